@@ -1,0 +1,9 @@
+"""Score vision-language models on benchmarks and see where they fail."""
+
+from vlbench.api import evaluate, load_model
+from vlbench.errors import UserError
+from vlbench.interfaces.detector import Detector
+from vlbench.interfaces.judge import Judge
+from vlbench.interfaces.model import DualEncoder, PairScorer
+
+__all__ = ["Detector", "DualEncoder", "Judge", "PairScorer", "UserError", "evaluate", "load_model"]

@@ -1,0 +1,1 @@
+"""The command line: one module per subcommand, each with a `main(argv) -> int`."""

@@ -1,0 +1,1 @@
+"""Runs a model over images and captions: dedupe, cache, batch."""

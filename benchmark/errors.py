@@ -1,0 +1,33 @@
+"""The errors that end in one short message instead of a traceback."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class UserError(Exception):
+    """A mistake that the user can mend. The message gives the cause and the remedy."""
+
+
+class ImageError(UserError):
+    """An image is absent or unreadable. `on_missing=skip` leaves its item out and counts it."""
+
+
+class MismatchError(UserError):
+    """A model or a dataset does not fit the task. A sweep skips such a cell."""
+
+
+def unknown_name(kind: str, name: str, known: Iterable[str]) -> UserError:
+    """The error for a name that is not among `known`, with the nearest ones suggested."""
+    names = {candidate.lower(): candidate for candidate in known}
+    near = [names[match] for match in get_close_matches(name.lower(), names, n=3)]
+    if near:
+        return UserError(f"Unknown {kind} '{name}'. Did you mean {' or '.join(near)}?")
+    if len(names) <= 20:
+        return UserError(f"Unknown {kind} '{name}'. Choose from: {', '.join(sorted(names.values()))}.")
+    return UserError(f"Unknown {kind} '{name}'. `vlbench list` shows them all.")
+
+
+def missing_extra(what: str, extra: str) -> UserError:
+    return UserError(
+        f"{what} needs the '{extra}' extra. In your clone of vlbench, run: pip install \".[{extra}]\""
+    )

@@ -1,0 +1,1 @@
+"""What models, datasets and tasks implement. Nothing here imports torch."""

@@ -1,0 +1,68 @@
+"""Datasets and their items."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import PurePath
+from typing import Any, ClassVar, Generic, TypeVar
+
+
+@dataclass(frozen=True, slots=True)
+class ImageRef:
+    """An image file and how to read it. All the fields but `path` are part of its cache key."""
+
+    path: str
+    box: tuple[int, int, int, int] | None = None
+    """Crop to (left, top, right, bottom) first."""
+    upright: bool = False
+    """A user's own photo, turned by its EXIF tag. Public benchmarks are read as their authors read them."""
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    """One row. Subclass it as a frozen dataclass whose `repr` shows all that its outcome depends on."""
+
+    id: str
+    """Unique in the dataset: the row's key, or its index in the file."""
+    images: tuple[ImageRef, ...]
+    """Checked for presence before the run. Items that share their first image stay on one shard."""
+
+    def other_files(self) -> Iterable[str]:
+        """Further files that the outcome depends on. An item whose files changed is not resumed."""
+        return ()
+
+    def content(self) -> Iterable[str]:
+        """What makes this the same row in two results, wherever the data lies."""
+        return (PurePath(image.path).name for image in self.images)
+
+
+ItemT = TypeVar("ItemT", bound=Item)
+
+
+class Dataset(ABC, Generic[ItemT]):
+    """A named list of items. The constructor reads nothing, and the module does not import torch."""
+
+    kind: ClassVar[str]
+    """The shape of its items. A task takes the datasets whose kind is its `data_kind`."""
+
+    name: str
+
+    @abstractmethod
+    def items(self) -> Sequence[ItemT]:
+        """Every row in the file's order, whether or not its images are there. Bad data is a `UserError`."""
+
+    def priority(self, items: Sequence[ItemT]) -> Iterable[int]:
+        """The indices of all `items`, in the order in which `max_items` takes them."""
+        return range(len(items))
+
+    def remedy(self) -> str:
+        """One sentence on how to get absent images."""
+        return "Check the path."
+
+    def counts(self) -> dict[str, int]:
+        """Rows of the file that `items` left out by the benchmark's own rule. Read after `items`."""
+        return {}
+
+    def describe(self) -> dict[str, Any]:
+        """Facts for the result's `run.dataset`, such as `benchmark`, `aspect` and `source`."""
+        return {}

@@ -1,0 +1,142 @@
+"""A task: the protocol that turns items and a model into records and figures."""
+
+from __future__ import annotations
+
+import random
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, ClassVar, Generic
+
+from vlbench.errors import ImageError
+from vlbench.interfaces.dataset import Dataset, ItemT
+from vlbench.interfaces.model import Model
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+    from vlbench.engine.core import Engine
+
+Json = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Figure:
+    """How a headline figure follows from the records.
+
+    It is data, stored in the result, so that the report can resample and compare figures of any task.
+    The figure is sum(`value`) / sum(`per`), over the records in which `value` is present and not null.
+    With `by`, that ratio is taken in each group that `weights` names, and those are averaged by weight.
+    """
+
+    label: str = "accuracy"
+    value: str = "result"
+    """A numeric or boolean field. The field `result` counts 1 where it is `correct`."""
+    per: str | None = None
+    """None counts each record once."""
+    by: str | None = None
+    weights: Mapping[str, float] | None = None
+    cluster: str = "img_path"
+    """Records that share this field are resampled together."""
+    chance: float | None = None
+
+
+@dataclass(frozen=True)
+class Table:
+    """A small table of text, printed when the run ends."""
+
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+
+
+@dataclass(frozen=True)
+class Summary:
+    """What a task makes of a finished run. Everything in it must be strict JSON."""
+
+    records: Sequence[Json]
+    """Each has its item's `id`, an `img_path` and a `result`: `correct`, `incorrect` or `unscored`."""
+    figures: Mapping[str, Figure]
+    """The runner computes each with its interval. The one named `total_acc` is required."""
+    metrics: Json
+    formula: str
+    """How a score is computed, in words."""
+    counts: Mapping[str, int | None] = field(default_factory=dict)
+    """Beside the runner's `listed`, `scored` and `missing`. A task with unscored items lowers `scored`."""
+    protocol: Json = field(default_factory=dict)
+    """Results are ranked together only if this is equal: the judge, the prompts, the mask rule."""
+    files: Mapping[str, Any] = field(default_factory=dict)
+    """JSON files for `<task>/<Dataset>/`, by name. An iterator is written as a list, entry by entry."""
+    tables: Sequence[Table] = ()
+    notes: Sequence[str] = ()
+    """Printed, and kept in the result: what a reader of these figures must know."""
+
+
+@dataclass(frozen=True)
+class Context(Generic[ItemT]):
+    """The cell being run."""
+
+    engine: Engine
+    dataset: Dataset[ItemT]
+    seed: int
+
+
+class Task(ABC, Generic[ItemT]):
+    """The runner adds selection, resuming, sharding, progress and writing to these methods."""
+
+    name: ClassVar[str]
+    data_kind: ClassVar[str]
+    needs: ClassVar[tuple[type[Model], ...]]
+    """The model must have one of these capabilities."""
+    sample_keys: ClassVar[tuple[str, ...]]
+    """The fields of a record that its sample entry has."""
+
+    def check(self, context: Context[ItemT]) -> None:
+        """Refuse a run that cannot work, before weights load. `MismatchError` lets a sweep skip the cell."""
+        return None
+
+    def fingerprint(self) -> str:
+        """Covers what changes an outcome but is not in the task's config, such as a prompt file's text."""
+        return ""
+
+    @abstractmethod
+    def score(
+        self, items: Sequence[ItemT], context: Context[ItemT]
+    ) -> Iterator[tuple[int, Json | ImageError]]:
+        """Yield (index in `items`, outcome) once per item, in any order, as soon as each is known.
+
+        `items` may be any part of the dataset, in any process, so an outcome must depend on its item alone.
+        An outcome is small, strict JSON. Yield the `ImageError` of an item whose image cannot be read.
+        """
+
+    @abstractmethod
+    def summarise(self, items: Sequence[ItemT], outcomes: Sequence[Json], context: Context[ItemT]) -> Summary:
+        """`outcomes[i]` belongs to `items[i]`, in the dataset's order. It is read from disk at each access."""
+
+    @abstractmethod
+    def draw(self, record: Json, item: ItemT, context: Context[ItemT]) -> Image:
+        """The picture of one sample."""
+
+    def choose_samples(self, records: Sequence[Json], count: int, seed: int) -> tuple[list[Json], list[Json]]:
+        """Up to `count` right and wrong records, by the seed, and from different images where possible."""
+        groups: dict[str, dict[str, list[int]]] = {"correct": {}, "incorrect": {}}
+        for index, record in enumerate(records):
+            if record["result"] in groups:
+                groups[record["result"]].setdefault(record["img_path"], []).append(index)
+        rng = random.Random(seed)
+        right, wrong = (
+            [records[index] for index in _spread(list(by_image.values()), count, rng)]
+            for by_image in groups.values()
+        )
+        return right, wrong
+
+
+def _spread(groups: list[list[int]], count: int, rng: random.Random) -> list[int]:
+    """One from each group before a second from any."""
+    drawn = [
+        rng.sample(group, min(count, len(group))) for group in rng.sample(groups, min(count, len(groups)))
+    ]
+    turns = sorted(
+        (turn, place, index) for place, group in enumerate(drawn) for turn, index in enumerate(group)
+    )
+    return [index for _, _, index in turns[:count]]

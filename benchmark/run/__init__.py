@@ -1,0 +1,1 @@
+"""Runs one cell of the grid, from its config to its files."""

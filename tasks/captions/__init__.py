@@ -1,0 +1,1 @@
+"""Caption matching: VL-CheckList's ITC and ITM, and their relatives."""

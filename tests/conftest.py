@@ -1,0 +1,50 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, max_examples=50, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+SHARED = Path(os.environ.get("VLBENCH_SHARED", Path(__file__).resolve().parents[2] / "shared"))
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of real annotations, photos and reference values that lies beside the checkout."""
+    if not (SHARED / "reference").is_dir():
+        pytest.skip(f"the reference data is not at {SHARED}")
+    return SHARED
+
+
+@pytest.fixture(scope="session", autouse=True)
+def session_cache(tmp_path_factory):
+    """No test or fixture touches the user's own cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("VLBENCH_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.delenv("VLBENCH_DATA", raising=False)
+        yield
+
+
+@pytest.fixture(autouse=True)
+def empty_folder(tmp_path_factory, monkeypatch):
+    """Each test starts in an empty folder, with an empty cache."""
+    monkeypatch.chdir(tmp_path_factory.mktemp("cwd"))
+    monkeypatch.setenv("VLBENCH_CACHE", str(tmp_path_factory.mktemp("cache")))
+
+
+@pytest.fixture
+def cli(capsys):
+    """Run the command line in this process: `code, out, err = cli("task=itm", "num_samples=0")`."""
+    from vlbench.cli.main import main
+
+    def run(*arguments):
+        capsys.readouterr()
+        code = main([str(argument) for argument in arguments])
+        captured = capsys.readouterr()
+        return code, captured.out, captured.err
+
+    return run
