@@ -1,0 +1,229 @@
+"""Intervals and paired tests for figures whose rows share images.
+
+The resampling is the jackknife: each image is left out in turn, with all its rows. That takes one pass,
+draws no random numbers, and carries over to means and differences of figures. See docs/report.md.
+"""
+
+import math
+from array import array
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from statistics import NormalDist
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vlbench.interfaces.task import Figure, Json
+
+Floats = NDArray[np.float64]
+Integers = NDArray[np.int64]
+
+_Z = NormalDist().inv_cdf(0.975)
+_SMALL_T = (12.706, 4.303, 3.182)
+_ROUNDING = 1e-12
+_MOST_ENUMERATED = 12
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A figure and its 95% interval. None where the records do not give one."""
+
+    value: float | None
+    interval: tuple[float, float] | None
+
+
+@dataclass(frozen=True)
+class Difference:
+    """One figure less another, with its 95% interval and the two-sided p-value of no difference."""
+
+    value: float
+    interval: tuple[float, float] | None
+    p: float
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """A figure, and what each image does to it."""
+
+    value: float
+    images: Integers
+    """Sorted and distinct. Measurements that are combined must number their images alike."""
+    shares: Floats
+    """Each image's weight in the figure."""
+    pulls: Floats
+    """How far each image draws the figure from its value. They sum to zero."""
+    jackknife: Floats
+    """The pulls, scaled so that their squares sum to the jackknife variance."""
+    hidden_variance: float
+    """Allowed for parts in which all images agree, or which have only one."""
+    is_fraction: bool
+    """Whether every row lies between 0 and 1."""
+
+
+def estimate(records: Iterable[Json], figures: Mapping[str, Figure], seed: int = 0) -> dict[str, Estimate]:
+    """Each figure with its interval. The same records give the same answer under any `seed`."""
+    return {
+        name: Estimate(None, None) if found is None else Estimate(found.value, interval_of(found))
+        for name, found in measure(records, figures).items()
+    }
+
+
+def measure(
+    records: Iterable[Json], figures: Mapping[str, Figure], number: Callable[[str], int] | None = None
+) -> dict[str, Measurement | None]:
+    """Read `records` once. `number` numbers the images; by default they count up as they appear."""
+    seen: dict[str, int] = {}
+    number = number or (lambda image: seen.setdefault(image, len(seen)))
+    rows: dict[str, dict[str | None, array[float]]] = {name: {} for name in figures}
+    for record in records:
+        if record["result"] == "unscored":
+            continue
+        for name, figure in figures.items():
+            value = record.get(figure.value)
+            if value is None:
+                continue
+            group = None if figure.by is None else str(record.get(figure.by))
+            if group not in rows[name]:
+                rows[name][group] = array("d")
+            image = record.get(figure.cluster)
+            rows[name][group].extend(
+                (
+                    number(str(record["img_path"] if image is None else image)),
+                    value == "correct" if figure.value == "result" else value,
+                    1 if figure.per is None else record[figure.per],
+                )
+            )
+    return {name: _over_groups(rows[name], figure) for name, figure in figures.items()}
+
+
+def mean_of(parts: Sequence[Measurement], weights: Sequence[float] | None = None) -> Measurement:
+    """A weighted mean of figures. An image that several of them share is resampled once, in all."""
+    scales = np.ones(len(parts)) if weights is None else np.array(weights, dtype=float)
+    return _combine(parts, (scales / scales.sum()).tolist())
+
+
+def interval_of(found: Measurement) -> tuple[float, float] | None:
+    """Wilson's interval at the effective number of rows, or Student's for a figure that is no fraction."""
+    variance = _squares(found.jackknife)
+    varies = variance > _ROUNDING**2
+    margin = _student(found.shares) * math.sqrt(variance + found.hidden_variance)
+    if not found.is_fraction:
+        return (found.value - margin, found.value + margin) if varies else None
+    # At worst the rows of an image are copies of each other, and only the images count.
+    size = 1 / _squares(found.shares)
+    if varies:
+        size = max(size, found.value * (1 - found.value) * (_Z / margin) ** 2)
+    return _wilson(found.value, size)
+
+
+def paired_test(first: Measurement, second: Measurement) -> Difference:
+    """`first` less `second`, on the same images. If the two are alike, either could have won each image."""
+    gap = _combine([first, second], [1, -1])
+    shares = gap.shares / 2
+    variance = _squares(gap.jackknife)
+    margin = _student(shares) * math.sqrt(variance)
+    if variance <= _ROUNDING**2:
+        margin = _wilson(0, 1 / _squares(shares))[1] * (1 + abs(gap.value)) if gap.is_fraction else math.inf
+    limit = 1.0 if gap.is_fraction else math.inf
+    low, high = max(-limit, gap.value - margin), min(limit, gap.value + margin)
+    p = _sign_flip(gap.pulls + shares * gap.value)
+    return Difference(gap.value, (low, high) if math.isfinite(low) else None, p)
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """The p-values, adjusted for having made all these tests."""
+    adjusted = [1.0] * len(p_values)
+    floor = 0.0
+    for place, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
+        floor = adjusted[index] = min(1.0, max(floor, p_values[index] * (len(p_values) - place)))
+    return adjusted
+
+
+def _over_groups(groups: Mapping[str | None, Sequence[float]], figure: Figure) -> Measurement | None:
+    """None if a group is absent: a mean over fewer groups would be another figure."""
+    weights: Mapping[str | None, float] = dict.fromkeys(groups, 1.0)
+    if figure.by is not None and figure.weights is not None:
+        weights = {str(group): weight for group, weight in figure.weights.items() if weight}
+    ratios = [_ratio(*np.asarray(groups.get(group, ())).reshape(-1, 3).T) for group in weights]
+    parts = [ratio for ratio in ratios if ratio is not None]
+    return mean_of(parts, list(weights.values())) if parts and len(parts) == len(ratios) else None
+
+
+def _ratio(row_images: Floats, values: Floats, sizes: Floats) -> Measurement | None:
+    total = float(sizes.sum())
+    if total <= 0:
+        return None
+    value = float(values.sum()) / total
+    images, place = np.unique(row_images.astype(np.int64), return_inverse=True)
+    shares = np.bincount(place, sizes) / total
+    pulls = np.bincount(place, values) / total - value * shares
+    count = int(np.count_nonzero(shares))
+    # Leaving an image out moves the ratio by pull / (1 - share).
+    jackknife = pulls / np.maximum(1 - shares, _ROUNDING) * math.sqrt((count - 1) / count)
+    is_fraction = bool(np.all((values >= 0) & (values <= sizes)))
+    hidden = 0.0
+    if is_fraction and _squares(jackknife) <= _ROUNDING**2:
+        # As if half an image more had gone the other way.
+        rate = 0.5 / (count + 1)
+        hidden = rate * (1 - rate) * _squares(shares)
+    return Measurement(value, images, shares, pulls, jackknife, hidden, is_fraction)
+
+
+def _combine(parts: Sequence[Measurement], scales: Sequence[float]) -> Measurement:
+    scaled = list(zip(scales, parts, strict=True))
+    images, place = np.unique(np.concatenate([part.images for part in parts]), return_inverse=True)
+
+    def by_image(columns: list[Floats]) -> Floats:
+        return np.bincount(place, np.concatenate(columns)).astype(float)
+
+    return Measurement(
+        value=math.fsum(scale * part.value for scale, part in scaled),
+        images=images,
+        shares=by_image([abs(scale) * part.shares for scale, part in scaled]),
+        pulls=by_image([scale * part.pulls for scale, part in scaled]),
+        jackknife=by_image([scale * part.jackknife for scale, part in scaled]),
+        hidden_variance=sum(scale**2 * part.hidden_variance for scale, part in scaled),
+        is_fraction=all(part.is_fraction for part in parts),
+    )
+
+
+def _sign_flip(gaps: Floats) -> float:
+    """The share of all choices of signs under which `gaps` sum at least as far from zero."""
+    gaps = gaps[np.abs(gaps) > _ROUNDING]
+    observed = abs(float(gaps.sum()))
+    if len(gaps) <= _MOST_ENUMERATED:
+        sums = np.zeros(1)
+        for gap in gaps:
+            sums = np.concatenate([sums + gap, sums - gap])
+        return float(np.mean(np.abs(sums) >= observed - _ROUNDING))
+    # With one row to an image, this is McNemar's test with its continuity correction.
+    corrected = max(0.0, observed - float(np.abs(gaps).min()))
+    return math.erfc(corrected / math.sqrt(2 * _squares(gaps)))
+
+
+def _wilson(value: float, size: float) -> tuple[float, float]:
+    extra = _Z**2 / size
+    centre = (value + extra / 2) / (1 + extra)
+    margin = math.sqrt(max(0.0, extra * value * (1 - value)) + extra**2 / 4) / (1 + extra)
+    return max(0.0, min(value, centre - margin)), min(1.0, max(value, centre + margin))
+
+
+def _student(shares: Floats) -> float:
+    """The 97.5% point of Student's t for this many images, where a few heavy ones count as few.
+
+    Fisher's series spares every run the import of scipy.
+    """
+    freedom = max(1, round(1 / _squares(shares)) - 1)
+    if freedom <= len(_SMALL_T):
+        return _SMALL_T[freedom - 1]
+    terms = (
+        (_Z**3 + _Z) / 4,
+        (5 * _Z**5 + 16 * _Z**3 + 3 * _Z) / 96,
+        (3 * _Z**7 + 19 * _Z**5 + 17 * _Z**3 - 15 * _Z) / 384,
+        (79 * _Z**9 + 776 * _Z**7 + 1482 * _Z**5 - 1920 * _Z**3 - 945 * _Z) / 92160,
+    )
+    return _Z + sum(term / freedom**power for power, term in enumerate(terms, 1))
+
+
+def _squares(values: Floats) -> float:
+    return float(np.square(values).sum())
