@@ -1,0 +1,140 @@
+"""Downloading one file: resumed, retried, checked, and under its name only once it is whole."""
+
+import hashlib
+import json
+import re
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+
+import httpx
+from filelock import FileLock
+
+from vlbench.data.web import DownloadError, TransientError, Web, shown
+
+Check = Callable[[Path], str | None]
+"""Says what is wrong with a downloaded file, such as "it is not an image", or None."""
+
+_LARGE_BYTES = 2**23
+
+
+def download(url: str, target: Path, *, sha256: str | None = None) -> Path:
+    """Make `target` a copy of `url`, unless it is there. Several processes may ask at once."""
+    if target.is_file():
+        return target
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(_beside(target, "lock")), Web() as web:
+            if not target.is_file():
+                transfer(web, url, target, hash_check(sha256=sha256))
+    except OSError as error:
+        raise DownloadError(f"Cannot write {target}: {error.strerror}. Check the folder.") from error
+    return target
+
+
+def transfer(web: Web, url: str, target: Path, check: Check, max_bytes: int | None = None) -> None:
+    """Download to a hidden file beside `target`, which a later call continues. The caller holds a lock."""
+    part, note = _beside(target, "part"), _beside(target, "part.json")
+    target.parent.mkdir(parents=True, exist_ok=True)
+
+    def attempt() -> None:
+        resumed = _receive(web, url, part, note, target.name, max_bytes)
+        if problem := check(part):
+            part.unlink()
+            note.unlink()
+            if resumed:
+                raise TransientError(problem)
+            raise DownloadError(f"Cannot use {shown(url)}: {problem}. Check the address, or try again later.")
+
+    web.retrying(url, attempt, position=lambda: _size(part))
+    part.replace(target)
+    note.unlink()
+
+
+def hash_check(sha256: str | None = None, git_blob_sha1: str | None = None) -> Check:
+    def check(path: Path) -> str | None:
+        blob = b"blob %d\0" % _size(path)
+        for label, expected, digest in (
+            ("SHA-256", sha256, hashlib.sha256()),
+            ("git blob hash", git_blob_sha1, hashlib.sha1(blob, usedforsecurity=False)),
+        ):
+            if expected:
+                with path.open("rb") as file:
+                    while block := file.read(2**20):
+                        digest.update(block)
+                if digest.hexdigest() != expected.lower():
+                    return f"its {label} is {digest.hexdigest()}, not {expected}"
+        return None
+
+    return check
+
+
+def _receive(web: Web, url: str, part: Path, note: Path, name: str, max_bytes: int | None) -> bool:
+    """Complete `part`, and say whether earlier bytes were kept. `note` tells which version they are of."""
+    version, total = _recall(note, url)
+    start = _size(part) if total else 0
+    if start and start == total:
+        return True
+    headers = {"Range": f"bytes={start}-", **({"If-Range": version} if version else {})} if start else {}
+    with web.get(url, headers) as response:
+        if response.status_code == httpx.codes.OK:
+            start, total = 0, _length(response)
+            part.unlink(missing_ok=True)
+            note.write_text(json.dumps([_url_key(url), _version(response), total]))
+        elif not start or response.headers.get("Content-Range") != f"bytes {start}-{total - 1}/{total}":
+            note.unlink(missing_ok=True)
+            raise TransientError("the file changed on the server")
+        with part.open("ab") as file, _progress(name, total) as advance:
+            advance(start)
+            for block in response.iter_bytes():
+                file.write(block)
+                advance(len(block))
+                if max_bytes is not None and max(total, file.tell()) > max_bytes:
+                    part.unlink()
+                    note.unlink()
+                    raise DownloadError(f"{shown(url)} is over the limit of {max_bytes:,} bytes.")
+    if total and _size(part) != total:
+        raise TransientError("the connection closed early")
+    return start > 0
+
+
+def _recall(note: Path, url: str) -> tuple[str, int]:
+    try:
+        key, version, total = json.loads(note.read_text())
+    except (OSError, ValueError):
+        return "", 0
+    return (version, total) if key == _url_key(url) else ("", 0)
+
+
+def _url_key(url: str) -> str:
+    """An address may hold a password, so only its hash is written down."""
+    return hashlib.sha256(url.encode()).hexdigest()
+
+
+def _version(response: httpx.Response) -> str:
+    tag = response.headers.get("ETag", "")
+    # If-Range does not take a weak tag.
+    return tag if tag.startswith('"') else response.headers.get("Last-Modified", "")
+
+
+def _length(response: httpx.Response) -> int:
+    """0 where it is not known. A compressed reply states the length of other bytes than the file's."""
+    length = response.headers.get("Content-Length", "")
+    plain = response.headers.get("Content-Encoding", "identity") == "identity"
+    return int(length) if plain and re.fullmatch("[0-9]{1,18}", length) else 0
+
+
+def _progress(name: str, total: int) -> AbstractContextManager[Callable[[int], None]]:
+    if total < _LARGE_BYTES:
+        return nullcontext(lambda count: None)
+    from vlbench.terminal import progress
+
+    return progress(f"Downloading {name}", total)
+
+
+def _beside(target: Path, suffix: str) -> Path:
+    return target.with_name(f".{target.name}.{suffix}")
+
+
+def _size(path: Path) -> int:
+    return path.stat().st_size if path.is_file() else 0

@@ -1,0 +1,107 @@
+"""HTTP requests that are retried, and that slow down when a server asks for it."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Self, TypeVar
+
+import httpx
+
+from vlbench.errors import UserError
+
+T = TypeVar("T")
+
+PAUSES = (0.5, 2.0, 5.0)
+"""Seconds before each further try. A try that got further than any before it starts the list again."""
+_LONGEST_PAUSE = 120
+
+
+class DownloadError(UserError):
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+        """The HTTP status of a refusal."""
+
+
+class TransientError(Exception):
+    """Another try may succeed."""
+
+
+class Web:
+    """A pool of connections that threads share. `tokens` maps an origin, such as https://host, to its token."""
+
+    def __init__(self, tokens: Mapping[str, str] | None = None) -> None:
+        self._tokens = {origin_of(url): token for url, token in (tokens or {}).items()}
+        self._stopped = threading.Event()
+        self._quiet_until = 0.0
+        self._client = httpx.Client(
+            headers={"User-Agent": "vlbench", "Accept-Encoding": "identity"},
+            timeout=httpx.Timeout(30, connect=10),
+            follow_redirects=True,
+            event_hooks={"request": [self._authorise]},
+        )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._client.close()
+
+    def stop(self) -> None:
+        """End the retries of every thread."""
+        self._stopped.set()
+
+    @contextmanager
+    def get(self, url: str, headers: Mapping[str, str]) -> Iterator[httpx.Response]:
+        """A streamed reply with the status 200, 206 or 416. Call it within `retrying`."""
+        with self._client.stream("GET", url, headers=headers) as response:
+            status = response.status_code
+            answer = f"the server answered {status} {httpx.codes.get_reason_phrase(status)}".strip()
+            if status in (408, 429) or status >= 500:
+                if (pause := response.headers.get("Retry-After", "")).isdecimal():
+                    self._quiet_until = time.monotonic() + min(float(pause), _LONGEST_PAUSE)
+                raise TransientError(answer)
+            if status not in (200, 206, 416):
+                raise DownloadError(f"Cannot download {shown(url)}: {answer}.", status)
+            yield response
+
+    def retrying(self, url: str, attempt: Callable[[], T], position: Callable[[], int] = lambda: 0) -> T:
+        """Call `attempt` until it succeeds. `position` says how many bytes have arrived."""
+        failures, furthest, pause = 0, position(), 0.0
+        while not self._stopped.wait(max(pause, self._quiet_until - time.monotonic())):
+            try:
+                return attempt()
+            except (httpx.InvalidURL, httpx.UnsupportedProtocol, httpx.TooManyRedirects) as error:
+                raise DownloadError(f"Cannot download {shown(url)}: {_reason(error)}.") from error
+            except (httpx.RequestError, TransientError) as error:
+                if position() > furthest:
+                    failures, furthest = 0, position()
+                if failures == len(PAUSES):
+                    raise DownloadError(
+                        f"Cannot download {shown(url)}: {_reason(error)}. "
+                        "Check your connection and run the command again; it goes on where it stopped."
+                    ) from error
+                failures, pause = failures + 1, PAUSES[failures]
+        raise DownloadError(f"The download of {shown(url)} was stopped.")
+
+    def _authorise(self, request: httpx.Request) -> None:
+        """Runs for each hop of a redirect, from which httpx has removed another origin's header."""
+        if token := self._tokens.get(origin_of(request.url)):
+            request.headers["Authorization"] = f"Bearer {token}"
+
+
+def origin_of(url: str | httpx.URL) -> tuple[str, str, int | None]:
+    parsed = httpx.URL(url)
+    return parsed.scheme, parsed.host, parsed.port
+
+
+def shown(url: str) -> str:
+    """The address without a password or a signed query."""
+    scheme, separator, rest = url.partition("?")[0].partition("://")
+    host, slash, path = rest.partition("/")
+    return f"{scheme}{separator}{host.rpartition('@')[2]}{slash}{path}"
+
+
+def _reason(error: Exception) -> str:
+    return (str(error) or type(error).__name__).rstrip(".")
