@@ -1,7 +1,86 @@
 """The capability of finding edits in an image."""
 
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
 from vlbench.interfaces.model import Model
 
+if TYPE_CHECKING:
+    from PIL.Image import Image
 
-class Detector(Model):
+LABELS = ("real", "full_synthetic", "tampered")
+REAL, FULL_SYNTHETIC, TAMPERED = range(3)
+
+OBJECTS = (
+    "person", "bicycle", "car", "motorcycle", "airplane", "bus", "train", "truck", "boat", "traffic light",
+    "fire hydrant", "stop sign", "parking meter", "bench", "bird", "cat", "dog", "horse", "sheep", "cow",
+    "elephant", "bear", "zebra", "giraffe", "backpack", "umbrella", "handbag", "tie", "suitcase", "frisbee",
+    "skis", "snowboard", "sports ball", "kite", "baseball bat", "baseball glove", "skateboard", "surfboard",
+    "tennis racket", "bottle", "wine glass", "cup", "fork", "knife", "spoon", "bowl", "banana", "apple",
+    "sandwich", "orange", "broccoli", "carrot", "hot dog", "pizza", "donut", "cake", "chair", "couch",
+    "potted plant", "bed", "dining table", "toilet", "tv", "laptop", "mouse", "remote", "keyboard",
+    "cell phone", "microwave", "oven", "toaster", "sink", "refrigerator", "book", "clock", "vase", "scissors",
+    "teddy bear", "hair drier", "toothbrush", "background",
+)  # fmt: skip
+"""COCO's 80 classes in their usual order, then the background."""
+
+
+@dataclass(frozen=True)
+class Edit:
+    """What a detector says was changed. The metrics of a part that it never gives are null."""
+
+    mask: Any = None
+    """Each pixel's probability of being edited, at any size: an [h, w] array or tensor, or an image."""
+    objects: Any = None
+    """For each of `OBJECTS`, the probability that it was edited: a list, an array or a tensor."""
+    text: str | None = None
+    """A description of the edit."""
+
+
+class Detector(Model, ABC):
     """Classifies an image and localises the edit in it."""
+
+    @abstractmethod
+    def classify(self, images: list[Image]) -> Sequence[str | int | None]:
+        """For each image, one of `LABELS` or its index. None is no answer, and counts as wrong."""
+
+    def localise(self, images: list[Image]) -> Sequence[Edit]:
+        """Where each image was edited, supposing that it was, whatever `classify` said of it.
+
+        The images are some of the very objects that `classify` was last given, so its work can be reused.
+        """
+        return [Edit() for _ in images]
+
+    def unmatched(self, paths: Sequence[str]) -> list[str]:
+        """For a detector that replays saved answers: those that are for none of the dataset's files.
+
+        Raise `UserError` if the answers cannot be paired with the files.
+        """
+        return []
+
+
+def label_index(label: Any) -> int:
+    """The index of a class that is given by name or by number. Anything else is a `ValueError`."""
+    value = label.tolist() if hasattr(label, "tolist") else label
+    if isinstance(value, str):
+        name = value.strip().lower().replace(" ", "_").replace("fully", "full")
+        value = LABELS.index(name) if name in LABELS else int(name) if name.isdecimal() else None
+    # True would be read as 1, full_synthetic, by someone who meant tampered.
+    if isinstance(value, bool) or value not in range(len(LABELS)):
+        raise ValueError(f"the label {label!r} is not real (0), full_synthetic (1) or tampered (2)")
+    return int(value)
+
+
+def object_probabilities(objects: Any) -> list[float]:
+    """`Edit.objects` as a list. Anything but a probability for each of `OBJECTS` is a `ValueError`."""
+    values = objects.tolist() if hasattr(objects, "tolist") else objects
+    if not isinstance(values, list | tuple) or len(values) != len(OBJECTS):
+        raise ValueError(f"objects is not a list of {len(OBJECTS)} numbers (COCO's classes, then background)")
+    for value in values:
+        if not isinstance(value, int | float) or not 0 <= value <= 1:
+            raise ValueError(f"objects holds {value!r}, which is not a probability from 0 to 1")
+    return [float(value) for value in values]
