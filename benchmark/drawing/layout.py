@@ -1,0 +1,120 @@
+"""A sample's card: images side by side, a table of lines below them, and the verdict."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from math import ceil
+
+from PIL import Image, ImageDraw
+
+from vlbench.drawing.fonts import Style
+from vlbench.drawing.photos import fit
+from vlbench.drawing.text import wrap
+
+_INK, _GREY, _RULE, _TINT = "#1b1f24", "#59626d", "#d5d9de", "#edf1f6"
+# Told apart by colour-blind readers, and by their signs in print.
+_RIGHT, _WRONG = "#00694f", "#b8410a"
+_BODY, _SMALL, _TITLE = Style(28, _INK), Style(21, _GREY), Style(23, _INK)
+
+_MARGIN, _GAP, _PADDING = 24, 20, 14
+_ONE_PANEL_WIDTH, _SEVERAL_PANELS_WIDTH = 960, 1440
+_PANEL_HEIGHT, _PLACEHOLDER_HEIGHT = 640, 200
+_MAX_ROWS = 12
+
+
+@dataclass(frozen=True)
+class Panel:
+    image: Image.Image | None
+    """None is drawn as a placeholder."""
+    title: str = ""
+
+
+@dataclass(frozen=True)
+class Line:
+    label: str
+    text: str
+    value: str = ""
+    highlight: Collection[int] = ()
+    """Indices into `text.split()`."""
+    chosen: bool = False
+    """Marks the line as the model's choice."""
+
+
+def card(panels: Sequence[Panel], lines: Sequence[Line], verdict: str, right: bool) -> Image.Image:
+    """An RGB picture. `verdict` is set in the colour of a right or a wrong case, behind its sign."""
+    width = _SEVERAL_PANELS_WIDTH if len(panels) > 1 else _ONE_PANEL_WIDTH
+    inner = width - 2 * _MARGIN
+    bands = [_panel_band(panels, inner)] if panels else []
+    bands += [*_line_bands(lines, inner), _verdict_band(verdict, right, inner)]
+    picture, _ = _blank(width, sum(band.height for band in bands) + _MARGIN + _PADDING)
+    top = _MARGIN
+    for band in bands:
+        picture.paste(band, (_MARGIN, top))
+        top += band.height
+    return picture
+
+
+def _blank(width: int, height: int, colour: str = "white") -> tuple[Image.Image, ImageDraw.ImageDraw]:
+    image = Image.new("RGB", (width, height), colour)
+    return image, ImageDraw.Draw(image)
+
+
+def _panel_band(panels: Sequence[Panel], width: int) -> Image.Image:
+    each = (width - _GAP * (len(panels) - 1)) // len(panels)
+    fitted = [None if panel.image is None else fit(panel.image, (each, _PANEL_HEIGHT)) for panel in panels]
+    height = max((shown[0].height for shown in fitted if shown), default=_PLACEHOLDER_HEIGHT)
+    pictures = [shown or (_placeholder(each, height), "") for shown in fitted]
+    titles = [
+        wrap(
+            f"{panel.title} ({remark})" if panel.title and remark else panel.title or remark, _TITLE, each, 2
+        )
+        for panel, (_, remark) in zip(panels, pictures, strict=True)
+    ]
+    top = max(title.height for title in titles)
+    band, pen = _blank(width, top + height + _GAP)
+    for index, ((picture, remark), title) in enumerate(zip(pictures, titles, strict=True)):
+        start = index * (each + _GAP)
+        title.draw(pen, start + each / 2, top - title.height + _TITLE.size - 2, align=0.5)
+        x, y = start + (each - picture.width) // 2, top + (height - picture.height) // 2
+        band.paste(picture, (x, y))
+        if not remark:  # A pale image needs an edge; strips have their own.
+            pen.rectangle((x, y, x + picture.width - 1, y + picture.height - 1), outline=_RULE)
+    return band
+
+
+def _placeholder(width: int, height: int) -> Image.Image:
+    image, pen = _blank(width, height, _TINT)
+    wrap("no image", _SMALL, width, 1).draw(pen, width / 2, height / 2 + _SMALL.size / 3, align=0.5)
+    return image
+
+
+def _line_bands(lines: Sequence[Line], width: int) -> list[Image.Image]:
+    """Three columns: label, text and value. The text gets the width that the other two leave."""
+    labels = [wrap(line.label, _SMALL, width / 4, 3) for line in lines]
+    values = [wrap(line.value, replace(_BODY, bold=line.chosen), width / 3, 3) for line in lines]
+    marks = [wrap("▲ chosen" if line.chosen else "", Style(19, _INK, True), width / 4, 1) for line in lines]
+    left, right = (
+        _PADDING + ceil(widest) + (_GAP if widest else 0)
+        for widest in (max((cell.width for cell in column), default=0) for column in (labels, values + marks))
+    )
+    bands = []
+    for line, label, value, mark in zip(lines, labels, values, marks, strict=True):
+        text = wrap(line.text, _BODY, width - left - right, _MAX_ROWS, line.highlight)
+        height = max(text.height, label.height, value.height + mark.height, _BODY.row_height) + 2 * _PADDING
+        band, pen = _blank(width, height, _TINT if line.chosen else "white")
+        pen.line((0, 0, width, 0), fill=_RULE, width=2)
+        baseline = _PADDING + _BODY.size + 2
+        label.draw(pen, _PADDING, baseline)
+        text.draw(pen, left, baseline)
+        value.draw(pen, width - _PADDING, baseline, align=1)
+        mark.draw(pen, width - _PADDING, baseline + max(0, value.height - 10), align=1)
+        bands.append(band)
+    return bands
+
+
+def _verdict_band(verdict: str, right: bool, width: int) -> Image.Image:
+    style = Style(24, _RIGHT if right else _WRONG, bold=True)
+    text = wrap(f"{'✔' if right else '✘'} {verdict}", style, width - 2 * _PADDING, 3)
+    band, pen = _blank(width, text.height + _GAP)
+    pen.line((0, 0, width, 0), fill=style.colour, width=5)
+    text.draw(pen, _PADDING, _PADDING + style.size + 2)
+    return band

@@ -1,0 +1,129 @@
+"""Wrapping and drawing text with highlighted words."""
+
+import unicodedata
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby, islice
+
+from PIL.ImageDraw import ImageDraw
+
+from vlbench.drawing.fonts import Style, legible, runs, width_of
+
+HIGHLIGHT = "#ffe48a"
+_CUT = "[…]"
+_CONTEXT_WORDS = 6
+_LONGEST_WORD = 1000
+
+
+@dataclass(frozen=True)
+class Word:
+    text: str
+    style: Style
+    highlighted: bool
+    width: float
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    rows: Sequence[Sequence[Word]]
+    style: Style
+
+    @property
+    def height(self) -> int:
+        return len(self.rows) * self.style.row_height
+
+    @property
+    def width(self) -> float:
+        return max((_row_width(row, self.style) for row in self.rows), default=0)
+
+    def draw(self, pen: ImageDraw, x: float, baseline: float, align: float = 0) -> None:
+        """Each row has its start (`align=0`), middle (0.5) or end (1) at `x`."""
+        for row in self.rows:
+            _draw_row(pen, row, self.style, x - align * _row_width(row, self.style), baseline)
+            baseline += self.style.row_height
+
+
+def wrap(text: str, style: Style, width: float, max_rows: int, highlight: Collection[int] = ()) -> Paragraph:
+    """Set `text.split()` in rows. Too long a text is cut visibly, sparing its highlighted words."""
+    words = [(word, index in highlight) for index, word in enumerate(text.split())]
+    rows = list(islice(_rows(words, style, width), max_rows + 1))
+    if len(rows) > max_rows and any(highlighted for _, highlighted in words):
+        rows = list(islice(_rows(_excerpts(words), style, width), max_rows + 1))
+    if len(rows) > max_rows:
+        rows = rows[:max_rows]
+        rows[-1].append(Word(_CUT, style, False, width_of(_CUT, style)))
+        while len(rows[-1]) > 1 and _row_width(rows[-1], style) > width:
+            del rows[-1][-2]
+    return Paragraph(rows, style)
+
+
+def _excerpts(words: Sequence[tuple[str, bool]]) -> list[tuple[str, bool]]:
+    """Only the highlighted words and their neighbours."""
+    kept = {
+        near
+        for index, (_, highlighted) in enumerate(words)
+        if highlighted
+        for near in range(index - _CONTEXT_WORDS, index + _CONTEXT_WORDS + 1)
+    }
+    excerpts: list[tuple[str, bool]] = []
+    for keep, indices in groupby(range(len(words)), kept.__contains__):
+        excerpts += [words[index] for index in indices] if keep else [(_CUT, False)]
+    return excerpts
+
+
+def _rows(words: Sequence[tuple[str, bool]], style: Style, width: float) -> Iterator[list[Word]]:
+    row: list[Word] = []
+    for text, highlighted in words:
+        own_style = replace(style, bold=True) if highlighted else style
+        shown = legible(text if len(text) <= _LONGEST_WORD else text[:_LONGEST_WORD] + _CUT)
+        for piece in _pieces(shown, own_style, width):
+            word = Word(piece, own_style, highlighted, width_of(piece, own_style))
+            if row and _row_width([*row, word], style) > width:
+                yield row
+                row = []
+            row.append(word)
+    if row:
+        yield row
+
+
+def _pieces(word: str, style: Style, width: float) -> Iterator[str]:
+    """The word, broken if it is wider than a row."""
+    if width_of(word, style) <= width:
+        yield word
+        return
+    start = 0
+    for end in range(1, len(word)):
+        if width_of(word[start : end + 1], style) > width:
+            yield word[start:end]
+            start = end
+    yield word[start:]
+
+
+def _row_width(row: Sequence[Word], style: Style) -> float:
+    return sum(word.width for word in row) + (len(row) - 1) * width_of(" ", style)
+
+
+def _draw_row(pen: ImageDraw, row: Sequence[Word], style: Style, x: float, baseline: float) -> None:
+    space = width_of(" ", style)
+    for highlighted, group in groupby(_as_displayed(row), lambda word: word.highlighted):
+        words = list(group)
+        if highlighted:
+            right = x + _row_width(words, style)
+            box = (x - 4, baseline - style.size * 0.95, right + 4, baseline + style.size * 0.3)
+            pen.rounded_rectangle(box, radius=5, fill=HIGHLIGHT)
+        for word in words:
+            for stretch, font in runs(word.text, word.style):
+                pen.text((x, baseline), stretch, font=font, fill=style.colour, anchor="ls")
+                x += font.getlength(stretch)
+            x += space
+
+
+def _as_displayed(row: Sequence[Word]) -> Iterator[Word]:
+    """From left to right: Arabic and Hebrew words run the other way."""
+    for leftward, group in groupby(row, _runs_leftward):
+        words = list(group)
+        yield from reversed(words) if leftward else words
+
+
+def _runs_leftward(word: Word) -> bool:
+    return any(unicodedata.bidirectional(character) in ("R", "AL") for character in word.text)

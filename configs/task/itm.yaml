@@ -1,0 +1,6 @@
+# Image-text matching: is each caption, on its own, rightly accepted or rejected?
+_target_: vlbench.tasks.captions.itm.Itm
+demo: vlbench.tasks.captions.demo.Demo
+# auto: the model's match probability if it has one, else calibrated scores.
+# calibrated: always calibrate. sigmoid: a dual encoder's own sigmoid (SigLIP).
+probability: auto

@@ -1,0 +1,158 @@
+"""itm: each pair of an image and a caption is accepted when its match probability exceeds 0.5."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL.Image import Image
+
+from vlbench.engine.core import Engine
+from vlbench.engine.matching import reads_images, score_formula, score_kind
+from vlbench.errors import ImageError, MismatchError, UserError, unknown_name
+from vlbench.interfaces.model import DualEncoder, PairScorer
+from vlbench.interfaces.task import Context, Figure, Json, Summary, Task
+from vlbench.tasks.captions import metrics, pictures
+from vlbench.tasks.captions.calibration import Floats, calibrate, sigmoid
+from vlbench.tasks.captions.rows import CaptionDataset, CaptionRow
+from vlbench.tasks.captions.scoring import Tally, score_rows
+
+PROBABILITIES = ("auto", "calibrated", "sigmoid")
+THRESHOLD = 0.5
+
+
+@dataclass(frozen=True)
+class _Probabilities:
+    values: Floats
+    formula: str
+    calibrated: bool = False
+    notes: list[str] = field(default_factory=list)
+
+
+class Itm(Task[CaptionRow]):
+    name = "itm"
+    data_kind = CaptionDataset.kind
+    needs = (PairScorer, DualEncoder)
+    sample_keys = ("img_path", "score", "text", "result")
+
+    def __init__(self, probability: str = "auto") -> None:
+        if probability not in PROBABILITIES:
+            raise unknown_name("task.probability", str(probability), PROBABILITIES)
+        self.probability = probability
+
+    def check(self, context: Context[CaptionRow]) -> None:
+        if self.probability == "sigmoid":
+            _own_sigmoid(context.engine)
+
+    def score(
+        self, items: Sequence[CaptionRow], context: Context[CaptionRow]
+    ) -> Iterator[tuple[int, Json | ImageError]]:
+        return score_rows(items, context.engine, DualEncoder if self.probability == "sigmoid" else None)
+
+    def summarise(
+        self, items: Sequence[CaptionRow], outcomes: Sequence[Json], context: Context[CaptionRow]
+    ) -> Summary:
+        tally = Tally()
+        records: list[Json] = []
+        for row, outcome in zip(items, outcomes, strict=True):
+            tally.add(row, outcome)
+            records += _raw_records(row, outcome["scores"])
+        scores = np.array([record["score"] for record in records], dtype=np.float64)
+        labels = np.array([record["label"] for record in records], dtype=bool)
+        found = self._probabilities(scores, labels, [record["img_path"] for record in records], context)
+        accepted = found.values > THRESHOLD
+        for record, value, right in zip(
+            records, found.values.tolist(), (accepted == labels).tolist(), strict=True
+        ):
+            record["score"], record["result"] = value, "correct" if right else "incorrect"
+        categories = metrics.by_category(records)
+        values: Json = {
+            **metrics.classification(labels, accepted),
+            "roc_auc": metrics.roc_auc(labels, found.values),
+            "calibrated": found.calibrated,
+        }
+        if found.calibrated:
+            values["uncalibrated_roc_auc"] = metrics.roc_auc(labels, scores)
+        if categories:
+            values["categories"] = categories
+        # Chance is what accepting everything scores. The two images of a row are resampled together.
+        figure = Figure(
+            chance=float(labels.mean()), cluster="img_path" if len(items[0].images) == 1 else "id"
+        )
+        return Summary(
+            records=records,
+            figures={"total_acc": figure},
+            metrics=values,
+            formula=found.formula,
+            counts=asdict(tally),
+            tables=[metrics.classification_table(values), *metrics.category_tables(categories, "items")],
+            notes=found.notes + tally.notes(),
+        )
+
+    def draw(self, record: Json, item: CaptionRow, context: Context[CaptionRow]) -> Image:
+        return pictures.itm_card(item, record, THRESHOLD, blind=not reads_images(context.engine.model))
+
+    def _probabilities(
+        self, scores: Floats, labels: NDArray[np.bool_], images: Sequence[str], context: Context[CaptionRow]
+    ) -> _Probabilities:
+        model = context.engine.model
+        if self.probability == "sigmoid":
+            scale, bias = _own_sigmoid(context.engine)
+            formula = f"the model's own sigmoid({scale:.6g} * cosine {bias:+.6g})"
+            return _Probabilities(sigmoid(scale * scores + bias), formula)
+        if self.probability == "auto" and score_kind(model) == "probability":
+            return _Probabilities(scores, score_formula(model))
+        return _calibrated(scores, labels, images, context)
+
+
+def _raw_records(row: CaptionRow, scores: list[list[float]]) -> Iterator[Json]:
+    """One for each image with each caption, holding the model's raw score and no result yet."""
+    for i, image in enumerate(row.images):
+        for c, caption in enumerate(row.captions):
+            matches = c == i if len(row.images) == 2 else c < len(row.captions) - 1
+            record = {
+                "id": row.id,
+                "img_path": image.path,
+                "score": scores[i][c],
+                "text": caption,
+                "label": int(matches),
+            }
+            if row.category is not None:
+                record["category"] = row.category
+            yield record
+
+
+def _own_sigmoid(engine: Engine) -> tuple[float, float]:
+    model = engine.model
+    if isinstance(model, DualEncoder) and model.can(DualEncoder) and _defines_sigmoid(model):
+        engine.ready()
+        if (parameters := model.own_sigmoid()) is not None:
+            return float(parameters[0]), float(parameters[1])
+    raise MismatchError(
+        "task.probability=sigmoid needs a dual encoder that was trained with a sigmoid, such as siglip. "
+        "Use task.probability=auto for this model."
+    )
+
+
+def _defines_sigmoid(model: DualEncoder) -> bool:
+    return type(model).own_sigmoid is not DualEncoder.own_sigmoid
+
+
+def _calibrated(
+    scores: Floats, labels: NDArray[np.bool_], images: Sequence[str], context: Context[CaptionRow]
+) -> _Probabilities:
+    if len(set(images)) < 2:
+        raise UserError(
+            "itm calibrates this model's scores on other images than the one it judges, so it needs at least "
+            f"2 images, but every scored row shows {images[0]}. Score more rows, or use task=itc."
+        )
+    calibration = calibrate(scores, labels, images, context.seed)
+    method = f"{len(calibration.maps)}-fold cross-validation, split by image (seed {context.seed})"
+    notes = [f"The scores were calibrated to probabilities on this dataset's labels, by {method}."]
+    if flat := sum(each.slope == 0 for each in calibration.maps):
+        notes.append(
+            f"In {flat} of the folds' fits, true captions scored no higher than false ones, "
+            "so all the items of such a fold have one probability."
+        )
+    formula = f"a logistic map, calibrated by {method}, of: {score_formula(context.engine.model)}"
+    return _Probabilities(calibration.probabilities, formula, calibrated=True, notes=notes)

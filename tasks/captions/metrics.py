@@ -1,0 +1,63 @@
+"""Figures of caption tasks, as plain functions. An undefined figure is None."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vlbench.interfaces.task import Json, Table
+
+NO_CATEGORY = "(none)"
+_MOST_CATEGORIES_PRINTED = 20
+
+
+def accuracy(records: Sequence[Json]) -> float | None:
+    return _ratio(sum(record["result"] == "correct" for record in records), len(records))
+
+
+def by_category(records: Sequence[Json]) -> dict[str, Json]:
+    """Each category's `accuracy` and `count` of records. Empty if no record has a category."""
+    if not any("category" in record for record in records):
+        return {}
+    tally = Counter((record.get("category", NO_CATEGORY), record["result"]) for record in records)
+    breakdown = {}
+    for name in sorted({name for name, _ in tally}):
+        count = tally[name, "correct"] + tally[name, "incorrect"]
+        breakdown[name] = {"accuracy": tally[name, "correct"] / count, "count": count}
+    return breakdown
+
+
+def category_tables(categories: dict[str, Json], unit: str) -> list[Table]:
+    """The breakdown for the terminal, unless it is too long to take in."""
+    if not 0 < len(categories) <= _MOST_CATEGORIES_PRINTED:
+        return []
+    rows = [(name, f"{each['accuracy']:.1%}", f"{each['count']:,}") for name, each in categories.items()]
+    return [Table("By category", ("category", "accuracy", unit), rows)]
+
+
+def classification(labels: NDArray[np.bool_], accepted: NDArray[np.bool_]) -> dict[str, float | None]:
+    hits, true, said = int((labels & accepted).sum()), int(labels.sum()), int(accepted.sum())
+    return {
+        "accuracy": _ratio(int((labels == accepted).sum()), len(labels)),
+        "precision": _ratio(hits, said),
+        "recall": _ratio(hits, true),
+        "f1": _ratio(2 * hits, true + said),
+    }
+
+
+def classification_table(values: Json) -> Table:
+    names = {"precision": "precision", "recall": "recall", "f1": "F1", "roc_auc": "ROC-AUC"}
+    cells = ["undefined" if values[key] is None else f"{values[key]:.3f}" for key in names]
+    return Table("Accepting true captions", list(names.values()), [cells])
+
+
+def roc_auc(labels: NDArray[np.bool_], scores: NDArray[np.float64]) -> float | None:
+    """The share of (true, false) pairs in the right order, with a tie as half."""
+    true, false = np.sort(scores[labels]), np.sort(scores[~labels])
+    below, not_above = np.searchsorted(false, true, "left"), np.searchsorted(false, true, "right")
+    return _ratio(int(below.sum() + not_above.sum()), 2 * len(true) * len(false))
+
+
+def _ratio(part: int, whole: int) -> float | None:
+    return part / whole if whole else None
