@@ -106,7 +106,7 @@ def interval_of(found: Measurement) -> tuple[float, float] | None:
     """Wilson's interval at the effective number of rows, or Student's for a figure that is no fraction."""
     variance = _squares(found.jackknife)
     varies = variance > _ROUNDING**2
-    margin = _student(found.shares) * math.sqrt(variance + found.hidden_variance)
+    margin = _student(_freedom(found)) * math.sqrt(variance + found.hidden_variance)
     if not found.is_fraction:
         return (found.value - margin, found.value + margin) if varies else None
     # At worst the rows of an image are copies of each other, and only the images count.
@@ -121,7 +121,7 @@ def paired_test(first: Measurement, second: Measurement) -> Difference:
     gap = _combine([first, second], [1, -1])
     shares = gap.shares / 2
     variance = _squares(gap.jackknife)
-    margin = _student(shares) * math.sqrt(variance)
+    margin = _student(_freedom(gap)) * math.sqrt(variance)
     if variance <= _ROUNDING**2:
         margin = _wilson(0, 1 / _squares(shares))[1] * (1 + abs(gap.value)) if gap.is_fraction else math.inf
     limit = 1.0 if gap.is_fraction else math.inf
@@ -208,12 +208,17 @@ def _wilson(value: float, size: float) -> tuple[float, float]:
     return max(0.0, min(value, centre - margin)), min(1.0, max(value, centre + margin))
 
 
-def _student(shares: Floats) -> float:
-    """The 97.5% point of Student's t for this many images, where a few heavy ones count as few.
+def _freedom(found: Measurement) -> int:
+    """Degrees of freedom: few where a few images hold most of the rows, or make most of the variance."""
+    freedom = float(found.shares.sum()) ** 2 / _squares(found.shares) - 1
+    variance = _squares(found.jackknife)
+    if variance > _ROUNDING**2:
+        freedom = min(freedom, 2 * variance**2 / _squares(found.jackknife**2))
+    return max(1, round(freedom))
 
-    Fisher's series spares every run the import of scipy.
-    """
-    freedom = max(1, round(1 / _squares(shares)) - 1)
+
+def _student(freedom: int) -> float:
+    """The 97.5% point of Student's t. Fisher's series spares every run the import of scipy."""
     if freedom <= len(_SMALL_T):
         return _SMALL_T[freedom - 1]
     terms = (

@@ -1,0 +1,16 @@
+"""A baseline that never sees the photo, and prefers the shorter caption."""
+
+from PIL.Image import Image
+
+from vlbench.interfaces.model import PairScorer
+
+
+class BlindLength(PairScorer):
+    """Captions with the same number of words tie, and a tie is wrong."""
+
+    needs_images = False
+    score_kind = "score"
+    score_formula = "minus the number of words in the caption; the image is not read"
+
+    def score(self, images: list[Image], texts: list[list[str]]) -> list[list[float]]:
+        return [[float(-len(caption.split())) for caption in captions] for captions in texts]
