@@ -10,6 +10,7 @@ from pathlib import Path
 import httpx
 from filelock import FileLock
 
+from vlbench.data.hashes import hash_mismatch
 from vlbench.data.web import DownloadError, TransientError, Web, shown
 
 Check = Callable[[Path], str | None]
@@ -26,7 +27,7 @@ def download(url: str, target: Path, *, sha256: str | None = None) -> Path:
         target.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(_beside(target, "lock")), Web() as web:
             if not target.is_file():
-                transfer(web, url, target, hash_check(sha256=sha256))
+                transfer(web, url, target, lambda path: hash_mismatch(path, sha256))
     except OSError as error:
         raise DownloadError(f"Cannot write {target}: {error.strerror}. Check the folder.") from error
     return target
@@ -49,24 +50,6 @@ def transfer(web: Web, url: str, target: Path, check: Check, max_bytes: int | No
     web.retrying(url, attempt, position=lambda: _size(part))
     part.replace(target)
     note.unlink()
-
-
-def hash_check(sha256: str | None = None, git_blob_sha1: str | None = None) -> Check:
-    def check(path: Path) -> str | None:
-        blob = b"blob %d\0" % _size(path)
-        for label, expected, digest in (
-            ("SHA-256", sha256, hashlib.sha256()),
-            ("git blob hash", git_blob_sha1, hashlib.sha1(blob, usedforsecurity=False)),
-        ):
-            if expected:
-                with path.open("rb") as file:
-                    while block := file.read(2**20):
-                        digest.update(block)
-                if digest.hexdigest() != expected.lower():
-                    return f"its {label} is {digest.hexdigest()}, not {expected}"
-        return None
-
-    return check
 
 
 def _receive(web: Web, url: str, part: Path, note: Path, name: str, max_bytes: int | None) -> bool:

@@ -29,7 +29,7 @@ class TransientError(Exception):
 
 
 class Web:
-    """A pool of connections that threads share. `tokens` maps an origin, such as https://host, to its token."""
+    """Connections that threads share. `tokens` maps an origin, such as https://host, to its token."""
 
     def __init__(self, tokens: Mapping[str, str] | None = None) -> None:
         self._tokens = {origin_of(url): token for url, token in (tokens or {}).items()}

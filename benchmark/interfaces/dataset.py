@@ -1,9 +1,9 @@
 """Datasets and their items."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import Any, ClassVar, Generic, TypeVar
 
 
@@ -36,6 +36,24 @@ class Item:
         return (PurePath(image.path).name for image in self.images)
 
 
+@dataclass(frozen=True, kw_only=True)
+class Source:
+    """Where a part of a dataset comes from, for `vlbench fetch` and `vlbench list`."""
+
+    path: Path
+    """A file or folder that `items` cannot do without; with `photos`, a folder in which its images lie."""
+    photos: bool = False
+    url: str | None = None
+    """The file's address. For photos, their folder's or a zip archive's. None if it is got by hand."""
+    sha256: str | None = None
+    git_blob_sha1: str | None = None
+    gated: bool = False
+    """The Hugging Face hub serves it only with the user's token."""
+    steps: str = ""
+    """What the user must do, if it is got by hand or gated."""
+    terms: str = ""
+
+
 ItemT = TypeVar("ItemT", bound=Item)
 
 
@@ -58,6 +76,14 @@ class Dataset(ABC, Generic[ItemT]):
     def remedy(self) -> str:
         """One sentence on how to get absent images."""
         return "Check the path."
+
+    def sources(self) -> Sequence[Source]:
+        """Where its files come from. It works with none of them present."""
+        return ()
+
+    def image_paths(self) -> Collection[str]:
+        """The distinct images of `items`. Override it if there is a faster way: `vlbench list` calls it."""
+        return {image.path for item in self.items() for image in item.images}
 
     def counts(self) -> dict[str, int]:
         """Rows of the file that `items` left out by the benchmark's own rule. Read after `items`."""

@@ -1,0 +1,145 @@
+"""What the public benchmarks share: one file of annotations, one folder of photos, and their sources."""
+
+import os
+import re
+import shlex
+import subprocess
+from abc import abstractmethod
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, ClassVar
+
+from vlbench.data.documents import read_json
+from vlbench.data.hashes import hash_mismatch
+from vlbench.data.limits import MAX_CAPTION_LENGTH, check_caption
+from vlbench.errors import UserError
+from vlbench.interfaces.dataset import ImageRef, Source
+from vlbench.tasks.captions.benchmarks.photos import photo_source
+from vlbench.tasks.captions.rows import CaptionDataset, CaptionRow
+
+_LEAVES_FOLDER = re.compile(r"^/|^[A-Za-z]:|(^|/)\.\.(/|$)|\x00")
+
+
+@dataclass(kw_only=True)
+class PublishedBenchmark(CaptionDataset):
+    """A subclass says how its file lists the rows (`entries`) and what is in one (`row`)."""
+
+    folder: ClassVar[str]
+    """Of the annotations, below `data_root`."""
+    row_shape: ClassVar[str]
+    """For the message about a malformed row."""
+    terms: ClassVar[str]
+
+    name: str
+    data_root: str | Path
+    benchmark: str
+    aspect: str | None = None
+    source: str | None = None
+    annotations: str
+    """The file's path, below `folder` and below `annotations_url`."""
+    image_folder: str
+    annotations_url: str | None = None
+    git_blob_sha1: str | None = None
+    photos_url: str | None = None
+
+    def __post_init__(self) -> None:
+        self.root = Path(str(self.data_root)).expanduser()
+        self._images: dict[str, ImageRef] = {}
+
+    @abstractmethod
+    def entries(self) -> Iterable[tuple[object, Any]]:
+        """The key or index of each row, and the row as parsed."""
+
+    @abstractmethod
+    def row(self, key: str, entry: Any) -> CaptionRow | None:
+        """None for a row that the benchmark's rule leaves out. A malformed one may raise as it will."""
+
+    @cached_property
+    def file(self) -> Path:
+        return self.root / self.folder / self.annotations
+
+    def items(self) -> list[CaptionRow]:
+        if not self.file.exists():
+            raise UserError(f"{self.name} needs {self.file}, which does not exist. {self.remedy()}")
+        rows: dict[str, CaptionRow] = {}
+        for key, entry in self.entries():
+            try:
+                row = self.row(str(key), entry)
+                if row is not None and rows.setdefault(row.id, row) is not row:
+                    raise ValueError(f"an earlier row has the id {row.id} too")
+            except (LookupError, TypeError, ValueError, OverflowError) as error:
+                raise UserError(f"{self.file}, row {key}: {self._fault(error)}. {self._repair()}") from error
+            if row is not None and max(map(len, row.captions)) > MAX_CAPTION_LENGTH:
+                check_caption(max(row.captions, key=len), f"{self.file}, row {key}")
+        if not rows:
+            raise UserError(f"{self.file} has no rows to score. {self._repair()}")
+        return list(rows.values())
+
+    def sources(self) -> Sequence[Source]:
+        url = f"{self.annotations_url.rstrip('/')}/{self.annotations}" if self.annotations_url else None
+        return (
+            Source(path=self.file, url=url, git_blob_sha1=self.git_blob_sha1, terms=self.terms),
+            photo_source(self.root, self.image_folder, self.photos_url),
+        )
+
+    def remedy(self) -> str:
+        return f"To get the data, run: {self._fetch_command()}"
+
+    def describe(self) -> dict[str, Any]:
+        facts = {"benchmark": self.benchmark, "aspect": self.aspect, "source": self.source}
+        return {**facts, "pinned": self.is_pinned()}
+
+    def is_pinned(self) -> bool | None:
+        """Whether the annotations are the authors' file, byte for byte. None if that is not known."""
+        if not self.git_blob_sha1 or not self.file.is_file():
+            return None
+        return hash_mismatch(self.file, git_blob_sha1=self.git_blob_sha1) is None
+
+    def document(self, kind: type[list[Any]] | type[dict[str, Any]]) -> Any:
+        """The parsed file, which must be of that kind."""
+        document = read_json(self.file)
+        if not isinstance(document, kind):
+            expected = "list" if kind is list else "object"
+            raise UserError(f"{self.file} is not a JSON {expected} of rows. {self._repair()}")
+        return document
+
+    def image(self, name: Any) -> ImageRef:
+        """Rows that name one photo share one reference to it."""
+        if (image := self._images.get(name)) is None:
+            relative = as_text(name).replace("\\", "/")
+            if not relative or _LEAVES_FOLDER.search(relative):
+                raise ValueError(f"the image {name[:200]!r} is not a path inside {self.image_prefix}")
+            image = self._images[name] = ImageRef(self.image_prefix + relative)
+        return image
+
+    @cached_property
+    def image_prefix(self) -> str:
+        return f"{(self.root / self.image_folder).as_posix()}/"
+
+    def _fault(self, error: Exception) -> str:
+        if isinstance(error, KeyError):
+            return f"it has no {error}; a row is {self.row_shape}"
+        return str(error) if isinstance(error, ValueError) else f"it is not {self.row_shape}"
+
+    def _repair(self) -> str:
+        return f"Correct the file, or delete it and run: {self._fetch_command()}"
+
+    def _fetch_command(self) -> str:
+        root = self.root.as_posix()
+        # Hydra's grammar takes only these characters without quotes of its own.
+        if not re.fullmatch(r"[A-Za-z0-9_./:+@-]+", root):
+            root = '"{}"'.format(root.replace('"', '\\"').replace("${", "\\${"))
+        words = ["vlbench", "fetch", self.name, f"data_root={root}"]
+        return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
+
+
+def as_text(value: Any) -> str:
+    if not isinstance(value, str):
+        raise ValueError(f"{value!r:.80} stands where text should")
+    return value
+
+
+def texts(entry: Any, *keys: str) -> tuple[str, ...]:
+    return tuple(as_text(entry[key]) for key in keys)
