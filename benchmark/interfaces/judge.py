@@ -1,7 +1,82 @@
 """The capability of answering a question about images."""
 
+from __future__ import annotations
+
+import io
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
 from vlbench.interfaces.model import Model
 
+if TYPE_CHECKING:
+    from PIL.Image import Image
 
-class Judge(Model):
-    """Answers a question about images."""
+
+@dataclass(frozen=True)
+class Picture:
+    """An upright, opaque PNG or JPEG file, within the judge's `max_image_side`."""
+
+    data: bytes = field(repr=False)
+    media_type: str = "image/png"
+
+    def open(self) -> Image:
+        from PIL import Image
+
+        return Image.open(io.BytesIO(self.data)).convert("RGB")
+
+
+@dataclass(frozen=True)
+class Question:
+    material: tuple[str | Picture, ...]
+    """What to look at, in order. Questions about the same material come one after another."""
+    text: str
+    """What is asked. It leaves the form of the reply to the judge."""
+    choices: Mapping[str, str] | None = None
+    """The allowed answers, one word each, with their meanings. None asks for a score from 0 to 1."""
+
+
+@dataclass(frozen=True)
+class Answer:
+    value: float | str
+    """The score, or one of the question's choices."""
+    reasoning: str = ""
+    served_by: str = ""
+    """The version of the model that answered."""
+    input_tokens: int = 0
+    output_tokens: int = 0
+
+
+@dataclass(eq=False)
+class NoAnswer(Exception):
+    """One attempt failed. Raise `UserError` instead where no question can succeed, as with a rejected key."""
+
+    reason: str
+    retry: bool = True
+    busy: bool = False
+    """The server failed, rather than the reply: pause before the next attempt."""
+    retry_after: float | None = None
+    """Seconds for which the server asked to be left alone."""
+    input_tokens: int = 0
+    output_tokens: int = 0
+
+    def __str__(self) -> str:
+        return self.reason
+
+
+class Judge(Model, ABC):
+    """Answers a question about images. The task validates, retries and caches the answers."""
+
+    concurrency: int = 1
+    """Questions asked at once. Above 1, `answer` is called from several threads."""
+
+    attempts: int = 3
+    """Tries per question, before its item is left unscored."""
+
+    max_image_side: int = 2048
+    """Larger images are scaled down to this many pixels."""
+
+    @abstractmethod
+    def answer(self, question: Question) -> Answer:
+        """Make one attempt, or raise `NoAnswer`."""
