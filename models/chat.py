@@ -1,0 +1,182 @@
+"""Reading the probabilities of a chat model's answers to several questions about the same images."""
+
+from __future__ import annotations
+
+import copy
+import inspect
+import re
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import torch
+from PIL.Image import Image
+
+from vlbench.errors import UserError
+from vlbench.interfaces.judge import NoAnswer
+
+# Architectures in which a question continues exactly from its opening's key-value cache; the tests hold each
+# to the plain forward pass. Others, such as a prefix model whose images attend to the question, run whole.
+RESUMABLE = frozenset({"idefics3", "smolvlm", "llava", "gemma3", "qwen2_vl", "qwen2_5_vl", "qwen3_vl"})
+
+# Put inside text such as `<image>` so that it is not read as a control token, and taken out of the ids again.
+_BREAK = "\U0010fffd"
+
+
+class Reading(NamedTuple):
+    shares: list[float]
+    """Each allowed answer's part of the probability that they have together."""
+    input_tokens: int
+
+
+class Chat:
+    """A checkpoint's processor, made to keep users' text as text."""
+
+    def __init__(self, processor: Any) -> None:
+        self._processor = processor
+        self._tokenizer = processor.tokenizer
+        added = self._tokenizer.added_tokens_decoder.values()
+        controls = [token.content for token in added if token.special or token.content.startswith("<")]
+        self._control_start = re.compile(f"(?=(?:{'|'.join(map(re.escape, controls))})).")
+        self._tokenizer.add_tokens([_BREAK], special_tokens=True)
+        self._break_id: int = self._tokenizer.convert_tokens_to_ids(_BREAK)
+        self._spellings: dict[str, list[tuple[int, ...]]] = {}
+
+    def open(self, network: Any, parts: Sequence[str | Image]) -> Opening:
+        return Opening(self, network, parts)
+
+    def token_ids(self, text: str) -> list[int]:
+        return self._encode(self._defused(text))
+
+    def cut(self, text: str, limit: int) -> str:
+        ids = self.token_ids(text)
+        return text if len(ids) <= limit else self._tokenizer.decode(ids[:limit])
+
+    def template_ids(self, parts: Sequence[str | Image]) -> list[int]:
+        """The user's turn, with a placeholder for each image."""
+        return self._encode(self._render(parts))
+
+    def inputs(self, parts: Sequence[str | Image]) -> dict[str, Any]:
+        """What the network takes for the user's turn."""
+        text, start = self._render(parts), self._tokenizer.bos_token
+        inputs = self._processor(
+            text=[text],
+            images=[[part for part in parts if isinstance(part, Image)]],
+            add_special_tokens=not (start and text.startswith(start)),
+            return_tensors="pt",
+        )
+        return _select(inputs, (inputs["input_ids"][0] != self._break_id).nonzero()[:, 0].tolist())
+
+    def spellings(self, word: str) -> list[tuple[int, ...]]:
+        """The ways to begin a reply with `word`: one token, or a space and one token."""
+        if word not in self._spellings:
+            forms = {tuple(self._encode(gap + form)) for gap in ("", " ") for form in (word, word.title())}
+            self._spellings[word] = sorted(
+                ids
+                for ids in forms
+                if ids[-1] != self._tokenizer.unk_token_id
+                and (len(ids) == 1 or (len(ids) == 2 and not self._tokenizer.decode(ids[:1]).strip()))
+            )
+        if not self._spellings[word]:
+            raise UserError(f"The model has no single token for the answer '{word}'. Use another model.")
+        return self._spellings[word]
+
+    def _render(self, parts: Sequence[str | Image]) -> str:
+        content = [
+            {"type": "text", "text": self._defused(part)} if isinstance(part, str) else {"type": "image"}
+            for part in parts
+        ]
+        turn = {"role": "user", "content": content}
+        text: str = self._processor.apply_chat_template([turn], add_generation_prompt=True, tokenize=False)
+        return text
+
+    def _defused(self, text: str) -> str:
+        return self._control_start.sub(lambda start: start[0] + _BREAK, text)
+
+    def _encode(self, text: str) -> list[int]:
+        ids = self._tokenizer(text, add_special_tokens=False, verbose=False)["input_ids"]
+        return [token for token in ids if token != self._break_id]
+
+
+class Opening:
+    """The start of a user's turn, with all its images. It is encoded once for all the questions after it."""
+
+    def __init__(self, chat: Chat, network: Any, parts: Sequence[str | Image]) -> None:
+        self._chat, self._network, self._parts = chat, network, list(parts)
+        self._arguments = inspect.signature(network.forward).parameters
+        # transformers renamed it in the course of version 5.
+        self._cache_name = "cache" if "cache" in self._arguments else "past_key_values"
+
+    @torch.no_grad()
+    def ask(self, question: str, answers: Sequence[str]) -> Reading:
+        spellings = [self._chat.spellings(word) for word in answers]
+        # Many vocabularies write " 7" as a space and a digit, so the pass goes on through that space.
+        spaces = sorted({ids[0] for forms in spellings for ids in forms if len(ids) == 2})[:1]
+        inputs, tokens = self._resumed(question, spaces) or self._whole(question, spaces)
+        steps = self._run(inputs, tokens, 1 + len(spaces)).logits[0, -1 - len(spaces) :]
+        steps = steps.cpu().double().log_softmax(-1)
+        totals = [
+            torch.stack(
+                [steps[range(len(ids)), ids].sum() for ids in forms if list(ids[:-1]) in ([], spaces)]
+            ).logsumexp(0)
+            for forms in spellings
+        ]
+        return Reading(torch.stack(totals).softmax(0).tolist(), tokens)
+
+    def _whole(self, question: str, spaces: list[int]) -> tuple[dict[str, Any], int]:
+        inputs = self._chat.inputs([*self._parts, question])
+        length = inputs["input_ids"].shape[1]
+        inputs = _select(inputs, [*range(length), *[length - 1] * len(spaces)])
+        inputs["input_ids"][0, length:] = torch.tensor(spaces, dtype=torch.long)
+        return {**inputs, "use_cache": False}, length
+
+    def _resumed(self, question: str, spaces: list[int]) -> tuple[dict[str, Any], int] | None:
+        if self._encoded is None:
+            return None
+        shared, cache, length = self._encoded
+        ids = self._chat.template_ids([*self._parts, question])
+        if ids[: len(shared)] != shared:  # The question's first characters joined the opening's last token.
+            return None
+        rest = ids[len(shared) :]
+        inputs = {"input_ids": torch.tensor([rest + spaces]), self._cache_name: copy.deepcopy(cache)}
+        return {**inputs, "use_cache": True}, length + len(rest)
+
+    @cached_property
+    def _encoded(self) -> tuple[list[int], Any, int] | None:
+        """The opening's template ids, its key-value cache and its length in tokens, where it can be shared.
+
+        Its end is found with two stand-in questions, so that no score depends on which others are asked.
+        """
+        if self._network.config.model_type not in RESUMABLE:
+            return None
+        one, other = (self._chat.template_ids([*self._parts, question]) for question in ("A", "Z"))
+        end = next(index for index, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
+        inputs = self._chat.inputs([*self._parts, "A"])
+        length = inputs["input_ids"].shape[1] - len(one[end:])
+        if inputs["input_ids"][0, length:].tolist() != one[end:]:  # The template puts the images last.
+            return None
+        output = self._run({**_select(inputs, range(length)), "use_cache": True}, length, 1)
+        return one[:end], getattr(output, self._cache_name), length
+
+    def _run(self, inputs: dict[str, Any], tokens: int, positions: int) -> Any:
+        network = self._network
+        limit = getattr(network.config.get_text_config(), "max_position_embeddings", None)
+        if limit and tokens >= limit:
+            raise NoAnswer(f"the input has {tokens} tokens, and the model reads {limit}", retry=False)
+        placed = {
+            name: value.to(network.device, network.dtype if value.is_floating_point() else None)
+            for name, value in inputs.items()
+            if isinstance(value, torch.Tensor)
+        }
+        last_only = {"logits_to_keep": positions} if "logits_to_keep" in self._arguments else {}
+        return network(**{**inputs, **placed, **last_only})
+
+
+def _select(inputs: Any, positions: Sequence[int]) -> dict[str, Any]:
+    """Keep `positions` of every input that has an entry per token."""
+    per_token = ("input_ids", "attention_mask", "cross_attention_mask", "token_type_ids", "mm_token_type_ids")
+    return {
+        name: value[:, list(positions)] if name in per_token else value
+        for name, value in inputs.items()
+        if name != "labels"
+    }

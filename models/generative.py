@@ -1,0 +1,142 @@
+"""Any transformers image-text-to-text model, as a caption scorer (VQAScore) and as a judge.
+
+Nothing is generated: the wrapper reads the probabilities of the allowed answers, so every reply is valid.
+"""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from vlbench.errors import UserError
+from vlbench.interfaces.judge import Answer, Judge, NoAnswer, Picture, Question
+from vlbench.interfaces.model import PairScorer, Tokens
+from vlbench.weights import Checkpoint, find_checkpoint, fingerprint_of
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+    from vlbench.models.chat import Chat, Opening
+
+_PROMPT = 'Does this figure show "{caption}"? Please answer yes or no.'
+_MAX_CAPTION_TOKENS = 512
+# One digit is one token in every vocabulary; 10 is not.
+_RATINGS = tuple("0123456789")
+_ASK_RATING = "Rate it from 0 (worst) to 9 (best). Answer with one digit."
+_ASK_CHOICE = "Answer with one of these words:"
+
+
+class Generative(PairScorer, Judge):
+    """`processor` holds options for the checkpoint's processor, such as `do_image_splitting`."""
+
+    # Images go through the network one by one, so a small batch only keeps the progress bar moving.
+    default_batch_size = 4
+
+    def __init__(
+        self,
+        checkpoint: str,
+        revision: str | None = None,
+        prompt: str = _PROMPT,
+        processor: Mapping[str, Any] | None = None,
+    ) -> None:
+        if not checkpoint or not isinstance(checkpoint, str):
+            raise UserError("Set model.checkpoint to a hub name such as org/model, or to a folder.")
+        if not isinstance(prompt, str) or "{caption}" not in prompt:
+            raise UserError("model.prompt has no {caption}. Put it where the caption belongs.")
+        self.checkpoint, self.revision, self.prompt = checkpoint, revision, prompt
+        self.processor = dict(processor or {})
+        self.score_formula = f"P(yes) / (P(yes) + P(no)) as the answer to: {prompt}"
+        self._judged: tuple[tuple[str | Picture, ...], Opening] | None = None
+
+    @cached_property
+    def fingerprint(self) -> str:  # type: ignore[override]
+        wording = (self.prompt, _MAX_CAPTION_TOKENS, _ASK_RATING, _ASK_CHOICE)
+        return fingerprint_of(self.runtime, "generative", self._source.digest, self.processor, wording)
+
+    def describe(self) -> dict[str, Any]:
+        return {"model_id": self.checkpoint, "revision": self._source.revision, "prompt": self.prompt}
+
+    def load(self) -> None:
+        _ = self._network
+
+    def tokenize_texts(self, texts: list[str]) -> list[Tokens]:
+        cuts = [self._chat.cut(text, _MAX_CAPTION_TOKENS) for text in texts]
+        return [
+            Tokens(tuple(self._chat.token_ids(self._ask_about(cut))), cut != text)
+            for cut, text in zip(cuts, texts, strict=True)
+        ]
+
+    def score(self, images: list[Image], texts: list[list[str]]) -> list[list[float]]:
+        scores = []
+        with _ONE_AT_A_TIME:
+            self._judged = None
+            for image, captions in zip(images, texts, strict=True):
+                opening = self._chat.open(self._network, [image])
+                questions = [self._ask_about(self._chat.cut(text, _MAX_CAPTION_TOKENS)) for text in captions]
+                try:
+                    scores.append([opening.ask(text, ("yes", "no")).shares[0] for text in questions])
+                except NoAnswer as error:
+                    raise UserError(f"Cannot score a caption: {error}. Shorten model.prompt.") from error
+        return scores
+
+    def answer(self, question: Question) -> Answer:
+        if question.choices is None:
+            words, form = _RATINGS, _ASK_RATING
+        else:
+            words = tuple(question.choices)
+            form = "\n".join([_ASK_CHOICE, *(f"{word}: {why}" for word, why in question.choices.items())])
+        with _ONE_AT_A_TIME:
+            shares, tokens = self._opening_of(question.material).ask(f"{question.text}\n\n{form}", words)
+        ranked = sorted(zip(shares, words, strict=True), reverse=True)
+        likeliest = ", ".join(f"{word} ({share:.0%})" for share, word in ranked[:3])
+        value: float | str = ranked[0][1]
+        if question.choices is None:
+            value = sum(rating * share for rating, share in enumerate(shares)) / (len(words) - 1)
+            likeliest += f", on a scale of 0 to {words[-1]}"
+        return Answer(value, f"Likeliest answers: {likeliest}.", self._source.digest, tokens)
+
+    def _ask_about(self, caption: str) -> str:
+        return self.prompt.replace("{caption}", caption)
+
+    def _opening_of(self, material: tuple[str | Picture, ...]) -> Opening:
+        if self._judged is None or self._judged[0] != material:
+            parts = [part.open() if isinstance(part, Picture) else part for part in material]
+            self._judged = (material, self._chat.open(self._network, parts))
+        return self._judged[1]
+
+    @cached_property
+    def _source(self) -> Checkpoint:
+        return find_checkpoint(self.checkpoint, self.runtime, self.revision)
+
+    @cached_property
+    def _chat(self) -> Chat:
+        from transformers import AutoProcessor
+
+        from vlbench.models.chat import Chat
+
+        processor = self._source.part(AutoProcessor, **self.processor)
+        if not getattr(processor, "chat_template", None) or not hasattr(processor, "image_processor"):
+            raise UserError(
+                f"{self.checkpoint} has no image processor or no chat template. "
+                "Give an instruction-tuned image-text-to-text checkpoint."
+            )
+        for option in self.processor:
+            if not any(hasattr(part, option) for part in (processor, processor.image_processor)):
+                raise UserError(
+                    f"The processor of {self.checkpoint} has no option {option}. "
+                    "Correct model.processor, or start from model=hf_generative, which sets none."
+                )
+        return Chat(processor)
+
+    @cached_property
+    def _network(self) -> Any:
+        from transformers import AutoModelForImageTextToText
+
+        _ = self._chat  # It refuses an unfit checkpoint before gigabytes are downloaded.
+        return self._source.network(AutoModelForImageTextToText, self.runtime)
+
+
+# A network keeps state between an opening and its questions, and `evaluate_diagram` may be gathered.
+_ONE_AT_A_TIME = threading.Lock()
