@@ -2,8 +2,8 @@
 
 from vlbench.api import evaluate, load_model
 from vlbench.errors import UserError
-from vlbench.interfaces.detector import Detector
+from vlbench.interfaces.detector import Detector, Edit
 from vlbench.interfaces.judge import Judge
 from vlbench.interfaces.model import DualEncoder, PairScorer
 
-__all__ = ["Detector", "DualEncoder", "Judge", "PairScorer", "UserError", "evaluate", "load_model"]
+__all__ = ["Detector", "DualEncoder", "Edit", "Judge", "PairScorer", "UserError", "evaluate", "load_model"]

@@ -1,11 +1,82 @@
 """The Python interface."""
 
+from __future__ import annotations
+
+import os
 from typing import Any
 
+from vlbench.interfaces.dataset import Dataset
+from vlbench.interfaces.model import Model
+from vlbench.interfaces.task import Json, Task
 
-def evaluate(model: Any, task: Any = "itc", dataset: Any = "demo", **options: Any) -> dict[str, Any]:
-    raise NotImplementedError
+
+def evaluate(
+    model: Any,
+    task: str | Task[Any] = "itc",
+    dataset: str | os.PathLike[str] | Dataset[Any] = "demo",
+    **options: Any,
+) -> Json:
+    """Run one cell as the command line does, write its files, and return the result JSON.
+
+    `model` is a config's name or a wrapper object. `dataset` may also be the `Path` of a file of captions.
+    `options` are config keys, with dots where they are nested: `max_items=100`, `**{"model.head": "itc"}`.
+    `config_dir` names a folder of your own configs. A mistake raises `UserError`.
+    """
+    from vlbench.config import as_model
+    from vlbench.engine.identity import class_name, wrapper_of
+    from vlbench.errors import UserError
+    from vlbench.run.cell import build_cell
+    from vlbench.run.runner import run_cell
+    from vlbench.run.session import Session
+
+    if isinstance(dataset, os.PathLike):
+        dataset, options = "custom", {"dataset.path": os.fspath(dataset), **options}
+    chosen = {"model": model, "task": task, "dataset": dataset}
+    objects = {group: value for group, value in chosen.items() if not isinstance(value, str)}
+    if "task" in objects and dataset == "demo":
+        raise UserError("A task object has no demo data. Pass a dataset too.")
+    for key in options:
+        if key.partition(".")[0] in objects and key != "model.name":
+            raise UserError(f"{key} cannot be set on an object. Pass it to the object's constructor.")
+    config = _compose({group: name for group, name in chosen.items() if group not in objects}, options)
+    for group, value in objects.items():
+        config[group] = {"_target_": class_name(value)}
+    if "model" in objects:
+        model = as_model(model)
+        name = options.get("model.name") or getattr(model, "name", None)
+        config["model"] = {
+            "_target_": class_name(wrapper_of(model)),
+            "name": name if isinstance(name, str) else None,
+        }
+    session = Session(model if "model" in objects else None)
+    try:
+        return run_cell(
+            build_cell(config, session, objects.get("task"), objects.get("dataset")), session
+        ).result
+    finally:
+        session.close()
 
 
-def load_model(name: str, **options: Any) -> Any:
-    raise NotImplementedError
+def load_model(name: str, **options: Any) -> Model:
+    """The wrapper that a config names, such as `load_model("clip", arch="ViT-B-16", pretrained="openai")`.
+
+    It keeps its weights between calls of `evaluate`. They are loaded when first needed.
+    """
+    from vlbench.config import build_model
+
+    values = {
+        key if key == "config_dir" or "." in key else f"model.{key}": value for key, value in options.items()
+    }
+    config = _compose({"model": name}, values)
+    model = build_model(config)
+    if config["model"].get("name") is not None:
+        vars(model)["name"] = str(config["model"]["name"])
+    return model
+
+
+def _compose(choices: dict[str, Any], options: dict[str, Any]) -> Json:
+    from vlbench.config import compose
+
+    values = dict(options)
+    folder = values.pop("config_dir", None)
+    return compose([f"{group}={name}" for group, name in choices.items()], [folder] if folder else [], values)

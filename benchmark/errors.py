@@ -1,6 +1,8 @@
 """The errors that end in one short message instead of a traceback."""
 
-from collections.abc import Iterable
+import traceback
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -31,3 +33,18 @@ def missing_extra(what: str, extra: str) -> UserError:
     return UserError(
         f"{what} needs the '{extra}' extra. In your clone of vlbench, run: pip install \".[{extra}]\""
     )
+
+
+@contextmanager
+def failure_of(what: str) -> Iterator[None]:
+    """Turn what a wrapper raises into one message that names it and the line that raised."""
+    try:
+        yield
+    except UserError:
+        raise
+    except (Exception, SystemExit) as error:
+        frame = traceback.extract_tb(error.__traceback__)[-1]
+        raise UserError(
+            f"{what} raised {type(error).__name__}: {error} ({frame.filename}, line {frame.lineno}). "
+            "HYDRA_FULL_ERROR=1 shows the traceback."
+        ) from error

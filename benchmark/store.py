@@ -11,13 +11,14 @@ import sqlite3
 import threading
 import zlib
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
+from contextlib import closing, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
 log = logging.getLogger(__name__)
 
-FOLDER = "entries-1"
+_FOLDER = "entries-1"
 _KEYS_PER_QUERY = 900
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 T = TypeVar("T")
@@ -39,7 +40,7 @@ class Store:
     """
 
     def __init__(self, cache_dir: Path | None, namespace: str, label: str = "") -> None:
-        self._path = None if cache_dir is None else cache_dir / FOLDER / f"{key_of(namespace).hex()}.sqlite"
+        self._path = None if cache_dir is None else cache_dir / _FOLDER / f"{key_of(namespace).hex()}.sqlite"
         self._label = label
         self._lock = threading.Lock()
         self._db: sqlite3.Connection | None = None
@@ -123,3 +124,26 @@ class Store:
             db.close()
             raise
         return db
+
+
+@dataclass(frozen=True)
+class Shelf:
+    """One namespace's file. `entries` is None if it cannot be read."""
+
+    path: Path
+    size: int
+    labels: list[str]
+    entries: int | None
+
+
+def shelves(cache_dir: Path) -> list[Shelf]:
+    found = []
+    for path in sorted((cache_dir / _FOLDER).glob("*.sqlite")):
+        try:
+            with closing(sqlite3.connect(path, timeout=120)) as db:
+                labels = [label for (label,) in db.execute("SELECT label FROM about")]
+                (entries,) = db.execute("SELECT count(*) FROM entries").fetchone()
+        except sqlite3.Error:
+            labels, entries = [], None
+        found.append(Shelf(path, path.stat().st_size, labels, entries))
+    return sorted(found, key=lambda shelf: shelf.labels)

@@ -47,6 +47,9 @@ class Model:
     default_batch_size: int | None = None
     """Images per call under `batch_size=auto`. None leaves it to the engine."""
 
+    uses_device: bool = True
+    """False for a model that runs elsewhere or needs no torch: none is imported to find a device."""
+
     @property
     def fingerprint(self) -> str | None:
         """Covers all that changes the scores. A plain attribute works too. None is never cached."""
@@ -83,6 +86,9 @@ class Model:
 
 class DualEncoder(Model, ABC):
     """Embeds images and captions apart. A pair's score is the cosine, which the engine takes."""
+
+    default_text_batch_size: int | None = None
+    """Captions per call under `batch_size=auto`. They come sorted by length."""
 
     @abstractmethod
     def encode_images(self, images: list[Image]) -> torch.Tensor:

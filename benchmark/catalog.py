@@ -1,0 +1,45 @@
+"""Where configs are found: built in, in installed packages, and in the user's folders."""
+
+from collections.abc import Sequence
+from importlib.metadata import entry_points
+from importlib.util import find_spec
+from pathlib import Path
+
+from vlbench.errors import UserError
+
+GROUPS = ("model", "task", "dataset")
+BUILT_IN = "vlbench.configs"
+"""The package of our configs, and the entry point group by which other packages offer theirs."""
+
+
+def folders(config_dirs: Sequence[str | Path] = ()) -> list[Path]:
+    """The folders that hold config groups. The built-in one is first."""
+    packages = [BUILT_IN, *sorted({entry.module for entry in entry_points(group=BUILT_IN)})]
+    found = [_package_folder(package) for package in packages]
+    for folder in config_dirs:
+        if not Path(folder).expanduser().is_dir():
+            raise UserError(f"The config folder {folder} does not exist. Give the one that holds model/.")
+        found.append(Path(folder).expanduser())
+    return list(dict.fromkeys(folder.resolve() for folder in found))
+
+
+def entries(group: str, config_dirs: Sequence[str | Path] = ()) -> dict[str, Path]:
+    """A group's config files by name. Of two with one name the first is given, as Hydra takes it."""
+    found: dict[str, Path] = {}
+    for folder in folders(config_dirs):
+        for path in sorted((folder / group).glob("*.yaml")):
+            found.setdefault(path.stem, path)
+    return found
+
+
+def _package_folder(package: str) -> Path:
+    try:
+        spec = find_spec(package)
+    except ImportError:
+        spec = None
+    if spec is None or not spec.submodule_search_locations:
+        raise UserError(
+            f"An installed package offers configs in '{package}', which is not a package that can be imported. "
+            f"Mend its '{BUILT_IN}' entry point, or uninstall it."
+        )
+    return Path(next(iter(spec.submodule_search_locations)))

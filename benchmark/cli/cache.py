@@ -1,0 +1,49 @@
+"""`vlbench cache [show | clear [MODEL]]`."""
+
+import argparse
+
+from vlbench import terminal
+from vlbench.errors import UserError, unknown_name
+from vlbench.interfaces.task import Table
+from vlbench.settings import cache_folder
+from vlbench.store import shelves
+
+
+def main(argv: list[str]) -> int:
+    parser = argparse.ArgumentParser(
+        "vlbench cache",
+        description="Show or clear the cached embeddings, scores and judges' replies. Weights are left alone.",
+    )
+    parser.add_argument("action", nargs="?", choices=["show", "clear"], default="show")
+    parser.add_argument("name", nargs="?", help="only the entries of this model, as `show` names it")
+    parser.add_argument("--cache-dir", default="auto", help="also written cache_dir=DIR")
+    options = parser.parse_args([f"--cache-dir={a[10:]}" if a.startswith("cache_dir=") else a for a in argv])
+
+    folder = cache_folder(options.cache_dir)
+    assert folder is not None
+    found = shelves(folder)
+    chosen = [shelf for shelf in found if options.name is None or options.name in shelf.labels]
+    if options.name is not None and not chosen:
+        raise unknown_name("cached model", options.name, [label for shelf in found for label in shelf.labels])
+    size = f"{sum(shelf.size for shelf in chosen) / 1e6:.1f} MB"
+    if options.action == "clear":
+        for shelf in chosen:
+            try:
+                shelf.path.unlink(missing_ok=True)
+            except OSError as error:
+                raise UserError(f"Cannot remove {shelf.path}: {error.strerror}.") from error
+        terminal.out().print(f"Removed {size} from {folder}.")
+        return 0
+    rows = [
+        (
+            ", ".join(s.labels),
+            "damaged" if s.entries is None else str(s.entries),
+            f"{s.size / 1e6:.1f}",
+            s.path.name,
+        )
+        for s in chosen
+    ]
+    terminal.out().print(f"{size} in {folder}")
+    if rows:
+        terminal.print_table(Table("", ("for", "entries", "MB", "file"), rows))
+    return 0

@@ -1,0 +1,71 @@
+"""What Hydra calls for each cell, in this process or in a cluster's job."""
+
+import os
+import traceback
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from hydra.core.hydra_config import HydraConfig
+from omegaconf import DictConfig
+
+from vlbench import terminal
+from vlbench.cli.closing import Outcome
+from vlbench.config import resolve
+from vlbench.errors import MismatchError, UserError
+from vlbench.run.cell import Cell, build_cell
+from vlbench.run.runner import run_cell
+from vlbench.run.session import Session
+from vlbench.store import key_of
+
+
+@dataclass
+class CellJob:
+    session: Session
+    suffixes: dict[str, str] | None = field(default=None)
+    """None outside a sweep, where an error ends the command."""
+
+    def __call__(self, config: DictConfig) -> Outcome:
+        hydra = HydraConfig.get()
+        added = {line: (self.suffixes or {}).get(line, "") for line in hydra.overrides.task}
+        of_dataset = {
+            line: added.pop(line) for line in list(added) if line.lstrip("+").startswith("dataset.")
+        }
+        model_suffix, dataset_suffix = "".join(added.values()), "".join(of_dataset.values())
+        model, task, dataset = (
+            str(hydra.runtime.choices.get(group)) for group in ("model", "task", "dataset")
+        )
+        names = (model + model_suffix, task, dataset + dataset_suffix)
+        try:
+            cell = build_cell(resolve(config), self.session, None, None, model_suffix, dataset_suffix)
+            names = (cell.model_name, cell.task.name, cell.dataset.name)
+            if self.suffixes is not None:
+                _claim(cell, Path(hydra.runtime.output_dir))
+            facts = ", ".join(
+                f"{key}: {value}"
+                for key, value in cell.engine.model.describe().items()
+                if len(str(value)) < 60
+            )
+            terminal.err().print(f"{cell.label} ({facts})" if facts else cell.label)
+            finished = run_cell(cell, self.session)
+        except Exception as error:
+            if self.suffixes is None or os.environ.get("HYDRA_FULL_ERROR") == "1":
+                raise
+            state = "skipped" if isinstance(error, MismatchError) else "failed"
+            message = str(error) if isinstance(error, UserError) else traceback.format_exc()
+            terminal.err().print(f"{' / '.join(names)} {state}: {message}")
+            return Outcome(names, state, message.strip().splitlines()[-1])
+        return Outcome(names, "done", str(cell.place.result), finished.result, finished.summary.tables)
+
+
+def _claim(cell: Cell, job_folder: Path) -> None:
+    """No two cells of a sweep share a path, even on a file system that ignores case."""
+    claim = job_folder.parent / "claims" / key_of(str(cell.place.result).lower()).hex()
+    claim.parent.mkdir(exist_ok=True)
+    try:
+        with claim.open("x") as file:
+            file.write(job_folder.name)
+    except FileExistsError:
+        if claim.read_text() != job_folder.name:  # A cluster may start the same job again.
+            raise UserError(
+                f"Another cell of this sweep writes {cell.place.result}. Give each model and dataset its own name."
+            ) from None

@@ -1,0 +1,87 @@
+"""Scores of captions against images. Each distinct input reaches the model once.
+
+Requests are taken a window at a time, grouped by image. Only a window's embeddings are held in memory;
+those of earlier windows come back from the engine's store.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from vlbench.engine.core import Engine
+from vlbench.engine.cosines import cosines
+from vlbench.engine.inputs import Picture, image_keys, read_texts, reads_images
+from vlbench.engine.pairs import pair_scores
+from vlbench.errors import ImageError
+from vlbench.interfaces.dataset import ImageRef
+from vlbench.interfaces.model import Model, PairScorer
+
+__all__ = ["Scores", "match", "reads_images", "score_formula", "score_kind"]
+
+Request = tuple[ImageRef, Sequence[str]]
+
+_WINDOW = 2048
+
+
+@dataclass(frozen=True, slots=True)
+class Scores:
+    values: list[float]
+    truncated: int
+    """How many of the captions were longer than the model reads."""
+
+
+def score_kind(model: Model) -> str:
+    return model.score_kind if isinstance(model, PairScorer) and model.can(PairScorer) else "cosine"
+
+
+def score_formula(model: Model) -> str:
+    if isinstance(model, PairScorer) and model.can(PairScorer):
+        return model.score_formula
+    return "cosine of the image and text embeddings"
+
+
+def match(
+    engine: Engine, requests: Sequence[Request], capability: type[Model] | None = None
+) -> Iterator[tuple[int, Scores | ImageError]]:
+    """Yield (index, scores) for each request as soon as it is known."""
+    paired = capability is PairScorer or (capability is None and engine.model.can(PairScorer))
+    for window in _windows(requests):
+        readings = read_texts(engine, {text for index in window for text in requests[index][1]})
+        keys = image_keys(engine, list({requests[index][0]: None for index in window}))
+        pictures: dict[bytes, Picture] = {}
+        for index in window:
+            ref, texts = requests[index]
+            key = keys[ref]
+            if isinstance(key, ImageError):
+                yield index, key
+                continue
+            picture = pictures.get(key) or pictures.setdefault(key, Picture(key, ref))
+            picture.requests.append(index)
+            for text in texts:
+                picture.captions.setdefault(readings[text].key, text)
+        for picture, answer in (pair_scores if paired else cosines)(engine, list(pictures.values())):
+            for index in picture.requests:
+                if isinstance(answer, ImageError):
+                    yield index, answer
+                else:
+                    read = [readings[text] for text in requests[index][1]]
+                    yield index, Scores([answer[r.key] for r in read], sum(r.truncated for r in read))
+
+
+def _windows(requests: Sequence[Request]) -> Iterator[list[int]]:
+    by_image: dict[ImageRef, list[int]] = {}
+    for index, (ref, _) in enumerate(requests):
+        by_image.setdefault(ref, []).append(index)
+    window: list[int] = []
+    texts: set[str] = set()
+    for indices in by_image.values():
+        for index in indices:
+            window.append(index)
+            texts.update(requests[index][1])
+            # An image's captions stay together, unless they alone would overflow several windows.
+            if max(len(texts), len(window)) >= _WINDOW * (1 if index == indices[-1] else 8):
+                yield window
+                window, texts = [], set()
+    if window:
+        yield window

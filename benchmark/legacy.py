@@ -1,0 +1,56 @@
+"""The adapter that runs a wrapper written for VL-CheckList unchanged."""
+
+import tempfile
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from vlbench.errors import UserError
+from vlbench.interfaces.model import PairScorer
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+_ORIENTATION = 0x0112
+
+
+class LegacyScorer(PairScorer):
+    """Wraps an object with `predict(image_paths, texts, src_type)` and, optionally, `model_name()`."""
+
+    score_formula = "the second of the probs that the wrapper's predict returns"
+    default_batch_size = 16
+
+    def __init__(self, wrapper: Any) -> None:
+        self.wrapper = wrapper
+        self.name = wrapper.model_name() if hasattr(wrapper, "model_name") else type(wrapper).__name__
+        self.fingerprint = getattr(wrapper, "fingerprint", None)
+
+    def score(self, images: list["Image"], texts: list[list[str]]) -> list[list[float]]:
+        with tempfile.TemporaryDirectory() as folder:
+            paths = [_path_of(image, Path(folder, f"{index}.png")) for index, image in enumerate(images)]
+            pairs = [(path, text) for path, captions in zip(paths, texts, strict=True) for text in captions]
+            reply = self.wrapper.predict([p for p, _ in pairs], [t for _, t in pairs], src_type="local")
+        try:
+            matches = [float(row[1]) for row in reply["probs"]]
+        except (TypeError, KeyError, IndexError, ValueError):
+            matches = []
+        if len(matches) != len(pairs):
+            raise UserError(
+                f'{self.name}.predict must return {{"probs": [[p_no, p_yes], ...]}} with one row for each of '
+                f"its {len(pairs)} pairs, but returned {str(reply)[:120]}."
+            )
+        scores = iter(matches)
+        return [[next(scores) for _ in captions] for captions in texts]
+
+
+def _path_of(image: "Image", scratch: Path) -> str:
+    """The image's own file if a plain read of it gives these pixels, and otherwise a lossless copy."""
+    from PIL import Image as pillow
+
+    source = image.info.get("source")
+    if source is not None and source.box is None:
+        with pillow.open(source.path) as file:
+            turned = source.upright and file.getexif().get(_ORIENTATION, 1) != 1
+            if file.mode in ("RGB", "L") and not turned and "transparency" not in file.info:
+                return str(source.path)
+    image.save(scratch, compress_level=1)
+    return str(scratch)

@@ -1,0 +1,99 @@
+"""Outcomes written as they come, so that a stopped run can go on.
+
+The first line names the run. Each further line is an item's key, a checksum and its outcome. A line that
+a crash cut short or damaged is passed over, and its item is scored again.
+"""
+
+import json
+import zlib
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from vlbench.interfaces.task import Json
+
+_KEY_END, _CHECKSUM_END = 32, 40
+
+
+class Journal:
+    def __init__(self, path: Path, run: str) -> None:
+        self.path = path
+        self._header = f"vlbench journal 1 {run}\n".encode()
+        self._offsets: dict[bytes, int] = {}
+        self._file = path.open("a+b")
+        self._file.seek(0)
+        first = self._file.readline()
+        self.discarded = first not in (b"", self._header)
+        """Whether it held the work of another model or protocol."""
+        self._end = len(first)
+        if first == self._header:
+            self._replay()
+        else:
+            self.clear()
+
+    def _replay(self) -> None:
+        for line in self._file:
+            if not line.endswith(b"\n"):
+                break
+            key, body = line[:_KEY_END], line[_CHECKSUM_END:]
+            # An unscored item is tried again.
+            if (
+                line[_KEY_END:_CHECKSUM_END] == _checksum(key, body)
+                and json.loads(body).get("result") != "unscored"
+            ):
+                self._offsets[bytes.fromhex(key.decode())] = self._end
+            self._end += len(line)
+        self._file.truncate(self._end)
+
+    def __contains__(self, key: bytes) -> bool:
+        return key in self._offsets
+
+    def __getitem__(self, key: bytes) -> Json:
+        self._file.seek(self._offsets[key])
+        outcome: Json = json.loads(self._file.readline()[_CHECKSUM_END:].decode())
+        return outcome
+
+    def add(self, key: bytes, outcome: Json) -> None:
+        name, body = key.hex().encode(), f"{json.dumps(outcome, allow_nan=False)}\n".encode()
+        offset = self._end
+        self._append(name + _checksum(name, body) + body)
+        self._offsets[key] = offset
+
+    def outcomes(self, keys: Sequence[bytes]) -> Sequence[Json]:
+        return _Outcomes(self, keys)
+
+    def clear(self) -> None:
+        self._offsets.clear()
+        self._file.seek(0)
+        self._file.truncate()
+        self._end = 0
+        self._append(self._header)
+
+    def close(self, finished: bool) -> None:
+        with suppress(OSError):  # On a full disk, closing repeats the error that is on its way up.
+            self._file.close()
+        if finished or not self._offsets:
+            self.path.unlink(missing_ok=True)
+
+    def _append(self, line: bytes) -> None:
+        self._file.write(line)
+        self._file.flush()
+        self._end += len(line)
+
+
+class _Outcomes(Sequence[Json]):
+    def __init__(self, journal: Journal, keys: Sequence[bytes]) -> None:
+        self._journal, self._keys = journal, keys
+
+    def __len__(self) -> int:
+        return len(self._keys)
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return _Outcomes(self._journal, self._keys[index])
+        return self._journal[self._keys[index]]
+
+
+def _checksum(key: bytes, body: bytes) -> bytes:
+    return b"%08x" % zlib.crc32(key + body)

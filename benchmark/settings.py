@@ -1,0 +1,79 @@
+"""The top-level config keys, checked."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from vlbench.errors import UserError
+from vlbench.files import user_cache_dir
+from vlbench.interfaces.model import PRECISIONS
+from vlbench.interfaces.task import Json
+
+
+@dataclass(frozen=True)
+class Settings:
+    output_dir: Path
+    num_samples: int
+    max_items: int | None
+    skip_missing: bool
+    devices: tuple[str, ...]
+    """One entry for each shard; `auto` is resolved when a model is loaded."""
+    precision: str
+    batch_size: int | None
+    seed: int
+    cache_dir: Path | None
+    overwrite: bool
+
+    @classmethod
+    def from_config(cls, config: Json) -> "Settings":
+        if config["output_dir"] in (None, ""):
+            raise UserError("output_dir must name a folder.")
+        return cls(
+            output_dir=Path(str(config["output_dir"])).expanduser(),
+            num_samples=_whole(config, "num_samples", 0),
+            max_items=None if config["max_items"] is None else _whole(config, "max_items", 1),
+            skip_missing=_one_of(config, "on_missing", ("error", "skip")) == "skip",
+            devices=_devices(config["device"], config["devices"]),
+            precision=_one_of(config, "precision", tuple(PRECISIONS)),
+            batch_size=None if config["batch_size"] in ("auto", None) else _whole(config, "batch_size", 1),
+            seed=_whole(config, "seed", 0),
+            cache_dir=cache_folder(config["cache_dir"]),
+            overwrite=_one_of(config, "overwrite", (True, False)),
+        )
+
+
+def cache_folder(value: Any) -> Path | None:
+    if value is None:
+        return None
+    if isinstance(value, bool) or value == "":
+        raise UserError(f"cache_dir={value} is not a folder. cache_dir=null turns the cache off.")
+    return user_cache_dir() if value == "auto" else Path(str(value)).expanduser()
+
+
+def _whole(config: Json, key: str, least: int) -> int:
+    value = config[key]
+    if isinstance(value, bool) or not isinstance(value, int) or value < least:
+        raise UserError(f"{key} must be a whole number from {least} up, not {value!r}.")
+    return value
+
+
+def _one_of(config: Json, key: str, choices: tuple[Any, ...]) -> Any:
+    if config[key] not in choices:
+        raise UserError(f"{key} must be {' or '.join(str(c).lower() for c in choices)}, not {config[key]!r}.")
+    return config[key]
+
+
+def _devices(device: Any, devices: Any) -> tuple[str, ...]:
+    given = [value for value in (device, devices) if value not in ("auto", None)] or ["auto"]
+    names = {
+        tuple(f"cuda:{entry}" if isinstance(entry, int) else str(entry) for entry in entries)
+        for entries in (value if isinstance(value, list) else [value] for value in given)
+    }
+    if len(names) > 1:
+        # A default such as device=cpu may stand beside devices=[cpu,cpu].
+        if isinstance(devices, list) and set(devices) == {device}:
+            return max(names, key=len)
+        raise UserError(f"device={device} and devices={devices} disagree. Give only one of them.")
+    if () in names:
+        raise UserError("devices is empty. Give a list such as devices=[0,1] or devices=[cpu,cpu].")
+    return names.pop()

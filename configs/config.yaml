@@ -1,0 +1,29 @@
+defaults:
+  - _self_
+  - model: siglip
+  - task: itc
+  - dataset: demo
+  - override hydra/job_logging: none
+  - override hydra/hydra_logging: none
+
+data_root: ${oc.env:VLBENCH_DATA,data}
+output_dir: output
+num_samples: 5
+max_items: null
+on_missing: error
+device: auto
+devices: auto
+precision: fp32
+batch_size: auto
+seed: 0
+cache_dir: auto
+overwrite: false
+report: true
+
+hydra:
+  job:
+    chdir: false
+  run:
+    dir: ${output_dir}/.hydra/${now:%Y-%m-%d_%H-%M-%S_%f}
+  sweep:
+    dir: ${output_dir}/.hydra/${now:%Y-%m-%d_%H-%M-%S_%f}
