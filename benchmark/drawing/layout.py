@@ -74,7 +74,7 @@ def _panel_band(panels: Sequence[Panel], width: int) -> Image.Image:
     for index, ((picture, remark), title) in enumerate(zip(pictures, titles, strict=True)):
         start = index * (each + _GAP)
         title.draw(pen, start + each / 2, top - title.height + _TITLE.size - 2, align=0.5)
-        x, y = start + (each - picture.width) // 2, top + (height - picture.height) // 2
+        x, y = start + (each - picture.width) // 2, top
         band.paste(picture, (x, y))
         if not remark:  # A pale image needs an edge; strips have their own.
             pen.rectangle((x, y, x + picture.width - 1, y + picture.height - 1), outline=_RULE)

@@ -20,6 +20,7 @@ _WINOGROUND_FIGURES = {
     "text_score": Figure("text score", value="text_correct", chance=1 / 4),
     "image_score": Figure("image score", value="image_correct", chance=1 / 4),
 }
+_TWO_TRUE_CAPTIONS = "Each row has two true captions, and is right only if both score above the false one."
 
 
 class Itc(Task[CaptionRow]):
@@ -103,7 +104,7 @@ def _one_image_figures(
     dataset = context.dataset
     headline = dataset.headline_categories(sizes) if isinstance(dataset, CaptionDataset) else None
     if headline is None:
-        return {"total_acc": plain}, []
+        return {"total_acc": plain}, [_TWO_TRUE_CAPTIONS] if len(rows[0].captions) == 3 else []
     if not headline:
         return {"total_acc": plain}, [
             "No category of these rows counts towards the official figure, so total_acc is the plain mean "

@@ -1,0 +1,108 @@
+"""JSON and JSON Lines."""
+
+import math
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from vlbench.data.documents import parse_json
+from vlbench.data.tables.columns import Cell, Columns, Row, Unreadable
+from vlbench.data.tables.grids import best_header, is_blank, read_grid
+from vlbench.errors import UserError
+
+Entries = Sequence[tuple[str, Any]]
+"""Each entry's place and value."""
+
+
+def read_objects(text: str, path: Path, columns: Columns, unpack: Callable[[Any], Any]) -> list[Row]:
+    entries = [(place, unpack(entry)) for place, entry in _entries(text, path, columns)]
+    if all(isinstance(entry, list) for _, entry in entries):
+        grid = [(place, [_cell(value) for value in entry]) for place, entry in entries]
+        header = best_header(grid, columns)
+        return read_grid(grid, header, columns) if header else []
+    rows = []
+    located: dict[tuple[str, ...], dict[str, int]] = {}
+    for place, entry in entries:
+        if not isinstance(entry, dict):
+            raise UserError(f"{place} is not a row. Give an object with {', '.join(columns.required)}.")
+        keys, cells = tuple(entry), [_cell(value) for value in entry.values()]
+        if all(map(is_blank, cells)):
+            continue
+        if keys not in located:
+            located[keys] = columns.locate(keys, place)
+        rows.append(columns.pick(cells, located[keys], place))
+    return rows
+
+
+def _entries(text: str, path: Path, columns: Columns) -> Entries:
+    """By content, since `.json` and `.jsonl` are often mixed up."""
+    if not _has_a_value_per_line(text, path):
+        return _document_entries(parse_json(text, path, numbers_as_text=True), path, columns)
+    return [
+        (f"{path}, line {number}", parse_json(line, path, number, numbers_as_text=True))
+        for number, line in enumerate(text.split("\n"), 1)
+        if line.strip()
+    ]
+
+
+def _has_a_value_per_line(text: str, path: Path) -> bool:
+    first, _, rest = text.strip().partition("\n")
+    if not rest:
+        return False
+    try:
+        parse_json(first, path, numbers_as_text=True)
+    except UserError:
+        # A broken first record is reported as that, and not as a broken document.
+        return path.suffix.lower() != ".json" and first.startswith('{"')
+    return True
+
+
+def _document_entries(document: Any, path: Path, columns: Columns) -> Entries:
+    if isinstance(document, list):
+        return [(f"{path}, entry {index}", entry) for index, entry in enumerate(document)]
+    if not isinstance(document, dict):
+        return [(str(path), document)]
+    if columns.found_in(list(document)) == len(columns.required):
+        return _from_columns(document, path, columns)
+    if all(isinstance(entry, dict) for entry in document.values()):
+        return [(f"{path}, entry {key!r}", {"id": key} | entry) for key, entry in document.items()]
+    lists = [key for key, value in document.items() if isinstance(value, list) and _holds_rows(value)]
+    if len(lists) > 1:
+        raise UserError(
+            f"{path} holds several lists of rows: {', '.join(lists[:5])}. Save one of them alone."
+        )
+    return _document_entries(document[lists[0]], path, columns) if lists else [(str(path), document)]
+
+
+def _holds_rows(values: list[Any]) -> bool:
+    return bool(values) and isinstance(values[0], dict | list)
+
+
+def _from_columns(document: dict[str, Any], path: Path, columns: Columns) -> Entries:
+    """An object of columns, as pandas writes it; or else a single row."""
+    used = {key: value for key, value in document.items() if columns.name_of(key)}
+    if not all(isinstance(value, dict | list) for value in used.values()):
+        return [(str(path), document)]
+    table = {key: dict(enumerate(value)) if isinstance(value, list) else value for key, value in used.items()}
+    first, *others = table.values()
+    if any(other.keys() != first.keys() for other in others):
+        raise UserError(
+            f"{path}: the columns {', '.join(table)} differ in their rows. Make them equally long."
+        )
+    return [(f"{path}, entry {row}", {key: table[key][row] for key in table}) for row in first]
+
+
+def _cell(value: Any) -> Cell:
+    """Numbers arrive as the text that the file has."""
+    if isinstance(value, str):
+        return value
+    # Python and pandas write a missing value as NaN.
+    if value is None or value == [] or (isinstance(value, float) and math.isnan(value)):
+        return ""
+    if isinstance(value, list):
+        if len(value) == 1:
+            return _cell(value[0])
+        return Unreadable(
+            f"is a list of {len(value)} values. Give one, and put each other in a row of its own."
+        )
+    return Unreadable("is not text. Give a string in quotes.")
