@@ -1,0 +1,3 @@
+from vlbench.models.albef.wrapper import Albef
+
+__all__ = ["Albef"]
