@@ -1,0 +1,6 @@
+# BLIP base, fine-tuned on COCO: the matching head's probability.
+_target_: vlbench.models.blip.Blip
+name: blip
+checkpoint: Salesforce/blip-itm-base-coco
+revision: null
+enc_token: false

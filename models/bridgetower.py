@@ -1,0 +1,79 @@
+"""BridgeTower's image-text matching head (Xu et al., 2023).
+
+The top layers of an image tower and of a text tower each feed one layer of a cross-modal encoder, and get
+nothing back. The library's forward pass interleaves all three, so they are called apart here.
+"""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from vlbench.models.hf_matching import MatchingModel, Pairs
+from vlbench.models.pair_scores import head_logits, match_probabilities
+
+_TEXT, _IMAGE = range(2)
+
+
+class BridgeTower(MatchingModel):
+    architecture = "BridgeTowerForImageAndTextRetrieval"
+    harmless = ("*.position_ids", "*text_model.pooler.*", "mlm_score.*", "itc_*", "logit_scale")
+    pairs_per_image = 2
+    score_formula = "softmax(itm_score(image, caption))[1]"
+
+    def _max_tokens(self) -> int:
+        # RoBERTa numbers its positions from just after the padding id.
+        return self._config.text_config.max_position_embeddings - self._config.text_config.pad_token_id - 1
+
+    def _image_options(self) -> dict[str, Any]:
+        # The cross-modal encoder has no mask for images, so all must have the size that it was built for.
+        return {"do_center_crop": True, "crop_size": {"shortest_edge": self._config.vision_config.image_size}}
+
+    def _encode(self, pixels: list[Tensor]) -> list[Tensor]:
+        model = self._network.bridgetower
+        tower = model.vision_model.visual
+        hidden = tower.forward_pre(torch.stack(pixels))
+        states: list[Tensor] = []
+        for block in tower.transformer.resblocks[: self._config.text_config.num_hidden_layers]:
+            hidden = block(hidden)
+            states = [*states, hidden][-self._config.num_hidden_layers :]
+        return self._bridges(
+            [tower.forward_post(s) for s in states], model.cross_modal_image_transform, _IMAGE
+        )
+
+    def _read(self, ids: Tensor, bias: Tensor) -> list[Tensor]:
+        model = self._network.bridgetower
+        hidden = model.text_model.embeddings(input_ids=ids)
+        states: list[Tensor] = []
+        for layer in model.text_model.encoder.layer:
+            hidden = layer(hidden, bias)
+            states = [*states, hidden][-self._config.num_hidden_layers :]
+        return self._bridges(states, model.cross_modal_text_transform, _TEXT)
+
+    def _bridges(self, states: list[Tensor], transform: nn.Module, modality: int) -> list[Tensor]:
+        """What a tower's top layers hand to each cross-modal layer."""
+        marker = self._network.bridgetower.token_type_embeddings.weight[modality]
+        return [_at(transform, depth)(state) + marker for depth, state in enumerate(states)]
+
+    def _score_pairs(self, encoded: list[Tensor], pairs: Pairs) -> list[float]:
+        model = self._network.bridgetower
+        bias = pairs.attention_bias(self.runtime.dtype)
+        read = self._read(pairs.ids, bias)
+        text = model.cross_modal_text_layernorm(read[0])
+        image = model.cross_modal_image_layernorm(encoded[0][pairs.owners])
+        for depth in range(len(read)):
+            if depth:
+                text = _at(model.cross_modal_text_link_tower, depth - 1)(read[depth], text, None)
+                seen = encoded[depth][pairs.owners]
+                image = _at(model.cross_modal_image_link_tower, depth - 1)(seen, image, None)
+            text, image = (
+                model.cross_modal_text_layers[depth](text, image, attention_mask=bias)[0],
+                model.cross_modal_image_layers[depth](image, text, encoder_attention_mask=bias)[0],
+            )
+        features = model.get_cls_features(text, image)
+        return match_probabilities(head_logits(self._network.itm_score.fc, features))
+
+
+def _at(module: nn.Module, depth: int) -> nn.Module:
+    """A config gives either one module per layer or one that all share."""
+    return module[depth] if isinstance(module, nn.ModuleList) else module

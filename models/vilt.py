@@ -1,0 +1,45 @@
+"""ViLT's retrieval head (Kim et al., 2021): one logit that was trained to rank, and is no probability."""
+
+import math
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+from torch.nn.utils.rnn import pad_sequence
+
+from vlbench.models.hf_matching import MatchingModel, Pairs
+from vlbench.models.pair_scores import head_logits
+
+
+class Vilt(MatchingModel):
+    architecture = "ViltForImageAndTextRetrieval"
+    harmless = ("*.position_ids", "itm_score.*", "mlm_score.*")
+    pairs_per_image = 4
+    score_kind = "logit"
+    score_formula = "rank_output(image, caption)"
+
+    def _max_tokens(self) -> int:
+        return self._config.max_position_embeddings
+
+    def _encode(self, pixels: list[Tensor]) -> list[Tensor]:
+        return [self._embed(image) for image in pixels]
+
+    def _embed(self, pixels: Tensor) -> Tensor:
+        """Every patch of one unpadded image, in order. The library would draw them at random."""
+        embeddings = self._network.vilt.embeddings
+        patches = embeddings.patch_embeddings(pixels[None])
+        first, rest = embeddings.position_embeddings[:, :1], embeddings.position_embeddings[:, 1:]
+        square = rest.mT.unflatten(2, (math.isqrt(rest.shape[1]), -1))
+        positions = functional.interpolate(square, patches.shape[2:], mode="bilinear", align_corners=True)
+        return torch.cat([embeddings.cls_token + first, (patches + positions).flatten(2).mT], dim=1)[0]
+
+    def _score_pairs(self, encoded: list[Tensor], pairs: Pairs) -> list[float]:
+        images = [encoded[owner] for owner in pairs.owners]
+        real = [image.new_ones(len(image), dtype=torch.long) for image in images]
+        output = self._network.vilt(
+            input_ids=pairs.ids,
+            attention_mask=pairs.real.long(),
+            image_embeds=pad_sequence(images, batch_first=True),
+            pixel_mask=pad_sequence(real, batch_first=True),
+        )
+        return head_logits(self._network.rank_output, output.pooler_output)[:, 0].tolist()
