@@ -17,7 +17,9 @@ from vlbench.interfaces.judge import NoAnswer
 
 # Architectures in which a question continues exactly from its opening's key-value cache; the tests hold each
 # to the plain forward pass. Others, such as a prefix model whose images attend to the question, run whole.
-RESUMABLE = frozenset({"idefics3", "smolvlm", "llava", "gemma3", "qwen2_vl", "qwen2_5_vl", "qwen3_vl"})
+RESUMABLE = frozenset(
+    {"idefics3", "smolvlm", "llava", "llava_next", "gemma3", "qwen2_vl", "qwen2_5_vl", "qwen3_vl"}
+)
 
 # Put inside text such as `<image>` so that it is not read as a control token, and taken out of the ids again.
 _BREAK = "\U0010fffd"

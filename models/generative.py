@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from vlbench.errors import UserError
 from vlbench.interfaces.judge import Answer, Judge, NoAnswer, Picture, Question
 from vlbench.interfaces.model import PairScorer, Tokens
-from vlbench.weights import Checkpoint, find_checkpoint, fingerprint_of
+from vlbench.weights import Checkpoint, find_checkpoint, fingerprint_of, first_line
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -26,6 +26,8 @@ _MAX_CAPTION_TOKENS = 512
 _RATINGS = tuple("0123456789")
 _ASK_RATING = "Rate it from 0 (worst) to 9 (best). Answer with one digit."
 _ASK_CHOICE = "Answer with one of these words:"
+# A network keeps state between an opening and its questions, and `evaluate_diagram` may be gathered.
+_ONE_AT_A_TIME = threading.Lock()
 
 
 class Generative(PairScorer, Judge):
@@ -59,7 +61,8 @@ class Generative(PairScorer, Judge):
         return {"model_id": self.checkpoint, "revision": self._source.revision, "prompt": self.prompt}
 
     def load(self) -> None:
-        _ = self._network
+        with _ONE_AT_A_TIME:
+            _ = self._network
 
     def tokenize_texts(self, texts: list[str]) -> list[Tokens]:
         cuts = [self._chat.cut(text, _MAX_CAPTION_TOKENS) for text in texts]
@@ -116,7 +119,10 @@ class Generative(PairScorer, Judge):
 
         from vlbench.models.chat import Chat
 
-        processor = self._source.part(AutoProcessor, **self.processor)
+        try:
+            processor = self._source.part(AutoProcessor, **self.processor)
+        except ImportError as error:
+            raise UserError(f"Cannot load {self.checkpoint}: {first_line(error)}") from error
         if not getattr(processor, "chat_template", None) or not hasattr(processor, "image_processor"):
             raise UserError(
                 f"{self.checkpoint} has no image processor or no chat template. "
@@ -136,7 +142,3 @@ class Generative(PairScorer, Judge):
 
         _ = self._chat  # It refuses an unfit checkpoint before gigabytes are downloaded.
         return self._source.network(AutoModelForImageTextToText, self.runtime)
-
-
-# A network keeps state between an opening and its questions, and `evaluate_diagram` may be gathered.
-_ONE_AT_A_TIME = threading.Lock()
