@@ -20,7 +20,7 @@ _MARKS = {
     codecs.BOM_UTF8: "utf-8",
 }
 # Western text has few accented letters in a row; Cyrillic, Greek or Chinese has nothing else.
-_OTHER_SCRIPT = re.compile(rb"[^\x00-\x7f\x85\x91-\x97\xa0\xab\xbb]{3}|[\x81\x8d\x8f\x90\x9d]")
+_OTHER_SCRIPT = re.compile(rb"[^\x00-\x7f\x85\x91-\x97\xa0]{3}|[\x81\x8d\x8f\x90\x9d]")
 _UTF8_SEQUENCE = re.compile(rb"[\xc2\xc3][\x80-\xbf]|\xe2\x80[\x80-\xbf]")
 _SAVE_AS_UTF8 = 'Save it as UTF-8 (in Excel: "CSV UTF-8").'
 

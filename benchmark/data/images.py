@@ -31,16 +31,15 @@ def open_image(ref: ImageRef) -> Image.Image:
     are scaled to 8. An `upright` one is what a viewer shows: turned by EXIF, with white behind it.
     """
     image = open_raw(ref.path)
-    turn = _exif_turn(image) if ref.upright else None
+    turn = _take_exif_turn(image)
     if image.mode.startswith(("I", "F")):
         image = _to_eight_bits(image, ref)
     try:
         image = _on_white(image) if ref.upright and image.has_transparency_data else _to_rgb(image)
     except ValueError as error:
         raise ImageError(f"The image {ref.path} has the colour mode {image.mode}. Save it as RGB.") from error
-    # With its EXIF tag still on, a model's own preprocessing could turn the image again.
     image.info = {}
-    if turn is not None:
+    if ref.upright and turn is not None:
         image = image.transpose(turn)
     if ref.box is not None:
         left, top, right, bottom = ref.box
@@ -91,9 +90,10 @@ def _too_large(what: str) -> ImageError:
     return ImageError(f"{what} is over the limit of {MAX_PIXELS:,} pixels. Scale it down.")
 
 
-def _exif_turn(image: Image.Image) -> Image.Transpose | None:
+def _take_exif_turn(image: Image.Image) -> Image.Transpose | None:
+    """The tag is removed, or a model's own preprocessing could turn the image by it."""
     try:
-        return _EXIF_TURNS.get(image.getexif().get(ExifTags.Base.Orientation, 1))
+        return _EXIF_TURNS.get(image.getexif().pop(ExifTags.Base.Orientation, 1))
     except Exception:  # Viewers, too, show a photo with damaged EXIF data as it is stored.
         return None
 

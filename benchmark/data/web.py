@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Self, TypeVar
@@ -15,6 +16,9 @@ T = TypeVar("T")
 PAUSES = (0.5, 2.0, 5.0)
 """Seconds before each further try. A try that got further than any before it starts the list again."""
 _LONGEST_PAUSE = 120
+_FAILURES_OF_A_DEAD_SERVER = 8
+
+Origin = tuple[str, str, int | None]
 
 
 class DownloadError(UserError):
@@ -29,10 +33,12 @@ class TransientError(Exception):
 
 
 class Web:
-    """Connections that threads share. `tokens` maps an origin, such as https://host, to its token."""
+    """Connections that threads share."""
 
-    def __init__(self, tokens: Mapping[str, str] | None = None) -> None:
-        self._tokens = {origin_of(url): token for url, token in (tokens or {}).items()}
+    def __init__(self) -> None:
+        self._tokens: dict[Origin, str] = {}
+        self._failures: Counter[Origin] = Counter()
+        self._dead: dict[Origin, str] = {}
         self._stopped = threading.Event()
         self._quiet_until = 0.0
         self._client = httpx.Client(
@@ -47,6 +53,10 @@ class Web:
 
     def __exit__(self, *exception: object) -> None:
         self._client.close()
+
+    def trust(self, url: str, token: str) -> None:
+        """Send `token` to the scheme, host and port of `url`, and to no other."""
+        self._tokens[origin_of(url)] = token
 
     def stop(self) -> None:
         """End the retries of every thread."""
@@ -68,22 +78,38 @@ class Web:
 
     def retrying(self, url: str, attempt: Callable[[], T], position: Callable[[], int] = lambda: 0) -> T:
         """Call `attempt` until it succeeds. `position` says how many bytes have arrived."""
-        failures, furthest, pause = 0, position(), 0.0
+        origin = origin_of(url)
+        tries, furthest, pause = 0, position(), 0.0
         while not self._stopped.wait(max(pause, self._quiet_until - time.monotonic())):
+            if origin in self._dead:
+                raise DownloadError(self._dead[origin])
             try:
-                return attempt()
+                result = attempt()
             except (httpx.InvalidURL, httpx.UnsupportedProtocol, httpx.TooManyRedirects) as error:
                 raise DownloadError(f"Cannot download {shown(url)}: {_reason(error)}.") from error
             except (httpx.RequestError, TransientError) as error:
                 if position() > furthest:
-                    failures, furthest = 0, position()
-                if failures == len(PAUSES):
-                    raise DownloadError(
-                        f"Cannot download {shown(url)}: {_reason(error)}. "
-                        "Check your connection and run the command again; it goes on where it stopped."
-                    ) from error
-                failures, pause = failures + 1, PAUSES[failures]
+                    tries, furthest = 0, position()
+                if tries == len(PAUSES):
+                    raise self._give_up(url, error) from error
+                tries, pause = tries + 1, PAUSES[tries]
+            else:
+                self._failures[origin] = 0
+                return result
         raise DownloadError(f"The download of {shown(url)} was stopped.")
+
+    def _give_up(self, url: str, error: Exception) -> DownloadError:
+        """A server that is down is not asked for each of ten thousand photos."""
+        message = (
+            f"Cannot download {shown(url)}: {_reason(error)}. "
+            "Check your connection and run the command again; it goes on where it stopped."
+        )
+        origin = origin_of(url)
+        self._failures[origin] += 1
+        unreachable = isinstance(error, httpx.ConnectError | httpx.ConnectTimeout)
+        if unreachable or self._failures[origin] >= _FAILURES_OF_A_DEAD_SERVER:
+            self._dead.setdefault(origin, message)
+        return DownloadError(message)
 
     def _authorise(self, request: httpx.Request) -> None:
         """Runs for each hop of a redirect, from which httpx has removed another origin's header."""
@@ -91,8 +117,13 @@ class Web:
             request.headers["Authorization"] = f"Bearer {token}"
 
 
-def origin_of(url: str | httpx.URL) -> tuple[str, str, int | None]:
-    parsed = httpx.URL(url)
+def origin_of(url: str | httpx.URL) -> Origin:
+    try:
+        parsed = httpx.URL(url)
+    except httpx.InvalidURL as error:
+        raise DownloadError(f"{shown(str(url))} is not a valid address. Check it.") from error
+    if parsed.scheme not in ("http", "https") or not parsed.host:
+        raise DownloadError(f"{shown(str(url))} is not a web address. Give one that starts with https://.")
     return parsed.scheme, parsed.host, parsed.port
 
 

@@ -1,0 +1,89 @@
+"""`vlbench fetch DATASET ...`."""
+
+import argparse
+from contextlib import ExitStack
+from pathlib import Path
+from textwrap import indent
+
+from vlbench import catalog, terminal
+from vlbench.cli import patterns
+from vlbench.config import build_dataset, compose
+from vlbench.data.fetching import Fetcher, Outcome
+from vlbench.errors import UserError
+from vlbench.settings import Settings
+
+_PROBLEMS_SHOWN = 3
+_EXAMPLES = """\
+examples:
+  vlbench fetch Attribute_color_vaw
+  vlbench fetch 'Attribute_*' data_root=DIR max_items=1000
+  vlbench fetch 'glob(VALSE_*,exclude=*counting*)'
+  vlbench fetch SugarCrepe_swap_att dataset.annotations_url=URL dataset.photos_url=URL
+"""
+
+
+def main(argv: list[str]) -> int:
+    parser = argparse.ArgumentParser(
+        "vlbench fetch",
+        description="Download datasets' annotations and the photos that they name. Run it again to resume.",
+        epilog=_EXAMPLES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--mirror", metavar="URL", help="take everything from a copy of a data_root there")
+    options = patterns.parse(parser, argv, "datasets or globs; keys such as data_root and max_items")
+    if not options.patterns:
+        raise UserError("Name a dataset, as in `vlbench fetch 'Attribute_*'`. `vlbench list` shows them all.")
+    names = patterns.matching(options.patterns, catalog.entries("dataset", options.config_dirs), "dataset")
+
+    said: set[str] = set()
+    incomplete = 0
+    with ExitStack() as stack:
+        fetchers: dict[Path, Fetcher] = {}
+        for name in names:
+            try:
+                config = compose([f"dataset={name}", *options.overrides], options.config_dirs)
+                dataset = build_dataset(config)
+            except UserError as error:
+                if len(names) == 1:
+                    raise
+                _report(name, Outcome(problems=[str(error)]), said)
+                incomplete += 1
+                continue
+            max_items = Settings.from_config(config).max_items
+            root = Path(str(config["dataset"].get("data_root") or config["data_root"]))
+            if root not in fetchers:
+                fetchers[root] = stack.enter_context(Fetcher(root, options.mirror))
+            for terms in _unsaid([source.terms for source in dataset.sources()], said):
+                terminal.out().print(f"Terms: {terms}")
+            outcome = fetchers[root].fetch(dataset, max_items)
+            _report(name, outcome, said)
+            incomplete += not outcome.ready
+    if incomplete:
+        raise UserError(
+            f"{names[0] if len(names) == 1 else f'{incomplete} of {len(names)} datasets'} could not be "
+            "completed; see above. The same command goes on from here."
+        )
+    return 0
+
+
+def _report(name: str, outcome: Outcome, said: set[str]) -> None:
+    if outcome.photos is None:
+        state = "not ready"
+    elif outcome.absent:
+        state = f"lacks {outcome.absent:,} of {outcome.photos:,} photos ({outcome.downloaded:,} downloaded)"
+    else:
+        state = f"ready, with {outcome.photos:,} photos ({outcome.downloaded:,} downloaded)"
+    problems = list(dict.fromkeys(outcome.problems))
+    lines = [*outcome.notes, *problems[:_PROBLEMS_SHOWN]]
+    if len(problems) > _PROBLEMS_SHOWN:
+        lines.append(f"{len(problems) - _PROBLEMS_SHOWN:,} more failed.")
+    steps = [f"By hand:\n{indent(text, '  ')}" for text in _unsaid(outcome.steps, said)]
+    lines += steps or (["By hand: see the steps above."] if outcome.steps else [])
+    terminal.out().print("\n".join([f"{name}: {state}", *(indent(line, "  ") for line in lines)]))
+
+
+def _unsaid(texts: list[str], said: set[str]) -> list[str]:
+    """Subsets of one benchmark share their terms and steps, which are printed once."""
+    new = [text for text in dict.fromkeys(texts) if text and text not in said]
+    said.update(new)
+    return new

@@ -1,0 +1,74 @@
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from vlbench import catalog
+
+
+def states(text):
+    cells = [re.split(r"\s{2,}", line.strip()) for line in text.splitlines()]
+    return {row[0]: row[1] for row in cells if len(row) > 1}
+
+
+def write(path, text=""):
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    Path(path).write_text(text)
+
+
+def write_swap_att(root):
+    row = {"caption": "a", "negative_caption": "b"}
+    rows = {index: {"filename": f"{index % 3}.jpg", **row} for index in range(4)}
+    write(f"{root}/sugarcrepe/swap_att.json", json.dumps(rows))
+    write(f"{root}/coco/val2017/0.jpg")
+
+
+def test_it_shows_every_config_and_none_is_broken(cli):
+    code, out, _ = cli("list")
+    assert code == 0
+    assert states(out).keys() >= {name for group in catalog.GROUPS for name in catalog.entries(group)}
+    assert "broken" not in out
+    expected = {"demo": "ready", "custom": "needs dataset.path=", "Winoground": "not fetched"}
+    assert states(out).items() >= expected.items()
+    assert "by hand" in states(out)["ARO_Relation"]
+
+
+@pytest.mark.parametrize("root", ["root", "größe 2"])
+def test_it_counts_the_photos_that_are_lacking(cli, root):
+    write_swap_att(root)
+    write(f"{root}/sugarcrepe/swap_obj.json", "[")
+    found = states(cli("list", "SugarCrepe_swap_*", f"data_root={root}")[1])
+    assert found["SugarCrepe_swap_att"] == "lacks 2 of 3 photos"
+    assert found["SugarCrepe_swap_obj"].startswith("broken")
+    write(f"{root}/coco/val2017/1.jpg")
+    write(f"{root}/coco/val2017/2.jpg")
+    assert states(cli("list", f"data_root={root}")[1])["SugarCrepe_swap_att"] == "ready"
+
+
+def test_it_shows_a_users_configs(cli, monkeypatch):
+    monkeypatch.setenv("VLBENCH_DATA", "root")
+    write_swap_att("root")
+    write("mine/model/net.yaml", "# My [bold]net[/bold]\n_target_: absent.Net\n")
+    write("mine/dataset/preset.yaml", "defaults: [SugarCrepe_swap_att, _self_]\nname: preset\n")
+    write("mine/dataset/torn.yaml", "a: [")
+    found = states(cli("list", "--config-dir", "mine")[1])
+    assert found["net"] == "My [bold]net[/bold]"
+    assert found["preset"] == found["SugarCrepe_swap_att"] == "lacks 2 of 3 photos"
+    assert found["torn"].startswith("broken")
+
+
+def test_it_can_show_one_group_and_take_a_datasets_options(cli):
+    assert states(cli("list", "tasks")[1]).keys() == {"name", *catalog.entries("task")}
+    write("pairs.csv", "image,positive,negative\na.jpg,x,y\n")
+    assert states(cli("list", "custom", "dataset.path=pairs.csv")[1])["custom"] == "lacks 1 of 1 photos"
+
+
+def test_it_imports_nothing_heavy(shared):
+    script = "import sys; from vlbench.cli.main import main; main(sys.argv[1:]); print(*sys.modules)"
+    command = [sys.executable, "-c", script, "list", f"data_root={shared / 'data'}"]
+    out = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    assert states(out)["Attribute_color_vg"] == "lacks 5,276 of 5,303 photos"
+    assert not {"torch", "transformers", "hydra"} & set(out.splitlines()[-1].split())

@@ -1,0 +1,97 @@
+"""A loopback file server that can misbehave, and that records what it was asked."""
+
+import hashlib
+import threading
+from collections import Counter, defaultdict
+from contextlib import contextmanager, suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import unquote
+
+import httpx
+
+from vlbench.data import web
+
+
+class FileServer(ThreadingHTTPServer):
+    request_queue_size = 64
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.files = {}
+        self.redirects = {}
+        self.faults = defaultdict(list)
+        """By path, what the next requests get: a status, or ("cut", bytes sent before hanging up)."""
+        self.ranges = True
+        self.etags = True
+        self.token = None
+        self.requests = []
+        self.sent = Counter()
+
+    def asked(self):
+        return [path for path, _ in self.requests]
+
+    def handle_error(self, request, client_address):
+        """Clients hang up on purpose."""
+
+
+@contextmanager
+def serving(monkeypatch):
+    """A running server. Retries do not pause, and no request can leave this machine."""
+    send = httpx.HTTPTransport.handle_request
+
+    def loopback_only(transport, request):
+        assert request.url.host == "127.0.0.1", request.url
+        return send(transport, request)
+
+    monkeypatch.setattr(httpx.HTTPTransport, "handle_request", loopback_only)
+    monkeypatch.setattr(web, "PAUSES", (0, 0, 0))
+    monkeypatch.setenv("no_proxy", "*")
+    with FileServer() as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        try:
+            yield server
+        finally:
+            server.shutdown()
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def log_message(self, *arguments):
+        pass
+
+    def do_GET(self):
+        server, path = self.server, unquote(self.path.partition("?")[0])[1:]
+        server.requests.append((path, self.headers))
+        fault = server.faults[path].pop(0) if server.faults[path] else None
+        if server.token and self.headers["Authorization"] != f"Bearer {server.token}":
+            return self.reply(401)
+        if isinstance(fault, int):
+            return self.reply(fault, **{"Retry-After": "0"})
+        if path in server.redirects:
+            return self.reply(302, Location=server.redirects[path])
+        if path not in server.files:
+            return self.reply(404)
+        body, status = server.files[path], 200
+        headers = {"ETag": f'"{hashlib.sha256(body).hexdigest()}"'} if server.etags else {}
+        if (
+            server.ranges
+            and self.headers["Range"]
+            and self.headers["If-Range"] in (None, headers.get("ETag"))
+        ):
+            first, last = self.headers["Range"].removeprefix("bytes=").split("-")
+            start, end = int(first), int(last or len(body) - 1)
+            if start >= len(body):
+                return self.reply(416)
+            headers["Content-Range"] = f"bytes {start}-{end}/{len(body)}"
+            body, status = body[start : end + 1], 206
+        self.reply(status, len(body), **headers)
+        body = body[: fault[1]] if fault else body
+        server.sent[path] += len(body)
+        with suppress(OSError):
+            self.wfile.write(body)
+
+    def reply(self, status, length=0, **headers):
+        self.send_response(status)
+        for name, value in {"Content-Length": length, **headers}.items():
+            self.send_header(name, value)
+        self.end_headers()
