@@ -1,0 +1,6 @@
+# OpenAI's CLIP ViT-B/32, or any open_clip model by arch and pretrained (a tag, a hub name or a file).
+_target_: vlbench.models.clip.Clip
+name: clip
+arch: ViT-B-32-quickgelu
+pretrained: openai
+tuned_from: null

@@ -1,0 +1,92 @@
+"""open_clip's two towers, by an exact shortcut where the architecture allows one and plainly otherwise."""
+
+from typing import Any
+
+import torch
+from open_clip import transformer
+from open_clip.model import CLIP, CustomTextCLIP
+from torch import Tensor, nn
+
+from vlbench.models.layers import Layer, linear_of, pooled_states
+from vlbench.models.prefixes import PrefixTree
+
+
+class Towers:
+    def __init__(self, network: Any) -> None:
+        self.network = network
+        self.image_layers = self.text_layers = None
+        if type(network) not in (CLIP, CustomTextCLIP):
+            return
+        visual = network.visual
+        if (
+            type(visual) is transformer.VisionTransformer
+            and visual.pool_type == "tok"
+            and visual.attn_pool is None
+        ):
+            self.image_layers = _layers(visual.transformer)
+        self._text = text = getattr(network, "text", network)
+        if (
+            type(text) in (CLIP, transformer.TextTransformer)
+            and text.attn_mask is not None  # None where tokens see those after them.
+            and getattr(text, "cls_emb", None) is None
+            and not getattr(text, "use_pad_mask", False)
+            and (text.text_pool_type if text is network else text.pool_type) == "argmax"
+        ):
+            self.text_layers = _layers(text.transformer)
+
+    def encode_images(self, pixels: Tensor) -> Tensor:
+        if self.image_layers is None:
+            return self.network.encode_image(pixels)
+        visual = self.network.visual
+        return visual.ln_post(pooled_states(self.image_layers, self._embed(pixels), 0)) @ visual.proj
+
+    def _embed(self, pixels: Tensor) -> Tensor:
+        """The patches do not overlap, so the convolution is one matrix product, which is faster."""
+        visual = self.network.visual
+        high, wide = visual.patch_size
+        patches = pixels.unfold(2, high, high).unfold(3, wide, wide).permute(0, 2, 3, 1, 4, 5)
+        states = patches.flatten(3).flatten(1, 2) @ visual.conv1.weight.flatten(1).T
+        states = torch.cat([visual.class_embedding.expand(len(states), 1, -1), states], dim=1)
+        return visual.ln_pre(states + visual.positional_embedding)
+
+    def encode_texts(self, ids: Tensor, device: str) -> Tensor:
+        if self.text_layers is None:
+            return self.network.encode_text(ids.to(device))
+        text = self._text
+        ends = ids.argmax(dim=1).tolist()
+        tree = PrefixTree([row[: end + 1] for row, end in zip(ids.tolist(), ends, strict=True)], device)
+        embedded = text.token_embedding(tree.tokens) + text.positional_embedding[tree.positions]
+        pooled = text.ln_final(tree.last_states(self.text_layers, embedded))
+        projection = text.text_projection
+        if projection is None:
+            return pooled
+        return projection(pooled) if isinstance(projection, nn.Linear) else pooled @ projection
+
+
+def _layers(stack: Any) -> list[Layer] | None:
+    """None unless every block is the plain kind."""
+    layers = []
+    for block in getattr(stack, "resblocks", ()):
+        if type(block) is not transformer.ResidualAttentionBlock or not isinstance(block.ls_1, nn.Identity):
+            return None
+        gelu = block.mlp.gelu
+        if type(gelu) not in (nn.GELU, transformer.QuickGELU):
+            return None
+        query, key, value = zip(
+            block.attn.in_proj_weight.chunk(3), block.attn.in_proj_bias.chunk(3), strict=True
+        )
+        layers.append(
+            Layer(
+                attention_norm=block.ln_1,
+                query=query,
+                key=key,
+                value=value,
+                output=linear_of(block.attn.out_proj),
+                mlp_norm=block.ln_2,
+                up=linear_of(block.mlp.c_fc),
+                down=linear_of(block.mlp.c_proj),
+                heads=block.attn.num_heads,
+                activation=getattr(gelu, "approximate", "quick"),
+            )
+        )
+    return layers or None

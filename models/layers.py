@@ -1,0 +1,94 @@
+"""Pre-norm transformer layers, run on a library's weights without the work that nobody reads.
+
+The arithmetic is the library's. What differs: the last layer computes only the pooled tokens, and
+activations are updated in place, a cache's worth of rows at a time.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+Linear = tuple[Tensor, Tensor]
+"""A weight and a bias."""
+Attention = Callable[[Tensor, Tensor, Tensor, int], Tensor]
+"""(queries, keys, values, heads) to the mixed values; each is [tokens, width]."""
+
+_CPU_ROWS = 2048
+_QUICK = 1.702
+
+
+@dataclass(frozen=True)
+class Layer:
+    attention_norm: torch.nn.Module
+    query: Linear
+    key: Linear
+    value: Linear
+    output: Linear
+    mlp_norm: torch.nn.Module
+    up: Linear
+    down: Linear
+    heads: int
+    activation: str
+    """`quick`, or GELU's `approximate`: `none` or `tanh`."""
+
+
+def linear_of(module: torch.nn.Linear) -> Linear:
+    return module.weight, module.bias
+
+
+def pooled_states(layers: Sequence[Layer], states: Tensor, pooled: int) -> Tensor:
+    """[n, length, width] through layers in which all tokens see each other; token `pooled` comes out."""
+    _, length, width = states.shape
+
+    def attend(queries: Tensor, keys: Tensor, values: Tensor, heads: int) -> Tensor:
+        shape = (len(keys) // length, -1, heads, width // heads)
+        query, key, value = (part.view(shape).transpose(1, 2) for part in (queries, keys, values))
+        return functional.scaled_dot_product_attention(query, key, value).transpose(1, 2).reshape(-1, width)
+
+    results = []
+    for some in states.chunk(_pieces(states, len(states) * length)):
+        rows = torch.arange(len(some), device=some.device) * length + pooled % length
+        results.append(run_layers(layers, some.reshape(-1, width), rows, attend, attend))
+    return torch.cat(results)
+
+
+def run_layers(
+    layers: Sequence[Layer], states: Tensor, rows: Tensor, attend: Attention, attend_rows: Attention
+) -> Tensor:
+    """The final states of `rows`. `attend_rows` gets only their queries. `states` is overwritten."""
+    for layer in layers:
+        normed = layer.attention_norm(states)
+        keys, values = functional.linear(normed, *layer.key), functional.linear(normed, *layer.value)
+        if layer is layers[-1]:
+            states, normed, attend = states[rows], normed[rows], attend_rows
+        mixed = attend(functional.linear(normed, *layer.query), keys, values, layer.heads)
+        pieces = _pieces(states, len(states))
+        for some, their_mix in zip(states.chunk(pieces), mixed.chunk(pieces), strict=True):
+            _add(some, their_mix, layer.output)
+            _add_mlp(some, layer)
+    return states
+
+
+def _pieces(states: Tensor, rows: int) -> int:
+    return -(-rows // _CPU_ROWS) if states.is_cpu else 1
+
+
+def _add_mlp(states: Tensor, layer: Layer) -> None:
+    normed = layer.mlp_norm(states)
+    if layer.activation == "quick":
+        # x * sigmoid(1.702 x) is silu(1.702 x) / 1.702, and the two products can carry those factors.
+        hidden = torch.addmm(layer.up[1], normed, layer.up[0].T, beta=_QUICK, alpha=_QUICK)
+        _add(states, functional.silu(hidden, inplace=True), layer.down, 1 / _QUICK)
+    else:
+        _add(
+            states,
+            functional.gelu(functional.linear(normed, *layer.up), approximate=layer.activation),
+            layer.down,
+        )
+
+
+def _add(states: Tensor, inputs: Tensor, linear: Linear, scale: float = 1.0) -> None:
+    states.addmm_(inputs, linear[0].T, alpha=scale).add_(linear[1])
