@@ -13,6 +13,9 @@ from PIL import ImageFont
 if TYPE_CHECKING:
     from matplotlib.ft2font import FT2Font
 
+_OUR_SIGNS = "✔✘▲…‹›×≤"
+"""DejaVu has these, so an ordinary card needs no look-up in a font."""
+
 
 @dataclass(frozen=True)
 class Style:
@@ -50,7 +53,7 @@ def _font(file: str, size: int) -> ImageFont.FreeTypeFont:
 
 @cache
 def _font_file(character: str, bold: bool) -> str | None:
-    if character.isascii():
+    if character.isascii() or character in _OUR_SIGNS:
         return _dejavu(bold) if character.isprintable() else None
     # Fonts fill the private-use area with whatever they like.
     if unicodedata.category(character) in ("Cc", "Co", "Cs"):
