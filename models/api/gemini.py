@@ -1,0 +1,75 @@
+"""Gemini as a judge, through google-genai."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from vlbench.errors import missing_extra
+from vlbench.interfaces.judge import Picture
+from vlbench.models.api.endpoint import Vendor
+from vlbench.models.api.judge import CUT_OFF, ApiJudge, Completion, Refusal
+
+
+class Gemini(ApiJudge):
+    vendor = Vendor(
+        "gemini",
+        "https://generativelanguage.googleapis.com",
+        "GOOGLE_GEMINI_BASE_URL",
+        ("GOOGLE_API_KEY", "GEMINI_API_KEY"),
+    )
+    max_image_side = 3072
+
+    def connect(self, key: str) -> Any:
+        try:
+            from google.genai import Client, types
+        except ImportError as error:
+            raise missing_extra("The gemini judge", "gemini") from error
+
+        options = types.HttpOptions(
+            base_url=self.endpoint.url,
+            timeout=round(self.socket_timeout * 1000),
+            retry_options=types.HttpRetryOptions(attempts=1),
+            client_args=self.endpoint.client_options(),
+        )
+        return Client(vertexai=False, api_key=key, http_options=options)
+
+    def complete(self, client: Any, parts: Sequence[str | Picture], schema: dict[str, Any]) -> Completion:
+        from google.genai import errors, types
+
+        contents = [
+            types.Part(text=part)
+            if isinstance(part, str)
+            else types.Part.from_bytes(data=part.data, mime_type=part.media_type)
+            for part in parts
+        ]
+        config = types.GenerateContentConfig(
+            temperature=self.temperature,
+            max_output_tokens=self.max_tokens,
+            response_mime_type="application/json",
+            response_json_schema=schema,
+            automatic_function_calling=types.AutomaticFunctionCallingConfig(disable=True),
+        )
+        try:
+            response = client.models.generate_content(model=self.model_id, contents=contents, config=config)
+        except errors.APIError as error:
+            raise Refusal(error.code, error.details, getattr(error.response, "headers", {})) from None
+        usage = response.usage_metadata or types.GenerateContentResponseUsageMetadata()
+        problem = _problem_with(response)
+        return Completion(
+            text="" if problem else response.text or "",
+            problem=problem,
+            served_by=response.model_version or "",
+            input_tokens=usage.prompt_token_count or 0,
+            output_tokens=(usage.candidates_token_count or 0) + (usage.thoughts_token_count or 0),
+        )
+
+
+def _problem_with(response: Any) -> str | None:
+    """The SDK raises nothing for a blocked, empty or cut-off reply."""
+    if response.prompt_feedback and response.prompt_feedback.block_reason:
+        return f"the question was blocked ({response.prompt_feedback.block_reason.name})"
+    if not response.candidates:
+        return "the reply is empty"
+    ending = response.candidates[0].finish_reason
+    if ending == "MAX_TOKENS":
+        return CUT_OFF
+    return None if ending in ("STOP", None) else f"the reply was blocked ({ending.name})"

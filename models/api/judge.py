@@ -1,0 +1,200 @@
+"""What the API judges share: options, the deadline, and what each kind of failure means."""
+
+from __future__ import annotations
+
+import math
+import re
+import threading
+import time
+from abc import abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future
+from contextlib import suppress
+from dataclasses import dataclass
+from email.utils import parsedate_to_datetime
+from functools import cached_property
+from typing import Any, ClassVar
+
+from vlbench.errors import UserError
+from vlbench.interfaces.judge import Answer, Judge, NoAnswer, Picture, Question
+from vlbench.models.api.endpoint import Endpoint, Vendor
+from vlbench.models.api.replies import read_reply, request_for
+from vlbench.store import key_of
+
+# Gemini reports a bad key as a 400, and both vendors report a spent quota as a 429.
+_BAD_KEY = re.compile("API_KEY_INVALID|API key not valid|API key expired")
+_QUOTA_SPENT = re.compile("insufficient_quota|per.?day|daily", re.IGNORECASE)
+_RETRY_DELAY = re.compile(r"retryDelay\W+([\d.]+)s")
+_LONGEST_WAIT = 300
+
+CUT_OFF = "the reply was cut off at model.max_tokens"
+
+
+@dataclass(frozen=True)
+class Completion:
+    text: str
+    problem: str | None
+    """Why the text must not be read: it is blocked or cut off."""
+    served_by: str
+    input_tokens: int
+    output_tokens: int
+
+
+@dataclass(eq=False)
+class Refusal(Exception):
+    """An HTTP error, from either SDK."""
+
+    status: int
+    body: Any
+    headers: Mapping[str, str]
+
+
+class ApiJudge(Judge):
+    vendor: ClassVar[Vendor]
+    uses_device = False
+
+    def __init__(
+        self,
+        model_id: str,
+        base_url: str | None = None,
+        api_key_env: str | None = None,
+        temperature: float | None = 0.0,
+        max_tokens: int = 4096,
+        timeout: float = 120.0,
+        attempts: int = 4,
+        concurrency: int = 16,
+    ) -> None:
+        if not isinstance(model_id, str) or not model_id.strip():
+            raise UserError("Set model.model_id to the name under which the server knows the model.")
+        for name, count in {
+            "max_tokens": max_tokens,
+            "attempts": attempts,
+            "concurrency": concurrency,
+        }.items():
+            if type(count) is not int or count < 1:
+                raise UserError(f"model.{name} is {count!r}. Give a whole number of 1 or more.")
+        if not isinstance(timeout, int | float) or not 0 < timeout < math.inf:
+            raise UserError(f"model.timeout is {timeout!r}. Give a number of seconds above 0.")
+        if temperature is not None and not (isinstance(temperature, int | float) and 0 <= temperature <= 2):
+            raise UserError(f"model.temperature is {temperature!r}. Give a number from 0 to 2, or null.")
+        self.model_id, self.max_tokens = model_id, max_tokens
+        self.temperature = None if temperature is None else float(temperature)
+        self.timeout, self.attempts, self.concurrency = timeout, attempts, concurrency
+        self.endpoint = Endpoint.of(self.vendor, base_url, api_key_env)
+
+    @abstractmethod
+    def connect(self, key: str) -> Any:
+        """The SDK's client, with its own retries off."""
+
+    @abstractmethod
+    def complete(self, client: Any, parts: Sequence[str | Picture], schema: dict[str, Any]) -> Completion:
+        """One request. An HTTP error is raised as a `Refusal`."""
+
+    @cached_property
+    def fingerprint(self) -> str:  # type: ignore[override]
+        # `max_tokens` is left out: a reply that it cut off is never kept, so raising it loses no answer.
+        wording = [request_for(Question((), "", choices)) for choices in (None, {})]
+        facts = (self.vendor.name, self.endpoint.url, self.model_id, self.temperature, wording)
+        return key_of(repr(facts)).hex()
+
+    @property
+    def socket_timeout(self) -> float:
+        """For the SDK: it closes a request that was given up, and must not come before the deadline."""
+        return self.timeout + 1
+
+    def describe(self) -> dict[str, Any]:
+        return {"model_id": self.model_id, "base_url": self.endpoint.url}
+
+    def load(self) -> None:
+        _ = self._client
+
+    def answer(self, question: Question) -> Answer:
+        text, schema = request_for(question)
+        reply = self._send([*question.material, text], schema)
+        spent: dict[str, Any] = {"input_tokens": reply.input_tokens, "output_tokens": reply.output_tokens}
+        if reply.problem:
+            raise NoAnswer(self._excerpt(reply.problem), **spent)
+        try:
+            value, reasoning = read_reply(self._without_key(reply.text), question)
+        except (ValueError, RecursionError):
+            said = self._excerpt(reply.text) or "it is empty"
+            raise NoAnswer(f"the reply is not the JSON that was asked for: {said}", **spent) from None
+        return Answer(value, reasoning, self._without_key(reply.served_by), **spent)
+
+    @cached_property
+    def _client(self) -> Any:
+        # Given no key at all, an SDK would look for one in the environment.
+        return self.connect(self.endpoint.key() or "none")
+
+    def _send(self, parts: Sequence[str | Picture], schema: dict[str, Any]) -> Completion:
+        """No error is chained, since a server's own words may hold the key."""
+        client = self._client
+        try:
+            return _within(self.timeout, lambda: self.complete(client, parts, schema))
+        except Refusal as refusal:
+            raise self._meaning_of(refusal) from None
+        except TimeoutError:
+            raise NoAnswer(f"no reply within model.timeout, {self.timeout:g} s", busy=True) from None
+        except Exception as error:  # A lost connection, or a body that the SDK cannot read, has no one class.
+            cause = self._excerpt(error.__cause__ or error) or type(error).__name__
+            raise NoAnswer(f"the call to {self.endpoint.url} failed: {cause}", busy=True) from None
+
+    def _meaning_of(self, refusal: Refusal) -> Exception:
+        status, body, server = refusal.status, str(refusal.body), self.endpoint.url
+        said = f"HTTP {status}: {self._excerpt(_message_in(refusal.body))}"
+        wait = _retry_after(refusal.headers, body)
+        if status in (401, 403) or _BAD_KEY.search(body):
+            return UserError(f"{server} refused access ({said}). {self.endpoint.key_remedy()}")
+        if status == 402 or (status == 429 and _QUOTA_SPENT.search(body)) or (wait or 0) > _LONGEST_WAIT:
+            return UserError(
+                f"{server} takes no more calls for now ({said}). "
+                "Run the same command when the quota has renewed, and it goes on from here."
+            )
+        if status in (404, 405) or status < 400:
+            return UserError(
+                f"{server} does not serve the model {self.model_id} ({said}). "
+                "Check model.model_id and model.base_url; redirects are not followed."
+            )
+        passing = status in (408, 409, 429, 499) or status >= 500
+        return NoAnswer(said, retry=passing, busy=passing, retry_after=wait)
+
+    def _excerpt(self, text: object) -> str:
+        line = " ".join(self._without_key(str(text)).split())
+        return line if len(line) <= 300 else f"{line[:300]}..."
+
+    def _without_key(self, text: str) -> str:
+        key = self.endpoint.key() or ""
+        # A stand-in such as "x" or "1", which local servers are often given, would garble the reply.
+        return text.replace(key, "[key]") if len(key) >= 8 else text
+
+
+def _within(seconds: float, call: Callable[[], Completion]) -> Completion:
+    """The SDKs limit each read only, and a server that sends a byte now and then never trips that."""
+    future: Future[Completion] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(call())
+        except Exception as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return future.result(seconds)
+
+
+def _message_in(body: Any) -> Any:
+    for name in ("error", "message", "detail"):
+        if isinstance(body, dict) and body.get(name):
+            body = body[name]
+    return body
+
+
+def _retry_after(headers: Mapping[str, str], body: str) -> float | None:
+    """From the header, as seconds or as a date, or else from the body, where Gemini puts it."""
+    in_body = _RETRY_DELAY.search(body)
+    value = headers.get("retry-after") or (in_body[1] if in_body else "")
+    if re.fullmatch(r"\d+(\.\d*)?", value):
+        return float(value)
+    with suppress(ValueError):
+        return max(0.0, parsedate_to_datetime(value).timestamp() - time.time())
+    return None

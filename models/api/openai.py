@@ -1,0 +1,79 @@
+"""OpenAI, or any server with its chat API, as a judge."""
+
+import base64
+from collections.abc import Sequence
+from typing import Any
+
+from vlbench.errors import missing_extra
+from vlbench.interfaces.judge import Picture
+from vlbench.models.api.endpoint import Vendor
+from vlbench.models.api.judge import CUT_OFF, ApiJudge, Completion, Refusal
+
+
+class OpenAI(ApiJudge):
+    vendor = Vendor("openai", "https://api.openai.com/v1", "OPENAI_BASE_URL", ("OPENAI_API_KEY",))
+
+    def connect(self, key: str) -> Any:
+        try:
+            import openai
+        except ImportError as error:
+            raise missing_extra("The openai judge", "openai") from error
+
+        client = openai.OpenAI(
+            api_key=key,
+            base_url=self.endpoint.url,
+            timeout=self.socket_timeout,
+            max_retries=0,
+            # Without this, an Authorization line in OPENAI_CUSTOM_HEADERS would go to any server.
+            default_headers={"Authorization": f"Bearer {key}"},
+            http_client=openai.DefaultHttpxClient(**self.endpoint.client_options()),
+        )
+        return client.chat.completions
+
+    def complete(self, client: Any, parts: Sequence[str | Picture], schema: dict[str, Any]) -> Completion:
+        import openai
+
+        # OpenAI's newer models refuse the old name, and some other servers ignore the new one.
+        limit = "max_completion_tokens" if self.endpoint.url == self.vendor.url else "max_tokens"
+        options = {limit: self.max_tokens, "temperature": self.temperature}
+        try:
+            response = client.create(
+                model=self.model_id,
+                messages=[{"role": "user", "content": [_content(part) for part in parts]}],
+                response_format={
+                    "type": "json_schema",
+                    "json_schema": {"name": "answer", "strict": True, "schema": schema},
+                },
+                **{name: value for name, value in options.items() if value is not None},
+            )
+        except openai.APIStatusError as error:
+            raise Refusal(error.status_code, error.body, error.response.headers) from None
+        problem = _problem_with(response)
+        return Completion(
+            text="" if problem else str(response.choices[0].message.content or ""),
+            problem=problem,
+            served_by=str(response.model or ""),
+            input_tokens=int(getattr(response.usage, "prompt_tokens", 0) or 0),
+            output_tokens=int(getattr(response.usage, "completion_tokens", 0) or 0),
+        )
+
+
+def _content(part: str | Picture) -> dict[str, Any]:
+    if isinstance(part, str):
+        return {"type": "text", "text": part}
+    uri = f"data:{part.media_type};base64,{base64.b64encode(part.data).decode()}"
+    return {"type": "image_url", "image_url": {"url": uri}}
+
+
+def _problem_with(response: Any) -> str | None:
+    if not hasattr(response, "choices"):  # The SDK hands over a body that is not a JSON object as it is.
+        raise ValueError("its reply is not a chat completion; check model.base_url")
+    if not response.choices:
+        return "the reply is empty"
+    choice = response.choices[0]
+    if choice.message.refusal:
+        return f"the judge declined: {choice.message.refusal}"
+    if choice.finish_reason == "length":
+        return CUT_OFF
+    finished = choice.finish_reason in ("stop", "eos", "eos_token", None)
+    return None if finished else f"the reply was blocked ({choice.finish_reason})"
