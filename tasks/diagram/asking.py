@@ -1,0 +1,201 @@
+"""Putting questions to a judge: the reply cache, bounded concurrency, validation and retries."""
+
+import json
+import random
+import threading
+import time
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, wait
+from dataclasses import asdict, replace
+from numbers import Real
+from typing import TypeVar, cast
+
+from vlbench.engine.core import Engine
+from vlbench.errors import UserError
+from vlbench.interfaces.judge import Answer, Judge, NoAnswer, Question
+from vlbench.interfaces.model import Model
+from vlbench.store import Store, key_of
+
+Reply = Answer | NoAnswer
+ReplyT = TypeVar("ReplyT", Answer, NoAnswer)
+Tag = TypeVar("Tag")
+
+FIRST_PAUSE, LONGEST_PAUSE = 1.0, 60.0
+MOST_FAILURES_IN_A_ROW = 40
+"""Questions lost to a failing server, with no answer between them, after which it is taken to be down."""
+_LAST_REPLIES_WAIT = 10.0
+
+
+class Asker:
+    """For one run. The judge is not loaded, and needs no key, if every answer is in the cache."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self.judge = judge = cast(Judge, engine.model)
+        self._store = _reply_cache(engine)
+        self._slots = threading.Semaphore(judge.concurrency)
+        self._stopped = threading.Event()
+        self._fatal: BaseException | None = None
+        self._under_way: dict[bytes, Future[Reply]] = {}
+        self._quiet_until = 0.0
+        self._answered = self._failures_in_a_row = 0
+
+    def ask_all(
+        self, groups: Iterable[tuple[Tag, Sequence[Question]]]
+    ) -> Generator[tuple[Tag, list[Reply]], None, None]:
+        """Yield each group's replies once they are all in. Groups are read only a little ahead."""
+        waiting: list[tuple[Tag, list[Future[Reply]]]] = []
+        try:
+            for tag, questions in groups:
+                waiting.append((tag, [self._submit(question) for question in questions]))
+                yield from self._finished(waiting, leave=2 * self.judge.concurrency)
+            yield from self._finished(waiting, leave=0)
+        finally:
+            self.stop()
+
+    def stop(self) -> None:
+        """Start no further call. It may be called from any thread."""
+        self._stopped.set()
+
+    def _finished(
+        self, waiting: list[tuple[Tag, list[Future[Reply]]]], leave: int
+    ) -> Iterator[tuple[Tag, list[Reply]]]:
+        """Take finished groups out of `waiting`, until no more than `leave` questions are open."""
+        while True:
+            open_ones = {future for _, futures in waiting for future in futures if not future.done()}
+            if self._stopped.is_set():
+                if self._fatal is None:
+                    raise CancelledError
+                wait(open_ones, _LAST_REPLIES_WAIT)  # They are paid for, so let them reach the cache.
+                raise self._fatal
+            for group in [group for group in waiting if open_ones.isdisjoint(group[1])]:
+                waiting[:] = [other for other in waiting if other is not group]
+                yield group[0], [future.result() for future in group[1]]
+            if len(open_ones) <= leave:
+                return
+            wait(open_ones, 0.5, FIRST_COMPLETED)  # Ctrl-C does not end an untimed wait on Windows.
+
+    def _submit(self, question: Question) -> Future[Reply]:
+        future: Future[Reply] = Future()
+        key = _key_of(question)
+        if self._store is not None:
+            if twin := self._under_way.get(key):
+                return twin
+            if kept := self._store.get([key]).get(key):
+                future.set_result(Answer(**json.loads(kept)))
+                return future
+        self._engine.ready()
+        if self.judge.concurrency == 1:
+            future.set_result(self._ask(question, key))
+        else:
+            self._under_way[key] = future
+            # Not a pool, whose threads would hold the process open after Ctrl-C until a hung call ends.
+            threading.Thread(target=self._work, args=(question, key, future), daemon=True).start()
+        return future
+
+    def _work(self, question: Question, key: bytes, future: Future[Reply]) -> None:
+        with self._slots:
+            try:
+                future.set_result(self._ask(question, key))
+            except BaseException as error:
+                if not self._stopped.is_set():
+                    self._fatal = error
+                self.stop()
+                future.set_exception(error)
+        self._under_way.pop(key, None)
+
+    def _ask(self, question: Question, key: bytes) -> Reply:
+        failures: list[NoAnswer] = []
+        attempts, not_before = 0, 0.0
+        while True:
+            answered = self._answered
+            self._pause(not_before)
+            reply = self._engine.call(lambda: _attempt(self.judge, question), "answer")
+            if isinstance(reply, Answer):
+                return self._keep(key, reply, failures)
+            failures.append(reply)
+            if reply.retry_after is not None:
+                self._quiet_until = max(self._quiet_until, time.monotonic() + reply.retry_after)
+            # Waiting one's turn under a rate limit, while others get through, is not a failed attempt.
+            attempts += reply.retry_after is None or self._answered == answered
+            if not reply.retry or attempts >= self.judge.attempts:
+                return self._give_up(failures)
+            if reply.busy and reply.retry_after is None:
+                pause = min(FIRST_PAUSE * 2 ** (attempts - 1), LONGEST_PAUSE)
+                not_before = time.monotonic() + pause * random.uniform(0.5, 1)
+
+    def _pause(self, not_before: float) -> None:
+        while not self._stopped.is_set():
+            left = max(not_before, self._quiet_until) - time.monotonic()
+            if left <= 0:
+                return
+            self._stopped.wait(left)
+        raise CancelledError
+
+    def _keep(self, key: bytes, answer: Answer, failures: Sequence[NoAnswer]) -> Answer:
+        self._answered += 1
+        self._failures_in_a_row = 0
+        answer = _charged(answer, failures)
+        if self._store is not None:
+            self._store.put({key: json.dumps(asdict(answer)).encode()})
+        return answer
+
+    def _give_up(self, failures: Sequence[NoAnswer]) -> NoAnswer:
+        last = failures[-1]
+        self._failures_in_a_row += last.busy
+        if self._failures_in_a_row >= MOST_FAILURES_IN_A_ROW:
+            raise UserError(
+                f"The judge's server failed {MOST_FAILURES_IN_A_ROW} questions in a row "
+                f"({last.reason.rstrip('.')}). Run the same command when it is back, and it goes on from here."
+            )
+        return _charged(last, failures[:-1])
+
+
+def name_of(judge: Model) -> str:
+    return str(judge.describe().get("model_id") or type(judge).__name__)
+
+
+def _reply_cache(engine: Engine) -> Store | None:
+    if engine.runtime.cache_dir is None or engine.fingerprint is None:
+        return None
+    if engine.model.uses_device:
+        return engine.store
+    # Unlike the engine's own store, it outlasts an upgrade of vlbench: these replies were paid for.
+    return Store(engine.runtime.cache_dir, f"replies {engine.fingerprint}", f"replies of {engine.name}")
+
+
+def _key_of(question: Question) -> bytes:
+    material = [f"text {part}" if isinstance(part, str) else part.data for part in question.material]
+    return key_of(*material, question.text, json.dumps(question.choices and dict(question.choices)))
+
+
+def _attempt(judge: Judge, question: Question) -> Reply:
+    try:
+        answer = judge.answer(question)
+    except NoAnswer as failure:
+        return failure
+    if not isinstance(answer, Answer):
+        raise UserError(f"The judge returned a {type(answer).__name__}. Return an Answer from its `answer`.")
+    value: object = answer.value
+    if question.choices is None:
+        if isinstance(value, Real) and not isinstance(value, bool) and 0 <= value <= 1:  # type: ignore[operator]
+            return replace(answer, value=float(value))
+        problem = "is not a score from 0 to 1"
+    elif isinstance(value, str) and value in question.choices:
+        return answer
+    else:
+        problem = f"is not one of {', '.join(question.choices)}"
+    return NoAnswer(
+        f"the answer {value!r:.60} {problem}",
+        input_tokens=answer.input_tokens,
+        output_tokens=answer.output_tokens,
+    )
+
+
+def _charged(reply: ReplyT, earlier: Sequence[NoAnswer]) -> ReplyT:
+    """With the tokens of the attempts before it."""
+    return replace(
+        reply,
+        input_tokens=reply.input_tokens + sum(attempt.input_tokens for attempt in earlier),
+        output_tokens=reply.output_tokens + sum(attempt.output_tokens for attempt in earlier),
+    )

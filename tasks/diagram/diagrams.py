@@ -1,0 +1,136 @@
+"""A diagram to judge, and a user's manifest of them."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from vlbench.data.documents import read_text
+from vlbench.errors import UserError
+from vlbench.interfaces.dataset import Dataset, ImageRef, Item
+
+_TEXT_FILE = re.compile(r".{1,250}\.(txt|md|tex)", re.IGNORECASE)
+
+
+@dataclass(frozen=True, slots=True)
+class Diagram(Item):
+    """Its `images` are the generated diagram and the reference."""
+
+    context: str
+    caption: str
+    category: str = ""
+
+    @classmethod
+    def of(
+        cls,
+        id: str,
+        generated: str | Path,
+        reference: str | Path,
+        context: str,
+        caption: str,
+        category: str = "",
+    ) -> "Diagram":
+        images = (ImageRef(str(generated), upright=True), ImageRef(str(reference), upright=True))
+        return cls(id, images, context, caption, category)
+
+    def content(self) -> Iterable[str]:
+        """The generated diagram is what is under test, so it is not part of the row."""
+        return (self.context, self.caption)
+
+
+class Manifest(Dataset[Diagram]):
+    """A table of `generated`, `reference`, `context` and `caption`, with an optional `id` and `category`."""
+
+    kind = "diagrams"
+
+    def __init__(self, path: str | Path | None = None, name: str | None = None) -> None:
+        self._path = None if path is None else Path(str(path)).expanduser()
+        self.name = str(name or (self._path.stem if self._path else "diagram_manifest"))
+
+    def items(self) -> Sequence[Diagram]:
+        from vlbench.data.tables import read_table
+
+        if self._path is None:
+            raise UserError("Set dataset.path to your manifest of generated, reference, context and caption.")
+        columns = {
+            "id": (),
+            "generated": ("generated_path", "generated_image"),
+            "reference": ("reference_path", "reference_image"),
+            "context": ("source_context", "method"),
+            "caption": (),
+            "category": (),
+        }
+        rows = read_table(self._path, columns, optional=("id", "category"))
+        check_rows(rows, ("generated", "reference", "context", "caption"))
+        folder = self._path.parent
+        return [
+            Diagram.of(
+                row.get("id") or str(index),
+                located(folder, row["generated"]),
+                located(folder, row["reference"]),
+                _context(row["context"], folder, place),
+                row["caption"],
+                row.get("category", ""),
+            )
+            for index, (place, row) in enumerate(rows)
+        ]
+
+    def remedy(self) -> str:
+        return "A relative path starts from the manifest's folder."
+
+
+def check_rows(rows: Sequence[tuple[str, dict[str, str]]], required: Sequence[str]) -> None:
+    places: dict[str, str] = {}
+    for index, (place, row) in enumerate(rows):
+        for column in required:
+            if not row[column].strip():
+                raise UserError(f"{place}: {column} is empty. Fill it in, or remove the row.")
+        key = row.get("id") or str(index)
+        if key in places:
+            raise UserError(f"{place}: the id '{key}' is also that of {places[key]}. Give each row its own.")
+        places[key] = place
+
+
+def located(folder: Path, name: str) -> Path:
+    """`folder / name`, or else the one file whose name is the same once it is repaired.
+
+    Archives and macOS change how accents are composed, and unzip may read UTF-8 names as code page 437.
+    """
+    with suppress(OSError):
+        if (folder / name).exists():
+            return folder / name
+        path = folder
+        for part in Path(name.replace("\\", "/")).parts:
+            if (path / part).exists():
+                path /= part
+            elif part.isascii():
+                return folder / name
+            else:
+                alike = [entry for entry in path.iterdir() if _repaired(entry.name) == _repaired(part)]
+                if len(alike) != 1:
+                    return folder / name
+                path = alike[0]
+        return path
+    return folder / name
+
+
+def _repaired(name: str) -> str:
+    name = unicodedata.normalize("NFC", name)
+    with suppress(UnicodeError):
+        name = name.encode("cp437").decode("utf-8")
+    return unicodedata.normalize("NFC", name)
+
+
+def _context(cell: str, folder: Path, place: str) -> str:
+    """The method's text, or the name of a file that holds it. An absent file must not be judged as text."""
+    if not _TEXT_FILE.fullmatch(cell):
+        return cell
+    try:
+        text = read_text(located(folder, cell))
+    except UserError as error:
+        raise UserError(f"{place}: the context is taken for a file's name. {error}") from error
+    if not text.strip():
+        raise UserError(f"{place}: the context {cell} is empty. Put the method's text in it.")
+    return text

@@ -1,0 +1,91 @@
+"""PaperBananaBench's method diagrams, beside a folder of generated ones."""
+
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import Any
+
+from vlbench.errors import UserError
+from vlbench.interfaces.dataset import Dataset, Source
+from vlbench.tasks.diagram.diagrams import Diagram, check_rows, located
+
+_PAGE = "https://huggingface.co/datasets/dwzhu/PaperBananaBench"
+_REQUIRED = ("id", "content", "visual_intent", "path_to_gt_image")
+
+
+class PaperBananaBench(Dataset[Diagram]):
+    kind = "diagrams"
+
+    def __init__(
+        self, root: str | Path, generated: str | Path | None = None, name: str | None = None
+    ) -> None:
+        self._root = Path(str(root)).expanduser()
+        self._generated = None if generated is None else Path(str(generated)).expanduser()
+        # Each generator's result has a file of its own.
+        suffix = f"_{self._generated.resolve().name}" if self._generated else ""
+        self.name = str(name or f"PaperBananaBench{suffix}")
+
+    def items(self) -> Sequence[Diagram]:
+        rows, generated = self._rows(), self._generated
+        if generated is None or not generated.is_dir():
+            absent = f"There is no folder {generated}. " if generated else ""
+            raise UserError(
+                f"{absent}Set dataset.generated to a folder of <id>.png or <id>/final_output.png."
+            )
+        return [
+            Diagram.of(
+                row["id"],
+                _generated_file(generated, row["id"]),
+                self._reference(row),
+                row["content"],
+                row["visual_intent"],
+                row.get("category", ""),
+            )
+            for row in rows
+        ]
+
+    def image_paths(self) -> Collection[str]:
+        return {str(self._reference(row)) for row in self._rows()}
+
+    def sources(self) -> Sequence[Source]:
+        steps = (
+            f"1. Download the dataset from {_PAGE}.\n"
+            f"2. Unpack it so that {self._root / 'diagram'} holds test.json and images/."
+        )
+        return [Source(path=self._index(), steps=steps, terms="The figures belong to their papers' authors.")]
+
+    def remedy(self) -> str:
+        return (
+            "A generated diagram is <id>.png or <id>/final_output.png; the references lie beside test.json."
+        )
+
+    def describe(self) -> dict[str, Any]:
+        return {"benchmark": "PaperBananaBench", "source": _PAGE}
+
+    def _index(self) -> Path:
+        """`root` may be the download, its diagram folder, or the JSON file."""
+        for path in (self._root, self._root / "test.json"):
+            if path.is_file():
+                return path
+        return self._root / "diagram" / "test.json"
+
+    def _rows(self) -> list[dict[str, str]]:
+        from vlbench.data.tables import read_table
+
+        if not self._index().is_file():
+            raise UserError(
+                f"{self._index()} does not exist. `vlbench fetch PaperBananaBench` says how to get it; "
+                "or set dataset.root to your copy."
+            )
+        rows = read_table(self._index(), dict.fromkeys((*_REQUIRED, "category"), ()), optional=("category",))
+        check_rows(rows, _REQUIRED)
+        return [row for _, row in rows]
+
+    def _reference(self, row: dict[str, str]) -> Path:
+        return located(self._index().parent, row["path_to_gt_image"])
+
+
+def _generated_file(folder: Path, key: str) -> Path:
+    flat, nested = located(folder, f"{key}.png"), located(folder, f"{key}/final_output.png")
+    if flat.exists() and nested.exists():
+        raise UserError(f"Both {flat} and {nested} exist. Keep the one that is to be judged.")
+    return nested if nested.exists() else flat

@@ -1,0 +1,53 @@
+"""How the answers on four dimensions become one overall score."""
+
+import math
+from collections.abc import Mapping
+
+from vlbench.errors import UserError, unknown_name
+
+PRIMARY = ("faithfulness", "readability")
+SECONDARY = ("conciseness", "aesthetics")
+DIMENSIONS = PRIMARY + SECONDARY
+FIELDS = (*DIMENSIONS, "overall")
+
+WEIGHTS = dict.fromkeys(PRIMARY, 0.35) | dict.fromkeys(SECONDARY, 0.15)
+
+POINTS = {"generated": 100, "reference": 0, "both_good": 50, "both_bad": 50, "tie": 50}
+
+
+def checked_weights(weights: Mapping[str, float] | None) -> dict[str, float]:
+    """The defaults with `weights` laid over them, as shares of their sum."""
+    if not isinstance(weights, Mapping | None):
+        raise UserError("The weights go by dimension. Set one as in task.weights.aesthetics=0.3.")
+    merged = {**WEIGHTS, **(weights or {})}
+    for name, weight in merged.items():
+        if name not in DIMENSIONS:
+            raise unknown_name("dimension", str(name), DIMENSIONS)
+        if isinstance(weight, bool) or not isinstance(weight, int | float) or not 0 <= weight < math.inf:
+            raise UserError(f"The weight of {name} is {weight!r}. Give a number of 0 or more.")
+    total = math.fsum(merged.values())
+    if not total:
+        raise UserError("All four weights are 0. Give one of them a weight above 0.")
+    return {name: weight / total for name, weight in merged.items()}
+
+
+def weighted(scores: Mapping[str, float], weights: Mapping[str, float]) -> float:
+    # Rounded, so that four scores of 0.5 are not a hair below the pass mark.
+    return round(math.fsum(scores[name] * weights[name] for name in DIMENSIONS), 12)
+
+
+def reconciled(generated_first: str, reference_first: str) -> tuple[str, bool]:
+    """One verdict from the choices made in the two orders, and whether it flipped between them."""
+    ties = {"both": "both_good", "neither": "both_bad"}
+    one = {"first": "generated", "second": "reference", **ties}[generated_first]
+    other = {"first": "reference", "second": "generated", **ties}[reference_first]
+    return one if one == other else "tie", POINTS[one] != POINTS[other]
+
+
+def winner(verdicts: Mapping[str, str]) -> str:
+    """A side takes a tier by winning both dimensions, or one with the other tied. The primary tier is first."""
+    for tier in (PRIMARY, SECONDARY):
+        lead = sum(POINTS[verdicts[name]] - POINTS["tie"] for name in tier)
+        if lead:
+            return "generated" if lead > 0 else "reference"
+    return "tie"

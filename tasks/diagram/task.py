@@ -1,0 +1,193 @@
+"""The `diagram` task: a judge's scores over a set of diagrams."""
+
+from __future__ import annotations
+
+import json
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing
+from pathlib import Path
+from statistics import fmean
+from typing import TYPE_CHECKING
+
+from vlbench.data.images import open_image
+from vlbench.drawing import Line, Panel, card
+from vlbench.errors import ImageError, UserError
+from vlbench.interfaces.judge import Judge, Question
+from vlbench.interfaces.task import Context, Figure, Json, Summary, Table, Task
+from vlbench.tasks.diagram.asking import Asker, name_of
+from vlbench.tasks.diagram.diagrams import Diagram
+from vlbench.tasks.diagram.pictures import picture_of
+from vlbench.tasks.diagram.rubric import PASS_MARK, Rubric
+from vlbench.tasks.diagram.rules import DIMENSIONS, FIELDS, POINTS
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+_FORMULAS = {
+    "score": "the weighted mean of the judge's four scores from 0 to 1",
+    "compare": "100 if the generated diagram wins by tiers, 50 for a tie, 0 if the reference wins",
+}
+
+
+class DiagramTask(Task[Diagram]):
+    name = "diagram"
+    data_kind = "diagrams"
+    needs = (Judge,)
+    sample_keys = ("id", "img_path", "reference_path", "caption", *FIELDS, "result")
+
+    def __init__(
+        self,
+        mode: str = "score",
+        prompts: str | Path | None = None,
+        weights: Mapping[str, float] | None = None,
+    ) -> None:
+        self.rubric = Rubric(mode, prompts, weights)
+
+    def fingerprint(self) -> str:
+        return json.dumps(self.rubric.protocol())
+
+    def score(
+        self, items: Sequence[Diagram], context: Context[Diagram]
+    ) -> Iterator[tuple[int, Json | ImageError]]:
+        return self.judged(items, Asker(context.engine))
+
+    def judged(self, items: Sequence[Diagram], asker: Asker) -> Iterator[tuple[int, Json | ImageError]]:
+        def groups() -> Iterator[tuple[tuple[int, ImageError | None], list[Question]]]:
+            for index, item in enumerate(items):
+                try:
+                    generated, reference = (
+                        picture_of(ref, asker.judge.max_image_side) for ref in item.images
+                    )
+                except ImageError as error:
+                    yield (index, error), []
+                else:
+                    yield (
+                        (index, None),
+                        self.rubric.questions(generated, reference, item.context, item.caption),
+                    )
+
+        with closing(asker.ask_all(groups())) as finished:
+            for (index, error), replies in finished:
+                yield index, error or self.rubric.outcome(replies)
+
+    def summarise(
+        self, items: Sequence[Diagram], outcomes: Sequence[Json], context: Context[Diagram]
+    ) -> Summary:
+        records = [_record(item, outcome) for item, outcome in zip(items, outcomes, strict=True)]
+        scored = [record for record in records if record["result"] != "unscored"]
+        unscored = [record for record in records if record["result"] == "unscored"]
+        if not scored:
+            raise UserError(f"The judge scored no diagram. {_first_failure(unscored)}")
+        served_by = sorted({version for record in scored for version in record["served_by"]})
+        protocol = {
+            "judge": name_of(context.engine.model),
+            "judge_fingerprint": context.engine.fingerprint,
+            "served_by": served_by,
+            **self.rubric.protocol(),
+        }
+        tokens = {side: sum(record[f"{side}_tokens"] for record in records) for side in ("input", "output")}
+        metrics = {**_means(scored), "categories": _categories(scored), "tokens": tokens}
+        counts = {"scored": len(scored), "unscored": len(unscored)}
+        if self.rubric.mode == "compare":
+            points = Counter(record["overall"] for record in scored)
+            counts |= {
+                "wins": points[POINTS["generated"]],
+                "ties": points[POINTS["tie"]],
+                "losses": points[POINTS["reference"]],
+                "flipped": sum(len(record["flipped"]) for record in scored),
+            }
+        # Diagrams that were made for the same reference are not independent.
+        figures = {
+            "total_acc" if name == "overall" else name: Figure(name, name, "out_of", cluster="reference_path")
+            for name in ("overall", *DIMENSIONS)
+        }
+        return Summary(
+            records,
+            figures,
+            metrics,
+            _FORMULAS[self.rubric.mode],
+            counts,
+            protocol,
+            tables=_tables(metrics["categories"], scored[0]["out_of"]),
+            notes=list(self._notes(served_by, unscored, counts, tokens)),
+        )
+
+    def choose_samples(self, records: Sequence[Json], count: int, seed: int) -> tuple[list[Json], list[Json]]:
+        """The best and the worst. They part at the pass mark, or mid-range where all lie on one side of it."""
+        ranked = sorted((record for record in records if record["result"] != "unscored"), key=_share)
+        low, high = _share(ranked[0]), _share(ranked[-1])
+        cut = PASS_MARK if low < PASS_MARK <= high or low == high else (low + high) / 2
+        best = sorted((record for record in ranked if _share(record) >= cut), key=_share, reverse=True)
+        return best[:count], [record for record in ranked if _share(record) < cut][:count]
+
+    def draw(self, record: Json, item: Diagram, context: Context[Diagram]) -> Image:
+        generated, reference = map(open_image, item.images)
+        lines = [Line(name, record["reasons"][name], shown(record, name)) for name in DIMENSIONS]
+        return card(
+            [Panel(generated, f"generated: {item.id}"), Panel(reference, "reference")],
+            [Line("caption", item.caption), *lines],
+            f"overall {shown(record, 'overall')}",
+            record["result"] == "correct",
+        )
+
+    def _notes(
+        self, served_by: list[str], unscored: list[Json], counts: Mapping[str, int], tokens: Mapping[str, int]
+    ) -> Iterator[str]:
+        yield f"The judge's replies took {tokens['input']:,} input and {tokens['output']:,} output tokens."
+        if unscored:
+            yield (
+                f"Unscored, and in no figure: {len(unscored)} of {len(unscored) + counts['scored']} diagrams. "
+                f"The same command asks again. {_first_failure(unscored)}"
+            )
+        if len(served_by) > 1:
+            yield f"Several versions of the judge answered: {', '.join(served_by)}. Their scores may differ."
+        if counts.get("flipped"):
+            yield (
+                f"{counts['flipped']} of {len(DIMENSIONS) * counts['scored']} verdicts changed with the order "
+                "of the images, and count as ties."
+            )
+        if self.rubric.replaced:
+            yield f"Your own prompts were used for: {', '.join(self.rubric.replaced)}."
+
+
+def shown(outcome: Json, name: str) -> str:
+    """A dimension's value or the overall one, for reading."""
+    if "verdicts" not in outcome:
+        return f"{outcome[name]:.3f}"
+    verdict = "flipped" if name in outcome["flipped"] else outcome["verdicts"][name].replace("_", " ")
+    return f"{outcome[name]} ({verdict}{' wins' if verdict in ('generated', 'reference') else ''})"
+
+
+def _record(item: Diagram, outcome: Json) -> Json:
+    generated, reference = item.images
+    about = {"id": item.id, "img_path": generated.path, "reference_path": reference.path}
+    return {**about, "caption": item.caption, "category": item.category or None, **outcome}
+
+
+def _share(record: Json) -> float:
+    return float(record["overall"] / record["out_of"])
+
+
+def _means(records: Sequence[Json]) -> Json:
+    return {name: fmean(record[name] for record in records) for name in FIELDS}
+
+
+def _categories(records: Sequence[Json]) -> Json:
+    groups: dict[str, list[Json]] = {}
+    if any(record["category"] for record in records):
+        for record in records:
+            groups.setdefault(record["category"] or "(none)", []).append(record)
+    return {name: {**_means(group), "count": len(group)} for name, group in sorted(groups.items())}
+
+
+def _tables(categories: Json, out_of: int) -> list[Table]:
+    rows = [
+        [name, str(means["count"]), *(f"{100 * means[field] / out_of:.1f}" for field in FIELDS)]
+        for name, means in categories.items()
+    ]
+    return [Table("By category, of 100", ["category", "n", *FIELDS], rows)] if rows else []
+
+
+def _first_failure(unscored: Sequence[Json]) -> str:
+    return f"The first, '{unscored[0]['id']}', failed on {unscored[0]['error']}."
