@@ -3,7 +3,7 @@
 import argparse
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,7 @@ from vlbench.errors import UserError, failure_of
 from vlbench.interfaces.task import Json, Table
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_WIDTH_FOR_DESCRIPTIONS = 124
 _PLAIN_DATA_ROOT = re.compile(r"data_root=([\w./~-]+)")
 
 
@@ -38,18 +39,11 @@ def main(argv: list[str]) -> int:
         shown = {name: paths[name] for name in sorted(chosen & paths.keys(), key=str.lower)}
         if not shown or (groups and group not in groups):
             continue
-        if group != "dataset":
+        if group == "dataset":
+            _print_datasets(shown, configs)
+        else:
             rows = [(name, _comment(path)) for name, path in shown.items()]
             terminal.print_table(Table(f"{group.title()}s", ("name", "what it is"), rows))
-            continue
-        folders = Folders()
-        states = [
-            (name, _state(name, path, configs, folders), _comment(path)) for name, path in shown.items()
-        ]
-        terminal.print_table(Table("Datasets", ("name", "data", "what it is"), states))
-        terminal.out().print(
-            f"\ndata_root is {configs.data_root}. `vlbench fetch NAME` gets what is lacking."
-        )
     return 0
 
 
@@ -90,6 +84,16 @@ class _DatasetConfigs:
         return node if text.count("${") == at_top and "\\${" not in text else None
 
 
+def _print_datasets(paths: Mapping[str, Path], configs: _DatasetConfigs) -> None:
+    console, folders = terminal.out(), Folders()
+    rows = [(name, _state(name, path, configs, folders), _comment(path)) for name, path in paths.items()]
+    # A name that is folded over two lines cannot be copied.
+    columns = 2 if console.is_terminal and console.width < _WIDTH_FOR_DESCRIPTIONS else 3
+    header = ("name", "data", "what it is")
+    terminal.print_table(Table("Datasets", header[:columns], [row[:columns] for row in rows]))
+    console.print(f"\ndata_root is {configs.data_root}. `vlbench fetch NAME` gets what is lacking.")
+
+
 def _state(name: str, path: Path, configs: _DatasetConfigs, folders: Folders) -> str:
     # Each task has its own demo, which is made when it first runs.
     if name == "demo":
@@ -98,12 +102,12 @@ def _state(name: str, path: Path, configs: _DatasetConfigs, folders: Folders) ->
         with failure_of(name):
             dataset = build_dataset(configs.get(name, path))
             if absent := absent_sources(dataset):
-                return "not fetched" if all(source.url for source in absent) else "not there (got by hand)"
+                return "not fetched" if all(source.url for source in absent) else "to get by hand"
             images = dataset.image_paths()
     except UserError as error:
         # The whole message would stretch the column for every row.
-        wanted = re.search(r"dataset\.\w+=", str(error))
-        return f"needs {wanted[0]}" if wanted else "broken (fetch says why)"
+        wanted = re.search(r" (dataset\.\w+)(=| to )", str(error))
+        return f"needs {wanted[1]}=" if wanted else "broken (fetch says why)"
     lacking = len(folders.absent(images))
     return f"lacks {lacking:,} of {len(images):,} photos" if lacking else "ready"
 

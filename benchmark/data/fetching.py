@@ -2,7 +2,7 @@
 
 import os
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
@@ -18,10 +18,10 @@ from vlbench.data.archives import Archive, RemoteFile
 from vlbench.data.download import transfer
 from vlbench.data.hashes import hash_mismatch
 from vlbench.data.images import open_raw
+from vlbench.data.limits import MAX_FILE_BYTES
 from vlbench.data.presence import Folders, absent_sources
 from vlbench.data.web import DownloadError, Web, origin_of
-from vlbench.errors import ImageError, UserError
-from vlbench.files import replacing
+from vlbench.errors import ImageError, UserError, failure_of
 from vlbench.interfaces.dataset import Dataset, Source
 from vlbench.terminal import err, progress
 
@@ -103,7 +103,7 @@ class Fetcher:
                 try:
                     self._prepare_to_write(source.path)
                     if not source.path.exists():
-                        transfer(self._web, url, source.path, check)
+                        transfer(self._web, url, source.path, check, MAX_FILE_BYTES)
                 except UserError as error:
                     outcome.fail(source, error)
             else:
@@ -113,12 +113,11 @@ class Fetcher:
 
     def _get_photos(self, dataset: Dataset[Any], max_items: int | None, outcome: Outcome) -> None:
         try:
-            items = dataset.items()
+            with failure_of(dataset.name):
+                named = _named_photos(dataset, max_items)
         except UserError as error:
             outcome.problems.append(str(error))
             return
-        chosen = (items[index] for index in islice(dataset.priority(items), max_items))
-        named = dict.fromkeys(image.path for item in chosen for image in item.images)
         absent = [_plain(Path(path)) for path in Folders().absent(named)]
         outcome.photos = len(named)
         for source in map(self._located, dataset.sources()):
@@ -130,9 +129,9 @@ class Fetcher:
                 outcome.steps.append(_steps(source))
                 continue
             try:
-                for error in self._download_all(url, folder, list(dict.fromkeys(wanted)), dataset.name):
-                    if error:
-                        outcome.fail(source, error)
+                for failure in self._download_all(url, folder, list(dict.fromkeys(wanted)), dataset.name):
+                    if failure:
+                        outcome.fail(source, failure)
                     else:
                         outcome.downloaded += 1
             except UserError as error:
@@ -219,6 +218,14 @@ class Fetcher:
                 self._resources.enter_context(self._lock.acquire())
 
 
+def _named_photos(dataset: Dataset[Any], max_items: int | None) -> Collection[str]:
+    if max_items is None:
+        return dataset.image_paths()
+    items = dataset.items()
+    chosen = (items[index] for index in islice(dataset.priority(items), max_items))
+    return dict.fromkeys(image.path for item in chosen for image in item.images)
+
+
 def _plain(path: Path) -> Path:
     """Absolute and free of `..`. Links stay, since users link a folder of photos into `data_root`."""
     return Path(os.path.normpath(path.expanduser().absolute()))
@@ -235,10 +242,14 @@ def _steps(source: Source) -> str:
 
 def _extract(archive: Archive, member: str, target: Path) -> None:
     data = archive.read(member, MAX_PHOTO_BYTES)
-    with replacing(target) as scratch:
-        scratch.write_bytes(data)
-        if problem := _not_an_image(scratch):
-            raise DownloadError(f"Cannot use {member} from the archive: {problem}.")
+    # A fixed name, so that the next fetch takes over what a killed one left.
+    scratch = target.with_name(f".{target.name}.unzipped")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    scratch.write_bytes(data)
+    if problem := _not_an_image(scratch):
+        scratch.unlink()
+        raise DownloadError(f"Cannot use {member} from the archive: {problem}.")
+    scratch.replace(target)
 
 
 def _not_an_image(path: Path) -> str | None:

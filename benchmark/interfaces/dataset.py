@@ -83,7 +83,7 @@ class Dataset(ABC, Generic[ItemT]):
 
     def image_paths(self) -> Collection[str]:
         """The distinct images of `items`. Override it if there is a faster way: `vlbench list` calls it."""
-        return {image.path for item in self.items() for image in item.images}
+        return dict.fromkeys(image.path for item in self.items() for image in item.images)
 
     def counts(self) -> dict[str, int]:
         """Rows of the file that `items` left out by the benchmark's own rule. Read after `items`."""

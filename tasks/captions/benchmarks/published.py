@@ -85,7 +85,7 @@ class PublishedBenchmark(CaptionDataset):
         )
 
     def remedy(self) -> str:
-        return f"To get the data, run: {self._fetch_command()}"
+        return f"To get the data, run `{self._fetch_command()}` (it takes max_items too)."
 
     def describe(self) -> dict[str, Any]:
         facts = {"benchmark": self.benchmark, "aspect": self.aspect, "source": self.source}
@@ -124,7 +124,7 @@ class PublishedBenchmark(CaptionDataset):
         return str(error) if isinstance(error, ValueError) else f"it is not {self.row_shape}"
 
     def _repair(self) -> str:
-        return f"Correct the file, or delete it and run: {self._fetch_command()}"
+        return f"Correct the file, or delete it and run `{self._fetch_command()}`."
 
     def _fetch_command(self) -> str:
         root = self.root.as_posix()

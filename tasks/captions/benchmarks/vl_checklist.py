@@ -34,11 +34,11 @@ class VLCheckList(PublishedBenchmark):
         raise TypeError
 
     def image_paths(self) -> Collection[str]:
-        # The 56 files hold a million rows. The layout of a pinned one is known, so it need not be parsed.
+        # The 56 files are too large to parse for a listing. The layout of a pinned one is known.
         if self.is_pinned():
             text = self.file.read_text(encoding="utf-8")
             names = _IMAGE_OF_ROW.findall(text)
             if names and len(names) == text.count('"POS"') and "\\" not in "".join(names):
                 prefix = self.image_prefix
-                return [prefix + name for name in set(names)]
+                return [prefix + name for name in dict.fromkeys(names)]
         return super().image_paths()

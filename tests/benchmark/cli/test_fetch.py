@@ -12,6 +12,7 @@ from PIL import Image
 from vlbench.config import build_dataset, compose
 from vlbench.data import fetching
 from vlbench.errors import UserError
+from vlbench.interfaces.dataset import Dataset, ImageRef, Item, Source
 
 from doubles.file_server import serving
 
@@ -266,7 +267,7 @@ def test_the_command_that_a_run_names_works(cli, server, root):
     config = compose(["dataset=Attribute_color_vg"], values={"data_root": root})
     with pytest.raises(UserError) as caught:
         build_dataset(config).items()
-    command = shlex.split(str(caught.value).partition("run: vlbench ")[2])
+    command = shlex.split(str(caught.value).split("`")[1])[1:]
     server.files[f"vl_checklist/{COLOUR}"] = server.files[COLOUR]
     assert cli(*command, "--mirror", server.url, "dataset.git_blob_sha1=null")[0] == 0
     assert len(build_dataset(config).items()) == 24
@@ -309,3 +310,29 @@ class TestGated:
         code, out, err = cli("fetch", "Winoground")
         assert (code, len(hub.requests), out.count("Accept the terms")) == (1, requests, 1)
         assert "not-accepted" not in out + err
+
+
+class Photos(Dataset):
+    """A user's dataset that checks none of its paths."""
+
+    kind = "photos"
+
+    def __init__(self, url):
+        self.name, self.url = "photos", url
+
+    def items(self):
+        paths = ["root/own/VG_100K/0.jpg", "root/own/../../VG_100K/1.jpg", "root/own/VG_100K/2.jpg"]
+        return [Item(path, (ImageRef(path),)) for path in paths]
+
+    def priority(self, items):
+        return [2, 1, 0]
+
+    def sources(self):
+        return [Source(path=Path("root/own"), photos=True, url=self.url)]
+
+
+def test_any_dataset_is_fetched_in_its_own_order_and_kept_inside_data_root(server):
+    with fetching.Fetcher(Path("root")) as fetcher:
+        outcome = fetcher.fetch(Photos(f"{server.url}/vg"), max_items=2)
+    assert (outcome.downloaded, outcome.absent) == (1, 1)
+    assert set(files_in(".")) == {"root/own/VG_100K/2.jpg"}

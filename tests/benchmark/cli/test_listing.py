@@ -72,3 +72,10 @@ def test_it_imports_nothing_heavy(shared):
     out = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     assert states(out)["Attribute_color_vg"] == "lacks 5,276 of 5,303 photos"
     assert not {"torch", "transformers", "hydra"} & set(out.splitlines()[-1].split())
+
+
+@pytest.mark.parametrize("width", [80, 124])
+def test_a_terminal_shows_long_names_whole(cli, monkeypatch, width):
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    monkeypatch.setenv("COLUMNS", str(width))
+    assert "Object_Location_center_swig_destination" in cli("list", "datasets")[1]

@@ -40,7 +40,9 @@ def test_text_without_a_mark(encoding, capsys):
     assert ("Windows-1252" in capsys.readouterr().err) == (encoding == "cp1252")
 
 
-@pytest.mark.parametrize(("text", "encoding"), [("кот", "cp1251"), ("红色的汽车", "gbk"), ("ねこ", "shift_jis")])
+@pytest.mark.parametrize(
+    ("text", "encoding"), [("кот", "cp1251"), ("红色的汽车", "gbk"), ("ねこ", "shift_jis")]
+)
 def test_another_script_is_not_guessed(text, encoding):
     FILE.write_bytes(f"caption\n{text}".encode(encoding))
     with pytest.raises(UserError, match=r"line 2.*cannot be told"):

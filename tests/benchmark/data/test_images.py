@@ -139,6 +139,7 @@ def test_a_bad_file_is_named_with_its_cause(make, cause):
         read("photo.jpg")
 
 
+@pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
 @pytest.mark.parametrize("side", [13_300, 60_000])
 def test_too_many_pixels_are_refused_from_the_header(side):
     Path("a.pgm").write_bytes(b"P5 %d %d 255\n" % (side, side))
@@ -151,8 +152,8 @@ def test_too_many_pixels_are_refused_from_the_header(side):
 def test_a_damaged_file_gives_an_image_or_an_image_error(kind, offset, noise):
     file = io.BytesIO()
     RGB.save(file, kind)
-    Path("a").write_bytes(file.getvalue()[:offset] + noise + file.getvalue()[offset + 4 :])
+    Path("damaged.img").write_bytes(file.getvalue()[:offset] + noise + file.getvalue()[offset + 4 :])
     try:
-        assert read("a", upright=True).ndim == 3
+        assert read("damaged.img", upright=True).ndim == 3
     except ImageError as error:
-        assert "a" in str(error).split() or "a:" in str(error).split()
+        assert "damaged.img" in str(error)

@@ -172,7 +172,7 @@ def test_aros_headline_categories():
 
 
 def test_absent_annotations_name_the_fetch_command():
-    with pytest.raises(UserError, match=r"color\.json.*vlbench fetch Attribute_color_vaw data_root=root$"):
+    with pytest.raises(UserError, match=r"color\.json.*vlbench fetch Attribute_color_vaw data_root=root`"):
         dataset("Attribute_color_vaw").items()
 
 
