@@ -1,0 +1,6 @@
+# PIXAR's test release: about 40,000 edited COCO photos with pixel masks (task=pixar)
+_target_: vlbench.tasks.pixar.dataset.PixarDataset
+name: pixar
+root: ${data_root}/pixar
+split: test  # validation is used where there is no test folder
+subset: null  # pixar_0.05 selects the tenth that the PIXAR-DG paper uses

@@ -1,0 +1,24 @@
+# PIXAR forgery evaluation: is the image edited, where, and what was changed?
+_target_: vlbench.tasks.pixar.task.Pixar
+demo: vlbench.tasks.pixar.demo.Demo
+mask_resolution: paper  # or native
+zero_one_masks: true  # false reads a predicted 8-bit mask that holds only 0 and 1 as 0 and 1/255
+text_model: sentence-transformers/all-MiniLM-L6-v2  # scores the descriptions; null turns that off
+
+# A group is the mean of its generators, and a generator the mean of its keys in mapping.json.
+paper_table:
+  ood:
+    gpt_image_2: [gpt_high, gpt_medium, gpt_medium]  # one third and two thirds
+    gemini_3_1: [gemini31flash]
+    flux_2: [flux2]
+    seedream_4_5: [seedream]
+  in_domain:
+    qwen_image: [qwen]
+    gemini_2_5: [gemini]
+
+# For dual encoders.
+class_prompts:
+  real: a real, unedited photo
+  full_synthetic: an image generated entirely by AI
+  tampered: a photo in which something was edited
+object_prompt: a photo with an edited {}

@@ -1,0 +1,61 @@
+"""A training-free detector: an edit seldom has the same noise as the photo around it."""
+
+from typing import Any
+
+import numpy as np
+from PIL import Image
+from scipy import ndimage, special
+
+from vlbench.interfaces.detector import REAL, TAMPERED, Detector, Edit
+
+# Rules of thumb, fitted to no data.
+_BLOCK = 8
+_OUTLIER = 2.5
+"""In robust standard deviations of the logarithm of the noise level."""
+_LEAST_SPREAD = 0.1
+_LEAST_AREA = 0.01
+_FLOOR = 0.5
+"""About what rounding to 8 bits leaves, so that a flat region has a finite logarithm."""
+
+
+class Noise(Detector):
+    """Marks the blocks whose noise level is an outlier, and calls the image tampered if they form a region."""
+
+    default_batch_size = 8
+    uses_device = False
+    fingerprint = "noise"
+
+    def prepare_image(self, image: Image.Image) -> np.ndarray:
+        """Each block's probability of being edited."""
+        level = np.log(_noise_levels(image) + _FLOOR)
+        deviation = np.abs(level - np.median(level))
+        spread = max(1.4826 * float(np.median(deviation)), _LEAST_SPREAD)
+        return special.expit(deviation / spread - _OUTLIER)
+
+    def classify(self, images: list[Image.Image]) -> list[int]:
+        return [
+            TAMPERED if _largest_region(blocks > 0.5) >= _LEAST_AREA else REAL
+            for blocks in self._maps(images)
+        ]
+
+    def localise(self, images: list[Image.Image]) -> list[Edit]:
+        return [Edit(mask=blocks) for blocks in self._maps(images)]
+
+    def _maps(self, images: list[Any]) -> list[np.ndarray]:
+        return [self.prepare_image(image) if isinstance(image, Image.Image) else image for image in images]
+
+
+def _noise_levels(image: Image.Image) -> np.ndarray:
+    # Second differences along both axes cancel smooth shading and straight edges (Immerkaer, 1996).
+    residual = np.asarray(image.convert("L"), np.float32)
+    for axis in (0, 1):
+        residual = ndimage.correlate1d(residual, [1, -2, 1], axis, mode="mirror")
+    grid = max(1, image.width // _BLOCK), max(1, image.height // _BLOCK)
+    blocks = np.asarray(Image.fromarray(np.abs(residual)).resize(grid, Image.Resampling.BOX))
+    return ndimage.median_filter(blocks, size=5)
+
+
+def _largest_region(marked: np.ndarray) -> float:
+    """The share of the image that its largest connected region covers."""
+    regions, _ = ndimage.label(marked)
+    return float(np.bincount(regions.ravel())[1:].max(initial=0) / marked.size)

@@ -1,0 +1,1 @@
+"""The PIXAR benchmark: detecting, localising and describing edits in photos."""

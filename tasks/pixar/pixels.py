@@ -1,0 +1,115 @@
+"""Comparing a predicted mask with the true one, and keeping only counts."""
+
+import base64
+import zlib
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import Image
+
+from vlbench.tasks.pixar.mask_formats import Levels
+
+Size = tuple[int, int]
+
+RULES = {
+    "paper": "resized bilinearly to a long side of 1024; only pixels that are still 255 are true",
+    "native": "at the image's own size; pixels above 127 are true",
+}
+BINS = 512
+_PAPER_SIDE = 1024
+
+
+@dataclass(frozen=True, slots=True)
+class Overlap:
+    """Counts of pixels, in one image or summed over many."""
+
+    hit: int = 0
+    true: int = 0
+    predicted: int = 0
+    total: int = 0
+
+    def __add__(self, other: "Overlap") -> "Overlap":
+        return Overlap(
+            self.hit + other.hit,
+            self.true + other.true,
+            self.predicted + other.predicted,
+            self.total + other.total,
+        )
+
+    @property
+    def union(self) -> int:
+        return self.true + self.predicted - self.hit
+
+    @property
+    def iou(self) -> float:
+        """Rightly finding nothing scores 1."""
+        return self.hit / self.union if self.union else 1.0
+
+    def inverse(self) -> "Overlap":
+        """The same comparison for the untampered pixels."""
+        return Overlap(
+            self.total - self.union, self.total - self.true, self.total - self.predicted, self.total
+        )
+
+    def unanswered(self) -> "Overlap":
+        """As if the predicted mask were empty."""
+        return Overlap(0, self.true, 0, self.total)
+
+
+def scaled_to(size: Size, side: int) -> Size:
+    """`size` with a long side of `side`, and the short side rounded half up."""
+    scale = side / max(size)
+    return max(1, int(size[0] * scale + 0.5)), max(1, int(size[1] * scale + 0.5))
+
+
+def frame_of(image: Size, rule: str) -> Size:
+    """The size at which an image's masks are compared."""
+    return scaled_to(image, _PAPER_SIDE) if rule == "paper" else image
+
+
+def true_pixels(mask: Levels, frame: Size, rule: str) -> np.ndarray:
+    marked = mask.values != 0
+    # A true mask holds no probabilities, so one that has a single level is binary, whatever the level.
+    if np.count_nonzero(mask.values == mask.values.max()) == np.count_nonzero(marked):
+        grey = marked * np.uint8(255)
+    else:
+        grey = np.rint(mask.values * (255 / mask.full)).astype(np.uint8)
+    resized = np.asarray(Image.fromarray(grey).resize(frame, Image.Resampling.BILINEAR))
+    return resized == 255 if rule == "paper" else resized > 127
+
+
+def probabilities(mask: Levels, frame: Size) -> np.ndarray:
+    values = np.divide(mask.values, mask.full, dtype=np.float32)
+    if values.shape == frame[::-1]:
+        return values
+    return np.asarray(Image.fromarray(values).resize(frame, Image.Resampling.BILINEAR))
+
+
+def overlap_of(truth: np.ndarray, predicted: np.ndarray) -> Overlap:
+    hit, true, marked = (int(np.count_nonzero(mask)) for mask in (truth & predicted, truth, predicted))
+    return Overlap(hit, true, marked, truth.size)
+
+
+def histograms(truth: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """[2, BINS] counts of the scores of untampered and of tampered pixels."""
+    bins = (scores * np.float32(BINS - 1)).astype(np.uint16)
+    bins += truth * np.uint16(BINS)
+    return np.bincount(bins.ravel(), minlength=2 * BINS).reshape(2, BINS)
+
+
+def pack(counts: np.ndarray) -> str:
+    """Histograms as short text."""
+    return base64.b64encode(zlib.compress(counts.astype("<u4").tobytes())).decode()
+
+
+def unpack(text: str) -> np.ndarray:
+    return np.frombuffer(zlib.decompress(base64.b64decode(text)), "<u4").reshape(2, BINS)
+
+
+def roc_auc(counts: np.ndarray) -> float | None:
+    """The trapezoid area from (0, 0), so that pixels in one bin count as ties. None with only one class."""
+    negative, positive = counts.astype(np.float64)
+    if not (negative.any() and positive.any()):
+        return None
+    beaten = negative.cumsum() - negative / 2
+    return float(positive @ beaten / (positive.sum() * negative.sum()))

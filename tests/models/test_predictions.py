@@ -1,0 +1,79 @@
+import shutil
+import unicodedata
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from vlbench.errors import UserError
+from vlbench.models.predictions import Predictions
+
+from doubles.forgeries import box, evaluate, perfect_lines, save, write_predictions, write_set
+
+
+@pytest.fixture
+def lines():
+    write_set()
+    return perfect_lines()
+
+
+def test_the_usual_spellings_are_read(lines):
+    save("saved/maps/t1.npy", (box() / 255 * 0.9)[None])
+    Path("set/validation/real/r1.png").rename("set/validation/real/é.png")
+    write_predictions(
+        [
+            {"image": "C:\\data\\real\\r0.png", "label": "Real", "score": 0.1},
+            {"image": unicodedata.normalize("NFD", "é.png"), "label": "0"},
+            lines[2] | {"image": "/data/test/tampered/t0.png", "label": 2.0},
+            lines[3] | {"mask": "maps\\t1.npy"},
+        ]
+    )
+    result = evaluate(model__path="saved/predictions.jsonl")
+    assert (result["total_acc"], result["metrics"]["giou"]) == (1, 1)
+    assert result["run"]["model"]["ignored_fields"] == ["score"]
+
+
+def test_one_name_in_two_folders_needs_its_folder(lines):
+    shutil.copy("set/validation/real/r0.png", "set/validation/real/t0.png")
+    write_predictions(lines)
+    with pytest.raises(UserError, match=r"line 3: t0\.png could be real/t0\.png or tampered/t0\.png"):
+        evaluate()
+    lines[2]["image"] = "tampered/t0.png"
+    write_predictions([*lines, {"image": "real/t0.png", "label": "real"}])
+    assert evaluate()["total_acc"] == 1
+
+
+def test_predictions_for_another_set_are_refused(lines):
+    write_predictions([{"image": "other.png", "label": 0}])
+    with pytest.raises(UserError, match="no line for any image"):
+        evaluate()
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"image": "t0.png"}, "lines 3 and 4 are both for"),
+        ({"image": "tampered/t0.png"}, "lines 3 and 4 are both for"),
+        ({"image": None}, 'line 4: a line needs "image"'),
+        ({"label": 3}, "line 4: the label 3"),
+        ({"objects": [2] * 81}, "line 4: objects holds 2"),
+        ({"mask": "absent.png"}, r"line 4: the mask .*absent\.png"),
+        ({"mask": "../set/validation/soft_masks/t1_mask.png"}, "line 4: .* is not below"),
+        ({"mask": "predictions.jsonl"}, "line 4: .* is not a readable image"),
+        ({"mask": "pickled.npy"}, r"line 4: cannot read .*pickled\.npy"),
+    ],
+)
+def test_a_bad_line_is_named_and_never_skipped(lines, change, message):
+    save("saved/pickled.npy", np.array([{}]))
+    write_predictions([*lines[:3], lines[3] | change])
+    with pytest.raises(UserError, match=message):
+        evaluate(on_missing="skip")
+
+
+def test_the_fingerprint_follows_every_file_but_not_the_folder(lines):
+    write_predictions(lines)
+    first = Predictions("saved").fingerprint
+    assert Predictions(shutil.copytree("saved", "moved")).fingerprint == first
+    save("saved/t1.png", box(left=11))
+    write_predictions([*lines[:3], lines[3] | {"label": 0}], "moved")
+    assert len({first, Predictions("saved").fingerprint, Predictions("moved").fingerprint}) == 3
