@@ -1,0 +1,1 @@
+"""PIXAR: a LLaVA that classifies an image, describes its edit and prompts SAM for the mask."""

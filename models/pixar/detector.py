@@ -1,0 +1,147 @@
+"""PIXAR as a detector."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from PIL.Image import Image
+
+from vlbench.data.documents import read_json
+from vlbench.errors import UserError, unknown_name
+from vlbench.interfaces.detector import Detector, Edit
+from vlbench.models.pixar.prompt import Prompt
+from vlbench.weights import Checkpoint, find_checkpoint, fingerprint_of
+
+if TYPE_CHECKING:
+    from vlbench.models.pixar.network import Network, Reading
+    from vlbench.models.pixar.vision import Tower, View
+
+MODES = ("fuse", "seg_only", "text_only")
+
+
+class Pixar(Detector):
+    """A merged PIXAR checkpoint. `localise` goes on from the prompt that `classify` has already run."""
+
+    # Each image holds a quarter of a gigabyte of keys and values in the 7B model at bf16.
+    default_batch_size = 8
+
+    def __init__(
+        self,
+        checkpoint: str = "jiachengcui888/PIXAR-7B",
+        vision_tower: str | None = None,
+        max_new_tokens: int = 128,
+        seg_prompt_mode: str = "fuse",
+    ) -> None:
+        if seg_prompt_mode not in MODES:
+            raise unknown_name("model.seg_prompt_mode", str(seg_prompt_mode), MODES)
+        if type(max_new_tokens) is not int or max_new_tokens < 1:
+            raise UserError(f"model.max_new_tokens is {max_new_tokens!r}. Give a whole number from 1 up.")
+        self.checkpoint = str(checkpoint)
+        self.vision_tower = vision_tower
+        self.max_new_tokens = max_new_tokens
+        self.seg_prompt_mode = seg_prompt_mode
+        self._last: tuple[list[Any], Reading] | None = None
+
+    @cached_property
+    def fingerprint(self) -> str:
+        weights = self._files.digest, self._tower_files.digest
+        return fingerprint_of(self.runtime, "pixar", weights, self.max_new_tokens, self.seg_prompt_mode)
+
+    def describe(self) -> dict[str, Any]:
+        return {"vision_tower": self._tower_files.source, "seg_prompt_mode": self.seg_prompt_mode}
+
+    def load(self) -> None:
+        _ = self._prompt, self._network
+
+    def prepare_image(self, image: Image) -> View:
+        return self._tower.view(image)
+
+    def classify(self, images: list[Image]) -> list[int]:
+        self._last = None  # Frees the last batch's keys and values before this one's are made.
+        reading = self._read(images)
+        probabilities = self._network.classes(reading)
+        if not probabilities.isfinite().all():
+            raise UserError(
+                f"{self.checkpoint} gives NaN at precision={self.runtime.precision}. Try bf16 or fp32."
+            )
+        self._last = list(images), reading
+        return probabilities.argmax(dim=-1).tolist()
+
+    def localise(self, images: list[Image]) -> list[Edit]:
+        reading = self._recall(images) or self._read(images)
+        objects = self._network.objects(reading).tolist()
+        prompts, generated = self._network.sam_prompts(
+            reading, self.seg_prompt_mode, self._prompt.end, self.max_new_tokens
+        )
+        del reading
+        edits = []
+        for view, prompt, probabilities, ids in zip(
+            self._views(images), prompts, objects, generated, strict=True
+        ):
+            logits = self._network.mask_logits(view.sam_pixels().to(prompt), prompt)
+            text = self._prompt.decode(ids) if ids else None
+            edits.append(Edit(logits.sigmoid().cpu().numpy(), probabilities, text))
+        return edits
+
+    def _views(self, images: list[Any]) -> list[View]:
+        return [self.prepare_image(image) if isinstance(image, Image) else image for image in images]
+
+    def _read(self, images: list[Any]) -> Reading:
+        return self._network.read(self._tower.patches(self._views(images)), self._prompt)
+
+    def _recall(self, images: list[Any]) -> Reading | None:
+        """What `classify` read of these images. Generating alters it, so it serves once."""
+        last, self._last = self._last, None
+        if last is None:
+            return None
+        seen, reading = last
+        rows = {id(image): row for row, image in enumerate(seen)}
+        if any(id(image) not in rows for image in images):
+            return None
+        return reading.rows([rows[id(image)] for image in images])
+
+    @cached_property
+    def _files(self) -> Checkpoint:
+        return find_checkpoint(self.checkpoint, self.runtime)
+
+    @cached_property
+    def _config(self) -> dict[str, Any]:
+        config = read_json(self._files.file("config.json"))
+        if not isinstance(config, dict) or not {"vision_tower", "mm_vision_select_layer"} <= config.keys():
+            raise UserError(
+                f"The config.json of {self.checkpoint} is not PIXAR's. "
+                "Set model.checkpoint to a merged PIXAR checkpoint."
+            )
+        return config
+
+    @cached_property
+    def _tower_files(self) -> Checkpoint:
+        if self.vision_tower is not None:
+            return find_checkpoint(str(self.vision_tower), self.runtime)
+        name = self._config["vision_tower"]
+        folder = Path(self._files.source).resolve()
+        nearby = [] if self._files.revision else [folder / name, folder.parent / name]
+        try:
+            return find_checkpoint(next((str(path) for path in nearby if path.is_dir()), name), self.runtime)
+        except UserError as error:
+            raise UserError(
+                f"{self.checkpoint} needs the vision tower {name}; model.vision_tower= gives its place. {error}"
+            ) from error
+
+    @cached_property
+    def _prompt(self) -> Prompt:
+        return Prompt(self._files)
+
+    @cached_property
+    def _tower(self) -> Tower:
+        from vlbench.models.pixar.vision import Tower
+
+        return Tower(self._tower_files, self._config["mm_vision_select_layer"], self.runtime)
+
+    @cached_property
+    def _network(self) -> Network:
+        from vlbench.models.pixar.layout import load_network
+
+        return load_network(self._files, self._tower.width, self.runtime)
