@@ -1,5 +1,6 @@
 """itm: each pair of an image and a caption is accepted when its match probability exceeds 0.5."""
 
+import struct
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 
@@ -12,6 +13,7 @@ from vlbench.engine.matching import reads_images, score_formula, score_kind
 from vlbench.errors import ImageError, MismatchError, UserError, unknown_name
 from vlbench.interfaces.model import DualEncoder, PairScorer
 from vlbench.interfaces.task import Context, Figure, Json, Summary, Task
+from vlbench.store import key_of
 from vlbench.tasks.captions import metrics, pictures
 from vlbench.tasks.captions.calibration import Floats, calibrate, sigmoid
 from vlbench.tasks.captions.rows import CaptionDataset, CaptionRow
@@ -19,6 +21,7 @@ from vlbench.tasks.captions.scoring import Tally, score_rows
 
 PROBABILITIES = ("auto", "calibrated", "sigmoid")
 THRESHOLD = 0.5
+_SIGMOID_KEY = key_of("own sigmoid")
 
 
 @dataclass(frozen=True)
@@ -123,10 +126,13 @@ def _raw_records(row: CaptionRow, scores: list[list[float]]) -> Iterator[Json]:
 
 
 def _own_sigmoid(engine: Engine) -> tuple[float, float]:
+    """Kept in the model's cache, so that a run whose scores are cached loads no weights."""
     model = engine.model
     if isinstance(model, DualEncoder) and model.can(DualEncoder) and _defines_sigmoid(model):
-        engine.ready()
-        if (parameters := model.own_sigmoid()) is not None:
+        if known := engine.store.get([_SIGMOID_KEY]):
+            return struct.unpack("<dd", known[_SIGMOID_KEY])
+        if (parameters := engine.call(model.own_sigmoid, "own_sigmoid")) is not None:
+            engine.store.put({_SIGMOID_KEY: struct.pack("<dd", *parameters)})
             return float(parameters[0]), float(parameters[1])
     raise MismatchError(
         "task.probability=sigmoid needs a dual encoder that was trained with a sigmoid, such as siglip. "

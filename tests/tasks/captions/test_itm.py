@@ -102,6 +102,19 @@ def test_the_models_own_sigmoid():
     assert "sigmoid(100 * cosine -12)" in result["run"]["score_formula"]
 
 
+def test_a_cached_sigmoid_run_loads_no_weights():
+    class Counted(AnglesWithSigmoid):
+        fingerprint = "fixed"
+        loads = 0
+
+        def load(self):
+            Counted.loads += 1
+
+    rows = rows_of((0.13, 0.1))
+    first, second = (run(Counted(), "itm", rows, **{"task.probability": "sigmoid"})[1] for _ in range(2))
+    assert (first, Counted.loads) == (second, 1)
+
+
 @pytest.mark.parametrize("model", [Angles, Scripted])
 def test_a_model_without_a_sigmoid_is_refused_before_it_loads(model):
     class Unloadable(model):
