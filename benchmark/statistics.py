@@ -60,8 +60,8 @@ class Measurement:
     """Whether every row lies between 0 and 1."""
 
 
-def estimate(records: Iterable[Json], figures: Mapping[str, Figure], seed: int = 0) -> dict[str, Estimate]:
-    """Each figure with its interval. The same records give the same answer under any `seed`."""
+def estimate(records: Iterable[Json], figures: Mapping[str, Figure]) -> dict[str, Estimate]:
+    """Each figure with its interval. Unscored records count in none."""
     return {
         name: Estimate(None, None) if found is None else Estimate(found.value, interval_of(found))
         for name, found in measure(records, figures).items()

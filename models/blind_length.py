@@ -9,6 +9,7 @@ class BlindLength(PairScorer):
     """Captions with the same number of words tie, and a tie is wrong."""
 
     needs_images = False
+    uses_device = False
     score_kind = "score"
     score_formula = "minus the number of words in the caption; the image is not read"
 
