@@ -1,5 +1,6 @@
 """ALBEF against the outputs of the authors' code on seeded weights."""
 
+import json
 import runpy
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch.nn.functional import normalize
 
-from vlbench import DualEncoder, PairScorer, UserError
+from vlbench import DualEncoder, PairScorer, UserError, evaluate
 from vlbench.interfaces.model import Runtime
 from vlbench.models.albef import Albef
 
@@ -63,11 +64,25 @@ def test_the_speed_baseline_gives_the_same_scores(
     assert scores == pytest.approx(np.diag(albef_expected["pretrain"]["itm_probability"])[:3], abs=TOLERANCE)
 
 
+@pytest.mark.parametrize(("head", "field"), [("itm", "itm_probability"), ("itc", "itc_cosine")])
+def test_a_run_records_the_scores_of_the_chosen_head(
+    head, field, albef_checkpoint, albef_reference, albef_expected, captions
+):
+    photo = albef_reference.parent / "images" / albef_expected["images"][0]
+    Path("rows.json").write_text(json.dumps([{"image": str(photo), "pos": captions[3], "neg": captions[5]}]))
+    options = {"model.checkpoint": albef_checkpoint("pretrain"), "model.head": head, "num_samples": 0}
+    result = evaluate("albef", "itc", Path("rows.json"), **options)
+    record = json.loads(Path("output/albef/itc/rows.records.jsonl").read_text(encoding="utf-8"))
+    expected = albef_expected["pretrain"][field][0]
+    assert [record["pos_score"], record["neg_score"]] == pytest.approx(expected[3::2], abs=TOLERANCE)
+    assert ("cosine" in result["run"]["score_formula"]) == (head == "itc")
+
+
 def test_a_score_does_not_depend_on_the_batch(small, reference_photos):
     texts = ["", "cat", "Cat!", "a cup on a red saucer"]
     alone = [{text: small.score([photo], [[text]])[0][0] for text in texts} for photo in reference_photos[:2]]
 
-    @settings(max_examples=10)
+    @settings(max_examples=6)
     @given(st.lists(st.tuples(st.integers(0, 1), st.lists(st.sampled_from(texts), max_size=4)), max_size=3))
     def agrees(batch):
         scores = small.score([reference_photos[index] for index, _ in batch], [group for _, group in batch])

@@ -1,0 +1,64 @@
+"""Tests of a wrapper. It is called as a run calls it, but never through the cache."""
+
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from vlbench.checks import captions, detector, judge
+from vlbench.checks.findings import Check, Finding, findings
+from vlbench.checks.photos import write_photos
+from vlbench.engine.core import Engine
+from vlbench.errors import UserError, failure_of
+from vlbench.files import to_json
+from vlbench.interfaces.detector import Detector
+from vlbench.interfaces.judge import Judge
+from vlbench.interfaces.model import DualEncoder, PairScorer
+
+__all__ = ["Finding", "check_model"]
+
+_CHECKS = {
+    PairScorer: captions.pair_scorer_checks,
+    DualEncoder: captions.dual_encoder_checks,
+    Detector: detector.checks,
+    Judge: judge.checks,
+}
+
+
+def check_model(engine: Engine) -> Iterator[Finding]:
+    """The findings for each capability that the model has, as they are made."""
+    capabilities = [capability for capability in _CHECKS if engine.model.can(capability)]
+    if not capabilities:
+        names = ", ".join(capability.__name__ for capability in _CHECKS)
+        raise UserError(f"{engine.name} has no capability. Subclass one of vlbench's {names}.")
+    basics = [
+        Check("loading", lambda: _loading(engine), essential=True),
+        Check("fingerprint", lambda: _fingerprint(engine)),
+        Check("description", lambda: _description(engine)),
+    ]
+    try:
+        yield from findings("Model", basics)
+        if engine.loaded:
+            with tempfile.TemporaryDirectory() as folder:
+                photos = write_photos(Path(folder))
+                for capability in capabilities:
+                    yield from findings(capability.__name__, _CHECKS[capability](engine, photos))
+    finally:
+        engine.close()
+
+
+def _loading(engine: Engine) -> str:
+    engine.ready()
+    return f"{engine.runtime.device}, {engine.runtime.precision}" if engine.model.uses_device else ""
+
+
+def _fingerprint(engine: Engine) -> str:
+    return "" if engine.fingerprint else "it has none, so its scores are never cached"
+
+
+def _description(engine: Engine) -> None:
+    with failure_of(f"{engine.name}.describe"):
+        facts = engine.model.describe()
+    try:
+        to_json({**facts})
+    except (TypeError, ValueError) as error:
+        raise UserError(f"{engine.name}.describe must return a dict of JSON values: {error}.") from error

@@ -1,0 +1,237 @@
+"""Checks of a model that scores captions."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property, partial
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from vlbench.checks.findings import TOLERANCES, Check, NotApplicable
+from vlbench.checks.photos import ASTRONAUT, CAT, Photos, run_on
+from vlbench.engine import outputs
+from vlbench.engine.core import Engine
+from vlbench.engine.matching import reads_images, score_kind
+from vlbench.errors import UserError
+from vlbench.interfaces.model import Tokens
+
+Batch = Mapping[str, Sequence[str]]
+"""The captions of each photo."""
+Scores = dict[tuple[str, str], float]
+"""By photo and caption."""
+
+_SHORT, _MEDIUM, _LONGER = "a cat", "a cup of coffee", "an astronaut in an orange suit beside a flag"
+# Rows of unequal length, in no sorted order, expose a transposed or a sorted result.
+_BATCH = {CAT: (_MEDIUM, _SHORT, _LONGER), ASTRONAUT: (_LONGER, _SHORT)}
+_REORDERED = {ASTRONAUT: (_SHORT, _LONGER), CAT: (_SHORT, _LONGER, _MEDIUM)}
+# Over 512 tokens, the limit of most text encoders.
+_LONG = " ".join(["a cat sits on a red mat and"] * 75)
+_NON_ASCII = ("un café “très” chaud 🐈", "一只猫, кошка, قطة")
+_FLOAT32_ROUNDING = 1e-6
+
+
+def pair_scorer_checks(engine: Engine, photos: Photos) -> list[Check]:
+    trial = _Trial(engine, partial(_pair_scores, engine, photos))
+    ranges = (
+        [Check("probabilities", trial.probabilities)] if score_kind(engine.model) == "probability" else []
+    )
+    return trial.checks() + ranges
+
+
+def dual_encoder_checks(engine: Engine, photos: Photos) -> list[Check]:
+    return _Trial(engine, partial(_cosines, engine, photos)).checks()
+
+
+class _Trial:
+    """Scores one batch, and then asks for the same pairs in other ways.
+
+    An image can take a large model seconds. So one call answers for two checks, and only a call that
+    goes wrong is followed by another, to tell which of them failed.
+    """
+
+    def __init__(self, engine: Engine, score: Callable[[Batch], Scores]) -> None:
+        self._engine, self._score = engine, score
+
+    def checks(self) -> list[Check]:
+        return [
+            Check("shapes and finite values", self.well_formed, essential=True),
+            Check("repeatability", self.repeatable, essential=True),
+            Check("independence from order", self.ignores_order),
+            Check("independence from batch mates", self.ignores_mates),
+            Check("the image matters", self.image_matters),
+            Check("the caption matters", self.caption_matters),
+            Check("long captions", self.takes_long_captions),
+            Check("non-ASCII captions", self.takes_any_script),
+            Check("tokens", self.tokens_tell_captions_apart),
+        ]
+
+    @cached_property
+    def _first(self) -> Scores:
+        return self._score(_BATCH)
+
+    @cached_property
+    def _reordered(self) -> Scores:
+        return self._score(_REORDERED)
+
+    @cached_property
+    def _takes_all_captions(self) -> bool:
+        with suppress(UserError):
+            return bool(self._score({CAT: [_LONG, *_NON_ASCII]}))
+        return False
+
+    def well_formed(self) -> None:
+        _ = self._first
+
+    def repeatable(self) -> None:
+        with suppress(UserError):
+            return self.ignores_order()
+        self._expect_same(
+            self._score(_BATCH),
+            "when the call is repeated",
+            "Call .eval() on the network, and take out random crops, sampling and state kept between calls.",
+        )
+
+    def ignores_order(self) -> None:
+        self._expect_same(
+            self._reordered,
+            "when the images and captions come in another order",
+            "Return results in the order of the inputs; if you sort them, undo it.",
+        )
+
+    def ignores_mates(self) -> None:
+        self._expect_same(
+            self._score({ASTRONAUT: [_SHORT]}),
+            "in a batch of its own",
+            "Mask the padding or pad to a fixed size, and take no softmax or mean across the batch.",
+        )
+
+    def image_matters(self) -> None:
+        if not reads_images(self._engine.model):
+            raise NotApplicable("the model declares that it is blind")
+        if not any(self._differ((CAT, text), (ASTRONAUT, text)) for text in _BATCH[ASTRONAUT]):
+            raise UserError(
+                "Photos of a cat and of an astronaut get the same scores. See that the pixels reach the "
+                "network. If the model is meant to be blind, make it a PairScorer with needs_images = False."
+            )
+
+    def caption_matters(self) -> None:
+        if not any(self._differ(a, b) for a, b in combinations(self._first, 2) if a[0] == b[0]):
+            raise UserError(
+                f"{_SHORT!r} and {_LONGER!r} get the same score, so every row would tie. See that the "
+                "caption reaches the network, and that the tokenizer has its vocabulary."
+            )
+
+    def takes_long_captions(self) -> None:
+        self._expect_scores([_LONG], f"A caption of {len(_LONG.split())} words fails; truncate it.")
+
+    def takes_any_script(self) -> None:
+        self._expect_scores(_NON_ASCII, "Captions with accents, emoji or other scripts fail.")
+
+    def tokens_tell_captions_apart(self) -> None:
+        texts, source = list(_BATCH[CAT]), f"{self._engine.name}.tokenize_texts"
+        tokens = self._engine.call(lambda: self._engine.model.tokenize_texts(list(texts)), "tokenize_texts")
+        if tokens is None:
+            raise NotApplicable("without tokenize_texts, truncated captions are not counted")
+        if not isinstance(tokens, list | tuple) or [type(read) for read in tokens] != [Tokens] * len(texts):
+            raise UserError(f"{source} must return one Tokens for each caption, but gave {str(tokens)[:80]}.")
+        for (a, read_a), (b, read_b) in combinations(zip(texts, tokens, strict=True), 2):
+            if tuple(read_a.ids) == tuple(read_b.ids) and self._differ((CAT, a), (CAT, b)):
+                raise UserError(
+                    f"{source} gives {a!r} and {b!r} the same ids, though they score differently. "
+                    "A run would give both one score. Return the ids that the network reads."
+                )
+
+    def probabilities(self) -> None:
+        for pair, value in self._first.items():
+            if not 0 <= value <= 1:
+                raise UserError(
+                    f"{_named(pair)} scores {value:.6g}, which is not a probability. Return a match "
+                    'probability, or declare score_kind = "logit", "cosine" or "score".'
+                )
+
+    def _expect_scores(self, captions: Sequence[str], problem: str) -> None:
+        try:
+            if not self._takes_all_captions:
+                self._score({CAT: captions})
+        except UserError as error:
+            raise UserError(f"{problem} {error}") from error
+
+    def _expect_same(self, scores: Scores, how: str, remedy: str) -> None:
+        precision = self._engine.runtime.precision
+        allowed = TOLERANCES[precision] * max(1.0, *map(abs, self._first.values()))
+        worst = max(scores, key=lambda pair: abs(scores[pair] - self._first[pair]))
+        if abs(scores[worst] - self._first[worst]) > allowed:
+            raise UserError(
+                f"{_named(worst)} scores {self._first[worst]:.6g}, but {scores[worst]:.6g} {how}; "
+                f"rounding in {precision} explains at most {allowed:.1g}. {remedy}"
+            )
+
+    def _differ(self, one: tuple[str, str], other: tuple[str, str]) -> bool:
+        """Equal inputs at two places of a batch may still differ in their last bits."""
+        a, b = self._first[one], self._first[other]
+        return abs(a - b) > _FLOAT32_ROUNDING * max(map(abs, self._first.values()))
+
+
+def _named(pair: tuple[str, str]) -> str:
+    return f"{pair[1]!r} with the photo of the {pair[0]}"
+
+
+def _pair_scores(engine: Engine, photos: Photos, batch: Batch) -> Scores:
+    names = list(batch)
+
+    def run(images: list[Any], indices: list[int]) -> list[list[float]]:
+        texts = [batch[names[index]] for index in indices]
+        output = engine.ready().score(images, [list(captions) for captions in texts])
+        shown = [f"the photo of the {names[index]}" for index in indices]
+        return outputs.pair_scores(output, shown, _shortened(texts), f"{engine.name}.score")
+
+    if reads_images(engine.model):
+        rows = run_on(engine, [photos[name] for name in names], run, "score")
+    else:  # As in a run, it gets one blank image a call.
+        blank = Image.new("RGB", (1, 1))
+        rows = [engine.call(partial(run, [blank], [index]), "score")[0] for index in range(len(names))]
+    return {
+        (name, text): value
+        for name, row in zip(names, rows, strict=True)
+        for text, value in zip(batch[name], row, strict=True)
+    }
+
+
+def _cosines(engine: Engine, photos: Photos, batch: Batch) -> Scores:
+    names = list(batch)
+    texts = list(dict.fromkeys(text for captions in batch.values() for text in captions))
+
+    def encode_images(images: list[Any], indices: list[int]) -> list[Any]:
+        shown = [f"the photo of the {names[index]}" for index in indices]
+        output = engine.ready().encode_images(images)
+        return list(outputs.embeddings(output, shown, f"{engine.name}.encode_images"))
+
+    def encode_texts(some: list[str]) -> list[Any]:
+        shown = [f"the caption {text!r}" for text in _shortened([some])[0]]
+        output = engine.ready().encode_texts(list(some))
+        return list(outputs.embeddings(output, shown, f"{engine.name}.encode_texts"))
+
+    seen = run_on(engine, [photos[name] for name in names], encode_images, "encode_images")
+    read = dict(entry for done in engine.map_batches(texts, encode_texts, "encode_texts") for entry in done)
+    if len(widths := {len(vector) for vector in (*seen, *read.values())}) > 1:
+        raise UserError(
+            f"{engine.name} returned the wrong shape: image and text embeddings must have one width, "
+            f"but have {sorted(widths)}. Apply the model's projections."
+        )
+    return {
+        (name, text): float(_unit(image) @ _unit(read[text]))
+        for name, image in zip(names, seen, strict=True)
+        for text in batch[name]
+    }
+
+
+def _unit(vector: Any) -> Any:
+    exact = vector.astype(np.float64)
+    return exact / (np.linalg.norm(exact) or 1.0)
+
+
+def _shortened(texts: Sequence[Sequence[str]]) -> list[list[str]]:
+    """For messages."""
+    return [[f"{text[:40]}..." if text == _LONG else text for text in captions] for captions in texts]

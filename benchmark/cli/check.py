@@ -1,0 +1,56 @@
+"""`vlbench check MODEL`."""
+
+import argparse
+from itertools import groupby
+
+from rich.text import Text
+
+from vlbench import terminal
+from vlbench.checks import Finding, check_model
+from vlbench.config import build_model, compose
+from vlbench.engine.core import Engine
+
+_STYLES = {"ok": "green", "FAILED": "bold red", "skipped": "dim"}
+_EXAMPLES = """\
+examples:
+  vlbench check siglip
+  vlbench check mine --config-dir my_configs
+  vlbench check albef model.checkpoint=mscoco.pth device=cuda precision=fp16
+"""
+
+
+def main(argv: list[str]) -> int:
+    parser = argparse.ArgumentParser(
+        "vlbench check",
+        description="Test a wrapper on two photos, and explain each failure. A judge is asked two questions.",
+        epilog=_EXAMPLES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("model", metavar="MODEL", help="the name of a model config")
+    parser.add_argument("overrides", metavar="KEY=VALUE", nargs="*", default=[], help="as for a run")
+    parser.add_argument(
+        "-cd", "--config-dir", metavar="DIR", action="append", default=[], help="also look in DIR/model"
+    )
+    options = parser.parse_intermixed_args(argv)
+    config = compose(
+        [f"model={options.model.removeprefix('model=')}", *options.overrides], options.config_dir
+    )
+    engine = Engine.from_config(build_model(config), config)
+
+    console = terminal.out()
+    verdicts = []
+    for capability, findings in groupby(check_model(engine), key=lambda finding: finding.capability):
+        console.print(engine.name if capability == "Model" else f"as a {capability}", style="bold")
+        for finding in findings:
+            console.print(_line(finding))
+            verdicts.append(finding.verdict)
+    passed, failed = verdicts.count("ok"), verdicts.count("FAILED")
+    console.print(
+        f"{failed} of {passed + failed} checks failed." if failed else f"All {passed} checks passed."
+    )
+    return 1 if failed else 0
+
+
+def _line(finding: Finding) -> Text:
+    verdict = (f"  {finding.verdict:<9}", _STYLES[finding.verdict])
+    return Text.assemble(verdict, finding.name, f": {finding.detail}" if finding.detail else "")
