@@ -3,6 +3,7 @@
 import struct
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field
+from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
@@ -50,7 +51,14 @@ class Itm(Task[CaptionRow]):
     def score(
         self, items: Sequence[CaptionRow], context: Context[CaptionRow]
     ) -> Iterator[tuple[int, Json | ImageError]]:
-        return score_rows(items, context.engine, DualEncoder if self.probability == "sigmoid" else None)
+        engine = context.engine
+        native = self._takes_scores_as_they_are(engine)
+        for index, outcome in score_rows(
+            items, engine, DualEncoder if self.probability == "sigmoid" else None
+        ):
+            if native and not isinstance(outcome, ImageError):
+                _check_probabilities(outcome["scores"], items[index], engine)
+            yield index, outcome
 
     def summarise(
         self, items: Sequence[CaptionRow], outcomes: Sequence[Json], context: Context[CaptionRow]
@@ -95,17 +103,29 @@ class Itm(Task[CaptionRow]):
     def draw(self, record: Json, item: CaptionRow, context: Context[CaptionRow]) -> Image:
         return pictures.itm_card(item, record, THRESHOLD, blind=not reads_images(context.engine.model))
 
+    def _takes_scores_as_they_are(self, engine: Engine) -> bool:
+        return self.probability == "auto" and score_kind(engine.model) == "probability"
+
     def _probabilities(
         self, scores: Floats, labels: NDArray[np.bool_], images: Sequence[str], context: Context[CaptionRow]
     ) -> _Probabilities:
-        model = context.engine.model
         if self.probability == "sigmoid":
             scale, bias = _own_sigmoid(context.engine)
             formula = f"the model's own sigmoid({scale:.6g} * cosine {bias:+.6g})"
             return _Probabilities(sigmoid(scale * scores + bias), formula)
-        if self.probability == "auto" and score_kind(model) == "probability":
-            return _Probabilities(scores, score_formula(model))
+        if self._takes_scores_as_they_are(context.engine):
+            return _Probabilities(scores, score_formula(context.engine.model))
         return _calibrated(scores, labels, images, context)
+
+
+def _check_probabilities(scores: list[list[float]], row: CaptionRow, engine: Engine) -> None:
+    for score in chain.from_iterable(scores):
+        if not 0 <= score <= 1:
+            raise UserError(
+                f"{engine.name}.score returned {score} for row {row.id}, but itm needs a probability from 0 "
+                'to 1. If its scores are not probabilities, set score_kind = "score" on the wrapper, '
+                "and itm will calibrate them."
+            )
 
 
 def _raw_records(row: CaptionRow, scores: list[list[float]]) -> Iterator[Json]:

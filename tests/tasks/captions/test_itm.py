@@ -76,6 +76,12 @@ def test_a_cosine_is_never_read_as_a_probability():
     assert result["run"]["protocol"] == {}
 
 
+@pytest.mark.parametrize("score", [1.5, -0.1])
+def test_a_probability_outside_its_range_is_refused(score):
+    with pytest.raises(UserError, match=f"returned {score} for row 1.*score_kind"):
+        run(Scripted(), "itm", rows_of((1, 0), (0.5, score)))
+
+
 def test_a_probability_is_calibrated_on_request():
     rows = rows_of(*[(0.2, 0.1)] * 4)
     assert run(Scripted(), "itm", rows)[0]["total_acc"] == 0.5
