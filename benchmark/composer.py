@@ -18,7 +18,7 @@ from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override, Quote, QuotedString
 from hydra.errors import HydraException, MissingConfigException, OverrideParseException
-from omegaconf.errors import OmegaConfBaseException
+from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
 from vlbench import catalog
 from vlbench.errors import UserError, missing_extra, unknown_name
@@ -39,7 +39,7 @@ class Composer:
 
     def parse(self, arguments: Sequence[str]) -> list[Override]:
         """Parse overrides, and check the names that they choose."""
-        overrides = [self._parse(argument) for argument in arguments]
+        overrides = [self._parse(_names_as_text(argument)) for argument in arguments]
         for override in overrides:
             if override.key_or_group in catalog.GROUPS and not override.is_delete():
                 self._check_choice(override)
@@ -72,16 +72,26 @@ class Composer:
             raise UserError(f"{override.input_line} matches no {group}. `vlbench list` shows the names.")
         for name in names:
             name = name.text if isinstance(name, QuotedString) else str(name)
-            paths = [path for folder in self.folders if (path := folder / group / f"{name}.yaml").is_file()]
-            if not paths:
+            if not self._files(group, name):
                 raise unknown_name(group, name, catalog.entries(group, self.config_dirs))
             self.refuse_shadowed(group, name)
 
+    def _files(self, group: str, name: str) -> list[Path]:
+        return [path for folder in self.folders if (path := folder / group / f"{name}.yaml").is_file()]
+
     def refuse_shadowed(self, group: str, name: str) -> None:
         """Hydra would take the first of two configs with one name, in silence."""
-        paths = [path for folder in self.folders if (path := folder / group / f"{name}.yaml").is_file()]
-        if len(paths) > 1:
+        if len(paths := self._files(group, name)) > 1:
             raise UserError(f"{paths[1]} has the same name as {paths[0]}, and would be ignored. Rename it.")
+
+
+def _names_as_text(argument: str) -> str:
+    """Hydra would read a config's name such as `nan` or `7` as a number, and then refuse it."""
+    group, _, value = argument.partition("=")
+    if group in catalog.GROUPS and re.fullmatch(r"[\w.,-]+", value):
+        odd = r"(?i)(?<![^,])([\d._e-]+|nan|inf|true|false|null)(?![^,])"
+        return group + "=" + re.sub(odd, r"'\1'", value)
+    return argument
 
 
 @contextmanager
@@ -109,8 +119,9 @@ def _explained(error: Exception) -> UserError:
         return UserError(
             f"{text.splitlines()[0]}. Add -m to sweep over the values, or quote them as one text."
         )
-    if missing := re.match(r"Missing mandatory value: (\S+)", text):
-        return UserError(f"{missing[1]} is required. Add {missing[1]}=... to the command.")
-    if getattr(error, "full_key", None):
-        return UserError(f"Cannot resolve {getattr(error, 'full_key', '')}: {text.splitlines()[0]}")
+    key = getattr(error, "full_key", None)
+    if isinstance(error, MissingMandatoryValue):
+        return UserError(f"{key} is required. Add {key}=... to the command.")
+    if key:
+        return UserError(f"Cannot resolve {key}: {text.splitlines()[0]}")
     return UserError(" ".join(text.split("\n\n")[0].split()))

@@ -29,7 +29,7 @@ class HfDual(DualEncoder):
         return find_checkpoint(self.checkpoint, self.runtime, self.revision)
 
     @cached_property
-    def fingerprint(self) -> str:  # type: ignore[override]
+    def fingerprint(self) -> str:
         return fingerprint_of(self.runtime, "transformers dual encoder", self._files.digest)
 
     @cached_property

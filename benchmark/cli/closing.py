@@ -41,8 +41,9 @@ def print_outcomes(outcomes: Sequence[Outcome]) -> None:
 
 def _figures(outcome: Outcome) -> tuple[str, ...]:
     if outcome.result is None:
-        cut = "..." if len(outcome.detail) > _LONGEST_REASON else ""
-        return outcome.state, "", "", "", "", outcome.detail[:_LONGEST_REASON] + cut
+        reason = outcome.detail.splitlines()[-1]
+        cut = "..." if len(reason) > _LONGEST_REASON else ""
+        return outcome.state, "", "", "", "", reason[:_LONGEST_REASON] + cut
     counts, interval = outcome.result["counts"], outcome.result["figures"]["total_acc"]["interval"]
     return (
         f"{outcome.result['total_acc']:.1%}",

@@ -2,7 +2,7 @@
 
 import os
 import traceback
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from hydra.core.hydra_config import HydraConfig
@@ -21,8 +21,8 @@ from vlbench.store import key_of
 @dataclass
 class CellJob:
     session: Session
-    suffixes: dict[str, str] | None = field(default=None)
-    """None outside a sweep, where an error ends the command."""
+    suffixes: dict[str, str] | None = None
+    """None outside a sweep."""
 
     def __call__(self, config: DictConfig) -> Outcome:
         hydra = HydraConfig.get()
@@ -48,12 +48,13 @@ class CellJob:
             terminal.err().print(f"{cell.label} ({facts})" if facts else cell.label)
             finished = run_cell(cell, self.session)
         except Exception as error:
-            if self.suffixes is None or os.environ.get("HYDRA_FULL_ERROR") == "1":
+            if os.environ.get("HYDRA_FULL_ERROR") == "1":
                 raise
             state = "skipped" if isinstance(error, MismatchError) else "failed"
             message = str(error) if isinstance(error, UserError) else traceback.format_exc()
-            terminal.err().print(f"{' / '.join(names)} {state}: {message}")
-            return Outcome(names, state, message.strip().splitlines()[-1])
+            if self.suffixes is not None:
+                terminal.err().print(f"{' / '.join(names)} {state}: {message}")
+            return Outcome(names, state, message.strip())
         return Outcome(names, "done", str(cell.place.result), finished.result, finished.summary.tables)
 
 

@@ -94,6 +94,8 @@ def _run(options: argparse.Namespace, session: Session) -> int:
             f"and the same command goes on from there. {str(error).strip().splitlines()[0]}"
         ) from error
 
+    if not sweep and outcomes[0].result is None:
+        raise UserError(outcomes[0].detail)
     closing.print_outcomes(outcomes)
     states = {outcome.state for outcome in outcomes}
     if sweep and "done" in states and base.report:

@@ -47,7 +47,7 @@ class Clip(DualEncoder):
         return Network(self._source, self.tuned_from, self.runtime)
 
     @cached_property
-    def fingerprint(self) -> str:  # type: ignore[override]
+    def fingerprint(self) -> str:
         return fingerprint_of(
             self.runtime, "open_clip", self._source.digest, self._source.config, self.tuned_from
         )
