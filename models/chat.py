@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import inspect
+import logging
 import re
 from collections.abc import Sequence
 from functools import cached_property
@@ -15,6 +16,8 @@ from PIL.Image import Image
 from vlbench.errors import UserError
 from vlbench.interfaces.judge import NoAnswer
 
+log = logging.getLogger(__name__)
+
 # Architectures in which a question continues exactly from its opening's key-value cache; the tests hold each
 # to the plain forward pass. Others, such as a prefix model whose images attend to the question, run whole.
 RESUMABLE = frozenset(
@@ -23,6 +26,7 @@ RESUMABLE = frozenset(
 
 # Put inside text such as `<image>` so that it is not read as a control token, and taken out of the ids again.
 _BREAK = "\U0010fffd"
+_LEAST_PROBABILITY = 0.01
 
 
 class Reading(NamedTuple):
@@ -43,6 +47,7 @@ class Chat:
         self._tokenizer.add_tokens([_BREAK], special_tokens=True)
         self._break_id: int = self._tokenizer.convert_tokens_to_ids(_BREAK)
         self._spellings: dict[str, list[tuple[int, ...]]] = {}
+        self._warned = False
 
     def open(self, network: Any, parts: Sequence[str | Image]) -> Opening:
         return Opening(self, network, parts)
@@ -83,14 +88,29 @@ class Chat:
             raise UserError(f"The model has no single token for the answer '{word}'. Use another model.")
         return self._spellings[word]
 
+    def check_fit(self, probability: float, answers: Sequence[str]) -> None:
+        """A model that wants to think aloud first still gives shares, but they say little."""
+        if probability < _LEAST_PROBABILITY and not self._warned:
+            self._warned = True
+            log.warning(
+                "The model gave the answers %s a probability of only %.2g in all. It may not answer at once, "
+                "and its scores would then mean little.",
+                "/".join(answers),
+                probability,
+            )
+
     def _render(self, parts: Sequence[str | Image]) -> str:
         content = [
             {"type": "text", "text": self._defused(part)} if isinstance(part, str) else {"type": "image"}
             for part in parts
         ]
         turn = {"role": "user", "content": content}
-        text: str = self._processor.apply_chat_template([turn], add_generation_prompt=True, tokenize=False)
-        return text
+        at_once = (
+            {"enable_thinking": False} if "enable_thinking" in str(self._processor.chat_template) else {}
+        )
+        return str(
+            self._processor.apply_chat_template([turn], add_generation_prompt=True, tokenize=False, **at_once)
+        )
 
     def _defused(self, text: str) -> str:
         return self._control_start.sub(lambda start: start[0] + _BREAK, text)
@@ -123,7 +143,9 @@ class Opening:
             ).logsumexp(0)
             for forms in spellings
         ]
-        return Reading(torch.stack(totals).softmax(0).tolist(), tokens)
+        logs = torch.stack(totals)
+        self._chat.check_fit(float(logs.exp().sum()), answers)
+        return Reading(logs.softmax(0).tolist(), tokens)
 
     def _whole(self, question: str, spaces: list[int]) -> tuple[dict[str, Any], int]:
         inputs = self._chat.inputs([*self._parts, question])

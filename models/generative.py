@@ -53,7 +53,7 @@ class Generative(PairScorer, Judge):
         self._judged: tuple[tuple[str | Picture, ...], Opening] | None = None
 
     @cached_property
-    def fingerprint(self) -> str:  # type: ignore[override]
+    def fingerprint(self) -> str:
         wording = (self.prompt, _MAX_CAPTION_TOKENS, _ASK_RATING, _ASK_CHOICE)
         return fingerprint_of(self.runtime, "generative", self._source.digest, self.processor, wording)
 

@@ -91,9 +91,9 @@ class ApiJudge(Judge):
         """One request. An HTTP error is raised as a `Refusal`."""
 
     @cached_property
-    def fingerprint(self) -> str:  # type: ignore[override]
+    def fingerprint(self) -> str:
         # `max_tokens` is left out: a reply that it cut off is never kept, so raising it loses no answer.
-        wording = [request_for(Question((), "", choices)) for choices in (None, {})]
+        wording = [request_for(Question((), "", choices)) for choices in (None, {"a": "b"})]
         facts = (self.vendor.name, self.endpoint.url, self.model_id, self.temperature, wording)
         return key_of(repr(facts)).hex()
 

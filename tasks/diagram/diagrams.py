@@ -11,7 +11,7 @@ from vlbench.data.documents import read_text
 from vlbench.errors import UserError
 from vlbench.interfaces.dataset import Dataset, ImageRef, Item
 
-_TEXT_FILE = re.compile(r".{1,250}\.(txt|md|tex)", re.IGNORECASE)
+_TEXT_FILE = re.compile(r".{1,250}\.(txt|md|tex)|[!-~]{1,250}\.[a-z]{2,8}", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,16 +63,16 @@ class Manifest(Dataset[Diagram]):
             "category": (),
         }
         rows = read_table(self._path, columns, optional=("id", "category"))
-        check_rows(rows, ("generated", "reference", "context", "caption"))
+        check_ids(rows)
         folder = self._path.parent
         return [
             Diagram.of(
-                row.get("id") or str(index),
+                row["id"] or str(index),
                 located(folder, row["generated"]),
                 located(folder, row["reference"]),
                 _context(row["context"], folder, place),
                 row["caption"],
-                row.get("category", ""),
+                row["category"],
             )
             for index, (place, row) in enumerate(rows)
         ]
@@ -81,13 +81,10 @@ class Manifest(Dataset[Diagram]):
         return "A relative path starts from the manifest's folder."
 
 
-def check_rows(rows: Sequence[tuple[str, dict[str, str]]], required: Sequence[str]) -> None:
+def check_ids(rows: Sequence[tuple[str, dict[str, str]]]) -> None:
     places: dict[str, str] = {}
     for index, (place, row) in enumerate(rows):
-        for column in required:
-            if not row[column].strip():
-                raise UserError(f"{place}: {column} is empty. Fill it in, or remove the row.")
-        key = row.get("id") or str(index)
+        key = row["id"] or str(index)
         if key in places:
             raise UserError(f"{place}: the id '{key}' is also that of {places[key]}. Give each row its own.")
         places[key] = place

@@ -6,10 +6,10 @@ from typing import Any
 
 from vlbench.errors import UserError
 from vlbench.interfaces.dataset import Dataset, Source
-from vlbench.tasks.diagram.diagrams import Diagram, check_rows, located
+from vlbench.tasks.diagram.diagrams import Diagram, check_ids, located
 
 _PAGE = "https://huggingface.co/datasets/dwzhu/PaperBananaBench"
-_REQUIRED = ("id", "content", "visual_intent", "path_to_gt_image")
+_COLUMNS = dict.fromkeys(("id", "content", "visual_intent", "path_to_gt_image", "category"), ())
 
 
 class PaperBananaBench(Dataset[Diagram]):
@@ -38,7 +38,7 @@ class PaperBananaBench(Dataset[Diagram]):
                 self._reference(row),
                 row["content"],
                 row["visual_intent"],
-                row.get("category", ""),
+                row["category"],
             )
             for row in rows
         ]
@@ -76,8 +76,8 @@ class PaperBananaBench(Dataset[Diagram]):
                 f"{self._index()} does not exist. `vlbench fetch PaperBananaBench` says how to get it; "
                 "or set dataset.root to your copy."
             )
-        rows = read_table(self._index(), dict.fromkeys((*_REQUIRED, "category"), ()), optional=("category",))
-        check_rows(rows, _REQUIRED)
+        rows = read_table(self._index(), _COLUMNS, optional=("category",))
+        check_ids(rows)
         return [row for _, row in rows]
 
     def _reference(self, row: dict[str, str]) -> Path:

@@ -87,6 +87,8 @@ class Sitting:
         for name, text in {"method's text": context, "caption": caption}.items():
             if not isinstance(text, str) or not text.strip():
                 raise UserError(f"The {name} is empty, or is not a string. Give the text itself.")
+            if text.encode(errors="replace").decode() != text:
+                raise UserError(f"The {name} is not valid Unicode. Give it as UTF-8.")
         paths = (Path(path).expanduser() for path in (generated, reference))
         diagram = Diagram.of("", next(paths), next(paths), context, caption)
         try:

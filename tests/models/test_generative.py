@@ -192,6 +192,13 @@ def test_the_fingerprint_covers_prompt_processor_and_precision(tiny):
     assert 0 < half.score([noise(0)], [["a cat"]])[0][0] < 1
 
 
+def test_a_model_that_gives_the_answers_next_to_no_probability_is_warned_of(tiny, caplog, monkeypatch):
+    for least, warnings in [(1e-30, 0), (0.5, 1)]:
+        monkeypatch.setattr(chat, "_LEAST_PROBABILITY", least)
+        Generative(tiny("llava")).score([noise(0)], [CAPTIONS])
+        assert caplog.text.count("yes/no a probability of only") == warnings
+
+
 def test_mistakes_are_named(tiny):
     with pytest.raises(UserError, match=r"has no \{caption\}"):
         Generative(SMOLVLM, prompt="Is it?")

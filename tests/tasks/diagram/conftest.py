@@ -1,0 +1,1 @@
+from doubles.judge_server import server  # noqa: F401

@@ -1,0 +1,104 @@
+import json
+import unicodedata
+from pathlib import Path
+
+import pytest
+
+from vlbench.errors import UserError
+from vlbench.tasks.diagram.demo import Demo
+from vlbench.tasks.diagram.diagrams import Manifest, located
+from vlbench.tasks.diagram.paperbanana import PaperBananaBench
+
+from doubles.diagram_files import METHOD, plain_image, write_manifest
+
+HEADER = "id,generated,reference,context,caption\n"
+NAME = "Café\u2011Net – über.png"
+
+
+def manifest(rows):
+    Path("m.csv").write_text(HEADER + rows, encoding="utf-8")
+    return Manifest("m.csv").items()
+
+
+def write_bench(names):
+    rows = [
+        {"id": f"test_{n}", "content": METHOD, "visual_intent": "Overview", "category": "agents"}
+        | {"path_to_gt_image": f"images/{name}", "additional_info": {"ratio": 1.5}}
+        for n, name in enumerate(names)
+    ]
+    Path("data/PaperBananaBench/diagram").mkdir(parents=True)
+    Path("data/PaperBananaBench/diagram/test.json").write_text(json.dumps(rows))
+
+
+def test_a_manifest_keeps_its_text_and_starts_paths_from_its_folder():
+    dataset = Manifest(write_manifest(2))
+    item = dataset.items()[1]
+    assert (dataset.name, item.id, item.context, item.category) == ("mine", "d1", METHOD, "odd")
+    assert [Path(image.path) for image in item.images] == [Path("set/g1.png"), Path("set/r1.png")]
+
+
+def test_a_context_may_name_a_file():
+    Path("my method.tex").write_text(METHOD, encoding="utf-8")
+    items = manifest(",a.png,b.png,my method.tex,One\n,a.png,b.png,We do this.,Two\n")
+    assert [(item.id, item.context) for item in items] == [("0", METHOD), ("1", "We do this.")]
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ("1,a.png,b.png,absent.txt,One\n", r"m\.csv.* 2.*absent\.txt does not exist"),
+        ("1,a.png,b.png,papers/absent.rst,One\n", r"absent\.rst does not exist"),
+        ("1,a.png,b.png,Text,One\n2,a.png,,Text,Two\n", r"m\.csv.* 3: 'reference' is empty"),
+        ("1,a.png,b.png,Text,One\n1,c.png,d.png,Text,Two\n", "the id '1' is also"),
+    ],
+)
+def test_a_bad_row_is_named(rows, message):
+    with pytest.raises(UserError, match=message):
+        manifest(rows)
+
+
+@pytest.mark.parametrize("form", ["NFC", "NFD"])
+@pytest.mark.parametrize("read_as", ["utf-8", "cp437"])
+def test_a_non_ascii_name_is_found_as_an_archive_left_it(form, read_as):
+    path = plain_image(f"images/{unicodedata.normalize(form, NAME).encode().decode(read_as)}", "red")
+    plain_image("images/Cafe-Net - uber.png", "red")
+    assert located(Path(), f"images/{NAME}").samefile(path)
+    assert not located(Path(), "images/Café.png").exists()
+
+
+def test_paperbananabench_in_both_layouts(server, cli):
+    write_bench([NAME, "b.png", "c.png"])
+    for name in (NAME.encode().decode("cp437"), "b.png", "c.png"):
+        plain_image(f"data/PaperBananaBench/diagram/images/{name}", "blue")
+    plain_image("ours/test_0.png", "red")
+    plain_image("ours/test_1/final_output.png", "green")
+    arguments = ("task=diagram", "dataset=PaperBananaBench", "dataset.generated=ours", "num_samples=0")
+    arguments += ("model=openai", f"model.base_url={server.url}")
+    code, _, err = cli(*arguments)
+    assert code == 1 and "test_2.png" in err and not server.calls
+    assert cli(*arguments, "on_missing=skip")[0] == 0
+    result = json.loads(Path("output/openai/diagram/PaperBananaBench_ours.json").read_text(encoding="utf-8"))
+    assert (result["counts"]["scored"], result["counts"]["missing"]) == (2, 1)
+    assert result["metrics"]["categories"]["agents"]["count"] == 2
+
+    plain_image("ours/test_1.png", "red")
+    with pytest.raises(UserError, match="Both"):
+        PaperBananaBench("data/PaperBananaBench/diagram", "ours").items()
+
+
+def test_what_is_not_set_is_named():
+    with pytest.raises(UserError, match="vlbench fetch PaperBananaBench"):
+        PaperBananaBench("data/PaperBananaBench").items()
+    write_bench(["a.png"])
+    with pytest.raises(UserError, match=r"dataset\.generated"):
+        PaperBananaBench("data/PaperBananaBench").items()
+    with pytest.raises(UserError, match=r"dataset\.path"):
+        Manifest().items()
+
+
+def test_the_demo_draws_distinct_diagrams_once():
+    files = {Path(image.path) for item in Demo().items() for image in item.images}
+    stamps = [file.stat().st_mtime_ns for file in files]
+    assert len({file.read_bytes() for file in files}) == 6
+    Demo().items()
+    assert [file.stat().st_mtime_ns for file in files] == stamps
