@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-from vlbench.report.comparison import MARKS, Line, Mark
+from vlbench.report.comparison import BY_CATEGORY, MARKS, Line, Mark
 from vlbench.report.results import HEADLINE
 from vlbench.report.rollups import SUGARCREPE, VL_CHECKLIST, Mean, roll_up
+from vlbench.report.scoring import MOST_CATEGORIES
 
 _MOST_RANKINGS = 8
 _AVERAGE = "Average is the unweighted mean of the three."
@@ -19,9 +20,16 @@ class Board:
 
     task: str
     title: str
-    kind: Literal["ranking", "aspects", "datasets"]
+    kind: Literal["ranking", "aspects", "categories", "datasets"]
     lines: Sequence[Line]
     about: str = ""
+
+    @property
+    def corner(self) -> str:
+        """What the rows are."""
+        return {"ranking": "Model", "aspects": "Aspect", "categories": "Category", "datasets": "Dataset"}[
+            self.kind
+        ]
 
     def name_of(self, line: Line) -> str:
         return line.subject if self.kind == "datasets" else line.label
@@ -83,7 +91,11 @@ def boards_of(task: str, datasets: Mapping[str, Mapping[str, Line]]) -> list[Boa
     ]
     in_benchmarks = {*VL_CHECKLIST.datasets, *SUGARCREPE.datasets}
     others = [name for name in datasets if name not in in_benchmarks]
-    plain = tuple(name for name in others if len(datasets[name]) == 1)
+    plain = tuple(
+        name
+        for name in others
+        if all(line is headlines[name] or line.section == BY_CATEGORY for line in datasets[name].values())
+    )
     if len(plain) > _MOST_RANKINGS:
         title = f"{len(plain)} datasets"
         boards.append(
@@ -101,7 +113,12 @@ def _dataset_boards(task: str, dataset: str, lines: Mapping[str, Line]) -> list[
     sections: dict[str, list[Line]] = {}
     for line in lines.values():
         sections.setdefault(line.section, []).append(line)
+    categories = sections.pop(BY_CATEGORY, [])
+    about = f"Only the {MOST_CATEGORIES} largest are shown." if len(categories) == MOST_CATEGORIES else ""
     return [
-        Board(task, f"{dataset}: {name}" if name else dataset, "ranking", own)
-        for name, own in sections.items()
+        *(
+            Board(task, f"{dataset}: {name}" if name else dataset, "ranking", own)
+            for name, own in sections.items()
+        ),
+        Board(task, f"{dataset} {BY_CATEGORY}", "categories", categories, about),
     ]

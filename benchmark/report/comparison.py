@@ -54,7 +54,9 @@ CALIBRATED = Mark(
 )
 NO_RECORDS = Mark("°", "no records", "taken from the result file, with no paired test")
 EDITED = Mark("‡", "edited data", "the annotations are not the authors' file")
-MARKS = (APART, INCOMPLETE, CALIBRATED, NO_RECORDS, EDITED)
+TIES = Mark("=", "many ties", "a tenth of the rows or more are ties, which count as wrong")
+MARKS = (APART, INCOMPLETE, CALIBRATED, NO_RECORDS, EDITED, TIES)
+BY_CATEGORY = "by category"
 
 
 @dataclass(frozen=True)

@@ -38,7 +38,7 @@ class Findings:
 def examine(task: str, results: Sequence[Result], draft: Draft, problems: list[str]) -> Findings:
     findings = Findings(task, results)
     by_dataset: dict[str, list[Result]] = {}
-    for result in sorted(results, key=lambda result: (result.dataset.casefold(), result.model)):
+    for result in sorted(results, key=lambda result: (result.dataset.casefold(), result.blind, result.model)):
         by_dataset.setdefault(result.dataset, []).append(result)
     photos = min(_PHOTOS_PER_DATASET, _PHOTOS_PER_TASK // len(by_dataset))
     numbers = ImageNumbers()

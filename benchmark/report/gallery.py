@@ -99,7 +99,7 @@ def disagreements(
     common, own_fields = [], []
     for name in _fields(results, firsts[0]):
         # What every model records alike, such as a caption, is the row's and is kept once.
-        alike = all(
+        alike = not name.endswith("score") and all(
             record.get(name) == first.get(name)
             for row, first in zip(split, firsts, strict=True)
             for record in row.values()

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cache
 from importlib.resources import files
 
 from jinja2 import Environment, FunctionLoader, StrictUndefined, Template
@@ -66,6 +67,7 @@ def write_page(findings: Sequence[Findings], problems: Sequence[str], draft: Dra
     (draft.root / INDEX).write_text(page, encoding="utf-8", errors="replace")
 
 
+@cache
 def _template() -> Template:
     def asset(name: str) -> str:
         return (files("vlbench.report") / "assets" / name).read_text(encoding="utf-8")
@@ -120,6 +122,7 @@ def _pairs(line: Line) -> Json:
         "subject": line.subject,
         "label": line.label,
         "isMean": bool(line.main.basis.datasets),
+        "isTallied": not (line.main.basis.datasets or line.section),
         "scale": line.scale,
         "scores": [
             [

@@ -37,6 +37,10 @@ def read_records(result: Result) -> list[Json]:
             and record.get("result") in _VERDICTS
         ):
             raise UserError(f"{path} is damaged: record {number} lacks an id, an img_path or a result.")
+    if (count := sum(record["result"] != "unscored" for record in records)) != result.rows:
+        raise UserError(
+            f"{path} has {count:,} scored records, and {result.path.name} counts {result.rows:,}."
+        )
     return records
 
 

@@ -6,11 +6,23 @@ from dataclasses import dataclass, replace
 
 from vlbench.errors import UserError
 from vlbench.interfaces.task import Figure, Json
-from vlbench.report.comparison import CALIBRATED, EDITED, NO_RECORDS, Basis, Line, Score, comparable_groups
+from vlbench.report.comparison import (
+    BY_CATEGORY,
+    CALIBRATED,
+    EDITED,
+    NO_RECORDS,
+    TIES,
+    Basis,
+    Line,
+    Score,
+    comparable_groups,
+)
 from vlbench.report.records import ImageNumbers, content_of, read_records, same_rows
 from vlbench.report.results import HEADLINE, Result
 from vlbench.statistics import Measurement, interval_of, measure
 from vlbench.store import key_of
+
+MOST_CATEGORIES = 15
 
 
 @dataclass(frozen=True)
@@ -45,8 +57,46 @@ def score_dataset(
         )
         for name, figure in figures.items()
     }
+    lines |= _category_lines(pattern.result.dataset, figures[HEADLINE], scored, numbers)
     records = {model: one.records for model, one in scored.items() if one.records is not None}
     return {name: line for name, line in lines.items() if line.scores}, records
+
+
+def _category_lines(
+    dataset: str, headline: Figure, scored: Mapping[str, _Scored], numbers: ImageNumbers
+) -> dict[str, Line]:
+    """The headline figure in each of the largest categories, where the rows have several."""
+    scores: dict[str, dict[str, Score]] = {}
+    for model, one in scored.items():
+        rows: dict[str, list[Json]] = {}
+        for record in one.records or ():
+            if isinstance(record.get("category"), str) and record["result"] != "unscored":
+                rows.setdefault(record["category"], []).append(record)
+        if len(rows) < 2:
+            continue
+        figure = replace(one.result.figures[HEADLINE].figure, by=None, weights=None)
+        number, overall = numbers.within(dataset, one.records or ()), one.scores[HEADLINE]
+        for name, own in rows.items():
+            if found := measure(own, {name: figure}, number)[name]:
+                count = len({record["id"] for record in own})
+                scores.setdefault(name, {})[model] = replace(
+                    _measured(overall, found, own),
+                    basis=replace(overall.basis, rows=len(own)),
+                    coverage=(count, count),
+                )
+    largest = sorted(scores, key=lambda name: -max(score.basis.rows for score in scores[name].values()))
+    return {
+        f"{BY_CATEGORY}: {name}": Line(dataset, name, scores[name], headline.chance, BY_CATEGORY)
+        for name in largest[:MOST_CATEGORIES]
+    }
+
+
+def _measured(score: Score, found: Measurement, records: Sequence[Json]) -> Score:
+    """The same model's score on a part of its records."""
+    marks = score.marks | {TIES} if _often_ties(records) else score.marks - {TIES}
+    return replace(
+        score, value=found.value, interval=interval_of(found), measurement=found, marks=marks, whole=None
+    )
 
 
 def _section(figure: str, results: Sequence[Result]) -> str:
@@ -69,6 +119,7 @@ def _score(result: Result, numbers: ImageNumbers, problems: list[str]) -> _Score
         NO_RECORDS: records is None,
         CALIBRATED: result.metrics.get("calibrated") is True,
         EDITED: result.run.get("dataset", {}).get("pinned") is False,
+        TIES: records is not None and _often_ties(records),
     }
     items = _items(result, records)
     scores = {}
@@ -104,6 +155,11 @@ def _measure(result: Result, records: list[Json], numbers: ImageNumbers) -> dict
     return {name: found for name, found in measured.items() if found is not None}
 
 
+def _often_ties(records: Sequence[Json]) -> bool:
+    ties = sum("pos_score" in row and row["pos_score"] == row.get("neg_score") for row in records)
+    return ties >= len(records) / 10
+
+
 def _items(result: Result, records: list[Json] | None) -> str | None:
     if not result.ours:
         return None
@@ -135,11 +191,8 @@ def _on_rows_of(pattern: _Scored, blind: _Scored, numbers: ImageNumbers) -> _Sco
         return blind
     scores = {
         name: replace(
-            blind.scores[HEADLINE],
-            value=found.value,
-            interval=interval_of(found),
+            _measured(blind.scores[HEADLINE], found, records),
             basis=pattern.scores[name].basis,
-            measurement=found,
             coverage=pattern.scores[name].coverage,
             whole=blind.scores.get(name),
         )

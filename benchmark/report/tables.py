@@ -137,11 +137,10 @@ def _grid(board: Board, escape: Callable[[str], str], bold: str, with_interval: 
         text += escape("".join(mark.sign for mark in line.marks(model)))
         return with_interval.format(text, escape(span(line, score.interval))) if score.interval else text
 
-    corner = {"ranking": "Model", "aspects": "Aspect", "datasets": "Dataset"}[board.kind]
     names = [board.name_of(line) + " (solved blind)" * bool(line.solved_by) for line in board.lines]
     chances = [escape("–") if line.chance is None else points(line, line.chance) for line in board.lines]
     by_model = [
-        [corner, *map(escape, names)],
+        [board.corner, *map(escape, names)],
         *([escape(model), *(cell(line, model) for line in board.lines)] for model in board.models),
         ["chance", *chances],
     ]

@@ -44,7 +44,11 @@ def verdict(line: Line) -> str:
     if test is None:
         return f"{best} is {lead} above {second}. Without records, that cannot be tested."
     interval = span(line, test.difference.interval, " to ")
-    evidence = f"95% interval {interval}; " * bool(interval) + p_value(test.adjusted_p)
+    evidence = (
+        f"95% interval {interval}; " * bool(interval)
+        + "adjusted " * (len(line.tests) > 1)
+        + p_value(test.adjusted_p)
+    )
     if test.is_real:
         return f"{best} beats {second} by {lead} ({evidence})."
     return f"Too close to call between {best} and {second}: {lead} apart ({evidence})."

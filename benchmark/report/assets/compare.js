@@ -36,7 +36,7 @@ section("compare", (allTasks) => {
       ["0", `Only ${first.value} right (${sides[0].length})`],
       ["1", `Only ${second.value} right (${sides[1].length})`],
     ]);
-    if (!known) return setCards(list, message, [], null);
+    if (!known) return list.replaceChildren(element("p", { className: "count" }, message));
     const fieldsAt = (row, { fields }) => fields.map(([name, column]) => [name, column[row]]);
     const textsAt = (row) => [cases, ...pair].flatMap((part) => fieldsAt(row, part).map(([, text]) => text));
     const matches = searchFor(search.value);
@@ -70,13 +70,12 @@ function showTests(lines, first, second) {
     [["Figure", "label"], [first], [second], ["Difference"], ["", "plot"], ["p"], ["Verdict", "text"]],
     entries.map((entry) => testRow(entry, first, second, reach)));
 
-  const tests = entries.filter(({ line }) => !line.isMean).map(({ test }) => test);
+  const tests = entries.filter(({ line }) => line.isTallied).map(({ test }) => test);
   const count = (outcome) => tests.filter((test) => test?.outcome === outcome).length;
   const untested = count(undefined) ? ` ${count(undefined)} cannot be tested.` : "";
-  byId("compare_verdict").textContent = tests.length
-    ? `Of ${counted(tests.length, "figure")} on single datasets, ${first} is better on ${count("wins")} and ` +
-      `${second} on ${count("loses")}, with ${count("level")} too close to call.${untested}`
-    : "These two have no dataset in common.";
+  const tally = `Of the datasets' ${tests.length} figures, ${first} is better on ${count("wins")} and ${second} on ` +
+    `${count("loses")}, with ${count("level")} too close to call.${untested}`;
+  byId("compare_verdict").textContent = tests.length > 1 ? tally : entries.length ? "" : "They share no dataset.";
 }
 
 /** `first` less `second`. A line lists each pair once, with the better model first. */

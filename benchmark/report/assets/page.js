@@ -2,9 +2,7 @@
 // What the sections share. Data only ever enters the page as text nodes, never as markup.
 
 const PAGE_SIZE = 12;
-const FIELD_NAMES = new Map([
-  ["pos_txt", "true"], ["neg_txt", "false"], ["pos_score", "true score"], ["neg_score", "false score"],
-]);
+const FIELD_NAMES = new Map([["pos_txt", "true"], ["neg_txt", "false"]]);
 const waiting = new Map();
 const loaded = new Map();
 
@@ -102,8 +100,13 @@ function verdictOf(model, right) {
 /** [name, text] pairs as a list. Of a true and a false caption, the words that differ are marked. */
 function fieldList(fields) {
   const texts = new Map(fields);
+  if (texts.has("pos_score") && texts.has("neg_score")) {
+    texts.set("scores", `${texts.get("pos_score")} against ${texts.get("neg_score")}`);
+    texts.delete("pos_score");
+    texts.delete("neg_score");
+  }
   const rival = new Map([["pos_txt", texts.get("neg_txt")], ["neg_txt", texts.get("pos_txt")]]);
-  return element("dl", {}, fields.filter(([, text]) => text !== "").flatMap(([name, text]) => [
+  return element("dl", {}, [...texts].filter(([, text]) => text !== "").flatMap(([name, text]) => [
     element("dt", {}, FIELD_NAMES.get(name) ?? name.replaceAll("_", " ")),
     element("dd", { dir: "auto" }, rival.get(name) ? marked(text, rival.get(name), name === "neg_txt") : text),
   ]));

@@ -1,0 +1,119 @@
+"""Time the report on 10 models by VL-CheckList's 56 subsets, of 1,000 made-up rows each.
+
+python tools/speed/report_scale.py [--keep DIR]
+"""
+
+import argparse
+import hashlib
+import json
+import random
+import shutil
+import tempfile
+import time
+from dataclasses import asdict
+from io import BytesIO
+from pathlib import Path
+
+from PIL import Image
+from playwright.sync_api import sync_playwright
+from skimage import data
+
+from vlbench.interfaces.task import Figure, Json
+from vlbench.report import build_report
+from vlbench.report.rollups import VL_CHECKLIST
+from vlbench.statistics import estimate
+
+MODELS, ROWS, PHOTOS, SAMPLES = 10, 1000, 2000, 5
+NOUNS = ["man", "woman", "dog", "cat", "horse", "table", "chair", "car", "tree", "cup", "plate", "window"]
+WORDS = ["on", "under", "near", "behind", "above", "beside", "holding", "watching", "facing", "inside"]
+
+
+def make_results(output: Path) -> None:
+    rng = random.Random(0)
+    buffer = BytesIO()
+    Image.fromarray(data.coffee()).save(buffer, "JPEG", quality=92)
+    picture = buffer.getvalue()
+    photos = [output / ".photos" / f"{number}.jpg" for number in range(PHOTOS)]
+    photos[0].parent.mkdir(parents=True)
+    for photo in photos:
+        photo.write_bytes(picture)
+    for dataset in VL_CHECKLIST.datasets:
+        ease = rng.uniform(0.1, 1.2)
+        rows = [(make_row(number, rng.choice(photos), rng), rng.gauss(ease, 1)) for number in range(ROWS)]
+        for model in range(MODELS):
+            skill = model / 12 + rng.gauss(0, 0.15)
+            records = [scored(row, margin + rng.gauss(skill, 1)) for row, margin in rows]
+            write_result(output / f"model_{model}" / "itc", dataset, records, picture)
+
+
+def make_row(number: int, photo: Path, rng: random.Random) -> Json:
+    (first, second), (true, false) = rng.sample(NOUNS, 2), rng.sample(WORDS, 2)
+    captions = {"pos_txt": f"{first} {true} {second}", "neg_txt": f"{first} {false} {second}"}
+    return {"id": str(number), "img_path": str(photo), **captions}
+
+
+def scored(row: Json, margin: float) -> Json:
+    verdict = "correct" if margin > 0 else "incorrect"
+    return {**row, "pos_score": 0.25 + margin / 100, "neg_score": 0.25 - margin / 100, "result": verdict}
+
+
+def write_result(folder: Path, dataset: str, records: list[Json], picture: bytes) -> None:
+    figure = Figure(chance=0.5)
+    found = estimate(records, {"total_acc": figure})["total_acc"]
+    lines = "".join(f"{json.dumps(record)}\n" for record in records).encode()
+    result = {
+        "total_acc": found.value,
+        "number_of_data": len(records),
+        "model_name": folder.parent.name,
+        "task": folder.name,
+        "format_version": 1,
+        "figures": {"total_acc": {"estimate": found.value, "interval": found.interval, **asdict(figure)}},
+        "run": {"items_hash": dataset, "records_sha256": hashlib.sha256(lines).hexdigest()},
+    }
+    (folder / "sample" / dataset).mkdir(parents=True)
+    for prefix, verdict in {"cor": "correct", "incor": "incorrect"}.items():
+        samples = [record for record in records if record["result"] == verdict][:SAMPLES]
+        result[f"sample_{verdict}_outputs"] = samples
+        for number in range(1, len(samples) + 1):
+            (folder / "sample" / dataset / f"{prefix}-{number}.jpg").write_bytes(picture)
+    (folder / f"{dataset}.records.jsonl").write_bytes(lines)
+    (folder / f"{dataset}.json").write_text(json.dumps(result), encoding="utf-8")
+
+
+def time_page(index: Path, chromium: str) -> None:
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=chromium).new_page()
+        start = time.perf_counter()
+        page.goto(index.absolute().as_uri())
+        print(f"tables on screen: {time.perf_counter() - start:.2f} s")
+        for ready in ("#samples_list .case", "#cases_list .case", "#swaps_table mark"):
+            page.wait_for_selector(ready, state="attached")
+        print(f"every section ready: {time.perf_counter() - start:.2f} s")
+        start = time.perf_counter()
+        page.fill("#samples_search", "dog under")
+        print(f"a search of all samples: {time.perf_counter() - start:.2f} s")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "--keep", type=Path, help="keep the results and the report in this folder, or reuse it"
+    )
+    keep = parser.parse_args().keep
+    with tempfile.TemporaryDirectory() as scratch:
+        output = keep or Path(scratch)
+        if not (output / ".photos").is_dir():
+            make_results(output)
+        start = time.perf_counter()
+        index = build_report(output)
+        print(f"build: {time.perf_counter() - start:.1f} s")
+        size = sum(path.stat().st_size for path in index.parent.rglob("*"))
+        print(f"page: {index.stat().st_size / 1e6:.2f} MB; folder: {size / 1e6:.0f} MB")
+        if chromium := shutil.which("chromium") or shutil.which("chromium-browser"):
+            time_page(index, chromium)
+        else:
+            print("The page is not timed, since chromium is not on PATH.")
+
+
+if __name__ == "__main__":
+    main()
