@@ -1,9 +1,10 @@
 """Datasets and their items."""
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar
 
 
@@ -33,7 +34,7 @@ class Item:
 
     def content(self) -> Iterable[str]:
         """What makes this the same row in two results, wherever the data lies."""
-        return (PurePath(image.path).name for image in self.images)
+        return (os.path.basename(image.path) for image in self.images)  # noqa: PTH119 (a Path is slow to make)
 
 
 @dataclass(frozen=True, kw_only=True)

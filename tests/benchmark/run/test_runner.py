@@ -184,6 +184,8 @@ def test_a_wrapper_written_for_vl_checklist_runs_unchanged():
         ({"model.salt": "x"}, "cannot be set on an object"),
         ({"model": object()}, "not a model wrapper"),
         ({"model": toys.Dual}, "is a class"),
+        ({"dataset": {"path": "pairs.csv"}}, "a name or a Dataset object"),
+        ({"dataset": "absent.csv"}, r"absent\.csv"),
     ],
 )
 def test_mistakes_in_a_call_of_evaluate(options, message):
