@@ -5,6 +5,7 @@ Nothing is generated: the wrapper reads the probabilities of the allowed answers
 
 from __future__ import annotations
 
+import math
 import threading
 from collections.abc import Mapping
 from functools import cached_property
@@ -92,6 +93,8 @@ class Generative(PairScorer, Judge):
             form = "\n".join([_ASK_CHOICE, *(f"{word}: {why}" for word, why in question.choices.items())])
         with _ONE_AT_A_TIME:
             shares, tokens = self._opening_of(question.material).ask(f"{question.text}\n\n{form}", words)
+        if not all(map(math.isfinite, shares)):
+            raise NoAnswer("the model's probabilities are not numbers; try precision=fp32", retry=False)
         ranked = sorted(zip(shares, words, strict=True), reverse=True)
         likeliest = ", ".join(f"{word} ({share:.0%})" for share, word in ranked[:3])
         value: float | str = ranked[0][1]

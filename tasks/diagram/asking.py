@@ -66,11 +66,10 @@ class Asker:
             if self._stopped.is_set():
                 if self._fatal is None:
                     raise CancelledError
-                wait(open_ones, _LAST_REPLIES_WAIT)  # They are paid for, so let them reach the cache.
+                wait(open_ones, _LAST_REPLIES_WAIT)  # They are paid for, so let them arrive.
+                yield from _take_finished(waiting)
                 raise self._fatal
-            for group in [group for group in waiting if open_ones.isdisjoint(group[1])]:
-                waiting[:] = [other for other in waiting if other is not group]
-                yield group[0], [future.result() for future in group[1]]
+            yield from _take_finished(waiting)
             if len(open_ones) <= leave:
                 return
             wait(open_ones, 0.5, FIRST_COMPLETED)  # Ctrl-C does not end an untimed wait on Windows.
@@ -153,6 +152,17 @@ class Asker:
 
 def name_of(judge: Model) -> str:
     return str(judge.describe().get("model_id") or type(judge).__name__)
+
+
+def _take_finished(waiting: list[tuple[Tag, list[Future[Reply]]]]) -> list[tuple[Tag, list[Reply]]]:
+    finished, others = [], []
+    for tag, futures in waiting:
+        if all(future.done() and future.exception() is None for future in futures):
+            finished.append((tag, [future.result() for future in futures]))
+        else:
+            others.append((tag, futures))
+    waiting[:] = others
+    return finished
 
 
 def _reply_cache(engine: Engine) -> Store | None:

@@ -98,7 +98,7 @@ class Rubric:
         verdicts, reasons, flipped = {}, {}, []
         for name, one, other in zip(DIMENSIONS, answers, answers[len(DIMENSIONS) :], strict=False):
             verdicts[name], flips = rules.reconciled(str(one.value), str(other.value))
-            reasons[name] = f"Shown first: {one.reasoning}\nShown second: {other.reasoning}"
+            reasons[name] = f"Generated first: {one.reasoning}\nReference first: {other.reasoning}"
             flipped += [name] * flips
         verdicts["overall"] = rules.winner(verdicts)
         points = {name: rules.POINTS[verdict] for name, verdict in verdicts.items()}

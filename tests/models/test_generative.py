@@ -183,6 +183,13 @@ def test_a_text_beyond_the_context_is_no_answer(tiny):
     assert not raised.value.retry
 
 
+def test_an_overflow_is_no_verdict(tiny):
+    model = Generative(tiny("llava"))
+    torch.nn.init.constant_(model._network.lm_head.weight, float("nan"))
+    with pytest.raises(NoAnswer, match="not numbers"):
+        model.answer(Question((picture(0),), "Which?", CHOICES))
+
+
 def test_the_fingerprint_covers_prompt_processor_and_precision(tiny):
     half = Generative(tiny("llava"))
     half.runtime = Runtime(precision="bf16")
