@@ -4,6 +4,7 @@ It runs on its real weights where the tests can get them, and on seeded ones oth
 """
 
 import json
+from pathlib import Path
 
 import open_clip
 import pytest
@@ -83,3 +84,10 @@ def test_a_built_in_wrapper_passes_its_checks(case, cli, seeded_weights):
     code, out, err = cli("check", name, *options, *(seeded_weights(name) if name in SEEDED else ()))
     assert code == 0, out + err
     assert "ok       independence from batch mates" in out
+
+
+def test_the_table_of_models_names_every_config_and_option():
+    page = (Path(__file__).parents[2] / "docs/models.md").read_text(encoding="utf-8")
+    for name, path in catalog.entries("model").items():
+        options = yaml.safe_load(path.read_text(encoding="utf-8")).keys() - {"_target_", "defaults", "name"}
+        assert [word for word in (name, *options) if f"`{word}`" not in page] == []

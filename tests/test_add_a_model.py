@@ -1,0 +1,50 @@
+"""The examples of docs/add-a-model.md, run as they are written."""
+
+import json
+import re
+import shlex
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+
+PAGE = Path(__file__).parents[1] / "docs/add-a-model.md"
+BLOCKS = re.findall(r"^```(\w+)\n(.*?)^```", PAGE.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE)
+NAMED = re.compile(r"# (\S+\.\w+)\n(.*)", re.DOTALL)
+FILES = dict(match.groups() for _, text in BLOCKS if (match := NAMED.match(text)))
+COMMANDS = [line for language, text in BLOCKS if language == "sh" for line in text.splitlines()]
+SCRIPTS = [text for language, text in BLOCKS if language == "python" and not NAMED.match(text)]
+
+
+@pytest.fixture(autouse=True)
+def project(empty_folder, monkeypatch):
+    """The page's files, with its package installed as pip would leave it."""
+    for name, text in FILES.items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text(text, encoding="utf-8")
+    ((group, entries),) = tomllib.loads(FILES["pyproject.toml"])["project"]["entry-points"].items()
+    installed = Path("my_lab-1.dist-info")
+    installed.mkdir()
+    (installed / "METADATA").write_text("Name: my_lab\nVersion: 1\n")
+    (installed / "entry_points.txt").write_text(f"[{group}]\nmy_lab = {entries['my_lab']}\n")
+    monkeypatch.syspath_prepend(Path.cwd())
+    yield
+    for name in FILES:
+        sys.modules.pop(Path(name).parts[0].removesuffix(".py"), None)
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_a_command(cli, command):
+    code, out, err = cli(*shlex.split(command)[1:])
+    assert code == 0, out + err
+    if model := re.search(r"model=(\w+)", command):
+        assert json.loads(Path("output", model[1], "itc/demo.json").read_text())["number_of_data"] > 0
+    else:
+        assert "checks passed" in out
+
+
+def test_the_script(capsys):
+    (script,) = SCRIPTS
+    exec(script, {})
+    assert 0 < float(capsys.readouterr().out.split()[-1]) < 1
