@@ -44,9 +44,10 @@ def _figures(outcome: Outcome) -> tuple[str, ...]:
         reason = outcome.detail.splitlines()[-1]
         cut = "..." if len(reason) > _LONGEST_REASON else ""
         return outcome.state, "", "", "", "", reason[:_LONGEST_REASON] + cut
-    counts, interval = outcome.result["counts"], outcome.result["figures"]["total_acc"]["interval"]
+    counts, headline = outcome.result["counts"], outcome.result["figures"]["total_acc"]
+    label, interval = headline["label"], headline["interval"]
     return (
-        f"{outcome.result['total_acc']:.1%}",
+        f"{headline['estimate']:.1%}" + ("" if label == "accuracy" else f" ({label})"),
         f"{100 * interval[0]:.1f} to {100 * interval[1]:.1f}" if interval else "",
         f"{counts['scored']}/{counts['listed']}",
         str(counts["missing"]),

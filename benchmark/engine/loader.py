@@ -26,10 +26,11 @@ def load_images(
     def load(ref: ImageRef) -> Any:
         try:
             image = open_image(ref)
+            image.info["source"] = ref
+            prepared = prepare(image)
         except ImageError as error:
             return error
-        image.info["source"] = ref
-        return upload(prepare(image)) if upload else prepare(image)
+        return upload(prepared) if upload else prepared
 
     pool = ThreadPoolExecutor(min(cores(), _MOST_WORKERS), "vlbench-loader")
     try:

@@ -80,10 +80,10 @@ class Place:
         finally:
             lock.release()
 
-    def protect(self, run: Json, scored: int) -> None:
-        """Refuse to replace a result of other weights, or one over more items."""
+    def protect(self, run: Json, scored: int) -> Json | None:
+        """Refuse to replace a result of other weights, or one over more items. Returns the earlier `run`."""
         if not self.result.exists():
-            return
+            return None
         try:
             earlier = json.loads(self.result.read_bytes())
             if earlier["format_version"] > FORMAT_VERSION:
@@ -93,7 +93,7 @@ class Place:
             elif earlier["counts"]["scored"] > scored:
                 problem = f"holds a result over more items ({earlier['counts']['scored']}, against {scored})"
             else:
-                return
+                return dict(earlier["run"])
         except (ValueError, KeyError, TypeError):
             problem = "is damaged, or was not written by vlbench"
         raise UserError(

@@ -37,8 +37,9 @@ def run_cell(cell: Cell, session: Session) -> Finished:
     run = describe_run(cell)
     try:
         with cell.place.locked():
-            if not cell.settings.overwrite:
-                cell.place.protect(run, len(selection.items))
+            earlier = None if cell.settings.overwrite else cell.place.protect(run, len(selection.items))
+            if earlier and earlier["config"].get("task") != run["config"]["task"]:
+                log.warning("%s was made with other task options, and will be replaced.", cell.place.result)
             journal = Journal(cell.place.journal, _name_of_run(cell))
             finished = None
             try:

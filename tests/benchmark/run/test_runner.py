@@ -112,6 +112,14 @@ def test_a_foreign_file_is_not_replaced(content):
     assert path.read_text() == content
 
 
+def test_replacing_a_result_of_other_task_options_is_announced(caplog):
+    run(toys.Pair(), task="itm")
+    run(toys.Pair(), task="itm")
+    assert caplog.text == ""
+    run(toys.Pair(), task="itm", **{"task.probability": "calibrated"})
+    assert "other task options" in caplog.text
+
+
 def test_two_runs_cannot_write_one_cell_at_once():
     with (
         Place.of(Path("output"), "Dual", "itc", "pairs").locked(),
