@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from PIL.Image import Image
 
-from vlbench.data.documents import read_json_lines
+from vlbench.data.documents import parse_json, read_text
 from vlbench.data.images import open_raw
 from vlbench.data.limits import check_file
 from vlbench.digests import Digests
@@ -103,7 +103,11 @@ class Predictions(Detector):
     @cached_property
     def _lines(self) -> dict[str, _Line]:
         lines: dict[str, _Line] = {}
-        for number, record in read_json_lines(self.file):
+        # Line by line: parsed all at once, the objects' scores would be most of a run's memory.
+        for number, text in enumerate(read_text(self.file).split("\n"), 1):
+            if not text.strip():
+                continue
+            record = parse_json(text, self.file, number)
             try:
                 line = self._parse(number, record)
             except ValueError as error:

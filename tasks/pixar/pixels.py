@@ -17,6 +17,7 @@ RULES = {
 }
 BINS = 512
 _PAPER_SIDE = 1024
+_BAND = 32
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,7 +80,9 @@ def true_pixels(mask: Levels, frame: Size, rule: str) -> np.ndarray:
 
 
 def probabilities(mask: Levels, frame: Size) -> np.ndarray:
-    values = np.divide(mask.values, mask.full, dtype=np.float32)
+    values = mask.values.astype(np.float32, copy=mask.full != 1)
+    if mask.full != 1:
+        values /= mask.full
     if values.shape == frame[::-1]:
         return values
     return np.asarray(Image.fromarray(values).resize(frame, Image.Resampling.BILINEAR))
@@ -92,9 +95,13 @@ def overlap_of(truth: np.ndarray, predicted: np.ndarray) -> Overlap:
 
 def histograms(truth: np.ndarray, scores: np.ndarray) -> np.ndarray:
     """[2, BINS] counts of the scores of untampered and of tampered pixels."""
-    bins = (scores * np.float32(BINS - 1)).astype(np.uint16)
-    bins += truth * np.uint16(BINS)
-    return np.bincount(bins.ravel(), minlength=2 * BINS).reshape(2, BINS)
+    counts = np.zeros(2 * BINS, np.int64)
+    # In bands, since mapping fresh memory for whole-image temporaries costs more than the counting.
+    for top in range(0, len(scores), _BAND):
+        bins = (scores[top : top + _BAND] * np.float32(BINS - 1)).astype(np.uint16)
+        bins += truth[top : top + _BAND] * np.uint16(BINS)
+        counts += np.bincount(bins.ravel(), minlength=2 * BINS)
+    return counts.reshape(2, BINS)
 
 
 def pack(counts: np.ndarray) -> str:

@@ -109,7 +109,7 @@ def test_the_papers_frame_rounds_half_up():
     assert pixels.frame_of((2048, 1001), "paper") == (1024, 501)
 
 
-@given(arrays(bool, (6, 7)), arrays(np.float32, (6, 7), elements=st.floats(0, 1, width=32)))
+@given(arrays(bool, (35, 3)), arrays(np.float32, (35, 3), elements=st.floats(0, 1, width=32)))
 def test_counts_agree_with_scikit_learn(truth, scores):
     overlap, true, predicted = pixels.overlap_of(truth, scores > 0.5), truth.ravel(), scores.ravel() > 0.5
     assert overlap.iou == pytest.approx(jaccard_score(true, predicted, zero_division=1))
