@@ -60,6 +60,23 @@ class Checkpoint:
         except (OSError, ValueError) as error:
             raise UserError(f"Cannot load {self.source}: {first_line(error)}") from error
 
+    def tokenizer(self, **options: Any) -> Any:
+        from transformers import AutoTokenizer
+
+        tokenizer = self.part(AutoTokenizer, **options)
+        # Without its files a tokenizer still loads, and then reads every word as unknown.
+        if len(tokenizer) <= len(tokenizer.all_special_ids):
+            raise UserError(
+                f"The checkpoint {self.source} has no vocabulary. Save its tokenizer beside the weights."
+            )
+        return tokenizer
+
+    def image_processor(self) -> Any:
+        from transformers import AutoImageProcessor
+
+        # Pillow resized the training images. The default back end, torchvision, gives other pixels.
+        return self.part(AutoImageProcessor, backend="pil")
+
     def network(self, loader: Any, runtime: Runtime, harmless: Sequence[str] = (), **options: Any) -> Any:
         """A transformers model in eval mode on the runtime's device. See `check_keys` for `harmless`."""
         network, info = self.part(

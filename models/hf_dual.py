@@ -43,19 +43,11 @@ class HfDual(DualEncoder):
 
     @cached_property
     def _tokenizer(self) -> Any:
-        from transformers import AutoTokenizer
-
-        tokenizer = self._files.part(AutoTokenizer, padding_side="right")
-        if len(tokenizer) <= len(tokenizer.all_special_ids):  # What transformers makes of absent files.
-            raise UserError(f"{self.checkpoint} has no tokenizer files. Save the processor beside the model.")
-        return tokenizer
+        return self._files.tokenizer(padding_side="right")
 
     @cached_property
     def _image_processor(self) -> Any:
-        from transformers import AutoImageProcessor
-
-        # Pillow's resizing is the one that these models were trained and published with.
-        return self._files.part(AutoImageProcessor, backend="pil")
+        return self._files.image_processor()
 
     @cached_property
     def _length(self) -> int:

@@ -137,22 +137,11 @@ class MatchingModel(PairScorer):
 
     @cached_property
     def _tokenizer(self) -> Any:
-        from transformers import AutoTokenizer
-
-        tokenizer = self._source.part(AutoTokenizer, config=self._config, truncation_side="right")
-        # Without its files a tokenizer still loads, and then reads every word as unknown.
-        if len(tokenizer) <= len(tokenizer.all_special_ids):
-            raise UserError(
-                f"The checkpoint {self.checkpoint} has no vocabulary. Save its processor beside the weights."
-            )
-        return tokenizer
+        return self._source.tokenizer(config=self._config, truncation_side="right")
 
     @cached_property
     def _image_processor(self) -> Any:
-        from transformers import AutoImageProcessor
-
-        # Pillow resized the training images. The default back end, torchvision, gives other pixels.
-        return self._source.part(AutoImageProcessor, backend="pil")
+        return self._source.image_processor()
 
     @cached_property
     def _network(self) -> Any:
