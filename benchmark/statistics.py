@@ -7,7 +7,7 @@ draws no random numbers, and carries over to means and differences of figures. S
 import math
 from array import array
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import NormalDist
 
 import numpy as np
@@ -50,10 +50,10 @@ class Measurement:
     """Sorted and distinct. Measurements that are combined must number their images alike."""
     shares: Floats
     """Each image's weight in the figure."""
-    pulls: Floats
-    """How far each image draws the figure from its value. They sum to zero."""
+    credits: Floats
+    """What each image adds to the figure. They sum to its value."""
     jackknife: Floats
-    """The pulls, scaled so that their squares sum to the jackknife variance."""
+    """What leaving out each image does to the figure, scaled so that the squares sum to the variance."""
     hidden_variance: float
     """Allowed for parts in which all images agree, or which have only one."""
     is_fraction: bool
@@ -118,16 +118,22 @@ def interval_of(found: Measurement) -> tuple[float, float] | None:
 
 def paired_test(first: Measurement, second: Measurement) -> Difference:
     """`first` less `second`, on the same images. If the two are alike, either could have won each image."""
-    gap = _combine([first, second], [1, -1])
-    shares = gap.shares / 2
+    # Where the denominator is the model's own, as in cIoU, an image must not count for merely weighing more.
+    middle = (first.value + second.value) / 2
+    gap = _combine(
+        [replace(one, credits=one.credits - middle * one.shares) for one in (first, second)], [1, -1]
+    )
     variance = _squares(gap.jackknife)
-    margin = _student(_freedom(gap)) * math.sqrt(variance)
+    margin = _student(_freedom(gap)) * math.sqrt(variance + gap.hidden_variance)
     if variance <= _ROUNDING**2:
-        margin = _wilson(0, 1 / _squares(shares))[1] * (1 + abs(gap.value)) if gap.is_fraction else math.inf
+        margin = (
+            _wilson(0, 1 / _squares(gap.shares / 2))[1] * (1 + abs(gap.value))
+            if gap.is_fraction
+            else math.inf
+        )
     limit = 1.0 if gap.is_fraction else math.inf
     low, high = max(-limit, gap.value - margin), min(limit, gap.value + margin)
-    p = _sign_flip(gap.pulls + shares * gap.value)
-    return Difference(gap.value, (low, high) if math.isfinite(low) else None, p)
+    return Difference(gap.value, (low, high) if math.isfinite(low) else None, _sign_flip(gap.credits))
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
@@ -156,17 +162,18 @@ def _ratio(row_images: Floats, values: Floats, sizes: Floats) -> Measurement | N
     value = float(values.sum()) / total
     images, place = np.unique(row_images.astype(np.int64), return_inverse=True)
     shares = np.bincount(place, sizes) / total
-    pulls = np.bincount(place, values) / total - value * shares
+    credits = np.bincount(place, values) / total
     count = int(np.count_nonzero(shares))
-    # Leaving an image out moves the ratio by pull / (1 - share).
-    jackknife = pulls / np.maximum(1 - shares, _ROUNDING) * math.sqrt((count - 1) / count)
+    jackknife = (
+        (credits - value * shares) / np.maximum(1 - shares, _ROUNDING) * math.sqrt((count - 1) / count)
+    )
     is_fraction = bool(np.all((values >= 0) & (values <= sizes)))
     hidden = 0.0
     if is_fraction and _squares(jackknife) <= _ROUNDING**2:
         # As if half an image more had gone the other way.
         rate = 0.5 / (count + 1)
         hidden = rate * (1 - rate) * _squares(shares)
-    return Measurement(value, images, shares, pulls, jackknife, hidden, is_fraction)
+    return Measurement(value, images, shares, credits, jackknife, hidden, is_fraction)
 
 
 def _combine(parts: Sequence[Measurement], scales: Sequence[float]) -> Measurement:
@@ -180,7 +187,7 @@ def _combine(parts: Sequence[Measurement], scales: Sequence[float]) -> Measureme
         value=math.fsum(scale * part.value for scale, part in scaled),
         images=images,
         shares=by_image([abs(scale) * part.shares for scale, part in scaled]),
-        pulls=by_image([scale * part.pulls for scale, part in scaled]),
+        credits=by_image([scale * part.credits for scale, part in scaled]),
         jackknife=by_image([scale * part.jackknife for scale, part in scaled]),
         hidden_variance=sum(scale**2 * part.hidden_variance for scale, part in scaled),
         is_fraction=all(part.is_fraction for part in parts),

@@ -4,6 +4,7 @@ Tasks are known only through their result files and records, so a user's own tas
 """
 
 import logging
+import re
 from pathlib import Path
 
 from vlbench.errors import UserError
@@ -41,7 +42,8 @@ def build_report(output_dir: str | Path) -> Path:
                 for task in tasks
             ]
             # The folder may be sent on, and need not say where it lay.
-            write_page(findings, [text.replace(str(output_dir / "_")[:-1], "") for text in problems], draft)
+            inside = re.compile(rf"(?<!\S){re.escape(str(output_dir))}[/\\]")
+            write_page(findings, [inside.sub("", problem) for problem in problems], draft)
     finally:
         for problem in problems:
             log.warning("%s", problem)

@@ -25,6 +25,11 @@ class Board:
     about: str = ""
 
     @property
+    def heading(self) -> str:
+        """The title, where it stands without the page around it."""
+        return f"{self.title} (task {self.task})"
+
+    @property
     def corner(self) -> str:
         """What the rows are."""
         return {"ranking": "Model", "aspects": "Aspect", "categories": "Category", "datasets": "Dataset"}[

@@ -10,14 +10,27 @@ from pathlib import Path
 import matplotlib.style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
 from matplotlib.projections.polar import PolarAxes
+from matplotlib.textpath import text_to_path
 
 from vlbench.report.boards import Board
-from vlbench.report.comparison import Line
+from vlbench.report.comparison import APART, INCOMPLETE, Line
 from vlbench.report.wording import one_line, points
 
-# Okabe and Ito's palette without its yellow, which is faint on white, and two of Paul Tol's colours.
-_COLOURS = ("#0072B2", "#E69F00", "#009E73", "#D55E00", "#56B4E9", "#CC79A7", "#332288", "#882255")
+# Okabe and Ito's palette without its yellow, which is faint on white, and four of Paul Tol's colours.
+_COLOURS = (
+    "#0072B2",
+    "#E69F00",
+    "#009E73",
+    "#D55E00",
+    "#56B4E9",
+    "#CC79A7",
+    "#999933",
+    "#AA4499",
+    "#882255",
+    "#332288",
+)
 _GREYS = ("#8A8F98", "#B4B9C1")
 _MARKERS = "osD^vP<X>*h"
 _INK, _FAINT = "#1F2530", "#DDE1E7"
@@ -77,8 +90,6 @@ def draw_charts(board: Board, looks: Mapping[str, Look], stem: Path) -> list[Cha
             figure = draw(board, looks)
             name = f"{stem.name}-{kind}"
             figure.savefig(stem.with_name(f"{name}.png"), dpi=160)
-            # The layout is settled, and working it out is most of the time.
-            figure.set_layout_engine(None)
             figure.savefig(stem.with_name(f"{name}.pdf"), metadata={"CreationDate": None})
             width, height = (round(side * 100) for side in figure.get_size_inches())
             charts.append(Chart(kind, f"{stem.parent.name}/{name}", width, height))
@@ -86,19 +97,24 @@ def draw_charts(board: Board, looks: Mapping[str, Look], stem: Path) -> list[Cha
 
 
 def _bars(board: Board, looks: Mapping[str, Look]) -> Figure:
+    """A panel for each line. Laid out by hand, in inches, as matplotlib takes seconds over 13 panels."""
     rows = math.ceil(len(board.lines) / 5)
     columns = math.ceil(len(board.lines) / rows)
     names = [_label(model) for model in board.models]
-    width = 0.4 + 0.075 * max(map(len, names)) + max(5, 2.3 * columns)
+    font = FontProperties(size=8)
+    left = 0.25 + max(text_to_path.get_text_width_height_descent(name, font, False)[0] for name in names) / 72
+    column, row = max(2.4, 5.2 / columns), 0.68 + 0.25 * len(names)
+    width = left + columns * column
     note = _footnote(board, "Whiskers: 95% intervals, resampled by image.", "line", width)
-    height = 0.45 + 0.15 * len(note) + rows * (0.65 + 0.25 * len(names))
+    height = 0.55 + rows * row + 0.14 * len(note)
     figure = _figure(board, width, height, note)
-    grid = figure.add_gridspec(rows, columns)
     for index, line in enumerate(board.lines):
-        axes = figure.add_subplot(grid[index])
+        down, across = divmod(index, columns)
+        x, y = left + across * column, height - 0.06 - (down + 1) * row
+        axes = figure.add_axes((x / width, y / height, (column - 0.65) / width, (row - 0.68) / height))
         _panel(axes, line, board.models, looks)
-        axes.set_title(_label(board.name_of(line), 30), loc="left", fontsize=9, fontweight="bold")
-        axes.set_yticks(*((range(len(names)), names) if index % columns == 0 else ([], [])))
+        axes.set_title(_label(board.name_of(line), 28), loc="left", y=1, fontsize=9, fontweight="bold")
+        axes.set_yticks(*(([], []) if across else (range(len(names)), names)))
     return figure
 
 
@@ -109,11 +125,18 @@ def _panel(axes: Axes, line: Line, models: Sequence[str], looks: Mapping[str, Lo
         score, colour = line.scores[model], looks[model].colour
         fill = colour if model in line.groups[0] else "white"
         axes.barh(place, score.value * line.scale, 0.68, color=fill, edgecolor=colour, zorder=2)
-        if score.interval:
-            ends = [end * line.scale for end in score.interval]
-            axes.plot(ends, [place, place], color=_INK, linewidth=1, marker="|", markersize=5, zorder=4)
-        text = points(line, score.value) + "".join(mark.sign for mark in line.marks(model))
-        axes.text(1.02, place, text, va="center", fontsize=8, transform=axes.get_yaxis_transform())
+        ends = [end * line.scale for end in score.interval or ()]
+        axes.plot(ends, [place] * len(ends), color=_INK, linewidth=1, marker="|", markersize=5, zorder=4)
+        axes.annotate(
+            points(line, score.value) + "".join(mark.sign for mark in line.marks(model)),
+            (max([score.value * line.scale, *ends]), place),
+            (4, 0),
+            textcoords="offset points",
+            va="center",
+            fontsize=8,
+            bbox={"color": "white", "pad": 0.5},
+            zorder=5,
+        )
     if line.chance is not None:
         axes.axvline(line.chance * line.scale, color=_INK, linewidth=0.8, linestyle=(0, (3, 2)), zorder=3)
     if line.scale == 100:
@@ -126,10 +149,15 @@ def _panel(axes: Axes, line: Line, models: Sequence[str], looks: Mapping[str, Lo
 
 
 def _radar(board: Board, looks: Mapping[str, Look]) -> Figure:
-    note = _footnote(board, "Accuracy in percent. Hollow markers are not comparable.", "ring", 7.4)
-    legend_rows = math.ceil(len(board.models) / 3)
-    figure = _figure(board, 7.4, 6.2 + 0.15 * len(note) + 0.2 * legend_rows, note)
-    axes = figure.add_subplot(projection="polar")
+    width, side = 7.4, 4.7
+    hollow = " Hollow markers are not comparable with the rest." * (APART in board.marks)
+    note = _footnote(board, f"Accuracy in percent.{hollow}", "ring", width)
+    below = 0.95 + 0.2 * math.ceil(len(board.models) / 3) + 0.14 * len(note)
+    height = below + side + 1
+    figure = _figure(board, width, height, note)
+    axes = figure.add_axes(
+        (0.5 - side / width / 2, below / height, side / width, side / height), projection="polar"
+    )
     assert isinstance(axes, PolarAxes)
     axes.set_theta_zero_location("N")
     axes.set_theta_direction(-1)
@@ -159,29 +187,29 @@ def _radar(board: Board, looks: Mapping[str, Look]) -> Figure:
     axes.set_ylim(floor, 100)
     axes.set_yticks(range(100, max(floor, -1), -10 if floor > 10 else -20))
     axes.set_rlabel_position(180 / len(angles))
-    axes.tick_params(axis="x", pad=16)
+    axes.tick_params(axis="x", pad=20)
     axes.tick_params(axis="y", labelsize=7, labelcolor=_GREYS[0])
     axes.grid(color=_FAINT, linewidth=0.7)
     # A label that starts with an underscore would be left out of the legend, so the names go in afterwards.
     blanks = ["model"] * len(handles)
     legend = axes.legend(
-        handles, blanks, loc="upper center", bbox_to_anchor=(0.5, -0.1), ncols=3, frameon=False
+        handles, blanks, loc="upper center", bbox_to_anchor=(0.5, -0.13), ncols=3, frameon=False
     )
     for text, model in zip(legend.get_texts(), board.models, strict=True):
-        text.set_text(_label(model, 28))
+        marks = {mark for line in board.lines if model in line.scores for mark in line.marks(model)}
+        text.set_text(_label(model, 28) + "".join(mark.sign for mark in board.marks if mark in marks))
     return figure
 
 
 def _spoke(line: Line) -> str:
-    signs = {mark.sign for model in line.groups[0] for mark in line.marks(model)}
-    return line.label.replace(" ", "\n", 1) + "".join(sorted(signs))
+    return line.label.replace(" ", "\n", 1) + INCOMPLETE.sign * (INCOMPLETE in line.main.marks)
 
 
 def _figure(board: Board, width: float, height: float, note: Sequence[str]) -> Figure:
-    figure = Figure((width, height), layout="constrained")
-    title = _label(f"{board.task}: {board.title}", round(width * 9))
-    figure.suptitle(title, x=0.1 / width, ha="left", fontsize=11, fontweight="bold")
-    figure.supxlabel("\n".join(note), x=0.1 / width, ha="left", fontsize=7.5, color="#5B6470")
+    figure = Figure((width, height))
+    title = _label(board.heading, round(width * 9))
+    figure.text(0.12 / width, 1 - 0.12 / height, title, va="top", fontsize=11, fontweight="bold")
+    figure.text(0.12 / width, 0.08 / height, "\n".join(note), va="bottom", fontsize=7.5, color="#5B6470")
     return figure
 
 

@@ -54,7 +54,7 @@ CALIBRATED = Mark(
 )
 NO_RECORDS = Mark("°", "no records", "taken from the result file, with no paired test")
 EDITED = Mark("‡", "edited data", "the annotations are not the authors' file")
-TIES = Mark("=", "many ties", "a tenth of the rows or more are ties, which count as wrong")
+TIES = Mark("§", "many ties", "a tenth of the rows or more are ties, which count as wrong")
 MARKS = (APART, INCOMPLETE, CALIBRATED, NO_RECORDS, EDITED, TIES)
 BY_CATEGORY = "by category"
 

@@ -67,7 +67,7 @@ def samples_of(result: Result, pictures: Pictures, problems: list[str]) -> list[
             "picture": pictures.copy(sample.picture),
             "file": file_name(str(sample.entry.get("img_path", ""))),
             "fields": [
-                [name, _text(value)] for name, value in sample.entry.items() if name not in _NOT_SHOWN
+                [name, _text(name, value)] for name, value in sample.entry.items() if name not in _NOT_SHOWN
             ],
         }
         for sample in result.samples
@@ -105,7 +105,7 @@ def disagreements(
             for record in row.values()
         )
         if alike:
-            common.append([name, [_text(record.get(name)) for record in firsts]])
+            common.append([name, [_text(name, record.get(name)) for record in firsts]])
         else:
             own_fields.append(name)
     return {
@@ -122,7 +122,7 @@ def _answers(model: str, rows: Sequence[Mapping[str, Json]], fields: Collection[
     return {
         "name": model,
         "right": "".join(_VERDICTS[record["result"]] for record in own),
-        "fields": [[name, [_text(record.get(name)) for record in own]] for name in fields],
+        "fields": [[name, [_text(name, record.get(name)) for record in own]] for name in fields],
     }
 
 
@@ -137,11 +137,13 @@ def _fields(results: Sequence[Result], record: Json) -> Iterator[str]:
             yield name
 
 
-def _text(value: Any) -> str:
+def _text(field: str, value: Any) -> str:
+    if isinstance(value, str) and field.endswith("_path"):
+        return file_name(value)
     if isinstance(value, float):
         return f"{value:.5g}"
     if isinstance(value, dict):
-        return "\n".join(f"{name}: {_text(entry)}" for name, entry in value.items())
+        return "\n".join(f"{name}: {_text(name, entry)}" for name, entry in value.items())
     if isinstance(value, list):
-        return ", ".join(map(_text, value))
+        return ", ".join(_text(field, entry) for entry in value)
     return "" if value is None else str(value)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cache
 from importlib.resources import files
+from typing import Any
 
 from jinja2 import Environment, FunctionLoader, StrictUndefined, Template
 
@@ -158,14 +159,15 @@ def _further_metrics(results: Sequence[Result]) -> Table | None:
         )
     )
     rows = [
-        [result.dataset, result.model]
-        + [_number(value) if is_number(value := result.metrics.get(name)) else "–" for name in names]
+        [result.dataset, result.model] + [_number(result.metrics.get(name)) for name in names]
         for result in sorted(results, key=lambda result: (result.dataset, result.model))
     ]
     return Table("Further metrics", ["Dataset", "Model", *names], rows) if names else None
 
 
-def _number(value: float) -> str:
+def _number(value: Any) -> str:
+    if not is_number(value):
+        return "–"
     return f"{value:,}" if isinstance(value, int) else f"{value:.3f}"
 
 

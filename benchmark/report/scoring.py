@@ -109,7 +109,8 @@ def _section(figure: str, results: Sequence[Result]) -> str:
 
 
 def _score(result: Result, numbers: ImageNumbers, problems: list[str]) -> _Scored:
-    records, measured = None, {}
+    records = None
+    measured: dict[str, Measurement] = {}
     if result.ours:
         try:
             records, measured = _checked(result, numbers)

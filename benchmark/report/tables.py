@@ -32,6 +32,7 @@ _LATEX = str.maketrans(
         "≠": r"$\neq$",
         "†": r"\dag{}",
         "‡": r"\ddag{}",
+        "§": r"\S{}",
         "°": r"\textdegree{}",
         "–": "--",
     }
@@ -102,7 +103,7 @@ def _markdown(board: Board) -> str:
     header, *rows = _grid(board, escape, "**{}**", "{} ({})")
     ruler = [":--", *["--:"] * (len(header) - 1)]
     table = "\n".join(f"| {' | '.join(row)} |" for row in (header, ruler, *rows))
-    return f"### {escape(board.task)}: {escape(board.title)}\n\n{table}\n\n{escape(_legend(board))}\n"
+    return f"### {escape(board.heading)}\n\n{table}\n\n{escape(_legend(board))}\n"
 
 
 def _latex(board: Board) -> str:
@@ -117,7 +118,7 @@ def _latex(board: Board) -> str:
         r"% Needs \usepackage{booktabs}.",
         r"\begin{table}",
         r"\centering\small",
-        rf"\caption{{{escape(f'{board.task}: {board.title}. {_legend(board)}')}}}",
+        rf"\caption{{{escape(f'{board.heading}. {_legend(board)}')}}}",
         rf"\begin{{tabular}}{{l{'r' * columns}}}",
         *(r"\toprule", header, r"\midrule", *rows, r"\bottomrule"),
         r"\end{tabular}",
@@ -153,6 +154,6 @@ def _legend(board: Board) -> str:
     parts = [
         "Fractions are times 100, with 95% intervals resampled by image.",
         "The best is in bold, with those that a paired test cannot tell from it.",
-        *(f"{mark.sign} {mark.name.capitalize()}, {mark.meaning}." for mark in board.marks),
+        *(f"{mark.sign} {mark.name.capitalize()} ({mark.meaning})." for mark in board.marks),
     ]
     return " ".join(parts)

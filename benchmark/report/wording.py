@@ -43,15 +43,14 @@ def verdict(line: Line) -> str:
     test = line.tests.get((best, second))
     if test is None:
         return f"{best} is {lead} above {second}. Without records, that cannot be tested."
-    interval = span(line, test.difference.interval, " to ")
-    evidence = (
-        f"95% interval {interval}; " * bool(interval)
-        + "adjusted " * (len(line.tests) > 1)
-        + p_value(test.adjusted_p)
-    )
+    interval = test.difference.interval
+    p = "adjusted " * (len(line.tests) > 1) + p_value(test.adjusted_p)
+    evidence = f"95% interval {span(line, interval, ' to ')}; {p}" if interval else p
     if test.is_real:
         return f"{best} beats {second} by {lead} ({evidence})."
-    return f"Too close to call between {best} and {second}: {lead} apart ({evidence})."
+    if interval and interval[0] <= 0:
+        return f"Too close to call between {best} and {second}: {lead} apart ({evidence})."
+    return f"{best} is {lead} above {second}, but the paired test cannot rule out luck ({p})."
 
 
 def blind_warning(line: Line) -> str:

@@ -85,6 +85,36 @@ def test_equal_models_are_told_apart_at_most_5_times_in_100_and_their_gap_is_cov
     assert 0.93 <= np.mean([covers(test.interval, 0) for test in tests]) <= 0.97
 
 
+def test_one_photo_decides_nothing_in_a_mean_over_many_small_groups():
+    first, second = (mean_of([measured([n], [n >= wrong]) for n in range(20)]) for wrong in (0, 1))
+    test = paired_test(first, second)
+    assert (test.value, test.p) == (pytest.approx(0.05), 1)
+    assert covers(test.interval, 0)
+
+
+def test_the_paired_test_of_a_ratio_agrees_with_scipys_permutation_test():
+    rng = np.random.default_rng(0)
+    unions = rng.uniform(1, 10, (2, 200))
+    overlaps = unions * rng.beta([[5], [4.6]], 5, (2, 200))
+
+    def ciou(model):
+        records = [
+            {"img_path": str(n), "result": "correct", "part": overlaps[model, n], "whole": unions[model, n]}
+            for n in range(200)
+        ]
+        return measure(records, {"it": Figure(value="part", per="whole")})["it"]
+
+    def gap(first, second, axis):
+        one, other = (
+            overlaps.take(own).sum(axis) / unions.take(own).sum(axis) for own in np.int64([first, second])
+        )
+        return one - other
+
+    places = np.arange(400).reshape(2, 200)
+    expected = stats.permutation_test(places, gap, permutation_type="samples", random_state=rng).pvalue
+    assert paired_test(ciou(0), ciou(1)).p == pytest.approx(expected, abs=0.02)
+
+
 @given(st.integers(0, 40), st.integers(0, 40))
 def test_with_one_row_to_an_image_the_paired_test_is_mcnemars(wins, losses):
     first = [True] * wins + [False] * losses + [True] * 20

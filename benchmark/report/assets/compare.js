@@ -67,14 +67,14 @@ function showTests(lines, first, second) {
   const reach = Math.max(0.01, ...plotted.flatMap(({ test }) => test.interval.map(Math.abs)));
   setTable(
     byId("compare_table"),
-    [["Figure", "label"], [first], [second], ["Difference"], ["", "plot"], ["p"], ["Verdict", "text"]],
+    [["Figure", "label"], [first], [second], ["Difference"], ["", "plot"], ["Adjusted p"], ["Verdict", "text"]],
     entries.map((entry) => testRow(entry, first, second, reach)));
 
   const tests = entries.filter(({ line }) => line.isTallied).map(({ test }) => test);
   const count = (outcome) => tests.filter((test) => test?.outcome === outcome).length;
   const untested = count(undefined) ? ` ${count(undefined)} cannot be tested.` : "";
   const tally = `Of the datasets' ${tests.length} figures, ${first} is better on ${count("wins")} and ${second} on ` +
-    `${count("loses")}, with ${count("level")} too close to call.${untested}`;
+    `${count("loses")}, with ${count("level")} not significant.${untested}`;
   byId("compare_verdict").textContent = tests.length > 1 ? tally : entries.length ? "" : "They share no dataset.";
 }
 
@@ -107,7 +107,7 @@ function testRow({ line, scores, test }, first, second, reach) {
     element("i", { className: "chance", style: "left:50%" }),
     element("i", { className: "whisker", style: `left:${at(test.interval[0])}%;right:${at(-test.interval[1])}%` }),
     element("i", { className: "dot", style: `left:${at(test.gap)}%` }));
-  const verdicts = { wins: `${first} is better`, loses: `${second} is better`, level: "too close to call" };
+  const verdicts = { wins: `${first} is better`, loses: `${second} is better`, level: "not significant" };
   return element("tr", { className: test.outcome }, cells,
     element("td", {}, signed(test.gap), element("small", {}, test.interval?.map(signed).join(" to ") ?? "")),
     element("td", { className: "plot" }, plot),
