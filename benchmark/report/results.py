@@ -142,7 +142,8 @@ def _parse(data: Json, path: Path, folder: str) -> Result:
         _field(run, name, dict, {})
     for name in ("items_hash", "ids_hash", "records_sha256", "fingerprint", "score_formula"):
         _field(run, name, (str, _OPTIONAL), None)
-    model_name = _field(data, "model_name", str)
+    # A VL-CheckList wrapper need not give its name.
+    model_name = _field(data, "model_name", (str, _OPTIONAL), None) or folder or "model"
     rows = _field(data, "number_of_data", int)
     if rows < 1:
         raise ValueError(f"number_of_data is {rows}")
