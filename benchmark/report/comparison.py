@@ -129,6 +129,9 @@ class Line:
     @cached_property
     def leaders(self) -> frozenset[str]:
         """The best of the main group, and those that a test cannot tell from it. Nobody leads alone."""
+        # Categories are often so small that every model would be named.
+        if self.section == BY_CATEGORY:
+            return frozenset()
         best, *rest = self.groups[0]
         level = [
             model

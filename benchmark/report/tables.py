@@ -153,7 +153,8 @@ def _grid(board: Board, escape: Callable[[str], str], bold: str, with_interval: 
 def _legend(board: Board) -> str:
     parts = [
         "Fractions are times 100, with 95% intervals resampled by image.",
-        "The best is in bold, with those that a paired test cannot tell from it.",
         *(f"{mark.sign} {mark.name.capitalize()} ({mark.meaning})." for mark in board.marks),
     ]
+    if any(line.leaders for line in board.lines):
+        parts.insert(1, "The best is in bold, with those that a paired test cannot tell from it.")
     return " ".join(parts)
