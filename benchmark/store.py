@@ -9,6 +9,7 @@ import hashlib
 import logging
 import sqlite3
 import threading
+import time
 import zlib
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import closing, suppress
@@ -20,6 +21,7 @@ log = logging.getLogger(__name__)
 
 _FOLDER = "entries-1"
 _KEYS_PER_QUERY = 900
+_COMMIT_EVERY = 1.0
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 T = TypeVar("T")
 
@@ -44,6 +46,8 @@ class Store:
         self._label = label
         self._lock = threading.Lock()
         self._db: sqlite3.Connection | None = None
+        self._held: dict[bytes, bytes] = {}
+        self._due = 0.0
 
     def get(self, keys: Iterable[bytes]) -> dict[bytes, bytes]:
         """The entries that are present and whole."""
@@ -73,6 +77,17 @@ class Store:
 
         if rows:
             self._attempt(write)
+
+    def put_soon(self, entries: Mapping[bytes, bytes]) -> None:
+        """Like `put` by the next `flush`, for one thread. A commit for each batch would slow a fast model."""
+        self._held |= entries
+        if time.monotonic() >= self._due:
+            self.flush()
+
+    def flush(self) -> None:
+        held, self._held = self._held, {}
+        self.put(held)
+        self._due = time.monotonic() + _COMMIT_EVERY
 
     def close(self) -> None:
         if self._db is not None:

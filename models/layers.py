@@ -16,7 +16,7 @@ Linear = tuple[Tensor, Tensor]
 Attention = Callable[[Tensor, Tensor, Tensor, int], Tensor]
 """(queries, keys, values, heads) to the mixed values; each is [tokens, width]."""
 
-_CPU_ROWS = 2048
+_CPU_ROWS = 1024
 _QUICK = 1.702
 
 

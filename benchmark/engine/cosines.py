@@ -45,7 +45,7 @@ def cosines(engine: Engine, pictures: list[Picture]) -> Answers:
         output = engine.ready().encode_images(images)
         rows = outputs.embeddings(output, [new[i].ref.path for i in indices], f"{engine.name}.encode_images")
         encoded = [row.tobytes() for row in rows]
-        engine.store.put({new[i].key: value for i, value in zip(indices, encoded, strict=True)})
+        engine.store.put_soon({new[i].key: value for i, value in zip(indices, encoded, strict=True)})
         return encoded
 
     for index, value in engine.map_images([picture.ref for picture in new], encode, "encode_images"):
@@ -68,7 +68,7 @@ def _encode_next_captions(
 
     vectors = {}
     for done in engine.map_batches(sorted(wanted, key=lambda key: len(wanted[key])), encode, "encode_texts"):
-        engine.store.put(dict(done))
+        engine.store.put_soon(dict(done))
         vectors.update({key: _unit(value) for key, value in done})
     return vectors
 

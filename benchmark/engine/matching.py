@@ -21,7 +21,7 @@ __all__ = ["Scores", "match", "reads_images", "score_formula", "score_kind"]
 
 Request = tuple[ImageRef, Sequence[str]]
 
-_WINDOW = 2048
+_WINDOW = 4096
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,26 +47,35 @@ def match(
     """Yield (index, scores) for each request as soon as it is known."""
     paired = capability is PairScorer or (capability is None and engine.model.can(PairScorer))
     for window in _windows(requests):
-        readings = read_texts(engine, {text for index in window for text in requests[index][1]})
-        keys = image_keys(engine, list({requests[index][0]: None for index in window}))
-        pictures: dict[bytes, Picture] = {}
-        for index in window:
-            ref, texts = requests[index]
-            key = keys[ref]
-            if isinstance(key, ImageError):
-                yield index, key
-                continue
-            picture = pictures.get(key) or pictures.setdefault(key, Picture(key, ref))
-            picture.requests.append(index)
-            for text in texts:
-                picture.captions.setdefault(readings[text].key, text)
-        for picture, answer in (pair_scores if paired else cosines)(engine, list(pictures.values())):
-            for index in picture.requests:
-                if isinstance(answer, ImageError):
-                    yield index, answer
-                else:
-                    read = [readings[text] for text in requests[index][1]]
-                    yield index, Scores([answer[r.key] for r in read], sum(r.truncated for r in read))
+        try:
+            yield from _match_window(engine, requests, window, paired)
+        finally:
+            engine.store.flush()
+
+
+def _match_window(
+    engine: Engine, requests: Sequence[Request], window: list[int], paired: bool
+) -> Iterator[tuple[int, Scores | ImageError]]:
+    readings = read_texts(engine, {text for index in window for text in requests[index][1]})
+    keys = image_keys(engine, list({requests[index][0]: None for index in window}))
+    pictures: dict[bytes, Picture] = {}
+    for index in window:
+        ref, texts = requests[index]
+        key = keys[ref]
+        if isinstance(key, ImageError):
+            yield index, key
+            continue
+        picture = pictures.get(key) or pictures.setdefault(key, Picture(key, ref))
+        picture.requests.append(index)
+        for text in texts:
+            picture.captions.setdefault(readings[text].key, text)
+    for picture, answer in (pair_scores if paired else cosines)(engine, list(pictures.values())):
+        for index in picture.requests:
+            if isinstance(answer, ImageError):
+                yield index, answer
+            else:
+                read = [readings[text] for text in requests[index][1]]
+                yield index, Scores([answer[r.key] for r in read], sum(r.truncated for r in read))
 
 
 def _windows(requests: Sequence[Request]) -> Iterator[list[int]]:
@@ -80,7 +89,7 @@ def _windows(requests: Sequence[Request]) -> Iterator[list[int]]:
             window.append(index)
             texts.update(requests[index][1])
             # An image's captions stay together, unless they alone would overflow several windows.
-            if max(len(texts), len(window)) >= _WINDOW * (1 if index == indices[-1] else 8):
+            if max(len(texts), len(window)) >= _WINDOW * (1 if index == indices[-1] else 4):
                 yield window
                 window, texts = [], set()
     if window:

@@ -45,7 +45,7 @@ def pair_scores(engine: Engine, pictures: list[Picture]) -> Answers:
             for (picture, keys), row in zip(batch, rows, strict=True)
             for key, value in zip(keys, row, strict=True)
         }
-        engine.store.put(fresh)
+        engine.store.put_soon(fresh)
         stored.update(fresh)
 
     def run(images: list[Any], indices: list[int]) -> list[dict[bytes, float]]:

@@ -78,6 +78,9 @@ class Place:
         try:
             yield
         finally:
+            with suppress(OSError):  # A run that wrote nothing leaves no empty folders.
+                self.folder.rmdir()
+                self.folder.parent.rmdir()
             lock.release()
 
     def protect(self, run: Json, scored: int) -> Json | None:

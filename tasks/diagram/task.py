@@ -82,7 +82,8 @@ class DiagramTask(Task[Diagram]):
         served_by = sorted({version for record in scored for version in record["served_by"]})
         protocol = {
             "judge": name_of(context.engine.model),
-            "judge_fingerprint": context.engine.fingerprint,
+            # Without a fingerprint, only its name tells a judge from another of its class.
+            "judge_fingerprint": context.engine.fingerprint or f"none; named {context.engine.name}",
             "served_by": served_by,
             **self.rubric.protocol(),
         }

@@ -35,6 +35,7 @@ def test_a_sweep_skips_mismatches_goes_on_after_failures_and_ends_in_a_table(com
     states = {line.split()[0]: line.split()[3] for line in out.splitlines() if " itc " in line}
     accuracy = f"{runs.result('dual')['total_acc']:.1%}"
     assert states == {"nan": "failed", "onlydetects": "skipped", "exits": "failed", "dual": accuracy}
+    assert [path.name for path in Path("output").glob("[!.]*")] == ["dual"]
     assert cli("-m", *command, "model=onlydetects,dual")[0] == 0
     assert cli("-m", *command, "model=onlydetects")[0] == 1
 

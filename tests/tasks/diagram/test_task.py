@@ -9,6 +9,7 @@ import pytest
 
 import vlbench
 from vlbench.errors import ImageError, UserError
+from vlbench.interfaces.judge import Answer
 from vlbench.tasks.diagram import Settings, evaluate_diagram
 
 from doubles.diagram_files import METHOD, generated_is_first, plain_image, row_of, write_manifest
@@ -169,3 +170,16 @@ def test_the_judge_in_the_docs_works():
     names = {}
     exec(example, names)
     assert names["result"]["counts"]["scored"] == 4
+
+
+def test_judges_of_one_class_without_a_fingerprint_have_different_protocols():
+    class Fixed(vlbench.Judge):
+        def answer(self, question):
+            return Answer(0.5)
+
+    options = {"dataset.path": write_manifest(1), "num_samples": 0}
+    one, other = (
+        vlbench.evaluate(Fixed(), "diagram", "diagram_manifest", **options | {"model.name": name})
+        for name in ("strict", "lenient")
+    )
+    assert one["run"]["protocol"] != other["run"]["protocol"]
