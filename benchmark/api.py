@@ -32,7 +32,7 @@ def evaluate(
     if isinstance(dataset, os.PathLike) or (isinstance(dataset, str) and _names_a_file(dataset)):
         dataset, options = "custom", {"dataset.path": os.fspath(dataset), **options}
     chosen = {"model": model if isinstance(model, str) else as_model(model), "task": task, "dataset": dataset}
-    objects = {group: value for group, value in chosen.items() if not isinstance(value, str)}
+    objects: dict[str, Any] = {group: value for group, value in chosen.items() if not isinstance(value, str)}
     if "task" in objects and dataset == "demo":
         raise UserError("A task object has no demo data. Pass a dataset too.")
     for key in options:
