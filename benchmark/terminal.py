@@ -22,7 +22,8 @@ def err() -> Console:
     return Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)
 
 
-def print_table(table: Table) -> None:
+def print_table(table: Table, fold: bool = True) -> None:
+    """Without `fold` the terminal wraps long rows itself, so that a path in one can still be copied."""
     from rich import box
     from rich.table import Table as RichTable
     from rich.text import Text
@@ -33,12 +34,15 @@ def print_table(table: Table) -> None:
     for row in table.rows:
         shown.add_row(*map(Text, row))
     console = out()
-    if not console.is_terminal:
+    if not (fold and console.is_terminal):
         console.width = _UNWRAPPED
     console.print()
     if table.title:
         console.print(table.title, style="bold")
-    console.print(shown, soft_wrap=False)
+    for segments in console.render_lines(shown, pad=False):
+        line = Text.assemble(*((segment.text, segment.style or "") for segment in segments))
+        line.rstrip()
+        console.print(line)
 
 
 @contextmanager

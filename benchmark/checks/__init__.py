@@ -4,8 +4,10 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from vlbench.checks import captions, detector, judge
+from vlbench.checks.captions import dual_encoder_checks, pair_scorer_checks
+from vlbench.checks.detector import detector_checks
 from vlbench.checks.findings import Check, Finding, findings
+from vlbench.checks.judge import judge_checks
 from vlbench.checks.photos import write_photos
 from vlbench.engine.core import Engine
 from vlbench.errors import UserError, failure_of
@@ -17,10 +19,10 @@ from vlbench.interfaces.model import DualEncoder, PairScorer
 __all__ = ["Finding", "check_model"]
 
 _CHECKS = {
-    PairScorer: captions.pair_scorer_checks,
-    DualEncoder: captions.dual_encoder_checks,
-    Detector: detector.checks,
-    Judge: judge.checks,
+    PairScorer: pair_scorer_checks,
+    DualEncoder: dual_encoder_checks,
+    Detector: detector_checks,
+    Judge: judge_checks,
 }
 
 

@@ -22,7 +22,7 @@ class _Reply:
     objects: Any
 
 
-def checks(engine: Engine, photos: Photos) -> list[Check]:
+def detector_checks(engine: Engine, photos: Photos) -> list[Check]:
     ask = partial(_ask, engine, photos)
     first = cache(partial(ask, [CAT, ASTRONAUT]))
 

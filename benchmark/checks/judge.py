@@ -12,7 +12,7 @@ from vlbench.interfaces.judge import Answer, NoAnswer, Picture, Question
 _CHOICES = {"yes": "the photo shows a cat", "no": "it shows none"}
 
 
-def checks(engine: Engine, photos: Photos) -> list[Check]:
+def judge_checks(engine: Engine, photos: Photos) -> list[Check]:
     material = (Picture(Path(photos[CAT].path).read_bytes()), "Caption: a cat in a “café” (猫)")
 
     def score() -> str:

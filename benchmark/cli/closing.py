@@ -26,11 +26,13 @@ def print_outcomes(outcomes: Sequence[Outcome]) -> None:
     for outcome in outcomes:
         label = " / ".join(outcome.names)
         for table in outcome.tables:
-            terminal.print_table(Table(f"{label}: {table.title}", table.header, table.rows))
+            if len(outcomes) == 1 or not table.minor:
+                terminal.print_table(Table(f"{label}: {table.title}", table.header, table.rows))
         for note in outcome.result["notes"] if outcome.result else ():
             notes.setdefault(note, []).append(label)
     header = ("model", "task", "dataset", "accuracy", "95% interval", "scored", "missing", "ties", "result")
-    terminal.print_table(Table("", header, [(*outcome.names, *_figures(outcome)) for outcome in outcomes]))
+    rows = [(*outcome.names, *_figures(outcome)) for outcome in outcomes]
+    terminal.print_table(Table("", header, rows), fold=False)
     console = terminal.out()
     if notes:
         console.print()

@@ -48,6 +48,8 @@ class Table:
     title: str
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
+    minor: bool = False
+    """Not printed after a sweep of several cells, where it would bury the rest."""
 
 
 @dataclass(frozen=True)

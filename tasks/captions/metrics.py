@@ -33,7 +33,7 @@ def category_tables(categories: dict[str, Json], unit: str) -> list[Table]:
     if not 0 < len(categories) <= _MOST_CATEGORIES_PRINTED:
         return []
     rows = [(name, f"{each['accuracy']:.1%}", f"{each['count']:,}") for name, each in categories.items()]
-    return [Table("By category", ("category", "accuracy", unit), rows)]
+    return [Table("By category", ("category", "accuracy", unit), rows, minor=True)]
 
 
 def classification(labels: NDArray[np.bool_], accepted: NDArray[np.bool_]) -> dict[str, float | None]:
@@ -49,7 +49,7 @@ def classification(labels: NDArray[np.bool_], accepted: NDArray[np.bool_]) -> di
 def classification_table(values: Json) -> Table:
     names = {"precision": "precision", "recall": "recall", "f1": "F1", "roc_auc": "ROC-AUC"}
     cells = ["undefined" if values[key] is None else f"{values[key]:.3f}" for key in names]
-    return Table("Accepting true captions", list(names.values()), [cells])
+    return Table("Accepting true captions", list(names.values()), [cells], minor=True)
 
 
 def roc_auc(labels: NDArray[np.bool_], scores: NDArray[np.float64]) -> float | None:
