@@ -22,6 +22,7 @@ log = logging.getLogger(__name__)
 _FOLDER = "entries-1"
 _KEYS_PER_QUERY = 900
 _COMMIT_EVERY = 1.0
+_MOST_HELD = 50_000
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 T = TypeVar("T")
 
@@ -51,7 +52,7 @@ class Store:
 
     def get(self, keys: Iterable[bytes]) -> dict[bytes, bytes]:
         """The entries that are present and whole."""
-        wanted = list(keys)
+        wanted, held = list(keys), self._held
 
         def read(db: sqlite3.Connection) -> dict[bytes, bytes]:
             found = {}
@@ -66,7 +67,7 @@ class Store:
                         found[key] = value
             return found
 
-        return self._attempt(read) if wanted else {}
+        return (self._attempt(read) if wanted else {}) | {key: held[key] for key in wanted if key in held}
 
     def put(self, entries: Mapping[bytes, bytes]) -> None:
         rows = [(key, value, zlib.crc32(value, zlib.crc32(key))) for key, value in entries.items()]
@@ -81,13 +82,14 @@ class Store:
     def put_soon(self, entries: Mapping[bytes, bytes]) -> None:
         """Like `put` by the next `flush`, for one thread. A commit for each batch would slow a fast model."""
         self._held |= entries
-        if time.monotonic() >= self._due:
+        if time.monotonic() >= self._due or len(self._held) >= _MOST_HELD:
             self.flush()
 
     def flush(self) -> None:
-        held, self._held = self._held, {}
+        held, self._held, start = self._held, {}, time.monotonic()
         self.put(held)
-        self._due = time.monotonic() + _COMMIT_EVERY
+        # A commit rewrites more of a larger index, so they are spaced to stay a small part of the run.
+        self._due = start + max(_COMMIT_EVERY, 10 * (time.monotonic() - start))
 
     def close(self) -> None:
         if self._db is not None:

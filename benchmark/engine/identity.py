@@ -44,9 +44,10 @@ def fingerprint_of(model: Model) -> str | None:
 
 def cache_namespace(model: Model, fingerprint: str) -> str:
     """An upgrade may correct one of our wrappers, so their entries are also tied to the code that made them."""
-    parts = [fingerprint, model.runtime.precision]
+    # Two classes may well both call themselves "v1".
+    parts = [class_name(wrapper_of(model)), fingerprint, model.runtime.precision]
     if type(model).__module__.startswith(_BUILT_IN):
-        parts += [class_name(model), _built_in_code(), *map(str, versions().items())]
+        parts += [_built_in_code(), *map(str, versions().items())]
     return key_of(*parts).hex()
 
 

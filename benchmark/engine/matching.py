@@ -46,11 +46,11 @@ def match(
 ) -> Iterator[tuple[int, Scores | ImageError]]:
     """Yield (index, scores) for each request as soon as it is known."""
     paired = capability is PairScorer or (capability is None and engine.model.can(PairScorer))
-    for window in _windows(requests):
-        try:
+    try:
+        for window in _windows(requests):
             yield from _match_window(engine, requests, window, paired)
-        finally:
-            engine.store.flush()
+    finally:
+        engine.store.flush()
 
 
 def _match_window(

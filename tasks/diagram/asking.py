@@ -171,7 +171,8 @@ def _reply_cache(engine: Engine) -> Store | None:
     if engine.model.uses_device:
         return engine.store
     # Unlike the engine's own store, it outlasts an upgrade of vlbench: these replies were paid for.
-    return Store(engine.runtime.cache_dir, f"replies {engine.fingerprint}", f"replies of {engine.name}")
+    namespace = f"replies {type(engine.model).__name__} {engine.fingerprint}"
+    return Store(engine.runtime.cache_dir, namespace, f"replies of {engine.name}")
 
 
 def _key_of(question: Question) -> bytes:

@@ -21,6 +21,15 @@ def test_what_is_put_comes_back(entries):
     assert store.get([*entries, b""]) == entries
 
 
+def test_held_entries_are_seen_at_once_and_kept_by_a_flush(tmp_path):
+    store = Store(tmp_path, "n")
+    for key in (b"a", b"b"):
+        store.put_soon({key: key})
+    assert store.get([b"a", b"b"]) == {b"a": b"a", b"b": b"b"}
+    store.flush()
+    assert Store(tmp_path, "n").get([b"a", b"b"]) == {b"a": b"a", b"b": b"b"}
+
+
 def test_keys_tell_where_one_part_ends():
     assert key_of("ab", "c") != key_of("a", "bc")
 

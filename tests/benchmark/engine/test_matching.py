@@ -172,6 +172,15 @@ def test_the_cache_follows_the_fingerprint_and_the_content(refs, tmp_path, model
     assert found[-1][3] != found[0][3]
 
 
+def test_two_classes_with_one_fingerprint_do_not_share_scores(refs, tmp_path):
+    class Flipped(toys.Dual):
+        def encode_texts(self, texts):
+            return -super().encode_texts(texts)
+
+    one, other = (scores(cls("v1"), [(refs[0], "a")], cache_dir=tmp_path) for cls in (toys.Dual, Flipped))
+    assert other == [[-one[0][0]]]
+
+
 def test_a_module_is_scored_in_eval_mode_without_gradients_and_given_back_as_it_came(refs):
     class Training(toys.Dual):
         def __init__(self):
