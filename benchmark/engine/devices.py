@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
+from vlbench.engine.precision import true_fp32
 from vlbench.errors import UserError
 from vlbench.interfaces.model import Runtime
 
@@ -58,28 +59,12 @@ def inference(runtime: Runtime, autocast: bool) -> Iterator[None]:
 
             stack.enter_context(torch.no_grad())
             stack.enter_context(on_device(runtime.device))
-            if runtime.device.startswith("cuda"):
-                stack.enter_context(without_tf32())
-            if autocast and runtime.precision != "fp32":
-                stack.enter_context(torch.autocast(torch.device(runtime.device).type, runtime.dtype))
+            stack.enter_context(true_fp32())
+            # Entered even when off, since the caller may be inside an autocast of its own.
+            lowered = autocast and runtime.precision != "fp32"
+            kind = torch.device(runtime.device).type
+            stack.enter_context(torch.autocast(kind, runtime.dtype if lowered else None, enabled=lowered))
         yield
-
-
-@contextmanager
-def without_tf32() -> Iterator[None]:
-    """cuDNN rounds fp32 convolutions to ten bits by default, which moves scores in the fourth digit."""
-    import torch
-
-    cudnn: Any = torch.backends.cudnn
-    backends = (torch.backends.cuda.matmul, cudnn.conv, cudnn.rnn)
-    before = [backend.fp32_precision for backend in backends]
-    try:
-        for backend in backends:
-            backend.fp32_precision = "ieee"
-        yield
-    finally:
-        for backend, precision in zip(backends, before, strict=True):
-            backend.fp32_precision = precision
 
 
 def leave_training(*holders: object) -> list[Any]:

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 import vlbench
-from vlbench.engine.devices import resolve_device, without_tf32
+from vlbench.engine.devices import resolve_device
 
 from doubles import runs, toys
 from doubles.tiny_clips import save_clip
@@ -23,13 +23,6 @@ def test_auto_prefers_cuda_then_mps(monkeypatch, has_cuda, has_mps, chosen):
 def test_an_absent_device_is_an_error_not_a_fallback(name):
     with pytest.raises(vlbench.UserError, match=name):
         resolve_device(name)
-
-
-def test_tf32_is_off_inside_a_call_and_as_it_was_after():
-    before = torch.backends.cudnn.conv.fp32_precision
-    with without_tf32():
-        assert torch.backends.cudnn.conv.fp32_precision == torch.backends.cuda.matmul.fp32_precision == "ieee"
-    assert torch.backends.cudnn.conv.fp32_precision == before
 
 
 def test_a_wrapper_that_does_not_cast_itself_gets_autocast():
@@ -67,6 +60,14 @@ def test_other_devices_and_precisions_agree_with_fp32_on_the_cpu(device, precisi
     other = clip_scores("other", device=device, precision=precision)
     assert other == pytest.approx(clip_scores("plain", device="cpu"), abs=tolerance)
     assert runs.result("other")["run"]["device"] == device
+
+
+def test_the_callers_autocast_does_not_reach_fp32_scores():
+    toys.write_pairs()
+    save_clip("tiny", "tiny.pt")
+    with torch.autocast("cpu", torch.bfloat16):
+        inside = clip_scores("inside", device="cpu")
+    assert inside == clip_scores("plain", device="cpu")
 
 
 @cuda
