@@ -18,6 +18,9 @@ Attention = Callable[[Tensor, Tensor, Tensor, int], Tensor]
 
 _CPU_ROWS = 1024
 _QUICK = 1.702
+_HAS_ONEDNN = torch.backends.cpu.get_cpu_capability() == "AVX512" and hasattr(
+    torch.ops.mkldnn, "_linear_pointwise"
+)
 
 
 @dataclass(frozen=True)
@@ -61,10 +64,10 @@ def run_layers(
     """The final states of `rows`. `attend_rows` gets only their queries. `states` is overwritten."""
     for layer in layers:
         normed = layer.attention_norm(states)
-        keys, values = functional.linear(normed, *layer.key), functional.linear(normed, *layer.value)
+        keys, values = _apply(normed, layer.key), _apply(normed, layer.value)
         if layer is layers[-1]:
             states, normed, attend = states[rows], normed[rows], attend_rows
-        mixed = attend(functional.linear(normed, *layer.query), keys, values, layer.heads)
+        mixed = attend(_apply(normed, layer.query), keys, values, layer.heads)
         pieces = _pieces(states, len(states))
         for some, their_mix in zip(states.chunk(pieces), mixed.chunk(pieces), strict=True):
             _add(some, their_mix, layer.output)
@@ -77,18 +80,35 @@ def _pieces(states: Tensor, rows: int) -> int:
 
 
 def _add_mlp(states: Tensor, layer: Layer) -> None:
-    normed = layer.mlp_norm(states)
+    hidden = _apply(layer.mlp_norm(states), layer.up)
     if layer.activation == "quick":
-        # x * sigmoid(1.702 x) is silu(1.702 x) / 1.702, and the two products can carry those factors.
-        hidden = torch.addmm(layer.up[1], normed, layer.up[0].T, beta=_QUICK, alpha=_QUICK)
-        _add(states, functional.silu(hidden, inplace=True), layer.down, 1 / _QUICK)
+        # x * sigmoid(1.702 x) is silu(1.702 x) / 1.702, and the next product can carry the division.
+        _add(states, functional.silu(hidden.mul_(_QUICK), inplace=True), layer.down, 1 / _QUICK)
     else:
-        _add(
-            states,
-            functional.gelu(functional.linear(normed, *layer.up), approximate=layer.activation),
-            layer.down,
-        )
+        _add(states, functional.gelu(hidden, approximate=layer.activation), layer.down)
+
+
+def _apply(inputs: Tensor, linear: Linear) -> Tensor:
+    if _suits_onednn(inputs):
+        return torch.ops.mkldnn._linear_pointwise(inputs, *linear, "none", [], "")
+    return functional.linear(inputs, *linear)
 
 
 def _add(states: Tensor, inputs: Tensor, linear: Linear, scale: float = 1.0) -> None:
-    states.addmm_(inputs, linear[0].T, alpha=scale).add_(linear[1])
+    weight, bias = linear
+    if _suits_onednn(inputs):
+        states.add_(torch.ops.mkldnn._linear_pointwise(inputs, weight, None, "none", [], ""), alpha=scale)
+    else:
+        states.addmm_(inputs, weight.T, alpha=scale)
+    states.add_(bias)
+
+
+def _suits_onednn(inputs: Tensor) -> bool:
+    """torch gives fp32 products to MKL, which is slower than oneDNN on AMD's AVX-512. With AVX2 it is not."""
+    return (
+        _HAS_ONEDNN
+        and inputs.is_cpu
+        and inputs.dtype == torch.float32
+        and bool(torch.backends.mkldnn.enabled)
+        and not torch.is_grad_enabled()
+    )

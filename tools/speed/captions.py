@@ -9,7 +9,7 @@ rows of two VL-CheckList subsets. CLIP has seeded weights unless --clip names a 
 import argparse
 import json
 import tempfile
-import time
+import timeit
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -103,16 +103,14 @@ def clip_operations(rows: list[dict[str, Any]]) -> float:
 
 
 def matrix_rate() -> float:
-    """The best of twenty large fp32 products by torch, in operations a second."""
+    """The best of twenty large fp32 products by each of torch's kernels, in operations a second."""
     import torch
 
     left, right, product = (torch.randn(3072, 3072) for _ in range(3))
-    seconds = []
-    for _ in range(20):
-        start = time.perf_counter()
-        torch.mm(left, right, out=product)
-        seconds.append(time.perf_counter() - start)
-    return 2 * 3072**3 / min(seconds)
+    kernels = [lambda: torch.mm(left, right, out=product)]
+    if torch.backends.mkldnn.is_available():
+        kernels.append(lambda: torch.ops.mkldnn._linear_pointwise(left, right, None, "none", [], ""))
+    return 2 * 3072**3 / min(min(timeit.repeat(kernel, number=1, repeat=20)) for kernel in kernels)
 
 
 def clip(data: str, checkpoint: str | None) -> None:
