@@ -67,7 +67,8 @@ class BlindLanguageModel(PairScorer):
             logits = self._network(given, attention_mask=torch.ones_like(given), use_cache=False).logits
             logits = logits.float()
             chosen = logits.gather(-1, ids[:, 1:, None])[..., 0] - logits.logsumexp(-1)
-        return chosen.mean(-1).tolist()
+        means: list[float] = chosen.mean(-1).tolist()
+        return means
 
     @cached_property
     def _checkpoint(self) -> Checkpoint:

@@ -36,10 +36,11 @@ class Blip(MatchingModel):
         return [Tokens((enc, *caption.ids[1:]), caption.truncated) for caption in tokens]
 
     def _max_tokens(self) -> int:
-        return self._config.text_config.max_position_embeddings
+        return int(self._config.text_config.max_position_embeddings)
 
     def _encode(self, pixels: list[Tensor]) -> Tensor:
-        return self._network.vision_model(pixel_values=torch.stack(pixels)).last_hidden_state
+        states: Tensor = self._network.vision_model(pixel_values=torch.stack(pixels)).last_hidden_state
+        return states
 
     def _score_pairs(self, encoded: Tensor, pairs: Pairs) -> list[float]:
         text = self._network.text_encoder

@@ -23,7 +23,9 @@ class BridgeTower(MatchingModel):
 
     def _max_tokens(self) -> int:
         # RoBERTa numbers its positions from just after the padding id.
-        return self._config.text_config.max_position_embeddings - self._config.text_config.pad_token_id - 1
+        return int(
+            self._config.text_config.max_position_embeddings - self._config.text_config.pad_token_id - 1
+        )
 
     def _image_options(self) -> dict[str, Any]:
         # The cross-modal encoder has no mask for images, so all must have the size that it was built for.

@@ -90,7 +90,8 @@ def _add_mlp(states: Tensor, layer: Layer) -> None:
 
 def _apply(inputs: Tensor, linear: Linear) -> Tensor:
     if _suits_onednn(inputs):
-        return torch.ops.mkldnn._linear_pointwise(inputs, *linear, "none", [], "")
+        outputs: Tensor = torch.ops.mkldnn._linear_pointwise(inputs, *linear, "none", [], "")
+        return outputs
     return functional.linear(inputs, *linear)
 
 

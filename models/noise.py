@@ -30,7 +30,8 @@ class Noise(Detector):
         level = np.log(_noise_levels(image) + _FLOOR)
         deviation = np.abs(level - np.median(level))
         spread = max(1.4826 * float(np.median(deviation)), _LEAST_SPREAD)
-        return special.expit(deviation / spread - _OUTLIER)
+        probabilities: np.ndarray = special.expit(deviation / spread - _OUTLIER)
+        return probabilities
 
     def classify(self, images: list[Image.Image]) -> list[int]:
         return [
@@ -52,7 +53,8 @@ def _noise_levels(image: Image.Image) -> np.ndarray:
         residual = ndimage.correlate1d(residual, [1, -2, 1], axis, mode="mirror")
     grid = max(1, image.width // _BLOCK), max(1, image.height // _BLOCK)
     blocks = np.asarray(Image.fromarray(np.abs(residual)).resize(grid, Image.Resampling.BOX))
-    return ndimage.median_filter(blocks, size=5)
+    levels: np.ndarray = ndimage.median_filter(blocks, size=5)
+    return levels
 
 
 def _largest_region(marked: np.ndarray) -> float:

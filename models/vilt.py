@@ -19,7 +19,7 @@ class Vilt(MatchingModel):
     score_formula = "rank_output(image, caption)"
 
     def _max_tokens(self) -> int:
-        return self._config.max_position_embeddings
+        return int(self._config.max_position_embeddings)
 
     def _encode(self, pixels: list[Tensor]) -> list[Tensor]:
         return [self._embed(image) for image in pixels]

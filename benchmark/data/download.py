@@ -95,9 +95,9 @@ def _url_key(url: str) -> str:
 
 
 def _version(response: httpx.Response) -> str:
-    tag = response.headers.get("ETag", "")
+    tag: str = response.headers.get("ETag", "")
     # If-Range does not take a weak tag.
-    return tag if tag.startswith('"') else response.headers.get("Last-Modified", "")
+    return tag if tag.startswith('"') else str(response.headers.get("Last-Modified", ""))
 
 
 def _length(response: httpx.Response) -> int:

@@ -50,10 +50,12 @@ class ContrastiveNetwork(_Towers):
         self.text_proj = nn.Linear(WIDTH, _EMBEDDING)
 
     def embed_images(self, pixels: Tensor) -> Tensor:
-        return self.vision_proj(self.visual_encoder.forward_features(pixels)[:, 0])
+        embeddings: Tensor = self.vision_proj(self.visual_encoder.forward_features(pixels)[:, 0])
+        return embeddings
 
     def embed_captions(self, captions: Sequence[Ids]) -> Tensor:
-        return self.text_proj(self.read(captions, first_only=True)[0])
+        embeddings: Tensor = self.text_proj(self.read(captions, first_only=True)[0])
+        return embeddings
 
 
 class MatchingNetwork(_Towers):

@@ -35,10 +35,13 @@ class Towers:
             self.text_layers = _layers(text.transformer)
 
     def encode_images(self, pixels: Tensor) -> Tensor:
-        if self.image_layers is None:
-            return self.network.encode_image(pixels)
         visual = self.network.visual
-        return visual.ln_post(pooled_states(self.image_layers, self._embed(pixels), 0)) @ visual.proj
+        embeddings: Tensor = (
+            self.network.encode_image(pixels)
+            if self.image_layers is None
+            else visual.ln_post(pooled_states(self.image_layers, self._embed(pixels), 0)) @ visual.proj
+        )
+        return embeddings
 
     def _embed(self, pixels: Tensor) -> Tensor:
         """The patches do not overlap, so the convolution is one matrix product, which is faster."""
@@ -47,20 +50,22 @@ class Towers:
         patches = pixels.unfold(2, high, high).unfold(3, wide, wide).permute(0, 2, 3, 1, 4, 5)
         states = patches.flatten(3).flatten(1, 2) @ visual.conv1.weight.flatten(1).T
         states = torch.cat([visual.class_embedding.expand(len(states), 1, -1), states], dim=1)
-        return visual.ln_pre(states + visual.positional_embedding)
+        embedded: Tensor = visual.ln_pre(states + visual.positional_embedding)
+        return embedded
 
     def encode_texts(self, ids: Tensor, device: str) -> Tensor:
         if self.text_layers is None:
-            return self.network.encode_text(ids.to(device))
+            embeddings: Tensor = self.network.encode_text(ids.to(device))
+            return embeddings
         text = self._text
         ends = ids.argmax(dim=1).tolist()
         tree = PrefixTree([row[: end + 1] for row, end in zip(ids.tolist(), ends, strict=True)], device)
         embedded = text.token_embedding(tree.tokens) + text.positional_embedding[tree.positions]
-        pooled = text.ln_final(tree.last_states(self.text_layers, embedded))
+        pooled: Tensor = text.ln_final(tree.last_states(self.text_layers, embedded))
         projection = text.text_projection
-        if projection is None:
-            return pooled
-        return projection(pooled) if isinstance(projection, nn.Linear) else pooled @ projection
+        if projection is not None:
+            pooled = projection(pooled) if isinstance(projection, nn.Linear) else pooled @ projection
+        return pooled
 
 
 def _layers(stack: Any) -> list[Layer] | None:

@@ -62,10 +62,12 @@ class Network(nn.Module):
         return Reading(self._continue(inputs, cache)[:, -4:].clone(), cache)
 
     def classes(self, reading: Reading) -> Tensor:
-        return self.cls_head(reading.last[:, _CLS]).float().softmax(dim=-1)
+        probabilities: Tensor = self.cls_head(reading.last[:, _CLS]).float().softmax(dim=-1)
+        return probabilities
 
     def objects(self, reading: Reading) -> Tensor:
-        return self.obj_head(reading.last[:, _OBJ]).float().sigmoid()
+        probabilities: Tensor = self.obj_head(reading.last[:, _OBJ]).float().sigmoid()
+        return probabilities
 
     def sam_prompts(
         self, reading: Reading, mode: str, end: int, limit: int
@@ -98,7 +100,10 @@ class Network(nn.Module):
 
     def _continue(self, inputs: Tensor, cache: Any) -> Tensor:
         # The cache goes by position, since its keyword differs between versions of transformers 5.
-        return self.llama(None, None, None, cache, inputs_embeds=inputs, use_cache=True).last_hidden_state
+        states: Tensor = self.llama(
+            None, None, None, cache, inputs_embeds=inputs, use_cache=True
+        ).last_hidden_state
+        return states
 
     def _generate(self, reading: Reading, end: int, limit: int) -> tuple[list[list[int]], Tensor]:
         """Greedy ids, and the mean hidden state of all that follows [SEG], the last id included."""

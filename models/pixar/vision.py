@@ -55,4 +55,5 @@ class Tower:
     def patches(self, views: list[View]) -> torch.Tensor:
         pixels = torch.stack([view.clip for view in views]).to(self._network.device, self._network.dtype)
         states = self._network(pixel_values=pixels, output_hidden_states=True).hidden_states
-        return states[self._layer][:, 1:]
+        patches: torch.Tensor = states[self._layer][:, 1:]
+        return patches

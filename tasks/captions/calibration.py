@@ -72,7 +72,8 @@ def fit(scores: Floats, labels: NDArray[np.bool_]) -> LogisticMap:
 
 def sigmoid(logits: Floats) -> Floats:
     decay = np.exp(-np.abs(logits))
-    return np.where(logits >= 0, 1.0, decay) / (1 + decay)
+    probabilities: Floats = np.where(logits >= 0, 1.0, decay) / (1 + decay)
+    return probabilities
 
 
 def _standardised(scores: Floats, centre: float, spread: float) -> Floats:

@@ -74,7 +74,7 @@ def _grey(image: Image.Image) -> np.ndarray:
         grey = grey * np.uint8(255)
     if plain_alpha:
         return grey
-    visible = np.minimum(grey, alpha)
+    visible: np.ndarray = np.minimum(grey, alpha)
     if not visible.any():
         raise ValueError("its colours and its transparency mark opposite regions. Save it in grey")
     return visible

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 from vlbench.data.documents import read_json
 from vlbench.data.hashes import hash_mismatch
@@ -18,6 +18,8 @@ from vlbench.errors import UserError
 from vlbench.interfaces.dataset import ImageRef, Source
 from vlbench.tasks.captions.benchmarks.photos import photo_source
 from vlbench.tasks.captions.rows import CaptionDataset, CaptionRow
+
+Document = TypeVar("Document", list[Any], dict[str, Any])
 
 _LEAVES_FOLDER = re.compile(r"^/|^[A-Za-z]:|(^|/)\.\.(/|$)|\x00")
 
@@ -97,7 +99,7 @@ class PublishedBenchmark(CaptionDataset):
             return None
         return hash_mismatch(self.file, git_blob_sha1=self.git_blob_sha1) is None
 
-    def document(self, kind: type[list[Any]] | type[dict[str, Any]]) -> Any:
+    def document(self, kind: type[Document]) -> Document:
         """The parsed file, which must be of that kind."""
         document = read_json(self.file)
         if not isinstance(document, kind):
