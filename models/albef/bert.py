@@ -3,7 +3,7 @@
 Attributes are named as the checkpoints name their tensors.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -58,6 +58,8 @@ class Embeddings(nn.Module):
 
 
 class _Output(nn.Module):
+    __call__: Callable[..., Tensor]
+
     def __init__(self, inputs: int) -> None:
         super().__init__()
         self.dense = nn.Linear(inputs, WIDTH)
@@ -81,11 +83,9 @@ class SelfAttention(_Attention):
         mask = packing.real[:, None, None]
         if first_only:
             first = hidden[packing.first_rows]
-            return self.output.forward(
-                _attend(self.self["query"](first)[:, None], keys, values, mask)[:, 0], first
-            )
+            return self.output(_attend(self.self["query"](first)[:, None], keys, values, mask)[:, 0], first)
         mixed = _attend(self.self["query"](hidden)[packing.rows], keys, values, mask)
-        return self.output.forward(mixed[packing.captions, packing.positions], hidden)
+        return self.output(mixed[packing.captions, packing.positions], hidden)
 
 
 class CrossAttention(_Attention):
@@ -94,7 +94,7 @@ class CrossAttention(_Attention):
         queries = self.self["query"](hidden)[None].split(list(rows_per_image), dim=1)
         keys, values = (self.self[name](images).split(1) for name in ("key", "value"))
         mixed = [_attend(*parts) for parts in zip(queries, keys, values, strict=True)]
-        return self.output.forward(torch.cat(mixed, dim=1)[0], hidden)
+        return self.output(torch.cat(mixed, dim=1)[0], hidden)
 
 
 class TextLayer(nn.Module):
@@ -110,7 +110,7 @@ class TextLayer(nn.Module):
         return self.feed_forward(self.attention(hidden, packing, first_only))
 
     def feed_forward(self, hidden: Tensor) -> Tensor:
-        return self.output.forward(functional.gelu(self.intermediate["dense"](hidden)), hidden)
+        return self.output(functional.gelu(self.intermediate["dense"](hidden)), hidden)
 
 
 class FusionLayer(TextLayer):
