@@ -1,5 +1,6 @@
 """The one look of all sample images."""
 
 from vlbench.drawing.layout import Line, Panel, card
+from vlbench.drawing.numbers import format_scores
 
-__all__ = ["Line", "Panel", "card"]
+__all__ = ["Line", "Panel", "card", "format_scores"]

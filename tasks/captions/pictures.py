@@ -1,24 +1,17 @@
 """The sample images of itc and itm."""
 
-import string
 from collections.abc import Sequence
-from difflib import SequenceMatcher
-from itertools import takewhile
-from operator import eq
 
 from PIL.Image import Image
 
 from vlbench.data.images import open_image
-from vlbench.drawing import Line, Panel, card
+from vlbench.drawing import Line, Panel, card, format_scores
 from vlbench.errors import ImageError
 from vlbench.interfaces.dataset import ImageRef
 from vlbench.interfaces.task import Json
 from vlbench.tasks.captions.contests import contests
 from vlbench.tasks.captions.rows import CaptionRow
-
-_PUNCTUATION = string.punctuation + "‘’“”…"
-_LARGEST_ALIGNMENT = 300 * 300
-"""In pairs of words. Aligning takes up to cubic time."""
+from vlbench.words import differing_words
 
 
 def itc_card(row: CaptionRow, scores: Sequence[Sequence[float]], blind: bool) -> Image:
@@ -73,50 +66,6 @@ def itm_card(row: CaptionRow, record: Json, threshold: float, blind: bool) -> Im
     )
     decision = f"accepted (p > {threshold})" if record["score"] > threshold else f"rejected (p ≤ {threshold})"
     return card([_panel(ref, blind)], [line], _verdict(right, f"a {label} caption, {decision}"), right)
-
-
-def differing_words(caption: str, other: str) -> set[int]:
-    """Indices into `caption.split()`. Case and punctuation count only where nothing else differs."""
-    words, others = caption.split(), other.split()
-    bare, bare_others = ([word.casefold().strip(_PUNCTUATION) for word in each] for each in (words, others))
-    if bare != bare_others:
-        words, others = bare, bare_others
-    unmatched = _unmatched(words, others)
-    if len(words) != len(others):
-        return unmatched
-    # An alignment takes two swapped words for a moved phrase.
-    in_place = {index for index, word in enumerate(words) if word != others[index]}
-    return in_place if len(in_place) <= len(unmatched) else unmatched
-
-
-def _unmatched(words: list[str], others: list[str]) -> set[int]:
-    """The words that an alignment leaves over, between the beginning and the end that the two share."""
-    start = _shared_length(words, others)
-    end = _shared_length(words[start:][::-1], others[start:][::-1])
-    middle, other_middle = words[start : len(words) - end], others[start : len(others) - end]
-    unmatched = set(range(len(middle)))
-    if len(middle) * len(other_middle) > _LARGEST_ALIGNMENT:
-        known = set(other_middle)
-        return {start + index for index in unmatched if middle[index] not in known}
-    for block in SequenceMatcher(None, middle, other_middle, autojunk=False).get_matching_blocks():
-        unmatched -= set(range(block.a, block.a + block.size))
-    return {start + index for index in unmatched}
-
-
-def _shared_length(words: list[str], others: list[str]) -> int:
-    return sum(1 for _ in takewhile(bool, map(eq, words, others)))
-
-
-def format_scores(scores: Sequence[float]) -> list[str]:
-    """Four decimals, or as many as tell unequal scores apart. Very small or large ones get an exponent."""
-    for decimals in range(4, 18):
-        texts = [
-            f"{score:.{decimals}f}" if score == 0 or 1e-4 <= abs(score) < 1e6 else f"{score:.{decimals - 1}e}"
-            for score in scores
-        ]
-        if len({float(text) for text in texts}) == len(set(scores)):
-            return texts
-    return [repr(score) for score in scores]
 
 
 def _verdict(right: bool, reason: str) -> str:

@@ -1,0 +1,21 @@
+"""Records by category, for a task's breakdown and the report's."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeVar
+
+NO_CATEGORY = "(none)"
+RecordT = TypeVar("RecordT", bound=Mapping[str, Any])
+
+
+def by_category(records: Iterable[RecordT], field: str = "category") -> dict[str, list[RecordT]]:
+    """The records under each value of `field`, sorted by name. Empty if no record has a value.
+
+    Records without one stand under `(none)`, so that the groups cover them all.
+
+        by_category([{"category": "size"}, {}])  # {"(none)": [{}], "size": [{"category": "size"}]}
+    """
+    groups: dict[str, list[RecordT]] = {}
+    for record in records:
+        name = record.get(field)
+        groups.setdefault(NO_CATEGORY if name in (None, "") else str(name), []).append(record)
+    return {} if groups.keys() == {NO_CATEGORY} else {name: groups[name] for name in sorted(groups)}
