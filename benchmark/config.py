@@ -14,6 +14,9 @@ from vlbench.interfaces.model import Model
 from vlbench.interfaces.task import Json, Task
 from vlbench.legacy import LegacyScorer
 
+READERS = ("demo", "custom")
+"""Keys of a task's config that name its datasets, and are no options of the task."""
+
 
 def compose(
     overrides: Sequence[str], config_dirs: Sequence[str | Path] = (), values: Json | None = None
@@ -67,7 +70,7 @@ def build_model(config: Json) -> Model:
 
 
 def build_task(config: Json) -> Task[Any]:
-    task = _build("task", {key: value for key, value in config["task"].items() if key != "demo"})
+    task = _build("task", {key: value for key, value in config["task"].items() if key not in READERS})
     if not isinstance(task, Task):
         raise UserError(f"{config['task']['_target_']} is not a Task. See docs/extending.md.")
     return task
@@ -117,6 +120,13 @@ def target_of(group: str, node: Json) -> Any:
             f"Cannot import {path}: {type(error).__name__}: {error}. "
             f"The {group}'s `_target_` must be installed, or lie in the working folder."
         ) from error
+
+
+def function_in(path: Path) -> Any:
+    """The `_target_` of a config file that holds nothing else, such as a command's."""
+    import yaml
+
+    return target_of(path.parent.name, yaml.safe_load(path.read_bytes()))
 
 
 def _build(group: str, node: Json) -> Any:

@@ -1,25 +1,61 @@
-"""What the user sees while a command runs. Text is never read as markup."""
+"""What the user sees while a command runs. Text is never read as markup, nor obeyed by the terminal."""
 
 from __future__ import annotations
 
+import logging
+import re
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
-from rich.console import Console
+from rich.console import Console, ConsoleOptions, RenderableType
+from rich.segment import Segment
 
 from vlbench.interfaces.task import Table
 
 _LOG_EVERY = 30.0
 _UNWRAPPED = 400
+# Control characters but tab and newline, marks that reverse the line, and bytes that are not text.
+_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def plain(text: str) -> str:
+    """`text`, with whatever a terminal would obey spelt out, as in `\\x1b[2J`."""
+    return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+class _Console(Console):
+    """Whoever prints through it need not clean a caption, a category, a path or a judge's reply."""
+
+    def __init__(self, stderr: bool) -> None:
+        super().__init__(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=stderr)
+
+    def render(self, renderable: RenderableType, options: ConsoleOptions | None = None) -> Iterable[Segment]:
+        for segment in super().render(renderable, options):
+            yield segment if segment.control else Segment(plain(segment.text), segment.style)
 
 
 def out() -> Console:
-    return Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+    return _Console(stderr=False)
 
 
 def err() -> Console:
-    return Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)
+    return _Console(stderr=True)
+
+
+class _Warnings(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        err().print(self.format(record))
+
+
+@contextmanager
+def plain_warnings() -> Iterator[None]:
+    """Log messages that nothing else handles go through `err`."""
+    before, logging.lastResort = logging.lastResort, _Warnings(logging.WARNING)
+    try:
+        yield
+    finally:
+        logging.lastResort = before
 
 
 def print_table(table: Table, fold: bool = True) -> None:
@@ -30,9 +66,9 @@ def print_table(table: Table, fold: bool = True) -> None:
 
     shown = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for heading in table.header:
-        shown.add_column(Text(heading), overflow="fold")
+        shown.add_column(Text(plain(heading)), overflow="fold")
     for row in table.rows:
-        shown.add_row(*map(Text, row))
+        shown.add_row(*(Text(plain(cell)) for cell in row))
     console = out()
     if not (fold and console.is_terminal):
         console.width = _UNWRAPPED

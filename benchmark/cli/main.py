@@ -5,13 +5,15 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
+from vlbench import catalog, terminal
+from vlbench.cli.options import CONFIG_DIR
 from vlbench.errors import UserError, unknown_name
 
 _COMMANDS = {
     "list": "listing",
     "check": "check",
     "fetch": "fetch",
-    "judge": "judge",
+    "explain": "explain",
     "report": "report",
     "cache": "cache",
 }
@@ -62,11 +64,12 @@ options:
 
 def main(argv: Sequence[str] | None = None) -> int:
     try:
-        return _dispatch(list(sys.argv[1:] if argv is None else argv))
+        with terminal.plain_warnings():
+            return _dispatch(list(sys.argv[1:] if argv is None else argv))
     except UserError as error:
         if os.environ.get("HYDRA_FULL_ERROR") == "1":
             raise
-        print(f"Error: {error}", file=sys.stderr)
+        print(terminal.plain(f"Error: {error}"), file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         print("Interrupted. The same command goes on from where this one stopped.", file=sys.stderr)
@@ -81,10 +84,15 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _dispatch(arguments: list[str]) -> int:
     first = arguments[0] if arguments else "-"
     # `vlbench --config-dir DIR check mine` is as natural as the other order.
-    if first in ("--config-dir", "-cd") and len(arguments) > 2 and arguments[2] in _COMMANDS:
+    if first in CONFIG_DIR and len(arguments) > 2 and arguments[2].isalpha():
         return _dispatch([*arguments[2:], "--config-dir", arguments[1]])
     if first in _COMMANDS:
         return int(import_module(f"vlbench.cli.{_COMMANDS[first]}").main(arguments[1:]))
+    added = catalog.entries("command") if first.isalpha() else {}
+    if first in added:
+        from vlbench.config import function_in
+
+        return int(function_in(added[first])(arguments[1:]))
     if first == "help" or {"-h", "--help"} & set(arguments):
         print(HELP, end="")
         return 0
@@ -94,7 +102,7 @@ def _dispatch(arguments: list[str]) -> int:
         print(f"vlbench {version('vlbench')}")
         return 0
     if first.isalpha():
-        raise unknown_name("command", first, _COMMANDS)
+        raise unknown_name("command", first, [*_COMMANDS, *added])
     from vlbench.cli import run
 
     return run.main(arguments)

@@ -1,0 +1,2 @@
+# Judge one diagram against a reference.
+_target_: vlbench.cli.judge.main
