@@ -1,0 +1,132 @@
+"""A dual encoder's embeddings. Each distinct image and text is encoded once, and kept in the engine's store."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vlbench.engine import outputs
+from vlbench.engine.core import Engine
+from vlbench.engine.inputs import image_keys, read_texts
+from vlbench.errors import ImageError, UserError
+from vlbench.interfaces.dataset import ImageRef
+
+__all__ = ["embed_images", "embed_texts"]
+
+Vector = NDArray[np.float32]
+
+_WINDOW = 4096
+BATCHES_SORTED_TOGETHER = 4
+
+
+def embed_images(engine: Engine, refs: Sequence[ImageRef]) -> Iterator[tuple[int, Vector | ImageError]]:
+    """Yield (index in `refs`, unit vector) for each image as soon as it is known, so not in order.
+
+    An image that cannot be read has its `ImageError` in place of a vector.
+
+        for index, vector in embed_images(context.engine, [ImageRef("cat.jpg")]):
+            print(index, prompts @ vector)
+    """
+    try:
+        for start in range(0, len(refs), _WINDOW):
+            window = list(refs[start : start + _WINDOW])
+            keys = image_keys(engine, window)
+            places: dict[bytes, list[int]] = {}
+            for index, ref in enumerate(window, start):
+                key = keys[ref]
+                if isinstance(key, ImageError):
+                    yield index, key
+                else:
+                    places.setdefault(key, []).append(index)
+            images = {key: refs[indices[0]] for key, indices in places.items()}
+            for key, value in image_embeddings(engine, images, engine.store.get(images)):
+                for index in places[key]:
+                    yield index, value if isinstance(value, ImageError) else unit(value).astype(np.float32)
+    finally:
+        engine.store.flush()
+
+
+def embed_texts(engine: Engine, texts: Sequence[str]) -> tuple[Vector, int]:
+    """The [n, d] unit vectors of `texts`, in their order, and how many were longer than the model reads.
+
+    Texts that the model reads alike get the very same vector. Give all of them in one call: those that
+    begin alike are then batched together, and a causal tower computes their common beginning once.
+
+        prompts, truncated = embed_texts(context.engine, ["a photo of a cat.", "a photo of a dog."])
+    """
+    order = sorted(range(len(texts)), key=texts.__getitem__)
+    vectors, truncated = np.empty((len(texts), 0), np.float32), 0
+    try:
+        for start in range(0, len(order), _WINDOW):
+            window = order[start : start + _WINDOW]
+            readings = read_texts(engine, {texts[index] for index in window})
+            wanted = {reading.key: text for text, reading in readings.items()}
+            found = engine.store.get(wanted)
+            found |= encode_texts(engine, {key: text for key, text in wanted.items() if key not in found})
+            for index in window:
+                reading = readings[texts[index]]
+                vector = unit(found[reading.key])
+                if not vectors.size:
+                    vectors = np.empty((len(texts), len(vector)), np.float32)
+                check_widths(engine, {len(vector), vectors.shape[1]})
+                vectors[index] = vector
+                truncated += reading.truncated
+    finally:
+        engine.store.flush()
+    return vectors, truncated
+
+
+def image_embeddings(
+    engine: Engine, images: Mapping[bytes, ImageRef], stored: Mapping[bytes, bytes]
+) -> Iterator[tuple[bytes, bytes | ImageError]]:
+    """(key, float32 bytes) of the images that are `stored`, and then of the others as they are encoded."""
+    yield from ((key, stored[key]) for key in images if key in stored)
+    new = [key for key in images if key not in stored]
+
+    def encode(prepared: list[Any], indices: list[int]) -> list[bytes]:
+        output = engine.ready().encode_images(prepared)
+        paths = [images[new[index]].path for index in indices]
+        encoded = [row.tobytes() for row in outputs.embeddings(output, paths, f"{engine.name}.encode_images")]
+        engine.store.put_soon({new[index]: value for index, value in zip(indices, encoded, strict=True)})
+        return encoded
+
+    for index, value in engine.map_images([images[key] for key in new], encode, "encode_images"):
+        yield new[index], value
+
+
+def encode_texts(engine: Engine, texts: Mapping[bytes, str]) -> dict[bytes, bytes]:
+    """Encode and store `texts`. A batch holds neighbours in the alphabet that are of about one length."""
+    if not texts:
+        return {}
+
+    def encode(keys: list[bytes]) -> list[bytes]:
+        output = engine.ready().encode_texts([texts[key] for key in keys])
+        names = [f"the caption {texts[key]!r}" for key in keys]
+        return [row.tobytes() for row in outputs.embeddings(output, names, f"{engine.name}.encode_texts")]
+
+    alphabetical = sorted(texts, key=texts.__getitem__)
+    stretch = BATCHES_SORTED_TOGETHER * engine.batch_size("encode_texts")
+    encoded: dict[bytes, bytes] = {}
+    for start in range(0, len(alphabetical), stretch):
+        by_length = sorted(alphabetical[start : start + stretch], key=lambda key: len(texts[key]))
+        for done in engine.map_batches(by_length, encode, "encode_texts"):
+            engine.store.put_soon(dict(done))
+            encoded.update(done)
+    return encoded
+
+
+def unit(embedding: bytes) -> NDArray[np.float64]:
+    """A zero vector stays zero, as in torch's `normalize`, so its captions tie."""
+    vector = np.frombuffer(embedding, np.float32).astype(np.float64)
+    return vector / (np.sqrt(vector @ vector) or 1.0)
+
+
+def check_widths(engine: Engine, widths: set[int]) -> None:
+    if len(widths) > 1:
+        raise UserError(
+            f"{engine.name} returned the wrong shape: image and text embeddings must have one width, "
+            f"but have {sorted(widths)}."
+        )
