@@ -7,9 +7,8 @@ from fnmatch import fnmatchcase
 from vlbench.errors import UserError, unknown_name
 
 
-def parse(parser: argparse.ArgumentParser, argv: list[str], names_help: str) -> argparse.Namespace:
-    """The parser's own options, with `patterns`, `overrides` and `config_dirs`."""
-    parser.add_argument("words", nargs="*", metavar="NAME | KEY=VALUE", help=names_help)
+def add_config_dir(parser: argparse.ArgumentParser) -> None:
+    """Add `--config-dir`, whose folders are collected in `config_dirs`."""
     parser.add_argument(
         "-cd",
         "--config-dir",
@@ -19,6 +18,12 @@ def parse(parser: argparse.ArgumentParser, argv: list[str], names_help: str) -> 
         metavar="DIR",
         help="also take configs from this folder",
     )
+
+
+def parse(parser: argparse.ArgumentParser, argv: list[str], names_help: str) -> argparse.Namespace:
+    """The parser's own options, with `patterns`, `overrides` and `config_dirs`."""
+    parser.add_argument("words", nargs="*", metavar="NAME | KEY=VALUE", help=names_help)
+    add_config_dir(parser)
     options = parser.parse_intermixed_args(argv)
     words = [word.removeprefix("dataset=") for word in options.words]
     options.overrides = [word for word in words if "=" in word and not word.startswith("glob(")]

@@ -1,9 +1,13 @@
 """Decoding image files. Loader threads call this side by side, so it keeps no state."""
 
+import io
 import warnings
+from contextlib import suppress
 from pathlib import Path
 
-from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+from PIL.TiffImagePlugin import TiffImageFile
+from pillow_heif import register_heif_opener
 
 from vlbench.data.limits import MAX_ASPECT_RATIO, MAX_PIXELS, check_file
 from vlbench.errors import ImageError
@@ -12,26 +16,30 @@ from vlbench.interfaces.dataset import ImageRef
 # Pillow cries "attack" at the size of a phone's 108-megapixel photo. MAX_PIXELS is the guard here.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
-_FORMATS = "JPEG, PNG, WebP, TIFF, BMP or GIF"
-_EXIF_TURNS = {
-    2: Image.Transpose.FLIP_LEFT_RIGHT,
-    3: Image.Transpose.ROTATE_180,
-    4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE,
-    6: Image.Transpose.ROTATE_270,
-    7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_90,
-}
+_FORMATS = "JPEG, PNG, WebP, HEIC, TIFF, BMP or GIF"
+register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
 
 
-def open_image(ref: ImageRef) -> Image.Image:
-    """The RGB pixels of `ref`, without the file's metadata.
+def open_image(ref: ImageRef, data: bytes | None = None) -> Image.Image:
+    """The RGB pixels of `ref`, without the file's metadata. Colour profiles are ignored.
 
     A benchmark's image is `Image.open(path).convert("RGB")`, as in its authors' code, except that 16 bits
     are scaled to 8. An `upright` one is what a viewer shows: turned by EXIF, with white behind it.
+
+    Args:
+        ref: The file, and how to read it.
+        data: The file's bytes, if they have been read already. `ref.path` then only names it in messages.
+
+    Example:
+        open_image(ImageRef("photo.heic", upright=True))
     """
-    image = open_raw(ref.path)
-    turn = _take_exif_turn(image)
+    image = open_raw(ref.path, data)
+    # Viewers, too, show a photo with damaged EXIF data as it is stored.
+    with suppress(Exception):
+        if ref.upright:
+            ImageOps.exif_transpose(image, in_place=True)
+        # Or a model's own preprocessing could turn the image by it.
+        image.getexif().pop(ExifTags.Base.Orientation, None)
     if image.mode.startswith(("I", "F")):
         image = _to_eight_bits(image, ref)
     try:
@@ -39,8 +47,6 @@ def open_image(ref: ImageRef) -> Image.Image:
     except ValueError as error:
         raise ImageError(f"The image {ref.path} has the colour mode {image.mode}. Save it as RGB.") from error
     image.info = {}
-    if ref.upright and turn is not None:
-        image = image.transpose(turn)
     if ref.box is not None:
         left, top, right, bottom = ref.box
         _check_size(right - left, bottom - top, f"The box {ref.box} in {ref.path}")
@@ -48,15 +54,18 @@ def open_image(ref: ImageRef) -> Image.Image:
     return image
 
 
-def open_raw(path: str | Path) -> Image.Image:
+def open_raw(path: str | Path, data: bytes | None = None) -> Image.Image:
     """The first frame of a file, decoded and in its own mode: for masks and transparency."""
     try:
-        check_file(path, ImageError)
-        with Image.open(path) as image:
+        if data is None:
+            check_file(path, ImageError)
+        with Image.open(path if data is None else io.BytesIO(data)) as image:
             # Pillow would hand it to Ghostscript, and PostScript is a program.
             if image.format == "EPS":
                 raise UnidentifiedImageError
             _check_size(*image.size, f"The image {path}")
+            if isinstance(image, TiffImageFile):
+                _load_tiff(image, path)
             image.load()
     except ImageError:
         raise
@@ -69,9 +78,30 @@ def open_raw(path: str | Path) -> Image.Image:
     except MemoryError:
         raise
     except Exception as error:  # Pillow's decoders raise a dozen unrelated types on a damaged file.
-        reason = getattr(error, "strerror", None) or str(error) or type(error).__name__
+        reason = getattr(error, "strerror", None) or str(error).strip() or type(error).__name__
         raise ImageError(f"Cannot read the image {path}: {reason}. Replace the file.") from error
     return image
+
+
+def _load_tiff(image: TiffImageFile, path: str | Path) -> None:
+    """Mend what Pillow gets wrong beyond 8 bits."""
+    tags = image.tag_v2
+    bits = max(tags.get(ExifTags.Base.BitsPerSample, (1,)))
+    if bits <= 8:
+        return
+    # Its own decoder takes such planes for 8-bit ones. libtiff reads them rightly.
+    if tags.get(ExifTags.Base.PlanarConfiguration) == 2 and len(image.getbands()) > 1 and not image.use_load_libtiff:
+        raise ImageError(
+            f"The image {path} is a {bits}-bit TIFF with a plane for each colour, which Pillow misreads. "
+            "Save it with interleaved colours, or as PNG."
+        )
+    white_is_zero = tags.get(ExifTags.Base.PhotometricInterpretation) == 0
+    if image.mode.startswith("I;16") and (white_is_zero or bits < 16):
+        import numpy as np
+
+        values = np.asarray(image)
+        scaled = (values.astype(np.uint32) * 65535 // (2**bits - 1)).astype(np.uint16)
+        image.frombytes((65535 - scaled if white_is_zero else scaled).astype(values.dtype).tobytes())
 
 
 def _check_size(width: int, height: int, what: str) -> None:
@@ -88,14 +118,6 @@ def _check_size(width: int, height: int, what: str) -> None:
 
 def _too_large(what: str) -> ImageError:
     return ImageError(f"{what} is over the limit of {MAX_PIXELS:,} pixels. Scale it down.")
-
-
-def _take_exif_turn(image: Image.Image) -> Image.Transpose | None:
-    """The tag is removed, or a model's own preprocessing could turn the image by it."""
-    try:
-        return _EXIF_TURNS.get(image.getexif().pop(ExifTags.Base.Orientation, 1))
-    except Exception:  # Viewers, too, show a photo with damaged EXIF data as it is stored.
-        return None
 
 
 def _to_eight_bits(image: Image.Image, ref: ImageRef) -> Image.Image:

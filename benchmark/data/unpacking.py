@@ -1,0 +1,245 @@
+"""Images inside tar and Parquet files, unpacked once so that every record names a real file.
+
+Each packed file gets a folder named by its content, so what was unpacked is never stale. Names in
+a file never decide where anything is written.
+"""
+
+import hashlib
+import io
+import json
+import os
+import re
+import tarfile
+import zlib
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from vlbench.data.limits import MAX_FILE_BYTES
+from vlbench.digests import Digests
+from vlbench.errors import UserError
+from vlbench.files import replacing, to_json, user_cache_dir
+
+_INDEX = "index.json"
+_IMAGE_SUFFIXES = ("jpg", "jpeg", "png", "webp", "bmp", "gif", "tif", "tiff", "ppm", "heic", "heif", "avif")
+_TEXT_SUFFIXES = ("cls", "txt", "json", "text", "caption")
+_MAX_TEXT_BYTES = 2**20
+
+
+@dataclass(frozen=True, slots=True)
+class Sample:
+    """The members of a webdataset shard that share a name up to its first dot."""
+
+    key: str
+    images: tuple[str, ...]
+    """The paths of the unpacked files."""
+    texts: dict[str, str]
+    """By extension, as in `{"cls": "3"}`."""
+
+
+def unpack_tar(tar: Path, into: Path | None = None, *, images: bool = True) -> list[Sample]:
+    """The samples of a webdataset shard, in the file's order.
+
+    Args:
+        tar: The shard, which may be compressed.
+        into: The folder below which it is unpacked; by default the user's cache.
+        images: If false, the images are only named. `unpack_images` writes those that are wanted.
+    """
+    folder = _folder_of(tar, into)
+    index = _read_index(folder)
+    # Relative, so that a data_root can be moved.
+    origin = os.path.relpath(tar.resolve(), folder.resolve())
+    if index is None or (not images and index["tar"] != origin):
+        index = {"tar": origin, "members": index["members"] if index else _list_members(tar)}
+        _write(folder / _INDEX, to_json(index).encode())
+    samples: dict[str, tuple[list[str], dict[str, str]]] = defaultdict(lambda: ([], {}))
+    prefix = f"{folder.as_posix()}/"
+    for key, extension, name, text in index["members"]:
+        if name:
+            samples[key][0].append(prefix + name)
+        else:
+            samples[key][1][extension] = text
+    if images:
+        _extract(tar, folder, {name for _, _, name, _ in index["members"] if name} - _names_in(folder))
+    return [Sample(key, tuple(paths), texts) for key, (paths, texts) in samples.items()]
+
+
+def unpack_images(paths: Iterable[str]) -> int:
+    """Write those of `paths` that `unpack_tar` named without unpacking them, and count them."""
+    wanted: dict[Path, set[str]] = defaultdict(set)
+    for path in map(Path, paths):
+        wanted[path.parent].add(path.name)
+    indexes = ((folder, _read_index(folder)) for folder in wanted if re.fullmatch("[0-9a-f]{20}", folder.name))
+    return sum(_extract(folder / index["tar"], folder, wanted[folder]) for folder, index in indexes if index)
+
+
+def unpack_parquet(file: Path, into: Path | None = None) -> list[dict[str, Any]]:
+    """The rows of a Parquet file, with the path of a real file in the place of each embedded image.
+
+    Args:
+        file: A Parquet file. An image is a binary cell, or the hub's `{bytes, path}`; lists may hold them.
+        into: The folder below which the images are kept; by default the user's cache.
+    """
+    import pyarrow
+    from pyarrow import parquet
+
+    def unpacked(cell: Any) -> Any:
+        if isinstance(cell, list):
+            return [unpacked(entry) for entry in cell]
+        if isinstance(cell, dict) and cell.keys() == {"bytes", "path"}:
+            return cell["path"] if cell["bytes"] is None else unpacked(cell["bytes"])
+        return keep_image(cell, into) if isinstance(cell, bytes) else cell
+
+    folder = _folder_of(file, into)
+    images = _images_folder(into)
+    try:
+        # The rows without their images are small, so a second reading does not go through the file.
+        rows: list[dict[str, Any]] | None = _recalled_rows(folder, images)
+        if rows is None:
+            with parquet.ParquetFile(file) as reader:
+                batches = (batch.to_pylist() for batch in reader.iter_batches(batch_size=64))
+                rows = [{name: unpacked(cell) for name, cell in row.items()} for b in batches for row in b]
+            _remember_rows(folder, images, rows)
+    except (pyarrow.ArrowException, OSError) as error:
+        raise UserError(f"Cannot read the Parquet file {file}: {error}. Replace the file.") from error
+    return rows
+
+
+def keep_image(data: bytes, into: Path | None = None) -> str:
+    """The path of a file that holds `data`. It is named by its content, so repeats are one file."""
+    path = _images_folder(into) / f"{hashlib.sha256(data).hexdigest()[:32]}{_suffix_of(data)}"
+    if not path.is_file() or path.stat().st_size != len(data):
+        _write(path, data)
+    return path.as_posix()
+
+
+def _recalled_rows(folder: Path, images: Path) -> list[dict[str, Any]] | None:
+    index = _read_index(folder)
+    if index is None or index["folder"] != images.as_posix() or not set(index["images"]) <= _names_in(images):
+        return None
+    return list(index["rows"])
+
+
+def _remember_rows(folder: Path, images: Path, rows: list[dict[str, Any]]) -> None:
+    try:
+        text = json.dumps(rows)
+    except TypeError:  # Dates and decimals would not come back as they are.
+        return
+    names = sorted(set(re.findall(rf'{re.escape(json.dumps(images.as_posix())[:-1])}/([^"/]+)"', text)))
+    index = {"folder": images.as_posix(), "images": names, "rows": rows}
+    _write(folder / _INDEX, json.dumps(index).encode())
+
+
+def _list_members(tar: Path) -> list[tuple[str, str, str | None, str | None]]:
+    """(key, extension, an image's file name, a text's content) for each member that a sample may use."""
+    members: list[tuple[str, str, str | None, str | None]] = []
+    seen = set()
+    for member, name, content in _files_of(tar):
+        parent, slash, base = member.name.removeprefix("./").rpartition("/")
+        stem, _, extension = base.partition(".")
+        key, extension = parent + slash + stem, extension.lower()
+        if not stem:  # Such as the ._ files that macOS adds.
+            continue
+        if (key, extension) in seen:
+            raise UserError(f"{tar} holds {member.name!r} twice. Give each sample a name of its own.")
+        seen.add((key, extension))
+        if extension.rpartition(".")[2] in _IMAGE_SUFFIXES:
+            members.append((key, extension, name, None))
+        elif extension.rpartition(".")[2] in _TEXT_SUFFIXES:
+            try:
+                text = _read(tar, member, content, _MAX_TEXT_BYTES).decode("utf-8-sig")
+            except UnicodeDecodeError as error:
+                raise UserError(f"{member.name!r} in {tar} is not UTF-8. Save it so.") from error
+            members.append((key, extension, None, text))
+    return members
+
+
+def _extract(tar: Path, folder: Path, names: set[str]) -> int:
+    left = set(names)
+    for member, name, content in _files_of(tar) if names else ():
+        if name in left:
+            _write(folder / name, _read(tar, member, content, MAX_FILE_BYTES))
+            left.remove(name)
+            if not left:
+                break
+    return len(names) - len(left)
+
+
+def _files_of(tar: Path) -> Iterator[tuple[tarfile.TarInfo, str, tarfile.TarFile]]:
+    """Each plain file, with a name that is safe and unique."""
+    with _reading(tar), tarfile.open(tar) as content:
+        for number, member in enumerate(content):
+            if member.islnk() or member.issym():
+                raise UserError(f"{member.name!r} in {tar} is a link. Pack the file itself (tar --dereference).")
+            if member.isfile():
+                plain = re.sub(r"[^A-Za-z0-9.-]", "_", member.name.rpartition("/")[2])[-80:]
+                yield member, f"{number}_{plain}", content
+        # tarfile ends quietly where a file was cut between two members, or within a header.
+        assert content.fileobj is not None
+        content.fileobj.seek(content.offset)
+        if content.fileobj.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
+            raise tarfile.ReadError("it is cut short or damaged")
+
+
+def _read(tar: Path, member: tarfile.TarInfo, content: tarfile.TarFile, max_bytes: int) -> bytes:
+    if member.size > max_bytes:
+        raise UserError(f"{member.name!r} in {tar} is over the limit of {max_bytes:,} bytes.")
+    with _reading(tar):
+        return (content.extractfile(member) or io.BytesIO()).read()
+
+
+@contextmanager
+def _reading(tar: Path) -> Iterator[None]:
+    try:
+        yield
+    except (tarfile.TarError, EOFError, zlib.error, OSError) as error:
+        reason = str(error).partition(":\n")[0]
+        raise UserError(f"Cannot read the tar file {tar}: {reason}. Replace the file.") from error
+
+
+def _folder_of(file: Path, into: Path | None) -> Path:
+    (digest,) = Digests(user_cache_dir()).of([file])
+    if isinstance(digest, OSError):
+        raise UserError(f"Cannot read {file}: {digest.strerror}. Check the path.") from digest
+    return _root(into) / digest.hex()[:20]
+
+
+def _root(into: Path | None) -> Path:
+    return user_cache_dir() / "unpacked" if into is None else into
+
+
+def _images_folder(into: Path | None) -> Path:
+    return _root(into) / "images"
+
+
+def _read_index(folder: Path) -> Any:
+    try:
+        return json.loads((folder / _INDEX).read_bytes())
+    except (OSError, ValueError):
+        return None
+
+
+def _names_in(folder: Path) -> set[str]:
+    return {path.name for path in folder.iterdir()} if folder.is_dir() else set()
+
+
+def _suffix_of(data: bytes) -> str:
+    """So that viewers open the file. Bad bytes are reported where the image is read, like any bad photo."""
+    from PIL import Image
+
+    try:
+        with Image.open(io.BytesIO(data)) as image:
+            return f".{image.format}".lower().replace("jpeg", "jpg")
+    except Exception:
+        return ""
+
+
+def _write(path: Path, data: bytes) -> None:
+    try:
+        with replacing(path) as scratch:
+            scratch.write_bytes(data)
+    except OSError as error:
+        raise UserError(f"Cannot write {path}: {error.strerror}. Free some space, or check the folder.") from error
