@@ -1,23 +1,29 @@
 """`vlbench list`. It imports Hydra only for a config that needs composing, and never torch."""
 
 import argparse
+import json
 import os
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import yaml
+from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
 
 from vlbench import catalog, terminal
 from vlbench.cli import patterns
 from vlbench.config import build_dataset, compose
-from vlbench.data.presence import Folders, absent_sources
+from vlbench.data.presence import Folders, absent_sources, is_present
 from vlbench.errors import UserError, failure_of
-from vlbench.interfaces.task import Json, Table
+from vlbench.interfaces.task import Table
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _WIDTH_FOR_DESCRIPTIONS = 124
+_BASE = re.compile(r"base/[\w-]+@_here_")
 _PLAIN_DATA_ROOT = re.compile(r"data_root=([\w./~-]+)")
 
 
@@ -48,12 +54,14 @@ def main(argv: list[str]) -> int:
 
 
 class _DatasetConfigs:
-    """Hydra takes a tenth of a second for each config, so a flat one is read as plain YAML."""
+    """Importing Hydra would take a third of `list`'s time, so OmegaConf reads what needs no more than it."""
 
     def __init__(self, overrides: Sequence[str], config_dirs: Sequence[str]) -> None:
         self._overrides, self._config_dirs = overrides, config_dirs
+        self._folders = [folder / "dataset" for folder in catalog.folders(config_dirs)]
+        self._read = cache(self._with_defaults)
         roots = [word for word in overrides if word.startswith("data_root=")]
-        self._only_data_root = len(roots) == len(overrides)
+        self.only_data_root = len(roots) == len(overrides)
         if not roots:
             self.data_root = os.environ.get("VLBENCH_DATA", "data")
         elif plain := _PLAIN_DATA_ROOT.fullmatch(roots[-1]):
@@ -61,32 +69,39 @@ class _DatasetConfigs:
         else:
             self.data_root = str(compose(roots, config_dirs)["data_root"])
 
-    def get(self, name: str, path: Path) -> Json:
-        node = self._flat(path) if self._only_data_root else None
-        if node is None:
-            return compose([f"dataset={name}", *self._overrides], self._config_dirs)
-        for key, value in node.items():
-            if value == "???":
-                raise UserError(f"Needs dataset.{key}=...")
-            if isinstance(value, str):
-                node[key] = value.replace("${data_root}", self.data_root)
-        return {"dataset": node}
+    def get(self, name: str) -> dict[str, Any]:
+        if self.only_data_root:
+            with suppress(OmegaConfBaseException, yaml.YAMLError, OSError, ValueError, TypeError):
+                node = self._read(name)
+                # OmegaConf takes milliseconds for a whole config, and most differ only in plain values.
+                special = "".join(text for text in map(str, node.values()) if "${" in text or "???" in text)
+                part = {k: v for k, v in node.items() if k in special or "${" in str(v) or "???" in str(v)}
+                return {"dataset": node | _resolved(self.data_root, json.dumps(part))}
+        return compose([f"dataset={name}", *self._overrides], self._config_dirs)
 
-    def _flat(self, path: Path) -> Any:
-        try:
-            text = path.read_text(encoding="utf-8")
-            node = yaml.load(text, _LOADER)
-        except (OSError, ValueError, yaml.YAMLError):
-            return None
-        if not isinstance(node, dict) or "defaults" in node or "@package" in text:
-            return None
-        at_top = sum(value.count("${data_root}") for value in node.values() if isinstance(value, str))
-        return node if text.count("${") == at_top and "\\${" not in text else None
+    def _with_defaults(self, name: str) -> dict[str, Any]:
+        """A config over its bases in `base/`. Raises `ValueError` for one that only Hydra can compose."""
+        paths = [path for folder in self._folders if (path := folder / f"{name}.yaml").is_file()]
+        text = paths[0].read_text(encoding="utf-8") if paths else ""
+        own = dict(yaml.load(text, _LOADER))
+        *bases, last = own.pop("defaults", ["_self_"])
+        if "@package" in text or last != "_self_" or not all(map(_BASE.fullmatch, bases)):
+            raise ValueError(name)
+        layers = [*(self._read(base.removesuffix("@_here_")) for base in bases), own]
+        if bases and any(isinstance(value, dict) for value in own.values()):
+            raise ValueError(name)
+        return {key: value for layer in layers for key, value in layer.items()}
+
+
+@cache
+def _resolved(data_root: str, dataset: str) -> Any:
+    config = OmegaConf.create({"data_root": data_root, "dataset": json.loads(dataset)})
+    return OmegaConf.to_container(config.dataset, resolve=True, throw_on_missing=True)
 
 
 def _print_datasets(paths: Mapping[str, Path], configs: _DatasetConfigs) -> None:
     console, folders = terminal.out(), Folders()
-    rows = [(name, _state(name, path, configs, folders), _comment(path)) for name, path in paths.items()]
+    rows = [(name, _state(name, configs, folders), _comment(path)) for name, path in paths.items()]
     # A name that is folded over two lines cannot be copied.
     columns = 2 if console.is_terminal and console.width < _WIDTH_FOR_DESCRIPTIONS else 3
     header = ("name", "data", "what it is")
@@ -94,21 +109,24 @@ def _print_datasets(paths: Mapping[str, Path], configs: _DatasetConfigs) -> None
     console.print(f"\ndata_root is {configs.data_root}. `vlbench fetch NAME` gets what is lacking.")
 
 
-def _state(name: str, path: Path, configs: _DatasetConfigs, folders: Folders) -> str:
-    # Each task has its own demo, which is made when it first runs.
-    if name == "demo":
-        return "ready"
+def _state(name: str, configs: _DatasetConfigs, folders: Folders) -> str:
+    # Each task has its own of these two, and a demo is made when it first runs.
+    if name == "demo" or (name == "custom" and configs.only_data_root):
+        return "ready" if name == "demo" else "needs dataset.path="
     try:
         with failure_of(name):
-            dataset = build_dataset(configs.get(name, path))
-            if absent := absent_sources(dataset):
-                return "not fetched" if all(source.url for source in absent) else "to get by hand"
+            dataset = build_dataset(configs.get(name))
+            manual = [source for source in dataset.sources() if source.by_hand and not is_present(source)]
+            if absent_sources(dataset):
+                return "to get by hand" if manual else "not fetched"
             images = dataset.image_paths()
     except UserError as error:
         # The whole message would stretch the column for every row.
         wanted = re.search(r" (dataset\.\w+)(=| to )", str(error))
         return f"needs {wanted[1]}=" if wanted else "broken (fetch says why)"
     lacking = len(folders.absent(images))
+    if lacking and manual:
+        return "photos to get by hand"
     return f"lacks {lacking:,} of {len(images):,} photos" if lacking else "ready"
 
 

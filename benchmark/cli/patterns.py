@@ -4,20 +4,8 @@ import argparse
 from collections.abc import Collection, Iterable
 from fnmatch import fnmatchcase
 
+from vlbench.cli.options import add_config_dir
 from vlbench.errors import UserError, unknown_name
-
-
-def add_config_dir(parser: argparse.ArgumentParser) -> None:
-    """Add `--config-dir`, whose folders are collected in `config_dirs`."""
-    parser.add_argument(
-        "-cd",
-        "--config-dir",
-        action="append",
-        default=[],
-        dest="config_dirs",
-        metavar="DIR",
-        help="also take configs from this folder",
-    )
 
 
 def parse(parser: argparse.ArgumentParser, argv: list[str], names_help: str) -> argparse.Namespace:

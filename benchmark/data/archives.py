@@ -1,31 +1,33 @@
-"""Taking single files out of a zip archive, on disk or on a server that sends parts of it."""
+"""Taking single files out of an archive: a zip or tar file on disk, or a zip on a server that sends parts."""
 
 import io
+import tarfile
 import threading
 import zipfile
 import zlib
-from bisect import bisect_right
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import lru_cache
+from itertools import pairwise
 from pathlib import Path
 
 import httpx
+from remotezip import PartialBuffer, RemoteZip, RemoteZipError
 
 from vlbench.data.limits import MAX_FILE_BYTES
-from vlbench.data.web import DownloadError, TransientError, Web, shown
+from vlbench.data.web import CONNECTIONS, DownloadError, TransientError, Web, shown
 
 
-class RemoteFile(io.RawIOBase):
-    """A file on a server. Each read is a range request, unless it lies within `held`."""
+class Ranges:
+    """remotezip's source of bytes. Its own has no retries, and would let a changed archive pass."""
 
     def __init__(self, web: Web, url: str, size: int) -> None:
-        self._web, self._url, self._position = web, url, 0
-        self.size = size
-        self.held = (0, b"")
-        """An offset, and the bytes from there on."""
+        self._web, self.url, self._size = web, url, size
+        self.part = lru_cache(4 * CONNECTIONS)(self._request)
 
     @classmethod
-    def at(cls, web: Web, url: str) -> "RemoteFile | None":
+    def at(cls, web: Web, url: str) -> "Ranges | None":
         """None if the server sends only whole files."""
 
         def size() -> str:
@@ -36,91 +38,98 @@ class RemoteFile(io.RawIOBase):
         found = web.retrying(url, size)
         return cls(web, url, int(found)) if found.isdecimal() else None
 
-    def part(self, start: int, end: int) -> bytes:
-        """Any thread may call this."""
-        if not 0 < end - start <= MAX_FILE_BYTES:
+    def fetch(self, data_range: tuple[int, int | None], stream: bool = False) -> PartialBuffer:
+        first, last = data_range
+        start, end = (max(0, self._size + first), self._size) if last is None else (first, last + 1)
+        return PartialBuffer(io.BytesIO(self.part(start, end)), start, end - start, False)
+
+    def _request(self, start: int, end: int) -> bytes:
+        if start < 0 or end > self._size or not 0 < end - start <= MAX_FILE_BYTES:
             raise zipfile.BadZipFile("an entry has an impossible size")
 
         def attempt() -> bytes:
-            with self._web.get(self._url, {"Range": f"bytes={start}-{end - 1}"}) as response:
-                if response.headers.get("Content-Range") != f"bytes {start}-{end - 1}/{self.size}":
+            with self._web.get(self.url, {"Range": f"bytes={start}-{end - 1}"}) as response:
+                if response.headers.get("Content-Range") != f"bytes {start}-{end - 1}/{self._size}":
                     raise TransientError("the archive changed on the server")
-                data = bytearray()
-                for block in response.iter_bytes():
-                    data += block
-                    if len(data) > end - start:
-                        break
+                data = next(response.iter_bytes(end - start + 1), b"")
             if len(data) != end - start:
                 raise TransientError("the reply has the wrong length")
-            return bytes(data)
+            return data
 
-        return self._web.retrying(self._url, attempt)
-
-    def read(self, size: int | None = -1) -> bytes:
-        start = self._position
-        end = self.size if size is None or size < 0 else min(start + size, self.size)
-        if end <= start:
-            return b""
-        self._position = end
-        offset, data = self.held
-        if offset <= start and end <= offset + len(data):
-            return data[start - offset : end - offset]
-        return self.part(start, end)
-
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        position = offset + (0, self._position, self.size)[whence]
-        if position < 0:
-            raise OSError("Seek before the start of the file.")
-        self._position = position
-        return position
-
-    def seekable(self) -> bool:
-        return True
+        return self._web.retrying(self.url, attempt)
 
 
 class Archive:
     """Members are only ever looked up. Their names never decide where a file is written."""
 
-    def __init__(self, file: Path | RemoteFile, url: str) -> None:
-        self._remote = file if isinstance(file, RemoteFile) else None
-        self._name = shown(url) if self._remote else str(file)
+    def __init__(self, file: Path | Ranges) -> None:
+        self._remote = file if isinstance(file, Ranges) else None
+        self._name = shown(file.url) if isinstance(file, Ranges) else str(file)
         self._lock = threading.Lock()
+        self._kind = "tar" if isinstance(file, Path) and ".zip" not in file.name.lower() else "zip"
+        self._file: zipfile.ZipFile | tarfile.TarFile
+        self._by_name: dict[str, list[tuple[str, int, int]]] = defaultdict(list)
         with self._reading():
-            self._zip = zipfile.ZipFile(file)
-        members = self._zip.infolist()
-        self._boundaries = sorted([self._zip.start_dir, *(member.header_offset for member in members)])
-        self._by_name: dict[str, list[zipfile.ZipInfo]] = {}
+            if isinstance(file, Ranges):
+                self._file = RemoteZip(file.url, 1024, fetcher=lambda *_, **__: file)
+            else:
+                self._file = tarfile.open(file) if self._kind == "tar" else zipfile.ZipFile(file)  # noqa: SIM115
+            if isinstance(self._file, tarfile.TarFile):
+                self._tar_members = {m.offset: m for m in self._file if m.isfile()}
+                members = [(m.name, m.offset, m.size) for m in self._tar_members.values()]
+            else:
+                infos = self._file.infolist()
+                members = [(m.filename, m.header_offset, max(m.file_size, m.compress_size)) for m in infos]
+                self._ends = dict(pairwise(sorted([self._file.start_dir, *(m[1] for m in members)])))
         for member in members:
-            self._by_name.setdefault(member.filename.rpartition("/")[2], []).append(member)
+            self._by_name[member[0].rpartition("/")[2]].append(member)
+
+    @property
+    def threads(self) -> int:
+        """How many are worth reading at once. A compressed tar file can only be read from front to back."""
+        return 1 if self._kind == "tar" else CONNECTIONS
 
     def close(self) -> None:
-        self._zip.close()
+        self._file.close()
+
+    def in_order(self, paths: Iterable[str]) -> list[str]:
+        """As they lie in the archive."""
+        return sorted(paths, key=lambda path: [start for _, start, _ in self._ending_in(path)])
 
     def read(self, path: str, max_bytes: int) -> bytes:
         """The member whose path ends in `path`, since archives wrap their files in a folder or two."""
-        named = self._by_name.get(path.rpartition("/")[2], [])
-        members = [member for member in named if f"/{member.filename}".endswith(f"/{path}")]
+        members = self._ending_in(path)
         if len(members) != 1:
             raise DownloadError(f"{self._name} has {len(members) or 'no'} files named {path}.")
-        member = members[0]
-        if max(member.file_size, member.compress_size) > max_bytes:
+        name, start, size = members[0]
+        if size > max_bytes:
             raise DownloadError(f"{path} in {self._name} is over the limit of {max_bytes:,} bytes.")
         with self._reading():
-            start = member.header_offset
-            end = self._boundaries[bisect_right(self._boundaries, start)]
-            # One request for the header and the data, made before the lock so that threads overlap.
-            data = self._remote.part(start, end) if self._remote else b""
+            if self._remote:  # Asked for before the lock, so that threads overlap.
+                self._remote.part(start, self._ends[start])
             with self._lock:
-                if self._remote:
-                    self._remote.held = (start, data)
-                with self._zip.open(member) as file:
+                if isinstance(self._file, tarfile.TarFile):
+                    return (self._file.extractfile(self._tar_members[start]) or io.BytesIO()).read()
+                with self._file.open(name) as file:
                     return file.read(max_bytes + 1)
+
+    def _ending_in(self, path: str) -> list[tuple[str, int, int]]:
+        named = self._by_name.get(path.rpartition("/")[2], [])
+        return [member for member in named if f"/{member[0]}".endswith(f"/{path}")]
 
     @contextmanager
     def _reading(self) -> Iterator[None]:
+        damage = (zipfile.BadZipFile, tarfile.TarError, RemoteZipError, zlib.error, EOFError, LookupError)
         try:
             yield
         # zipfile raises RuntimeError for an encrypted member, and for a method that it lacks.
-        except (zipfile.BadZipFile, zlib.error, EOFError, IndexError, RuntimeError, ValueError) as error:
+        except (*damage, RuntimeError, ValueError, OSError) as error:
             remedy = "Check the address." if self._remote else "Delete it and run the command again."
-            raise DownloadError(f"Cannot read the zip archive {self._name}: {error}. {remedy}") from error
+            reason = str(error).partition(":\n")[0]
+            raise DownloadError(
+                f"Cannot read the {self._kind} archive {self._name}: {reason}. {remedy}"
+            ) from error
+
+
+def not_an_archive(path: Path) -> str | None:
+    return None if zipfile.is_zipfile(path) or tarfile.is_tarfile(path) else "it is not a zip or tar archive"

@@ -1,9 +1,7 @@
 """Getting what a dataset lacks from its sources, into `data_root` and nowhere else."""
 
 import os
-import zipfile
-from collections.abc import Collection, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Collection, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -14,19 +12,21 @@ from urllib.parse import quote
 
 from filelock import FileLock, Timeout
 
-from vlbench.data.archives import Archive, RemoteFile
-from vlbench.data.download import transfer
+from vlbench.data import drive, hub
+from vlbench.data.archives import Archive, Ranges, not_an_archive
+from vlbench.data.download import Check, transfer
 from vlbench.data.hashes import hash_mismatch
 from vlbench.data.images import open_raw
 from vlbench.data.limits import MAX_FILE_BYTES
-from vlbench.data.presence import Folders, absent_sources
-from vlbench.data.web import DownloadError, Web, origin_of
+from vlbench.data.presence import Folders, absent_sources, is_present
+from vlbench.data.threads import as_finished
+from vlbench.data.unpacking import unpack_images
+from vlbench.data.web import CONNECTIONS, DownloadError, Web, origin_of
 from vlbench.errors import ImageError, UserError, failure_of
+from vlbench.files import replacing
 from vlbench.interfaces.dataset import Dataset, Source
 from vlbench.terminal import err, progress
 
-CONNECTIONS = 8
-"""No more than a browser or two would open: several of the servers belong to universities."""
 MAX_PHOTO_BYTES = 2**28
 _HUB = "https://huggingface.co"
 
@@ -48,9 +48,11 @@ class Outcome:
 
     def fail(self, source: Source, error: UserError) -> None:
         self.problems.append(str(error))
-        refused = isinstance(error, DownloadError) and error.status in (401, 403)
-        if source.gated and refused and source.steps not in self.steps:
-            self.steps.append(source.steps)
+        refused = isinstance(error, hub.RefusedError) or getattr(error, "status", None) in (401, 403)
+        if ((source.gated and refused) or isinstance(error, drive.DriveError)) and _steps(
+            source
+        ) not in self.steps:
+            self.steps.append(_steps(source))
 
 
 class Fetcher:
@@ -66,7 +68,7 @@ class Fetcher:
         self._resources = ExitStack()
         self._web = self._resources.enter_context(Web())
         self._lock = FileLock(self._root / ".fetch.lock")
-        self._archives: dict[str, Archive] = {}
+        self._archives: dict[tuple[str | None, Path], Archive] = {}
         self._failed: dict[Path, UserError] = {}
 
     def __enter__(self) -> Self:
@@ -93,47 +95,70 @@ class Fetcher:
         for source in sources:
             if source.photos:
                 continue
-            check = partial(hash_mismatch, sha256=source.sha256, git_blob_sha1=source.git_blob_sha1)
-            if source.path.exists():
-                if source.path.is_file() and (mismatch := check(source.path)):
+            if is_present(source):
+                if mismatch := _differs_from_pin(source):
                     outcome.notes.append(
                         f"{source.path} is not the pinned file: {mismatch}. Delete it to fetch that one."
                     )
-            elif url := self._open_url(source):
+                continue
+            if self._is_open(source):
                 try:
-                    self._prepare_to_write(source.path)
-                    if not source.path.exists():
-                        transfer(self._web, url, source.path, check, MAX_FILE_BYTES)
+                    self._get_file(source)
+                    continue
                 except UserError as error:
                     outcome.fail(source, error)
-            else:
-                # Say all there is to do at once, though the photos cannot be counted yet.
-                by_hand = [other for other in sources if not other.url and not other.path.exists()]
-                outcome.steps += map(_steps, [source, *by_hand])
+                    if not isinstance(error, drive.DriveError):
+                        continue
+            # Say all there is to do at once, though the photos cannot be counted yet.
+            manual = [other for other in sources if not (other.url or other.hub or other.path.exists())]
+            outcome.steps += map(_steps, [source, *manual])
+
+    def _get_file(self, source: Source) -> None:
+        self._prepare_to_write(source.path)
+        if is_present(source):  # Another fetch has brought it meanwhile.
+            return
+        if source.hub:
+            hub.download_dataset(source)
+        elif source.member:
+            data = self._archive(source).read(source.member, MAX_FILE_BYTES)
+            with replacing(source.path) as scratch:
+                scratch.write_bytes(data)
+        else:
+            self._download(
+                source, source.path, lambda path: _pin(source)(path) or _web_page(path), MAX_FILE_BYTES
+            )
+
+    def _download(self, source: Source, target: Path, check: Check, max_bytes: int | None = None) -> None:
+        if source.url:
+            transfer(self._web, source.url, target, check, max_bytes)
+            return
+        # Subsets share an archive, and Drive counts every request against the file's quota.
+        if target not in self._failed:
+            try:
+                return drive.download_file(str(source.drive_id), target, check)
+            except drive.DriveError as error:
+                self._failed[target] = error
+        raise self._failed[target]
 
     def _get_photos(self, dataset: Dataset[Any], max_items: int | None, outcome: Outcome) -> None:
         try:
             with failure_of(dataset.name):
                 named = _named_photos(dataset, max_items)
+            absent = [_plain(Path(path)) for path in Folders().absent(named)]
+            outcome.downloaded += unpack_images(map(str, absent))
         except UserError as error:
             outcome.problems.append(str(error))
             return
-        absent = [_plain(Path(path)) for path in Folders().absent(named)]
         outcome.photos = len(named)
         for source in map(self._located, dataset.sources()):
-            folder = _plain(source.path)
-            wanted = [path for path in absent if folder in path.parents] if source.photos else []
+            wanted = [path for path in absent if source.path in path.parents] if source.photos else []
             if not wanted:
                 continue
-            if not (url := self._open_url(source)):
+            if not self._is_open(source):
                 outcome.steps.append(_steps(source))
                 continue
             try:
-                for failure in self._download_all(url, folder, list(dict.fromkeys(wanted)), dataset.name):
-                    if failure:
-                        outcome.fail(source, failure)
-                    else:
-                        outcome.downloaded += 1
+                self._download_photos(source, wanted, dataset.name, outcome)
             except UserError as error:
                 outcome.fail(source, error)
         still_absent = Folders().absent(named)
@@ -142,68 +167,81 @@ class Fetcher:
             outcome.problems.append(
                 f"The image {still_absent[0]} does not exist, and has no source to fetch."
             )
-            outcome.steps += (source.steps for source in dataset.sources() if source.steps and not source.url)
+            outcome.steps += (source.steps for source in dataset.sources() if source.steps and source.by_hand)
 
-    def _download_all(
-        self, url: str, folder: Path, targets: Sequence[Path], name: str
-    ) -> Iterator[UserError | None]:
-        self._prepare_to_write(folder)
-        archive = self._archive(url, folder) if url.partition("?")[0].lower().endswith(".zip") else None
+    def _download_photos(self, source: Source, targets: Sequence[Path], title: str, outcome: Outcome) -> None:
+        self._prepare_to_write(source.path)
+        archive = self._archive(source) if _archive_path(source) else None
+        names = list(dict.fromkeys(target.relative_to(source.path).as_posix() for target in targets))
 
-        def get(target: Path) -> UserError | None:
-            relative = target.relative_to(folder).as_posix()
-            if target in self._failed or target.is_file():
-                return self._failed.get(target)
-            try:
-                if archive:
-                    _extract(archive, relative, target)
-                else:
-                    transfer(self._web, _below(url, relative), target, _not_an_image, MAX_PHOTO_BYTES)
-            except UserError as error:
-                self._failed[target] = error.with_traceback(None)
+        def get(name: str) -> UserError | None:
+            target = source.path / name
+            if target not in self._failed and not target.is_file():
+                try:
+                    if archive:
+                        _extract(archive, name, target)
+                    else:
+                        self._download_photo([str(source.url), *source.other_urls], name, target)
+                except UserError as error:
+                    self._failed[target] = error.with_traceback(None)
             return self._failed.get(target)
 
-        with ThreadPoolExecutor(CONNECTIONS) as pool, progress(name, len(targets)) as advance:
-            try:
-                for error in pool.map(get, targets):
-                    advance(1)
-                    yield error
-            except BaseException:
-                self._web.stop()
-                pool.shutdown(cancel_futures=True)
-                raise
+        order, threads = (archive.in_order(names), archive.threads) if archive else (names, CONNECTIONS)
+        with closing(as_finished(get, order, threads)) as failures, progress(title, len(names)) as advance:
+            for failure in failures:
+                advance(1)
+                if failure:
+                    outcome.fail(source, failure)
+                else:
+                    outcome.downloaded += 1
 
-    def _archive(self, url: str, folder: Path) -> Archive:
-        """Read in parts where the server allows it, since a run needs little of many gigabytes."""
-        if url not in self._archives:
-            copy = folder.with_name(url.partition("?")[0].rpartition("/")[2])
-            remote = None if copy.is_file() else RemoteFile.at(self._web, url)
-            if remote is None and not copy.is_file():
+    def _download_photo(self, folders: Sequence[str], name: str, target: Path) -> None:
+        try:
+            transfer(self._web, _below(folders[0], name), target, _not_an_image, MAX_PHOTO_BYTES)
+        except DownloadError as error:
+            # Object stores answer 403 for what they lack.
+            if error.status not in (403, 404) or len(folders) == 1:
+                raise
+            self._download_photo(folders[1:], name, target)
+
+    def _archive(self, source: Source) -> Archive:
+        """Photos are read in parts where the server allows it, since a run needs little of many gigabytes."""
+        copy = _archive_path(source)
+        assert copy is not None
+        if (source.url, copy) not in self._archives:
+            ranges = None
+            if source.url and source.photos and copy.suffix.lower() == ".zip" and not copy.is_file():
+                ranges = Ranges.at(self._web, source.url)
+            if ranges is None and not copy.is_file():
                 self._prepare_to_write(copy)
                 err().print(f"The server sends only the whole archive. It is kept as {copy}.")
-                transfer(self._web, url, copy, _not_an_archive)
-            self._archives[url] = self._resources.enter_context(closing(Archive(remote or copy, url)))
-        return self._archives[url]
+                self._download(source, copy, lambda path: _pin(source)(path) or not_an_archive(path))
+            self._archives[source.url, copy] = self._resources.enter_context(closing(Archive(ranges or copy)))
+        return self._archives[source.url, copy]
 
     def _located(self, source: Source) -> Source:
-        path = _plain(source.path)
+        source = replace(source, path=_plain(source.path))
         # A folder that is not one of photos cannot be listed over HTTP.
-        if self._mirror and self._root in path.parents and (source.photos or path.suffix):
-            url = _below(self._mirror, path.relative_to(self._root).as_posix())
-            return replace(source, url=url, gated=False)
+        listable = source.photos or (source.path.suffix and not source.hub)
+        if self._mirror and self._root in source.path.parents and listable:
+            url = _below(self._mirror, source.path.relative_to(self._root).as_posix())
+            source = replace(source, sha256=None, git_blob_sha1=None) if source.member else source
+            return replace(source, url=url, gated=False, archive=None, member=None, other_urls=())
         if source.url and source.url.startswith(f"{_HUB}/"):
             return replace(source, url=self._hub + source.url.removeprefix(_HUB))
         return source
 
-    def _open_url(self, source: Source) -> str | None:
-        """Its address, unless the user has to act first."""
-        if source.url and source.gated and origin_of(source.url) == origin_of(self._hub):
+    def _is_open(self, source: Source) -> bool:
+        """False if the user has to act first."""
+        if (copy := _archive_path(source)) and copy.is_file():
+            return True
+        if source.gated and (source.hub or (source.url and origin_of(source.url) == origin_of(self._hub))):
             from huggingface_hub import get_token
 
             if not (token := get_token()):
-                return None
+                return False
             self._web.trust(self._hub, token)
-        return source.url
+        return not source.by_hand
 
     def _prepare_to_write(self, path: Path) -> None:
         """The lock is taken late, so that data in a read-only folder can be checked."""
@@ -236,30 +274,64 @@ def _below(url: str, path: str) -> str:
     return f"{base.rstrip('/')}/{quote(path, errors='surrogatepass')}{mark}{query}"
 
 
+def _archive_path(source: Source) -> Path | None:
+    """Where its archive is kept. An address of photos that names no archive is their folder's."""
+    name = (source.url or "").partition("?")[0].rpartition("/")[2]
+    if (
+        source.url
+        and name.lower().endswith((".zip", ".tar", ".tar.gz", ".tgz"))
+        and (source.photos or source.member)
+    ):
+        return source.path.with_name(name)
+    return source.path.with_name(source.archive) if source.archive else None
+
+
+def _pin(source: Source) -> Check:
+    return partial(hash_mismatch, sha256=source.sha256, git_blob_sha1=source.git_blob_sha1)
+
+
+def _differs_from_pin(source: Source) -> str | None:
+    if source.hub:
+        commit = hub.fetched_commit(source.path)
+        pinned = commit and source.revision and len(source.revision) == len(commit)
+        return (
+            f"it is of the commit {commit}, not {source.revision}"
+            if pinned and commit != source.revision
+            else None
+        )
+    return _pin(source)(source.path) if source.path.is_file() and not source.member else None
+
+
 def _steps(source: Source) -> str:
-    return source.steps or f"Put {'the photos in' if source.photos else 'a copy at'} {source.path}."
+    if source.steps:
+        return source.steps
+    if source.drive_id:
+        target = _archive_path(source) or source.path
+        return f"Download {drive.link(source.drive_id)}, save it as {target}, and run the command again."
+    if source.hub:
+        return f"Accept the terms at {_HUB}/datasets/{source.hub}, then run `hf auth login` or set HF_TOKEN."
+    return f"Put {'the photos in' if source.photos else 'a copy at'} {source.path}."
 
 
 def _extract(archive: Archive, member: str, target: Path) -> None:
     data = archive.read(member, MAX_PHOTO_BYTES)
-    # A fixed name, so that the next fetch takes over what a killed one left.
-    scratch = target.with_name(f".{target.name}.unzipped")
-    target.parent.mkdir(parents=True, exist_ok=True)
-    scratch.write_bytes(data)
-    if problem := _not_an_image(scratch):
-        scratch.unlink()
+    if problem := _not_an_image(target, data):
         raise DownloadError(f"Cannot use {member} from the archive: {problem}.")
-    scratch.replace(target)
+    with replacing(target) as scratch:
+        scratch.write_bytes(data)
 
 
-def _not_an_image(path: Path) -> str | None:
+def _not_an_image(path: Path, data: bytes | None = None) -> str | None:
     """Photos have no published hashes. Decoding finds a cut file, and an error page sent as a success."""
     try:
-        open_raw(path)
+        open_raw(path, data)
     except ImageError:
         return "it is not a whole image"
     return None
 
 
-def _not_an_archive(path: Path) -> str | None:
-    return None if zipfile.is_zipfile(path) else "it is not a zip archive"
+def _web_page(path: Path) -> str | None:
+    """Not all annotations have a published hash, and a server may send a page about its quota as a success."""
+    with path.open("rb") as file:
+        start = file.read(64).lstrip().lower()
+    return "it is a web page" if start.startswith((b"<!doctype html", b"<html")) else None

@@ -33,7 +33,11 @@ def open_image(ref: ImageRef, data: bytes | None = None) -> Image.Image:
     Example:
         open_image(ImageRef("photo.heic", upright=True))
     """
-    image = open_raw(ref.path, data)
+    return as_rgb(open_raw(ref.path, data), ref)
+
+
+def as_rgb(image: Image.Image, ref: ImageRef) -> Image.Image:
+    """What `open_image` makes of a decoded image, which it may change."""
     # Viewers, too, show a photo with damaged EXIF data as it is stored.
     with suppress(Exception):
         if ref.upright:
@@ -90,7 +94,11 @@ def _load_tiff(image: TiffImageFile, path: str | Path) -> None:
     if bits <= 8:
         return
     # Its own decoder takes such planes for 8-bit ones. libtiff reads them rightly.
-    if tags.get(ExifTags.Base.PlanarConfiguration) == 2 and len(image.getbands()) > 1 and not image.use_load_libtiff:
+    if (
+        tags.get(ExifTags.Base.PlanarConfiguration) == 2
+        and len(image.getbands()) > 1
+        and not image.use_load_libtiff
+    ):
         raise ImageError(
             f"The image {path} is a {bits}-bit TIFF with a plane for each colour, which Pillow misreads. "
             "Save it with interleaved colours, or as PNG."

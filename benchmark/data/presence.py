@@ -10,7 +10,14 @@ from vlbench.interfaces.dataset import Dataset, Source
 
 def absent_sources(dataset: Dataset[Any]) -> list[Source]:
     """Those without which its rows cannot be read."""
-    return [source for source in dataset.sources() if not source.photos and not source.path.exists()]
+    return [source for source in dataset.sources() if not source.photos and not is_present(source)]
+
+
+def is_present(source: Source) -> bool:
+    """A folder that was made in advance for a hub dataset does not count."""
+    return source.path.exists() and not (
+        source.hub and source.path.is_dir() and not any(source.path.iterdir())
+    )
 
 
 class Folders:

@@ -72,7 +72,9 @@ def unpack_images(paths: Iterable[str]) -> int:
     wanted: dict[Path, set[str]] = defaultdict(set)
     for path in map(Path, paths):
         wanted[path.parent].add(path.name)
-    indexes = ((folder, _read_index(folder)) for folder in wanted if re.fullmatch("[0-9a-f]{20}", folder.name))
+    indexes = (
+        (folder, _read_index(folder)) for folder in wanted if re.fullmatch("[0-9a-f]{20}", folder.name)
+    )
     return sum(_extract(folder / index["tar"], folder, wanted[folder]) for folder, index in indexes if index)
 
 
@@ -173,7 +175,9 @@ def _files_of(tar: Path) -> Iterator[tuple[tarfile.TarInfo, str, tarfile.TarFile
     with _reading(tar), tarfile.open(tar) as content:
         for number, member in enumerate(content):
             if member.islnk() or member.issym():
-                raise UserError(f"{member.name!r} in {tar} is a link. Pack the file itself (tar --dereference).")
+                raise UserError(
+                    f"{member.name!r} in {tar} is a link. Pack the file itself (tar --dereference)."
+                )
             if member.isfile():
                 plain = re.sub(r"[^A-Za-z0-9.-]", "_", member.name.rpartition("/")[2])[-80:]
                 yield member, f"{number}_{plain}", content
@@ -242,4 +246,6 @@ def _write(path: Path, data: bytes) -> None:
         with replacing(path) as scratch:
             scratch.write_bytes(data)
     except OSError as error:
-        raise UserError(f"Cannot write {path}: {error.strerror}. Free some space, or check the folder.") from error
+        raise UserError(
+            f"Cannot write {path}: {error.strerror}. Free some space, or check the folder."
+        ) from error

@@ -1,18 +1,23 @@
 """HTTP requests that are retried, and that slow down when a server asks for it."""
 
+import re
 import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from email.utils import parsedate_to_datetime
 from typing import Self, TypeVar
 
 import httpx
+import tenacity
 
 from vlbench.errors import UserError
 
 T = TypeVar("T")
 
+CONNECTIONS = 8
+"""No more than a browser or two would open: several of the servers belong to universities."""
 PAUSES = (0.5, 2.0, 5.0)
 """Seconds before each further try. A try that got further than any before it starts the list again."""
 _LONGEST_PAUSE = 120
@@ -52,15 +57,12 @@ class Web:
         return self
 
     def __exit__(self, *exception: object) -> None:
+        self._stopped.set()
         self._client.close()
 
     def trust(self, url: str, token: str) -> None:
         """Send `token` to the scheme, host and port of `url`, and to no other."""
         self._tokens[origin_of(url)] = token
-
-    def stop(self) -> None:
-        """End the retries of every thread."""
-        self._stopped.set()
 
     @contextmanager
     def get(self, url: str, headers: Mapping[str, str]) -> Iterator[httpx.Response]:
@@ -69,8 +71,8 @@ class Web:
             status = response.status_code
             answer = f"the server answered {status} {httpx.codes.get_reason_phrase(status)}".strip()
             if status in (408, 429) or status >= 500:
-                if (pause := response.headers.get("Retry-After", "")).isdecimal():
-                    self._quiet_until = time.monotonic() + min(float(pause), _LONGEST_PAUSE)
+                if pause := retry_after(response.headers):
+                    self._quiet_until = time.monotonic() + min(pause, _LONGEST_PAUSE)
                 raise TransientError(answer)
             if status not in (200, 206, 416):
                 raise DownloadError(f"Cannot download {shown(url)}: {answer}.", status)
@@ -78,25 +80,38 @@ class Web:
 
     def retrying(self, url: str, attempt: Callable[[], T], position: Callable[[], int] = lambda: 0) -> T:
         """Call `attempt` until it succeeds. `position` says how many bytes have arrived."""
-        origin = origin_of(url)
-        tries, furthest, pause = 0, position(), 0.0
-        while not self._stopped.wait(max(pause, self._quiet_until - time.monotonic())):
+        origin, furthest = origin_of(url), position()
+
+        def wait_for_turn(state: tenacity.RetryCallState) -> None:
+            # Retry-After holds for every thread.
+            if self._stopped.wait(self._quiet_until - time.monotonic()):
+                raise DownloadError(f"The download of {shown(url)} was stopped.")
             if origin in self._dead:
                 raise DownloadError(self._dead[origin])
-            try:
-                result = attempt()
-            except (httpx.InvalidURL, httpx.UnsupportedProtocol, httpx.TooManyRedirects) as error:
-                raise DownloadError(f"Cannot download {shown(url)}: {_reason(error)}.") from error
-            except (httpx.RequestError, TransientError) as error:
-                if position() > furthest:
-                    tries, furthest = 0, position()
-                if tries == len(PAUSES):
-                    raise self._give_up(url, error) from error
-                tries, pause = tries + 1, PAUSES[tries]
-            else:
-                self._failures[origin] = 0
-                return result
-        raise DownloadError(f"The download of {shown(url)} was stopped.")
+
+        def forgive_progress(state: tenacity.RetryCallState) -> None:
+            nonlocal furthest
+            if position() > furthest:
+                state.attempt_number, furthest = 1, position()
+
+        hopeless = (httpx.InvalidURL, httpx.UnsupportedProtocol, httpx.TooManyRedirects)
+        passing = (httpx.RequestError, TransientError)
+        retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_exception_type(passing) & tenacity.retry_if_not_exception_type(hopeless),
+            stop=tenacity.stop_after_attempt(len(PAUSES) + 1),
+            wait=tenacity.wait_chain(*map(tenacity.wait_fixed, PAUSES)),
+            before=wait_for_turn,
+            after=forgive_progress,
+            reraise=True,
+        )
+        try:
+            result = retrying(attempt)
+        except hopeless as error:
+            raise DownloadError(f"Cannot download {shown(url)}: {_reason(error)}.") from error
+        except passing as error:
+            raise self._give_up(url, error) from error
+        self._failures[origin] = 0
+        return result
 
     def _give_up(self, url: str, error: Exception) -> DownloadError:
         """A server that is down is not asked for each of ten thousand photos."""
@@ -115,6 +130,16 @@ class Web:
         """Runs for each hop of a redirect, from which httpx has removed another origin's header."""
         if token := self._tokens.get(origin_of(request.url)):
             request.headers["Authorization"] = f"Bearer {token}"
+
+
+def retry_after(headers: Mapping[str, str]) -> float | None:
+    """The pause in seconds that a reply asks for, by a number or a date. tenacity reads no headers."""
+    value = headers.get("retry-after", "")
+    if re.fullmatch(r"\d+(\.\d*)?", value):
+        return float(value)
+    with suppress(ValueError):
+        return max(0.0, parsedate_to_datetime(value).timestamp() - time.time())
+    return None
 
 
 def origin_of(url: str | httpx.URL) -> Origin:

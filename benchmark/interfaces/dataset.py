@@ -53,6 +53,25 @@ class Source:
     steps: str = ""
     """What the user must do, if it is got by hand or gated."""
     terms: str = ""
+    hub: str | None = None
+    """A dataset on the Hugging Face hub. `path` is the folder that mirrors it."""
+    revision: str | None = None
+    """The hub dataset's commit; by default its latest."""
+    files: tuple[str, ...] = ()
+    """Patterns such as `test/*` for the hub dataset's files, in which `*` also matches `/`. By default all."""
+    drive_id: str | None = None
+    """The file or archive on Google Drive. `url` comes first."""
+    archive: str | None = None
+    """The name of the zip or tar file that `url` or `drive_id` gives. It is kept beside `path`."""
+    member: str | None = None
+    """How the file's path in `archive` ends. The hashes are then the archive's."""
+    other_urls: tuple[str, ...] = ()
+    """Further folders, tried in turn for a photo that the one at `url` lacks."""
+
+    @property
+    def by_hand(self) -> bool:
+        """Whether `vlbench fetch` knows no way to get it."""
+        return not (self.url or self.hub or self.drive_id)
 
 
 ItemT = TypeVar("ItemT", bound=Item)

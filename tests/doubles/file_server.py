@@ -5,9 +5,10 @@ import threading
 from collections import Counter, defaultdict
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import unquote
+from urllib.parse import unquote, urlsplit
 
 import httpx
+import requests
 
 from vlbench.data import web
 
@@ -35,6 +36,16 @@ class FileServer(ThreadingHTTPServer):
         """Clients hang up on purpose."""
 
 
+_SEND = requests.adapters.HTTPAdapter.send
+
+
+def _loopback_adapter(adapter, request, **options):
+    """gdown's client. To it, Google Drive is unreachable."""
+    if urlsplit(request.url).hostname != "127.0.0.1":
+        raise requests.ConnectionError("no route to the host")
+    return _SEND(adapter, request, **options)
+
+
 @contextmanager
 def serving(monkeypatch):
     """A running server. Retries do not pause, and no request can leave this machine."""
@@ -45,6 +56,7 @@ def serving(monkeypatch):
         return send(transport, request)
 
     monkeypatch.setattr(httpx.HTTPTransport, "handle_request", loopback_only)
+    monkeypatch.setattr(requests.adapters.HTTPAdapter, "send", _loopback_adapter)
     monkeypatch.setattr(web, "PAUSES", (0, 0, 0))
     monkeypatch.setenv("no_proxy", "*")
     with FileServer() as server:
