@@ -71,7 +71,7 @@ def _names_a_file(dataset: str) -> bool:
 
 def _config_of(group: str, value: Any, options: dict[str, Any]) -> Json:
     """What the result records in place of an object's config."""
-    from vlbench.engine.identity import class_name, wrapper_of
+    from vlbench.identity import class_name, wrapper_of
 
     if group == "model":
         name = options.get("model.name") or getattr(value, "name", None)

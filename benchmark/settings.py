@@ -1,5 +1,6 @@
 """The top-level config keys, checked."""
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,9 @@ from vlbench.errors import UserError
 from vlbench.files import user_cache_dir
 from vlbench.interfaces.model import PRECISIONS
 from vlbench.interfaces.task import Json
+
+# A stored result's config, or a user's own copy of config.yaml, may lack these.
+_SINCE_FORMAT_1 = {"labels": {}, "dry_run": False, "explain": False, "workers": "auto", "image_memory": 4}
 
 
 @dataclass(frozen=True)
@@ -23,9 +27,17 @@ class Settings:
     seed: int
     cache_dir: Path | None
     overwrite: bool
+    labels: Json
+    dry_run: bool
+    explain: bool
+    workers: int | None
+    """None leaves it to the cores that the job has."""
+    image_memory: float
+    """Gigabytes of prepared images that may be kept for later models and calls."""
 
     @classmethod
     def from_config(cls, config: Json) -> "Settings":
+        config = _SINCE_FORMAT_1 | config
         if config["output_dir"] in (None, ""):
             raise UserError("output_dir must name a folder.")
         return cls(
@@ -39,6 +51,11 @@ class Settings:
             seed=_whole(config, "seed", 0),
             cache_dir=cache_folder(config["cache_dir"]),
             overwrite=_one_of(config, "overwrite", (True, False)),
+            labels=_labels(config["labels"]),
+            dry_run=_one_of(config, "dry_run", (True, False)),
+            explain=_one_of(config, "explain", (True, False)),
+            workers=None if config["workers"] in ("auto", None) else _whole(config, "workers", 0),
+            image_memory=_amount(config, "image_memory"),
         )
 
 
@@ -55,6 +72,26 @@ def _whole(config: Json, key: str, least: int) -> int:
     if isinstance(value, bool) or not isinstance(value, int) or value < least:
         raise UserError(f"{key} must be a whole number from {least} up, not {value!r}.")
     return value
+
+
+def _amount(config: Json, key: str) -> float:
+    value = config[key]
+    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value < math.inf:
+        raise UserError(f"{key} must be a number from 0 up, not {value!r}.")
+    return float(value)
+
+
+def _labels(labels: Any) -> Json:
+    if not isinstance(labels, dict | None):
+        raise UserError(f"labels must have names, as in +labels.method=ours, not {labels!r}.")
+    for name, value in (labels or {}).items():
+        if (
+            not isinstance(value, str | int | float | None)
+            or value in (math.inf, -math.inf)
+            or value != value
+        ):
+            raise UserError(f"The label {name} must be a text or a finite number, not {value!r}.")
+    return {str(name): value for name, value in (labels or {}).items()}
 
 
 def _one_of(config: Json, key: str, choices: tuple[Any, ...]) -> Any:

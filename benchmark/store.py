@@ -91,6 +91,10 @@ class Store:
         # A commit rewrites more of a larger index, so they are spaced to stay a small part of the run.
         self._due = start + max(_COMMIT_EVERY, 10 * (time.monotonic() - start))
 
+    def labels(self) -> list[str]:
+        """Those under which the namespace was used so far. Asking does not make its file."""
+        return _summary(self._path).labels if self._path is not None and self._path.is_file() else []
+
     def close(self) -> None:
         if self._db is not None:
             self._db.close()
@@ -144,7 +148,7 @@ class Store:
 
 
 @dataclass(frozen=True)
-class Shelf:
+class CacheFile:
     """One namespace's file. `entries` is None if it cannot be read."""
 
     path: Path
@@ -153,14 +157,15 @@ class Shelf:
     entries: int | None
 
 
-def shelves(cache_dir: Path) -> list[Shelf]:
-    found = []
-    for path in sorted((cache_dir / _FOLDER).glob("*.sqlite")):
-        try:
-            with closing(sqlite3.connect(path, timeout=120)) as db:
-                labels = [label for (label,) in db.execute("SELECT label FROM about")]
-                (entries,) = db.execute("SELECT count(*) FROM entries").fetchone()
-        except sqlite3.Error:
-            labels, entries = [], None
-        found.append(Shelf(path, path.stat().st_size, labels, entries))
-    return sorted(found, key=lambda shelf: shelf.labels)
+def cache_files(cache_dir: Path) -> list[CacheFile]:
+    return sorted(map(_summary, sorted((cache_dir / _FOLDER).glob("*.sqlite"))), key=lambda file: file.labels)
+
+
+def _summary(path: Path) -> CacheFile:
+    try:
+        with closing(sqlite3.connect(path, timeout=120)) as db:
+            labels = [label for (label,) in db.execute("SELECT label FROM about")]
+            (entries,) = db.execute("SELECT count(*) FROM entries").fetchone()
+    except sqlite3.Error:
+        labels, entries = [], None
+    return CacheFile(path, path.stat().st_size, labels, entries)

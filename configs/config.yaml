@@ -19,6 +19,11 @@ seed: 0
 cache_dir: auto
 overwrite: false
 report: true
+labels: {}
+dry_run: false
+explain: false
+workers: auto
+image_memory: 4
 
 hydra:
   job:

@@ -10,8 +10,8 @@ import numpy as np
 from vlbench.checks.findings import TOLERANCES, Check, NotApplicable
 from vlbench.checks.photos import ASTRONAUT, CAT, Photos, run_on
 from vlbench.engine.core import Engine
-from vlbench.engine.identity import defined_in
 from vlbench.errors import UserError
+from vlbench.identity import defined_in
 from vlbench.interfaces.detector import Detector, Edit, label_index, object_probabilities
 
 

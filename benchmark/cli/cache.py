@@ -6,7 +6,7 @@ from vlbench import terminal
 from vlbench.errors import UserError, unknown_name
 from vlbench.interfaces.task import Table
 from vlbench.settings import cache_folder
-from vlbench.store import shelves
+from vlbench.store import cache_files
 
 
 def main(argv: list[str]) -> int:
@@ -21,17 +21,17 @@ def main(argv: list[str]) -> int:
 
     folder = cache_folder(options.cache_dir)
     assert folder is not None
-    found = shelves(folder)
-    chosen = [shelf for shelf in found if options.name is None or options.name in shelf.labels]
+    found = cache_files(folder)
+    chosen = [file for file in found if options.name is None or options.name in file.labels]
     if options.name is not None and not chosen:
-        raise unknown_name("cached model", options.name, [label for shelf in found for label in shelf.labels])
-    size = f"{sum(shelf.size for shelf in chosen) / 1e6:.1f} MB"
+        raise unknown_name("cached model", options.name, [label for file in found for label in file.labels])
+    size = f"{sum(file.size for file in chosen) / 1e6:.1f} MB"
     if options.action == "clear":
-        for shelf in chosen:
+        for file in chosen:
             try:
-                shelf.path.unlink(missing_ok=True)
+                file.path.unlink(missing_ok=True)
             except OSError as error:
-                raise UserError(f"Cannot remove {shelf.path}: {error.strerror}.") from error
+                raise UserError(f"Cannot remove {file.path}: {error.strerror}.") from error
         terminal.out().print(f"Removed {size} from {folder}.")
         return 0
     rows = [

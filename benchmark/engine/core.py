@@ -10,8 +10,9 @@ from functools import cached_property
 from itertools import islice
 from typing import Any, TypeVar
 
+from vlbench import identity
 from vlbench.digests import Digests
-from vlbench.engine import devices, identity
+from vlbench.engine import devices
 from vlbench.engine.loader import load_images
 from vlbench.errors import ImageError, UserError, failure_of
 from vlbench.interfaces.dataset import ImageRef
@@ -35,8 +36,18 @@ class OutOfMemoryError(UserError):
 
 
 class Engine:
-    def __init__(self, model: Model, runtime: Runtime, batch_size: int | None = None, name: str = "") -> None:
+    """`options` is the config that a new `model` was built from. Without it, `model` is the caller's object."""
+
+    def __init__(
+        self,
+        model: Model,
+        runtime: Runtime,
+        batch_size: int | None = None,
+        name: str = "",
+        options: Json | None = None,
+    ) -> None:
         self.model = model
+        self.identity = identity.ModelIdentity(model, options)
         self.name = name or type(identity.wrapper_of(model)).__name__
         self.loaded = False
         self.load_seconds = 0.0
@@ -56,34 +67,32 @@ class Engine:
         model.runtime = runtime
 
     @classmethod
-    def from_config(cls, model: Model, config: Json) -> Engine:
+    def from_config(cls, model: Model, config: Json, built: bool = False) -> Engine:
+        """`built` says that `model` has just been built from `config`, and is no object of the caller's."""
         settings = Settings.from_config(config)
         runtime = Runtime(settings.devices[0], settings.precision, settings.cache_dir)
         name = config["model"].get("name")
         if name is None and isinstance(model, LegacyScorer):
             name = model.name
-        return cls(model, runtime, settings.batch_size, "" if name is None else str(name))
+        options = config["model"] if built else None
+        return cls(model, runtime, settings.batch_size, "" if name is None else str(name), options)
 
     @property
     def runtime(self) -> Runtime:
         return self.model.runtime
 
-    @cached_property
+    @property
     def fingerprint(self) -> str | None:
-        return identity.fingerprint_of(self.model)
+        return self.identity.fingerprint
 
     @cached_property
     def store(self) -> Store:
         """The model's cache. Without a fingerprint or a `cache_dir`, it lasts only as long as this engine."""
-        if self.fingerprint is None:
-            return Store(None, "")
-        return Store(
-            self.runtime.cache_dir, identity.cache_namespace(self.model, self.fingerprint), self.name
-        )
+        return self.identity.store(self.name)
 
     @cached_property
     def digests(self) -> Digests:
-        return Digests(self.runtime.cache_dir if self.fingerprint else None)
+        return Digests(self.runtime.cache_dir)
 
     def ready(self) -> Any:
         """The model, with its weights loaded."""
@@ -105,6 +114,7 @@ class Engine:
         """Give a model that was being trained back as it came."""
         for module in self._were_training:
             module.training = True
+        self.identity.remember()
 
     @property
     def _loads_itself(self) -> bool:

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from vlbench.engine.core import Engine
-from vlbench.engine.identity import defined_in
 from vlbench.errors import ImageError
+from vlbench.identity import defined_in
 from vlbench.interfaces.dataset import ImageRef
 from vlbench.interfaces.model import Model
 from vlbench.store import key_of

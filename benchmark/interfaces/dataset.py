@@ -109,6 +109,14 @@ class Dataset(ABC, Generic[ItemT]):
         """Rows of the file that `items` left out by the benchmark's own rule. Read after `items`."""
         return {}
 
+    def notes(self) -> Sequence[str]:
+        """What a reader of the result must know of this data, a sentence each. Read after `items`."""
+        return ()
+
+    def fingerprint(self) -> str:
+        """Covers what changes an outcome but is in no item, such as class names. Read after `items`."""
+        return ""
+
     def describe(self) -> dict[str, Any]:
         """Facts for the result's `run.dataset`, such as `benchmark`, `aspect` and `source`."""
         return {}

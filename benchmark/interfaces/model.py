@@ -50,9 +50,15 @@ class Model:
     uses_device: bool = True
     """False for a model that runs elsewhere or needs no torch: none is imported to find a device."""
 
+    neutral_options: tuple[str, ...] = ()
+    """Config keys and attributes that change no score, such as a timeout. Any other makes another model."""
+
     @property
     def fingerprint(self) -> str | None:
-        """Covers all that changes the scores. A plain attribute works too. None is never cached."""
+        """Names the weights and your code, and turns the cache on. A plain attribute works too.
+
+        None is never cached. A subclass of a built-in wrapper has None until it defines its own.
+        """
         value: str | None = self.__dict__.get("_fingerprint")
         return value
 
@@ -78,6 +84,22 @@ class Model:
     def describe(self) -> dict[str, Any]:
         """Facts to show and record that the config does not give. Must not load the weights."""
         return {}
+
+    def notes(self) -> list[str]:
+        """What a reader of its results must know, a sentence each. Read after scoring; must not load."""
+        return []
+
+    def labels(self) -> dict[str, str | int | float]:
+        """What the checkpoint says of itself, such as its `step` and `seed`. Must not load the weights."""
+        return {}
+
+    def checkpoints(self) -> dict[str, str | None]:
+        """The hub commit of each checkpoint that it reads, by name. None for a local one. Must not load."""
+        return {}
+
+    def downloads(self) -> list[str]:
+        """What `load` would have to download, for `dry_run`."""
+        return []
 
     def can(self, capability: type[Model]) -> bool:
         """Whether to use this wrapper as `capability`. Override it where an option turns one off."""

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Generic
 
 from vlbench.errors import ImageError
+from vlbench.interfaces.about import About
 from vlbench.interfaces.dataset import Dataset, ItemT
 from vlbench.interfaces.model import Model
 
@@ -39,6 +40,9 @@ class Figure:
     cluster: str = "img_path"
     """Records that share this field are resampled together."""
     chance: float | None = None
+    higher_is_better: bool = True
+    percent: bool | None = None
+    """Whether it is shown as a percentage. By default it is, if every record's value lies from 0 to 1."""
 
 
 @dataclass(frozen=True)
@@ -72,6 +76,22 @@ class Summary:
     tables: Sequence[Table] = ()
     notes: Sequence[str] = ()
     """Printed, and kept in the result: what a reader of these figures must know."""
+    baselines: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
+    """What needs no model, by figure and then in words: `{"total_acc": {"always tampered": 0.83}}`."""
+    checkpoints: Mapping[str, str | None] = field(default_factory=dict)
+    """The hub commit of each model that the task itself ran, by its name. None for a local one."""
+    complete: bool = True
+    """False where another run could fill a gap, as after a failed download. The cell is then not finished."""
+
+
+@dataclass(frozen=True)
+class Cost:
+    """What scoring will take, where that is more than a user would expect."""
+
+    description: str = ""
+    """One sentence, shown before scoring begins and by `dry_run`."""
+    paid_calls: int = 0
+    """Calls to a paid service whose replies are not in the cache."""
 
 
 @dataclass(frozen=True)
@@ -81,6 +101,8 @@ class Context(Generic[ItemT]):
     engine: Engine
     dataset: Dataset[ItemT]
     seed: int
+    explain: bool = False
+    """Whether `draw` should add a heat map, which may load the model."""
 
 
 class Task(ABC, Generic[ItemT]):
@@ -92,6 +114,8 @@ class Task(ABC, Generic[ItemT]):
     """The model must have one of these capabilities."""
     sample_keys: ClassVar[tuple[str, ...]]
     """The fields of a record that its sample entry has."""
+    about: ClassVar[About] = About()
+    """How the report speaks of this task."""
 
     def check(self, context: Context[ItemT]) -> None:
         """Refuse a run that cannot work, before weights load. `MismatchError` lets a sweep skip the cell."""
@@ -100,6 +124,10 @@ class Task(ABC, Generic[ItemT]):
     def fingerprint(self) -> str:
         """Covers what changes an outcome but is not in the task's config, such as a prompt file's text."""
         return ""
+
+    def cost(self, items: Sequence[ItemT], context: Context[ItemT]) -> Cost:
+        """Of scoring `items`. It must not load the model."""
+        return Cost()
 
     @abstractmethod
     def score(

@@ -9,7 +9,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from vlbench.engine import identity
+from vlbench import identity
 from vlbench.engine.inputs import reads_images
 from vlbench.errors import UserError
 from vlbench.files import to_json

@@ -7,8 +7,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
-from vlbench import terminal
-from vlbench.engine import identity
+from vlbench import identity, terminal
 from vlbench.engine.inputs import reads_images
 from vlbench.errors import ImageError, UserError
 from vlbench.interfaces.task import Json, Summary
@@ -151,9 +150,6 @@ def _agree(one: Any, other: Any) -> bool:
 def _name_of_run(cell: Cell) -> str:
     """Outcomes carry over between two runs only if this is equal."""
     engine = cell.engine
-    if engine.fingerprint is None:
-        model = repr((cell.config["model"], identity.code_of(identity.wrapper_of(engine.model))))
-    else:
-        model = identity.cache_namespace(engine.model, engine.fingerprint)
-    protocol = repr((cell.config["task"], identity.code_of(cell.task), cell.task.fingerprint()))
+    model = engine.identity.key or repr(cell.config["model"])
+    protocol = identity.task_key(cell.task, cell.config["task"])
     return key_of(model, protocol, repr((cell.settings.precision, cell.settings.seed))).hex()

@@ -43,7 +43,7 @@ class Session:
             device = settings.devices[0]
             with devices.on_device(device if device == "auto" else devices.resolve_device(device)):
                 model = build_model(config) if self.model is None else self.model
-            self._engine, self._engine_for = Engine.from_config(model, config), wanted
+            self._engine, self._engine_for = Engine.from_config(model, config, self.model is None), wanted
         return self._engine
 
     def team(self, settings: Settings) -> Team | None:

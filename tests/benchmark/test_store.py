@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from vlbench import digests
 from vlbench.digests import Digests
-from vlbench.store import Store, key_of, shelves
+from vlbench.store import Store, cache_files, key_of
 
 from doubles import runs, toys
 
@@ -36,7 +36,7 @@ def test_keys_tell_where_one_part_ends():
 
 def test_a_damaged_entry_is_a_miss(tmp_path):
     Store(tmp_path, "n").put({b"a": b"1", b"b": b"2", b"c": b"3"})
-    with sqlite3.connect(shelves(tmp_path)[0].path) as db:
+    with sqlite3.connect(cache_files(tmp_path)[0].path) as db:
         db.execute("UPDATE entries SET value = x'39' WHERE key = x'61'")
         db.execute("UPDATE entries SET value = 'text' WHERE key = x'62'")
     assert Store(tmp_path, "n").get([b"a", b"b", b"c"]) == {b"c": b"3"}
@@ -46,7 +46,7 @@ def test_a_damaged_file_is_started_again(tmp_path, caplog):
     entries = {key_of(str(index)): bytes(500) for index in range(500)}
     for damage in (lambda data: b"junk" * 99, lambda data: data[: len(data) // 2]):
         Store(tmp_path, "n").put(entries)
-        path = shelves(tmp_path)[0].path
+        path = cache_files(tmp_path)[0].path
         path.write_bytes(damage(path.read_bytes()))
         store = Store(tmp_path, "n")
         assert store.get(entries) == {}

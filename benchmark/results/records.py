@@ -1,0 +1,52 @@
+"""A result's records, which are the source of its figures."""
+
+import hashlib
+import json
+from typing import Any
+
+from vlbench.errors import UserError
+from vlbench.interfaces.task import Json
+from vlbench.results.layout import OutputPath
+from vlbench.results.schema import Result
+
+_VERDICTS = ("correct", "incorrect", "unscored")
+
+
+def is_record(record: Any) -> bool:
+    return (
+        isinstance(record, dict)
+        and isinstance(record.get("id"), str)
+        and isinstance(record.get("img_path"), str)
+        and record.get("result") in _VERDICTS
+    )
+
+
+def read_records(output: OutputPath, result: Result) -> list[Json]:
+    """The records that `result` was computed from, or a `UserError`."""
+    path = output.records
+    try:
+        # One list parses several times as fast as its lines one by one.
+        lines = filter(None, records_bytes(output, result).split(b"\n"))
+        records: list[Json] = json.loads(b"[" + b",".join(lines) + b"]")
+    except (ValueError, RecursionError) as error:
+        raise UserError(f"{path} is damaged: it is not JSON Lines.") from error
+    for number, record in enumerate(records, 1):
+        if not is_record(record):
+            raise UserError(f"{path} is damaged: record {number} lacks an id, an img_path or a result.")
+    if (count := sum(record["result"] != "unscored" for record in records)) != result.number_of_data:
+        raise UserError(
+            f"{path} has {count:,} scored records, and {output.result.name} counts {result.number_of_data:,}."
+        )
+    return records
+
+
+def records_bytes(output: OutputPath, result: Result) -> bytes:
+    """The content of the records file, if it is the one that `result` names."""
+    try:
+        # Git on Windows changes the line ends, and nothing else.
+        raw = output.records.read_bytes().replace(b"\r\n", b"\n")
+    except OSError as error:
+        raise UserError(f"Cannot read {output.records}: {error.strerror}.") from error
+    if result.run.records_sha256 and hashlib.sha256(raw).hexdigest() != result.run.records_sha256:
+        raise UserError(f"{output.records} is not the file that {output.result.name} was computed from.")
+    return raw

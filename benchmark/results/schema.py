@@ -1,0 +1,173 @@
+"""The one definition of a result. It also reads the files that VL-CheckList's own code writes."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, fields, replace
+from functools import cache
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
+
+from vlbench.data.documents import read_json
+from vlbench.errors import UserError
+from vlbench.interfaces.about import About
+from vlbench.interfaces.task import Figure, Json, Table
+from vlbench.suites import RollUp
+
+FORMAT_VERSION = 1
+HEADLINE = "total_acc"
+
+Number = Annotated[float, Field(strict=True, gt=-1e300, lt=1e300)]
+Label = str | bool | int | float | None
+
+
+class NewerFormatError(UserError):
+    """The file was written by a later vlbench."""
+
+
+class NotAResultError(UserError):
+    """The file is JSON of another kind."""
+
+
+@dataclass(frozen=True)
+class StoredFigure(Figure):
+    """A figure's rule, with its value. Once read, `percent` is never None."""
+
+    estimate: Number | None = None
+    interval: tuple[Number, Number] | None = None
+
+    @property
+    def rule(self) -> Figure:
+        return Figure(**{entry.name: getattr(self, entry.name) for entry in fields(Figure)})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Identity:
+    """Hashes from `vlbench.identity`. A cell is finished if a run would now have the same ones."""
+
+    model: str | None
+    """None where nothing vouches for the model."""
+    model_settings: str
+    task: str
+    data: str
+    code: str
+    """The task's and vlbench's own source, and the seed."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Run:
+    """How a result was made. docs/results.md describes each key."""
+
+    config: Json = field(default_factory=dict)
+    model: Json = field(default_factory=dict)
+    fingerprint: str | None = None
+    checkpoints: dict[str, str | None] = field(default_factory=dict)
+    labels: dict[str, Label] = field(default_factory=dict)
+    identity: Identity | None = None
+    complete: bool = True
+    device: str | None = None
+    resumed: int = 0
+    missing_images: list[str] = field(default_factory=list)
+    unreadable_images: list[str] = field(default_factory=list)
+    dataset: Json = field(default_factory=dict)
+    score_formula: str | None = None
+    protocol: Json = field(default_factory=dict)
+    ids_hash: str | None = None
+    items_hash: str | None = None
+    photos_hash: str | None = None
+    versions: dict[str, str] = field(default_factory=dict)
+    records_sha256: str | None = None
+    files: list[str] = field(default_factory=list)
+    drawn: Json | None = None
+
+    @property
+    def blind(self) -> bool:
+        return self.model.get("needs_images") is False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result:
+    """A result file. Its first seven keys are VL-CheckList's."""
+
+    __pydantic_config__ = ConfigDict(allow_inf_nan=False)
+
+    sample_correct_outputs: list[Json] = field(default_factory=list)
+    sample_incorrect_outputs: list[Json] = field(default_factory=list)
+    total_acc: Number
+    number_of_data: Annotated[int, Field(strict=True, ge=1, lt=10**18)]
+    model_name: str | None = None
+    task: str
+    eval_time: float | None = None
+    format_version: int | None = None
+    """None in a file that VL-CheckList wrote."""
+    metrics: Json = field(default_factory=dict)
+    counts: dict[str, Any] = field(default_factory=dict)
+    figures: dict[str, StoredFigure] = field(default_factory=dict)
+    """Once read, the headline is there and comes first."""
+    baselines: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
+    tables: list[Table] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    about: About | None = None
+    """None in results that were stored without it."""
+    suites: list[RollUp] = field(default_factory=list)
+    """Those that hold this dataset. Results that were stored without them go by the built-in ones."""
+    run: Run = field(default_factory=Run)
+
+    @property
+    def headline(self) -> StoredFigure:
+        return self.figures[HEADLINE]
+
+    def as_json(self) -> Json:
+        """The file's content, as plain data."""
+        data: Json = json.loads(json.dumps(asdict(self), default=dict))
+        return data
+
+
+def read_result(path: Path) -> Result:
+    """The result in a file, or a `UserError` that names the file and the cause."""
+    data = read_json(path)
+    if not isinstance(data, dict) or not data.keys() & {HEADLINE, "format_version", "model_name"}:
+        raise NotAResultError(f"{path} is not a result: it has no {HEADLINE}.")
+    if (version := data.get("format_version", FORMAT_VERSION)) != FORMAT_VERSION:
+        raise NewerFormatError(
+            f"{path} has format_version {version!r}, and this vlbench reads {FORMAT_VERSION}. Upgrade vlbench."
+        )
+    try:
+        return parse_result(data)
+    except ValueError as error:
+        raise UserError(f"{path} is damaged: {error}. Run that evaluation again.") from error
+
+
+def parse_result(data: Json) -> Result:
+    """Validate a result file's content. Whatever is wrong with it is a `ValueError`."""
+    try:
+        result = _validator().validate_python(data)
+    except ValidationError as error:
+        first = error.errors()[0]
+        key = ".".join(map(str, first["loc"]))
+        problem = (
+            f"it has no {key}"
+            if first["type"] == "missing"
+            else f"{key} cannot be {str(first['input'])[:40]!r}"
+        )
+        raise ValueError(problem) from error
+    total = result.total_acc
+    # Both of VL-CheckList's tasks choose between two answers.
+    unstated = StoredFigure(estimate=total, chance=None if result.format_version else 0.5)
+    figures = {name: _with_scale(figure) for name, figure in ({HEADLINE: unstated} | result.figures).items()}
+    headline = figures[HEADLINE]
+    if headline.value == "result" and not 0 <= total <= 1:
+        raise ValueError(f"{HEADLINE} is {total}, and must lie between 0 and 1")
+    if headline.estimate is None or abs(headline.estimate - total) > 1e-4:
+        raise ValueError(f"{HEADLINE} is {total} in one place and {headline.estimate} in another")
+    return replace(result, figures=figures)
+
+
+def _with_scale(figure: StoredFigure) -> StoredFigure:
+    return replace(figure, percent=0 <= (figure.estimate or 0) <= 1) if figure.percent is None else figure
+
+
+@cache
+def _validator() -> TypeAdapter[Result]:
+    return TypeAdapter(Result)
