@@ -1,9 +1,10 @@
-"""`vlbench fetch DATASET ...`."""
+"""`vlbench fetch DATASET|SUITE ...`."""
 
 import argparse
 from contextlib import ExitStack
 from pathlib import Path
 from textwrap import indent
+from typing import Any
 
 from vlbench import catalog, terminal
 from vlbench.cli import patterns
@@ -16,6 +17,7 @@ _PROBLEMS_SHOWN = 3
 _EXAMPLES = """\
 examples:
   vlbench fetch Attribute_color_vaw
+  vlbench fetch SugarCrepe                       a suite; or suite=NAME, or a suite's .yaml file
   vlbench fetch 'Attribute_*' data_root=DIR max_items=1000
   vlbench fetch 'glob(VALSE_*,exclude=*counting*)'
   vlbench fetch SugarCrepe_swap_att dataset.annotations_url=URL dataset.photos_url=URL
@@ -30,18 +32,21 @@ def main(argv: list[str]) -> int:
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("--mirror", metavar="URL", help="take everything from a copy of a data_root there")
-    options = patterns.parse(parser, argv, "datasets or globs; keys such as data_root and max_items")
-    if not options.patterns:
+    options = patterns.parse(parser, argv, "datasets, globs or suites; keys such as data_root and max_items")
+    if not (options.patterns or options.suites):
         raise UserError("Name a dataset, as in `vlbench fetch 'Attribute_*'`. `vlbench list` shows them all.")
-    names = patterns.matching(options.patterns, catalog.entries("dataset", options.config_dirs), "dataset")
+    named, cells = patterns.chosen(options, catalog.entries("dataset", options.config_dirs), "dataset")
+    wanted: dict[str, tuple[list[str], dict[str, Any]]] = {name: ([f"dataset={name}"], {}) for name in named}
+    wanted |= {cell.name: ([f"task={cell.task}", f"dataset={cell.dataset}"], cell.options) for cell in cells}
+    names = list(wanted)
 
     said: set[str] = set()
     incomplete = 0
     with ExitStack() as stack:
         fetchers: dict[Path, Fetcher] = {}
-        for name in names:
+        for name, (choice, values) in wanted.items():
             try:
-                config = compose([f"dataset={name}", *options.overrides], options.config_dirs)
+                config = compose([*choice, *options.overrides], options.config_dirs, values)
                 dataset = build_dataset(config)
             except UserError as error:
                 if len(names) == 1:

@@ -20,33 +20,39 @@ from vlbench.config import build_dataset, compose
 from vlbench.data.presence import Folders, absent_sources, is_present
 from vlbench.errors import UserError, failure_of
 from vlbench.interfaces.task import Table
+from vlbench.suites import SuiteCell
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _WIDTH_FOR_DESCRIPTIONS = 124
+_GROUPS = ("model", "task", "suite", "dataset")
 _BASE = re.compile(r"base/[\w-]+@_here_")
 _PLAIN_DATA_ROOT = re.compile(r"data_root=([\w./~-]+)")
 
 
 def main(argv: list[str]) -> int:
     parser = argparse.ArgumentParser(
-        "vlbench list", description="Show the models, tasks and datasets, and which data is ready."
+        "vlbench list", description="Show the models, tasks, suites and datasets, and which data is ready."
     )
     options = patterns.parse(
-        parser, argv, "only models, tasks, datasets, or these names or globs; data_root=DIR"
+        parser, argv, "only models, tasks, suites or datasets; or these names, globs or suites; data_root=DIR"
     )
-    entries = {group: catalog.entries(group, options.config_dirs) for group in catalog.GROUPS}
+    entries = {group: catalog.entries(group, options.config_dirs) for group in _GROUPS}
     groups = {word.removesuffix("s") for word in options.patterns} & entries.keys()
-    globs = [word for word in options.patterns if word.removesuffix("s") not in groups]
-    names = [name for group in entries.values() for name in group]
-    chosen = set(patterns.matching(globs, names, "name") if globs else names)
+    options.patterns = [word for word in options.patterns if word.removesuffix("s") not in groups]
+    names = [name for group, paths in entries.items() for name in paths if group != "suite"]
+    named, cells = patterns.chosen(options, names, "name")
+    chosen = {*named, *(cell.dataset for cell in cells if not cell.options)}
+    if not (named or cells):
+        chosen = {*names, *entries["suite"]}
     configs = _DatasetConfigs(options.overrides, options.config_dirs)
 
     for group, paths in entries.items():
         shown = {name: paths[name] for name in sorted(chosen & paths.keys(), key=str.lower)}
-        if not shown or (groups and group not in groups):
+        own = [cell for cell in cells if cell.options] if group == "dataset" else []
+        if not (shown or own) or (groups and group not in groups) or (group == "suite" and (named or cells)):
             continue
         if group == "dataset":
-            _print_datasets(shown, configs)
+            _print_datasets(shown, own, configs)
         else:
             rows = [(name, _comment(path)) for name, path in shown.items()]
             terminal.print_table(Table(f"{group.title()}s", ("name", "what it is"), rows))
@@ -69,7 +75,10 @@ class _DatasetConfigs:
         else:
             self.data_root = str(compose(roots, config_dirs)["data_root"])
 
-    def get(self, name: str) -> dict[str, Any]:
+    def get(self, name: str | SuiteCell) -> dict[str, Any]:
+        if isinstance(name, SuiteCell):
+            choice = [f"task={name.task}", f"dataset={name.dataset}"]
+            return compose([*choice, *self._overrides], self._config_dirs, name.options)
         if self.only_data_root:
             with suppress(OmegaConfBaseException, yaml.YAMLError, OSError, ValueError, TypeError):
                 node = self._read(name)
@@ -99,9 +108,10 @@ def _resolved(data_root: str, dataset: str) -> Any:
     return OmegaConf.to_container(config.dataset, resolve=True, throw_on_missing=True)
 
 
-def _print_datasets(paths: Mapping[str, Path], configs: _DatasetConfigs) -> None:
+def _print_datasets(paths: Mapping[str, Path], own: Sequence[SuiteCell], configs: _DatasetConfigs) -> None:
     console, folders = terminal.out(), Folders()
     rows = [(name, _state(name, configs, folders), _comment(path)) for name, path in paths.items()]
+    rows += [(cell.name, _state(cell, configs, folders), cell.options["dataset.path"]) for cell in own]
     # A name that is folded over two lines cannot be copied.
     columns = 2 if console.is_terminal and console.width < _WIDTH_FOR_DESCRIPTIONS else 3
     header = ("name", "data", "what it is")
@@ -109,12 +119,12 @@ def _print_datasets(paths: Mapping[str, Path], configs: _DatasetConfigs) -> None
     console.print(f"\ndata_root is {configs.data_root}. `vlbench fetch NAME` gets what is lacking.")
 
 
-def _state(name: str, configs: _DatasetConfigs, folders: Folders) -> str:
+def _state(name: str | SuiteCell, configs: _DatasetConfigs, folders: Folders) -> str:
     # Each task has its own of these two, and a demo is made when it first runs.
     if name == "demo" or (name == "custom" and configs.only_data_root):
         return "ready" if name == "demo" else "needs dataset.path="
     try:
-        with failure_of(name):
+        with failure_of(str(name)):
             dataset = build_dataset(configs.get(name))
             manual = [source for source in dataset.sources() if source.by_hand and not is_present(source)]
             if absent_sources(dataset):

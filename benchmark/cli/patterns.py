@@ -1,4 +1,4 @@
-"""The arguments that `fetch` and `list` share: names or globs, and config overrides."""
+"""The arguments that `fetch` and `list` share: names, globs or suites, and config overrides."""
 
 import argparse
 from collections.abc import Collection, Iterable
@@ -6,31 +6,49 @@ from fnmatch import fnmatchcase
 
 from vlbench.cli.options import add_config_dir
 from vlbench.errors import UserError, unknown_name
+from vlbench.suites import SuiteCell, find_suite, suite_names
 
 
 def parse(parser: argparse.ArgumentParser, argv: list[str], names_help: str) -> argparse.Namespace:
-    """The parser's own options, with `patterns`, `overrides` and `config_dirs`."""
+    """The parser's own options, with `patterns`, `suites`, `overrides` and `config_dirs`."""
     parser.add_argument("words", nargs="*", metavar="NAME | KEY=VALUE", help=names_help)
     add_config_dir(parser)
     options = parser.parse_intermixed_args(argv)
     words = [word.removeprefix("dataset=") for word in options.words]
+    named = [word for word in words if word.startswith("suite=")]
+    options.suites = [name for word in named for name in word.removeprefix("suite=").split(",")]
+    words = [word for word in words if word not in named]
     options.overrides = [word for word in words if "=" in word and not word.startswith("glob(")]
     options.patterns = [word for word in words if word not in options.overrides]
     return options
 
 
-def matching(patterns: Iterable[str], names: Collection[str], kind: str) -> list[str]:
-    """A pattern is a name, `Attribute_*`, several of those with commas, or Hydra's `glob(...)`."""
-    chosen = []
+def chosen(
+    options: argparse.Namespace, names: Collection[str], kind: str
+) -> tuple[list[str], list[SuiteCell]]:
+    """The `names` that the patterns match, and the cells of the suites that were named."""
+    known, suites, patterns = suite_names(options.config_dirs), list(options.suites), []
+    for pattern in options.patterns:
+        for part in [pattern] if pattern.startswith("glob(") else map(str.strip, pattern.split(",")):
+            is_suite = part in known or part.endswith((".yaml", ".yml"))
+            if is_suite:
+                suites.append(part)
+            elif part not in names and not set(part) & set("*?[("):
+                raise unknown_name(kind, part, [*known, *names])
+            if part in names or not is_suite:
+                patterns.append(part)
+    cells = [cell for name in suites for cell in find_suite(name, options.config_dirs).cells]
+    return _matching(patterns, names, kind), cells
+
+
+def _matching(patterns: Iterable[str], names: Collection[str], kind: str) -> list[str]:
+    """A pattern is a name, `Attribute_*`, or Hydra's `glob(...)`."""
+    found = []
     for pattern in patterns:
-        for part in [pattern] if pattern.startswith("glob(") else pattern.split(","):
-            found = _matches(part.strip(), names)
-            if not found and not set(part) & set("*?[("):
-                raise unknown_name(kind, part, names)
-            if not found:
-                raise UserError(f"{part} matches no {kind}. `vlbench list` shows the names.")
-            chosen += found
-    return list(dict.fromkeys(chosen))
+        if not (matches := _matches(pattern, names)):
+            raise UserError(f"{pattern} matches no {kind}. `vlbench list` shows the names.")
+        found += matches
+    return list(dict.fromkeys(found))
 
 
 def _matches(pattern: str, names: Collection[str]) -> list[str]:

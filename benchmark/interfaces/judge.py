@@ -46,6 +46,8 @@ class Answer:
     """The version of the model that answered."""
     input_tokens: int = 0
     output_tokens: int = 0
+    probabilities: Mapping[str, float] | None = None
+    """Of each allowed word as the model gave them, before they are scaled to sum to 1."""
 
 
 @dataclass(eq=False)
