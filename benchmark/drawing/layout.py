@@ -7,6 +7,7 @@ from math import ceil
 from PIL import Image, ImageDraw
 
 from vlbench.drawing.fonts import Style
+from vlbench.drawing.legend import Legend
 from vlbench.drawing.photos import fit
 from vlbench.drawing.text import wrap
 
@@ -19,6 +20,8 @@ _MARGIN, _GAP, _PADDING = 24, 20, 14
 _ONE_PANEL_WIDTH, _SEVERAL_PANELS_WIDTH = 960, 1440
 _PANEL_HEIGHT, _PLACEHOLDER_HEIGHT = 640, 200
 _MAX_ROWS = 12
+_LEGEND_WIDTH = 520
+"""A legend is as wide as its picture, or this wide under a narrow one."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,7 @@ class Panel:
     image: Image.Image | None
     """None is drawn as a placeholder."""
     title: str = ""
+    legend: Legend | None = None
 
 
 @dataclass(frozen=True)
@@ -39,11 +43,15 @@ class Line:
     """Marks the line as the model's choice."""
 
 
-def card(panels: Sequence[Panel], lines: Sequence[Line], verdict: str, right: bool) -> Image.Image:
-    """An RGB picture. `verdict` is set in the colour of a right or a wrong case, behind its sign."""
+def card(panels: Sequence[Panel], lines: Sequence[Line], verdict: str, right: bool | None) -> Image.Image:
+    """An RGB picture. `verdict` is set in the colour of a right or a wrong case, behind its sign.
+
+    With `right=None` it is a plain remark.
+    """
     width = _SEVERAL_PANELS_WIDTH if len(panels) > 1 else _ONE_PANEL_WIDTH
     inner = width - 2 * _MARGIN
-    bands = [_panel_band(panels, inner)] if panels else []
+    columns = _columns(panels)
+    bands = [_panel_band(panels[at : at + columns], columns, inner) for at in range(0, len(panels), columns)]
     bands += [*_line_bands(lines, inner), _verdict_band(verdict, right, inner)]
     picture, _ = _blank(width, sum(band.height for band in bands) + _MARGIN + _PADDING)
     top = _MARGIN
@@ -58,8 +66,15 @@ def _blank(width: int, height: int, colour: str = "white") -> tuple[Image.Image,
     return image, ImageDraw.Draw(image)
 
 
-def _panel_band(panels: Sequence[Panel], width: int) -> Image.Image:
-    each = (width - _GAP * (len(panels) - 1)) // len(panels)
+def _columns(panels: Sequence[Panel]) -> int:
+    """All in one row, unless that would squeeze a legend. An even number goes in pairs: a photo and its map."""
+    if len(panels) <= 3 or not any(panel.legend for panel in panels):
+        return max(1, len(panels))
+    return 3 if len(panels) % 2 else 2
+
+
+def _panel_band(panels: Sequence[Panel], columns: int, width: int) -> Image.Image:
+    each = (width - _GAP * (columns - 1)) // columns
     fitted = [None if panel.image is None else fit(panel.image, (each, _PANEL_HEIGHT)) for panel in panels]
     height = max((shown[0].height for shown in fitted if shown), default=_PLACEHOLDER_HEIGHT)
     pictures = [shown or (_placeholder(each, height), "") for shown in fitted]
@@ -70,12 +85,20 @@ def _panel_band(panels: Sequence[Panel], width: int) -> Image.Image:
         for panel, (_, remark) in zip(panels, pictures, strict=True)
     ]
     top = max(title.height for title in titles)
-    band, pen = _blank(width, top + height + _GAP)
+    legends = {
+        index: panel.legend.picture(min(each, max(pictures[index][0].width, _LEGEND_WIDTH)))
+        for index, panel in enumerate(panels)
+        if panel.legend
+    }
+    below = max((legend.height for legend in legends.values()), default=0)
+    band, pen = _blank(width, top + height + below + _GAP)
     for index, ((picture, remark), title) in enumerate(zip(pictures, titles, strict=True)):
         start = index * (each + _GAP)
         title.draw(pen, start + each / 2, top - title.height + _TITLE.size - 2, align=0.5)
         x, y = start + (each - picture.width) // 2, top
         band.paste(picture, (x, y))
+        if legend := legends.get(index):
+            band.paste(legend, (start + (each - legend.width) // 2, y + picture.height))
         if not remark:  # A pale image needs an edge; strips have their own.
             pen.rectangle((x, y, x + picture.width - 1, y + picture.height - 1), outline=_RULE)
     return band
@@ -111,10 +134,11 @@ def _line_bands(lines: Sequence[Line], width: int) -> list[Image.Image]:
     return bands
 
 
-def _verdict_band(verdict: str, right: bool, width: int) -> Image.Image:
-    style = Style(24, _RIGHT if right else _WRONG, bold=True)
-    text = wrap(f"{'✔' if right else '✘'} {verdict}", style, width - 2 * _PADDING, 3)
+def _verdict_band(verdict: str, right: bool | None, width: int) -> Image.Image:
+    style = _SMALL if right is None else Style(24, _RIGHT if right else _WRONG, bold=True)
+    sign = "" if right is None else "✔" if right else "✘"
+    text = wrap(f"{sign} {verdict}", style, width - 2 * _PADDING, 3)
     band, pen = _blank(width, text.height + _GAP)
-    pen.line((0, 0, width, 0), fill=style.colour, width=5)
+    pen.line((0, 0, width, 0), fill=_RULE if right is None else style.colour, width=5)
     text.draw(pen, _PADDING, _PADDING + style.size + 2)
     return band

@@ -1,0 +1,1 @@
+"""Heat maps: which parts of a photo speak for one caption, and which for another."""

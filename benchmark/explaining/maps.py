@@ -1,0 +1,97 @@
+"""One map of one photo: the wrapper's own where it is of the network that scores, and otherwise by occlusion."""
+
+import logging
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from PIL.Image import Image
+
+from vlbench.errors import UserError
+from vlbench.explaining.geometry import Floats, input_box
+from vlbench.explaining.occlusion import occlusion_map
+from vlbench.explaining.scoring import Scorer
+from vlbench.identity import defined_in
+from vlbench.interfaces.heatmap import Box, Heatmap, Margin
+from vlbench.interfaces.model import Model
+
+log = logging.getLogger(__name__)
+
+_SCORING = ("score", "encode_images", "encode_texts", "prepare_image")
+_ROUNDING = {"fp32": 1e-4, "fp16": 2e-2, "bf16": 1e-1}
+"""How far two passes of one network may differ."""
+
+
+@dataclass(frozen=True, eq=False)
+class PlacedMap:
+    grid: Floats
+    box: Box
+    method: str
+
+
+def find_map(scorer: Scorer, photo: Image, margin: Margin, scored: float | None = None) -> PlacedMap:
+    """`scored` is the margin's value for `photo`, which saves a pass if the caller has it."""
+    own = _own_map(scorer, photo, margin, scored) if _has_own_map(scorer.engine.model) else None
+    found = own or occlusion_map(scorer, photo, margin)
+    source = f"{scorer.engine.name}.heatmap"
+    grid = _checked_grid(found.values, source)
+    box = _prepared_box(scorer, photo) if found.box is None else _checked_box(found.box, photo, source)
+    # What is left of captions that are read alike is rounding, which the colours would blow up.
+    return PlacedMap(grid if any(margin.weights) else np.zeros_like(grid), box, str(found.method))
+
+
+def _has_own_map(model: Model) -> bool:
+    """Not if a subclass, or the object itself, has changed the scoring since `heatmap` was written."""
+    classes = type(model).__mro__
+    mapping = defined_in(model, "heatmap")
+    later = [model, *classes[: classes.index(mapping)]]
+    return mapping is not Model and not any(name in vars(holder) for holder in later for name in _SCORING)
+
+
+def _own_map(scorer: Scorer, photo: Image, margin: Margin, scored: float | None) -> Heatmap | None:
+    engine = scorer.engine
+    found: Any = engine.call(lambda: engine.model.heatmap(photo.copy(), margin), "heatmap")
+    if found is None:
+        return None
+    if not isinstance(found, Heatmap):
+        raise UserError(
+            f"{engine.name}.heatmap returned a {type(found).__name__}. "
+            'It must return vlbench.Heatmap(grid, "the name of its method"), or None.'
+        )
+    if found.margin is not None:
+        if scored is None:
+            scored = float(scorer.margins([photo.copy()], margin)[0])
+        if not abs(found.margin - scored) <= _ROUNDING[engine.runtime.precision] * max(1, abs(scored)):
+            log.warning(
+                "%s's own map is of a margin of %.4g, but its scores give %.4g, so occlusion is used.",
+                *(engine.name, found.margin, scored),
+            )
+            return None
+    return found
+
+
+def _prepared_box(scorer: Scorer, photo: Image) -> Box:
+    model = scorer.engine.model
+    if defined_in(model, "prepare_image") is Model:
+        return 0, 0, *photo.size
+    return scorer.engine.call(lambda: input_box(model.prepare_image, photo.size), "prepare_image")
+
+
+def _checked_grid(values: Any, source: str) -> Floats:
+    grid = np.asarray(values.detach().cpu().float() if hasattr(values, "detach") else values)
+    if grid.ndim != 2 or not grid.size or grid.dtype.kind not in "fiub":
+        raise UserError(f"{source} must give [rows, columns] of numbers, but gave shape {list(grid.shape)}.")
+    if not np.isfinite(grid).all():
+        raise UserError(f"{source} gave NaN or infinity. Check the wrapper, or use precision=fp32.")
+    return grid.astype(np.float64)
+
+
+def _checked_box(box: Box, photo: Image, source: str) -> Box:
+    if len(box) == 4 and np.isfinite(box).all():
+        left, top, right, bottom = map(float, box)
+        if max(left, 0) < min(right, photo.width) and max(top, 0) < min(bottom, photo.height):
+            return left, top, right, bottom
+    raise UserError(
+        f"{source} gave the box {box}. It must be (left, top, right, bottom) in pixels, and overlap the "
+        f"photo of {photo.width} x {photo.height}."
+    )

@@ -1,0 +1,87 @@
+"""A map of any wrapper, from its scores alone: how far the margin falls when a part of the photo is hidden."""
+
+from collections.abc import Callable, Iterator
+from itertools import chain, product
+
+import numpy as np
+from PIL.Image import Image
+
+from vlbench.explaining.geometry import Size
+from vlbench.explaining.scoring import Scorer
+from vlbench.interfaces.heatmap import Heatmap, Margin
+
+METHOD = "occlusion"
+GREY = (128, 128, 128)
+
+_CELLS = 49
+_STEPS = 128
+"""The edge of a crop is found to one part in this many."""
+# Changes every value, and has no symmetry by which the changes would cancel in a mean.
+_SHIFTED = [(value + 101) % 256 for value in range(256)] * 3
+
+Pixels = tuple[int, int, int, int]
+
+
+def occlusion_map(scorer: Scorer, photo: Image, margin: Margin) -> Heatmap:
+    """Windows of 2 by 2 cells are painted grey in turn, and a cell gets the mean fall of the four over it."""
+    box = left, top, right, bottom = _box_that_counts(scorer, photo, margin)
+    columns, rows = _grid((right - left, bottom - top))
+    # Windows overhang the edges, so that a cell there is told from its neighbour.
+    xs, ys = (
+        np.pad(np.linspace(start, end, cells + 1).round().astype(int), 1, mode="edge").tolist()
+        for start, end, cells in ((left, right, columns), (top, bottom, rows))
+    )
+
+    def hidden() -> Iterator[Image]:
+        for row, column in product(range(rows + 1), range(columns + 1)):
+            image = photo.copy()
+            image.paste(GREY, (xs[column], ys[row], xs[column + 2], ys[row + 2]))
+            yield image
+
+    margins = scorer.margins(chain([photo.copy()], hidden()), margin)
+    falls = (margins[0] - margins[1:]).reshape(rows + 1, columns + 1)
+    return Heatmap((falls[:-1, :-1] + falls[:-1, 1:] + falls[1:, :-1] + falls[1:, 1:]) / 4, METHOD, box)
+
+
+def _grid(size: Size) -> Size:
+    """Columns and rows of cells that are about square, and no smaller than a pixel."""
+    width, height = size
+    columns = min(max(round((_CELLS * width / height) ** 0.5), 3), _CELLS // 3)
+    return min(columns, width), min(round(_CELLS / columns), height)
+
+
+def _box_that_counts(scorer: Scorer, photo: Image, margin: Margin) -> Pixels:
+    """The box outside which the photo has no effect at all, as when a wrapper crops it.
+
+    Images go one at a time, since another batch would round differently.
+    """
+    whole = width, height = photo.size
+    changed = photo.point(_SHIFTED)
+    plain = scorer.outputs([photo.copy()], margin.texts)
+
+    def suffices(box: Pixels) -> bool:
+        image = changed.copy()
+        image.paste(photo.crop(box), box[:2])
+        return np.array_equal(scorer.outputs([image], margin.texts), plain)
+
+    left = _widest(lambda cut: suffices((cut, 0, *whole)), width)
+    right = width - _widest(lambda cut: suffices((left, 0, width - cut, height)), width - left)
+    top = _widest(lambda cut: suffices((left, cut, right, height)), height)
+    bottom = height - _widest(lambda cut: suffices((left, top, right, height - cut)), height - top)
+    box = left, top, right, bottom
+    # If even that box can go, the scores ignore the photo, or are too coarse to show a crop.
+    if box != (0, 0, *whole) and suffices((0, 0, 0, 0)):
+        return 0, 0, *whole
+    return box
+
+
+def _widest(harmless: Callable[[int], bool], length: int) -> int:
+    """The widest harmless cut that leaves a pixel, by bisection. Without a crop, it takes one try."""
+    step = max(1, length // _STEPS)
+    if step >= length or not harmless(step):
+        return 0
+    low, high = step, length
+    while high - low > step:
+        middle = (low + high) // 2
+        low, high = (middle, high) if harmless(middle) else (low, middle)
+    return low

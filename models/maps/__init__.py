@@ -1,0 +1,1 @@
+"""The built-in wrappers' own heat maps, by gradients."""

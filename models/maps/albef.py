@@ -1,0 +1,33 @@
+"""The maps of ALBEF's two heads."""
+
+from collections.abc import Sequence
+
+from PIL.Image import Image
+from torch import Tensor
+
+from vlbench.explaining.gradients import Prepare
+from vlbench.explaining.towers import timm_taps, tower_map
+from vlbench.interfaces.heatmap import Heatmap, Margin
+from vlbench.models.albef.network import PATCH, ContrastiveNetwork, Ids, MatchingNetwork
+from vlbench.models.maps.cross_attention import cross_attention_map
+from vlbench.models.pair_scores import head_logits
+
+_LAYER = 2
+"""The third fusion layer, which ALBEF's authors use for their own maps."""
+
+
+def matching_map(
+    network: MatchingNetwork, prepare: Prepare, ids: Sequence[Ids], image: Image, margin: Margin
+) -> Heatmap | None:
+    def logits_of(pixels: Tensor) -> Tensor:
+        return head_logits(network.itm_head, network(pixels, [ids]))
+
+    values = network.fusion_layers[_LAYER].crossattention.self["value"]
+    return cross_attention_map(logits_of, values, (PATCH, PATCH), prepare, image, margin)
+
+
+def contrastive_map(
+    network: ContrastiveNetwork, prepare: Prepare, image: Image, margin: Margin
+) -> Heatmap | None:
+    tower = network.visual_encoder
+    return tower_map(tower, network.embed_images, timm_taps(tower), prepare, image, margin)

@@ -1,0 +1,40 @@
+"""A matching head's map: the attention that the words pay to each patch, times its gradient."""
+
+from collections.abc import Callable
+
+import torch
+from PIL.Image import Image
+from torch import Tensor, nn
+
+from vlbench.explaining.gradients import Prepare, batch_of_one, patch_map, shares_of
+from vlbench.interfaces.heatmap import Heatmap, Margin
+from vlbench.models.pair_scores import match_probabilities
+
+METHOD = "cross-attention × gradient"
+
+
+def cross_attention_map(
+    logits_of: Callable[[Tensor], Tensor],
+    values: nn.Module,
+    patch: tuple[int, int],
+    prepare: Prepare,
+    image: Image,
+    margin: Margin,
+) -> Heatmap | None:
+    """`logits_of(pixels)` is [captions, 2], and `values` projects the patches in one cross-attention layer.
+
+    Attention times its gradient, summed over words and heads, equals the values times theirs, so the
+    attention itself is never needed. The gradient is of the log-odds: a sure match's probability has none.
+    """
+    pixels = prepare(image)
+    probabilities: list[float] = []
+
+    def log_odds() -> Tensor:
+        logits = logits_of(batch_of_one(values, pixels))
+        probabilities.extend(match_probabilities(logits.detach()))
+        return ((logits[:, 1] - logits[:, 0]) * torch.tensor(margin.weights).to(logits)).sum()
+
+    if (shares := shares_of(log_odds, [values])) is None:
+        return None
+    found = sum(weight * value for weight, value in zip(margin.weights, probabilities, strict=True))
+    return patch_map(shares.values, patch, prepare, pixels, image, METHOD, found)
