@@ -1,15 +1,23 @@
 """Writing files so that a reader never sees half of one."""
 
+import errno
 import json
+import logging
 import os
 import re
+import shutil
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import platformdirs
+
+from vlbench.errors import UserError
+
+log = logging.getLogger(__name__)
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -21,14 +29,53 @@ def user_cache_dir() -> Path:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yield a scratch path that takes the place of `path` if the block succeeds."""
+    """Yield a scratch path, for a file or a folder, that takes the place of `path` if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
         yield scratch
+        if scratch.is_dir() and path.is_dir():
+            shutil.rmtree(path)
         scratch.replace(path)
     finally:
+        shutil.rmtree(scratch, ignore_errors=True)
         scratch.unlink(missing_ok=True)
+
+
+@contextmanager
+def staging(folder: Path) -> Iterator[Path]:
+    """Yield `folder`, empty, and remove it afterwards. Under a lock, that also clears what a killed run left."""
+    shutil.rmtree(folder, ignore_errors=True)
+    try:
+        folder.mkdir(parents=True)
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+@contextmanager
+def locked(path: Path, busy: str | None = None) -> Iterator[None]:
+    """Hold the lock file `path`. If another process has it, wait, or raise the message `busy` if there is one."""
+    from filelock import FileLock, Timeout
+
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with ExitStack() as held:
+        try:
+            held.enter_context(FileLock(path, timeout=-1 if busy is None else 0))
+        except Timeout:
+            raise UserError(busy) from None
+        except OSError as error:
+            if error.errno not in (errno.ENOLCK, errno.EOPNOTSUPP):
+                raise
+            _warn_of_no_locks(path.parent)
+        yield
+
+
+@cache
+def _warn_of_no_locks(folder: Path) -> None:
+    log.warning(
+        "The file system of %s has no locks, so nothing keeps two runs from writing one file.", folder
+    )
 
 
 def to_json(value: Any, indent: int | None = None) -> str:

@@ -1,20 +1,19 @@
 """Notes for a result, from code that is too deep in a reader to return them."""
 
-import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-log = logging.getLogger(__name__)
+from vlbench import terminal
 
 _notes: ContextVar[list[str] | None] = ContextVar("notes", default=None)
 
 
 def note(text: str) -> None:
-    """Keep a sentence in the result of the cell at hand. Outside a cell it is logged as a warning."""
+    """Keep a sentence in the result of the cell at hand. Outside a cell it is printed."""
     notes = _notes.get()
     if notes is None:
-        log.warning("%s", text)
+        terminal.err().print(text)
     elif text not in notes:
         notes.append(text)
 

@@ -91,6 +91,11 @@ class Store:
         # A commit rewrites more of a larger index, so they are spaced to stay a small part of the run.
         self._due = start + max(_COMMIT_EVERY, 10 * (time.monotonic() - start))
 
+    def entries(self) -> dict[bytes, bytes]:
+        """All of them, for a store that is known to be small."""
+        keys = self._attempt(lambda db: [key for (key,) in db.execute("SELECT key FROM entries")])
+        return self.get(keys) | self._held
+
     def labels(self) -> list[str]:
         """Those under which the namespace was used so far. Asking does not make its file."""
         return _summary(self._path).labels if self._path is not None and self._path.is_file() else []

@@ -11,7 +11,7 @@ A suite is a YAML file, whose first comment describes it:
     suites: [OTHER, ANOTHER]   # further suites that run with it
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -23,7 +23,7 @@ from vlbench import catalog
 from vlbench.errors import UserError, unknown_name
 from vlbench.interfaces.task import Json
 
-_KEYS = ("task", "datasets", "by_rows", "suites")
+_KEYS = ("task", "datasets", "by_rows", "breakdown", "method", "suites")
 _PATH_KEYS = ("path", "image_root")
 
 
@@ -35,6 +35,12 @@ class RollUp:
     parts: tuple["RollUp | str", ...]
     by_rows: bool = False
     """Weigh the parts by their rows, and not equally."""
+    task: str = ""
+    """Of the outermost: its suite's task. See `for_task`."""
+    breakdown: str = ""
+    """Of the outermost: the word for the parts of its parts, which then get a table."""
+    method: str = ""
+    """Of the outermost: a sentence on how its means are formed."""
 
     @property
     def label(self) -> str:
@@ -107,7 +113,19 @@ def find_suite(name: str | Path, config_dirs: Sequence[str | Path] = ()) -> Suit
 
 @cache
 def built_in_roll_ups() -> tuple[RollUp, ...]:
-    return tuple(dict.fromkeys(mean for name in suite_names() for mean in find_suite(name).roll_ups))
+    return tuple(dict.fromkeys(mean for name in sorted(suite_names()) for mean in find_suite(name).roll_ups))
+
+
+def for_task(roll_ups: Iterable[RollUp], task: str) -> list[RollUp]:
+    """Those that apply to results of `task`: any, except where another over the same datasets fits it better."""
+    rivals: dict[frozenset[str], list[RollUp]] = {}
+    for mean in dict.fromkeys(roll_ups):
+        rivals.setdefault(frozenset(mean.datasets), []).append(mean)
+    chosen = []
+    for means in rivals.values():
+        best = task if any(mean.task == task for mean in means) else means[0].task
+        chosen += [mean for mean in means if mean.task == best]
+    return chosen
 
 
 def _find(name: str, folder: Path, config_dirs: Sequence[str | Path], above: tuple[Path, ...]) -> Suite:
@@ -125,7 +143,11 @@ def _find(name: str, folder: Path, config_dirs: Sequence[str | Path], above: tup
         raise UserError(f"The suite {path} includes itself.")
     content, description = _read(path)
     cells: list[SuiteCell] = []
-    roll_ups = [_mean(path.stem, content, content.get("task"), path, cells)] if "datasets" in content else []
+    roll_ups = []
+    if "datasets" in content:
+        own = _mean(path.stem, content, content.get("task"), path, cells)
+        words = {key: str(content.get(key, "")) for key in ("task", "breakdown", "method")}
+        roll_ups.append(RollUp(own.name, own.parts, own.by_rows, **words))
     for other in _entries(content, "suites", path) if "suites" in content else ():
         suite = _find(str(other), path.parent, config_dirs, (*above, path.resolve()))
         cells += [cell for cell in suite.cells if cell not in cells]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import json
 import uuid
 from collections import Counter
@@ -39,6 +40,15 @@ def data_key(
     rows = (key_of(repr(item), *(digests.get(path, b"") for path in files_of(item))) for item in items)
     about = json.dumps([dataset.fingerprint(), dataset.describe(), facts], sort_keys=True, default=repr)
     return key_of(class_name(dataset), about, *rows).hex()
+
+
+def items_hash(items: Iterable[Item], content: bool = True) -> str:
+    """Of the items' ids and, with `content`, of what they show wherever the data lies."""
+    digest = hashlib.sha256()
+    for item in items:
+        text = ascii((item.id, *item.content())) if content else item.id
+        digest.update(f"{text}\n".encode("utf-8", "surrogatepass"))
+    return digest.hexdigest()
 
 
 def photos_hash(items: Iterable[Item], digests: Mapping[str, bytes]) -> str:

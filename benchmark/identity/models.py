@@ -18,7 +18,7 @@ from vlbench.store import Store, key_of
 _LAST_STATE = "_state_after_run"
 _NEUTRAL = (
     "name", "default_batch_size", "default_text_batch_size", "concurrency", "attempts",
-    "runtime", "fingerprint", "_fingerprint", "_loaded_for", _LAST_STATE,
+    "runtime", "fingerprint", "_fingerprint", "_loaded_for", "_loaded_from", _LAST_STATE,
 )  # fmt: skip
 _BUYER = key_of("bought by")
 

@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+import inspect
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     import torch
     from PIL.Image import Image
+
+    from vlbench.interfaces.heatmap import Heatmap, Margin
+    from vlbench.interfaces.preprocessing import Preprocessing
 
 PRECISIONS = {"fp32": "float32", "bf16": "bfloat16", "fp16": "float16"}
 
@@ -39,7 +44,11 @@ class Tokens:
 
 
 class Model:
-    """Base of all wrappers. Every member is optional, and `super().__init__()` need not be called."""
+    """Base of all wrappers. Every member is optional, and `super().__init__()` need not be called.
+
+    Scoring methods run without gradients. Every torch module that they use, wherever it is kept, is in eval mode
+    meanwhile, and gets its mode back when the run ends.
+    """
 
     runtime: Runtime = Runtime()
     """Set by the engine before it reads `fingerprint` or calls `load`."""
@@ -53,11 +62,26 @@ class Model:
     neutral_options: tuple[str, ...] = ()
     """Config keys and attributes that change no score, such as a timeout. Any other makes another model."""
 
+    def __init_subclass__(cls, **options: Any) -> None:
+        """Note that `load` has run, whoever called it, so that no run loads over weights trained since."""
+        super().__init_subclass__(**options)
+        if inspect.isfunction(load := vars(cls).get("load")):
+
+            @wraps(load)
+            def noting(self: Model, *args: Any, **kwargs: Any) -> Any:
+                result = load(self, *args, **kwargs)
+                if type(self).load is noting:
+                    vars(self)["_loaded_for"] = self.runtime
+                return result
+
+            cls.load = noting  # type: ignore[method-assign]
+
     @property
     def fingerprint(self) -> str | None:
         """Names the weights and your code, and turns the cache on. A plain attribute works too.
 
-        None is never cached. A subclass of a built-in wrapper has None until it defines its own.
+        None is never cached. A subclass of a built-in wrapper has None until it defines its own. It is
+        read before `load`, and a run stops if it has changed by the time `load` returns.
         """
         value: str | None = self.__dict__.get("_fingerprint")
         return value
@@ -69,16 +93,41 @@ class Model:
     def load(self) -> None:
         """Put the weights on `runtime.device` in `runtime.dtype`.
 
-        Called before the first input that is not in the cache, so possibly never. It may be called
-        again by a later run on the same object, and should then do nothing.
+        Called before the first input that is not in the cache, so possibly never. It is called once for an
+        object, so weights that you train between runs are kept. Only if they are untouched, and the fingerprint,
+        a text or path attribute or the file that one names has changed, is it called again.
         """
 
     def prepare_image(self, image: Image) -> Any:
-        """Preprocess one image in a loader thread. The scoring method gets the result in its place."""
+        """Preprocess one image in a loader thread. The scoring method gets the result in its place.
+
+        One that you write is always called, wherever it is defined. A built-in wrapper's serves only its own
+        methods: if you override `encode_images`, `score` or `classify` there, yours gets Pillow images, which you
+        may pass on to `super()`.
+        """
         return image
 
+    def shared_preprocessing(self) -> Preprocessing | None:
+        """A faster stand-in for `prepare_image`, asked for after `load`; unused if you write that method.
+
+        Images then travel as bytes, and are prepared once for all models whose preprocessing has this name.
+        """
+        return None
+
+    def heatmap(self, image: Image, margin: Margin) -> Heatmap | None:
+        """The wrapper's own map of which parts of a Pillow image raise `margin`. None leaves it to occlusion.
+
+        It is called with gradients off, as the scoring methods are. A subclass that overrides a scoring
+        method or `prepare_image` does not inherit it.
+        """
+        return None
+
     def tokenize_texts(self, texts: list[str]) -> list[Tokens] | None:
-        """Say how each caption is read, so that truncation is counted and equal readings tie exactly."""
+        """Say how each caption is read, so that truncation is counted and equal readings tie exactly.
+
+        Captions with equal ids are scored once. A subclass that overrides `encode_texts` or `score` may read
+        captions otherwise, so there every caption is scored, unless it overrides this method too.
+        """
         return None
 
     def describe(self) -> dict[str, Any]:
@@ -110,7 +159,10 @@ class DualEncoder(Model, ABC):
     """Embeds images and captions apart. A pair's score is the cosine, which the engine takes."""
 
     default_text_batch_size: int | None = None
-    """Captions per call under `batch_size=auto`. They come sorted by length."""
+    """Captions per call under `batch_size=auto`."""
+
+    text_order: str = "length"
+    """How captions are put into batches: by "length", for little padding, or "alphabetical", for shared beginnings."""
 
     @abstractmethod
     def encode_images(self, images: list[Image]) -> torch.Tensor:
@@ -139,4 +191,11 @@ class PairScorer(Model, ABC):
 
     @abstractmethod
     def score(self, images: list[Image], texts: list[list[str]]) -> list[list[float]]:
-        """`texts[i]` lists the captions for `images[i]`. Returns floats in the same shape."""
+        """`texts[i]` lists the captions for `images[i]`. Returns floats in the same shape.
+
+        A `vlbench.interfaces.score.Score` is a float that brings details for the records.
+        """
+
+    def retrieval_stages(self) -> tuple[DualEncoder, PairScorer] | None:
+        """For retrieval: the model whose cosine picks the top k, and the one that ranks those. Must not load."""
+        return None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import random
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
@@ -43,6 +44,8 @@ class Figure:
     higher_is_better: bool = True
     percent: bool | None = None
     """Whether it is shown as a percentage. By default it is, if every record's value lies from 0 to 1."""
+    positive: str | None = None
+    """With this, the figure is the ROC AUC of the score in `value`, for the records in which this field is true."""
 
 
 @dataclass(frozen=True)
@@ -114,6 +117,8 @@ class Task(ABC, Generic[ItemT]):
     """The model must have one of these capabilities."""
     sample_keys: ClassVar[tuple[str, ...]]
     """The fields of a record that its sample entry has."""
+    needs_images: ClassVar[bool] = True
+    """False for a task that reads only the items' texts, so that no photo need be there."""
     about: ClassVar[About] = About()
     """How the report speaks of this task."""
 
@@ -128,6 +133,18 @@ class Task(ABC, Generic[ItemT]):
     def cost(self, items: Sequence[ItemT], context: Context[ItemT]) -> Cost:
         """Of scoring `items`. It must not load the model."""
         return Cost()
+
+    def for_items(self, items: Sequence[ItemT], context: Context[ItemT]) -> Task[ItemT]:
+        """The task that scores and summarises `items`, which are all that the run selected.
+
+        Override it where an outcome depends on the other items. It is called on the first rank, and what it
+        returns is copied to the others. Outcomes are resumed only under the same `fingerprint` of that.
+        """
+        return self
+
+    def agree(self, one: Json, other: Json) -> bool:
+        """Whether two outcomes of an item are equal, but for the rounding that another batch brings."""
+        return _agree(one, other)
 
     @abstractmethod
     def score(
@@ -170,3 +187,14 @@ def _spread(groups: list[list[int]], count: int, rng: random.Random) -> list[int
         (turn, place, index) for place, group in enumerate(drawn) for turn, index in enumerate(group)
     )
     return [index for _, _, index in turns[:count]]
+
+
+def _agree(one: Any, other: Any) -> bool:
+    """Equal, but for the rounding that another batch brings."""
+    if isinstance(one, dict) and isinstance(other, dict):
+        return one.keys() == other.keys() and all(_agree(one[key], other[key]) for key in one)
+    if isinstance(one, list | tuple) and isinstance(other, list | tuple):
+        return len(one) == len(other) and all(map(_agree, one, other))
+    if isinstance(one, float) and isinstance(other, float):
+        return math.isclose(one, other, rel_tol=1e-5, abs_tol=1e-6)
+    return bool(one == other)

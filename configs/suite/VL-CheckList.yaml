@@ -1,6 +1,7 @@
 # VL-CheckList: objects, attributes and relations, in 56 subsets
-# Each aspect is the mean of its sources, and each source the mean of its files.
 task: itc
+breakdown: aspect
+method: Each aspect is the mean of its sources, and each source the mean of its files.
 datasets:
   - name: Object
     datasets:
