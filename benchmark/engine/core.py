@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
-import logging
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing, nullcontext
 from dataclasses import replace
 from functools import cached_property
-from itertools import islice
 from typing import Any, TypeVar
 
 from vlbench import identity
-from vlbench.digests import Digests
-from vlbench.engine import devices
-from vlbench.engine.loader import load_images
+from vlbench.engine import devices, loading
+from vlbench.engine.batching import Batches, OutOfMemoryError
+from vlbench.engine.feeding import Feeder
+from vlbench.engine.modes import EvalMode
+from vlbench.engine.photos import Photo, PhotoDigests
+from vlbench.engine.prepared import PreparedImages
+from vlbench.engine.transfer import to_device
 from vlbench.errors import ImageError, UserError, failure_of
 from vlbench.interfaces.dataset import ImageRef
 from vlbench.interfaces.model import Model, Runtime
@@ -22,21 +26,28 @@ from vlbench.legacy import LegacyScorer
 from vlbench.settings import Settings
 from vlbench.store import Store
 
-log = logging.getLogger(__name__)
+__all__ = ["Engine", "OutOfMemoryError"]
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 _IMAGES_PER_BATCH = {"cpu": 32, "gpu": 128}
 _TEXTS_PER_BATCH = {"cpu": 64, "gpu": 512}
-
-
-class OutOfMemoryError(UserError):
-    """Even a batch of one does not fit."""
+_MOST_WORKERS = 32
 
 
 class Engine:
-    """`options` is the config that a new `model` was built from. Without it, `model` is the caller's object."""
+    """Calls a wrapper for a task. Close it when the run ends.
+
+    Args:
+        model: The wrapper.
+        runtime: Where and how it is to run.
+        batch_size: Inputs per call. None leaves it to the wrapper and the device.
+        name: What messages call the model.
+        options: The config that a new `model` was built from. Without it, `model` is the caller's object.
+        workers: How many photos are prepared at once. None is as many as the job has cores.
+        prepared: Where prepared images are kept for later engines.
+    """
 
     def __init__(
         self,
@@ -45,37 +56,39 @@ class Engine:
         batch_size: int | None = None,
         name: str = "",
         options: Json | None = None,
+        workers: int | None = None,
+        prepared: PreparedImages | None = None,
     ) -> None:
         self.model = model
         self.identity = identity.ModelIdentity(model, options)
         self.name = name or type(identity.wrapper_of(model)).__name__
-        self.loaded = False
-        self.load_seconds = 0.0
+        self.batches = Batches()
         self._batch_size = batch_size
-        self._fitting: dict[str, int] = {}
-        self._were_training: list[Any] = []
+        self._workers = min(devices.cores_per_rank(), _MOST_WORKERS) if workers is None else workers
+        self._prepared = prepared or PreparedImages()
+        self._load_seconds: float | None = None
+        self._lock = threading.RLock()
+        self._eval_mode: EvalMode | None = None
+        self._parts: dict[int, Engine] = {}
+        self._whole: Engine | None = None
         if runtime.device != "auto":
             devices.resolve_device(runtime.device)
-        earlier: Runtime | None = vars(model).get("_loaded_for")
-        if earlier is not None:
-            if runtime.precision != earlier.precision or runtime.device not in ("auto", earlier.device):
-                raise UserError(
-                    f"{self.name} is already loaded on {earlier.device} in {earlier.precision}. "
-                    "Make a new object for another device or precision."
-                )
-            runtime = replace(runtime, device=earlier.device)
-        model.runtime = runtime
+        model.runtime = loading.runtime_for(model, self.name, runtime)
 
     @classmethod
-    def from_config(cls, model: Model, config: Json, built: bool = False) -> Engine:
+    def from_config(
+        cls, model: Model, config: Json, built: bool = False, prepared: PreparedImages | None = None
+    ) -> Engine:
         """`built` says that `model` has just been built from `config`, and is no object of the caller's."""
         settings = Settings.from_config(config)
         runtime = Runtime(settings.devices[0], settings.precision, settings.cache_dir)
         name = config["model"].get("name")
         if name is None and isinstance(model, LegacyScorer):
             name = model.name
-        options = config["model"] if built else None
-        return cls(model, runtime, settings.batch_size, "" if name is None else str(name), options)
+        if prepared is not None:
+            prepared.limit_to(settings.image_memory * 1e9)
+        label, options = "" if name is None else str(name), config["model"] if built else None
+        return cls(model, runtime, settings.batch_size, label, options, settings.workers, prepared)
 
     @property
     def runtime(self) -> Runtime:
@@ -85,107 +98,147 @@ class Engine:
     def fingerprint(self) -> str | None:
         return self.identity.fingerprint
 
+    @property
+    def loaded(self) -> bool:
+        return self._load_seconds is not None or any(part.loaded for part in self._parts.values())
+
+    @property
+    def load_seconds(self) -> float:
+        return (self._load_seconds or 0.0) + sum(part.load_seconds for part in self._parts.values())
+
     @cached_property
     def store(self) -> Store:
         """The model's cache. Without a fingerprint or a `cache_dir`, it lasts only as long as this engine."""
         return self.identity.store(self.name)
 
     @cached_property
-    def digests(self) -> Digests:
-        return Digests(self.runtime.cache_dir)
+    def digests(self) -> PhotoDigests:
+        return self._whole.digests if self._whole else PhotoDigests(self.runtime.cache_dir)
+
+    @cached_property
+    def feeder(self) -> Feeder:
+        return Feeder(self.model, self.name, self.digests, self._workers, self._prepared)
+
+    def part(self, model: Model) -> Engine:
+        """An engine like this one for a helper of its model, such as a first stage. It is closed with this one."""
+        if model is self.model:
+            return self
+        if id(model) not in self._parts:
+            options = None if self.identity.in_memory else {"part of": self.identity.settings}
+            part = Engine(
+                model, self.runtime, self._batch_size, self.name, options, self._workers, self._prepared
+            )
+            part._whole, self._parts[id(model)] = self, part
+        return self._parts[id(model)]
 
     def ready(self) -> Any:
-        """The model, with its weights loaded."""
-        if not self.loaded:
-            start = time.perf_counter()
-            if self.runtime.device == "auto":
-                device = devices.resolve_device("auto") if self.model.uses_device else "cpu"
-                self.model.runtime = replace(self.runtime, device=device)
-            with failure_of(f"{self.name}.load"), devices.on_device(self.runtime.device):
-                self.model.load()
-            if self._loads_itself:
-                vars(self.model)["_loaded_for"] = self.runtime
-            self._were_training = devices.leave_training(self.model, identity.wrapper_of(self.model))
-            self.loaded = True
-            self.load_seconds += time.perf_counter() - start
+        """The model, with its weights loaded and in eval mode."""
+        with self._lock:
+            if self._load_seconds is None:
+                self._load()
+            if self._eval_mode is None:
+                self._eval_mode = EvalMode(self.model, identity.wrapper_of(self.model))
         return self.model
 
+    def _load(self) -> None:
+        start = time.perf_counter()
+        if self.runtime.device == "auto":
+            device = devices.resolve_device("auto") if self.model.uses_device else "cpu"
+            self.model.runtime = replace(self.runtime, device=device)
+        if self._whole and self._whole.runtime.device == "auto" and self.model.uses_device:
+            self._whole.model.runtime = replace(self._whole.runtime, device=self.runtime.device)
+        with failure_of(f"{self.name}.load"), devices.on_device(self.runtime.device):
+            loading.load(self.model, self.identity.in_memory)
+        before = vars(self.identity).get("fingerprint")  # Nothing can be filed under one that was never read.
+        if before is not None and identity.fingerprint_of(self.model) != before:
+            loading.forget(self.model)
+            raise UserError(
+                f"The fingerprint of {self.name} changed while it was loaded, so the scores would be kept under "
+                "the wrong weights. If its checkpoint was being saved, run again. Otherwise give it a "
+                "fingerprint that load() does not change."
+            )
+        self._load_seconds = time.perf_counter() - start
+
     def close(self) -> None:
-        """Give a model that was being trained back as it came."""
-        for module in self._were_training:
-            module.training = True
+        """Stop preparing photos, and give a model that was being trained back as it came."""
+        for part in self._parts.values():
+            part.close()
+        try:
+            if "feeder" in vars(self):
+                self.feeder.close()
+        finally:
+            if self._eval_mode is not None:
+                self._eval_mode.give_back()
+            self._eval_mode = None
         self.identity.remember()
-
-    @property
-    def _loads_itself(self) -> bool:
-        return identity.defined_in(self.model, "load") is not Model
-
-    def batch_size(self, method: str) -> int:
-        self.ready()
-        if method in self._fitting:
-            return self._fitting[method]
-        kind = "cpu" if self.runtime.device == "cpu" else "gpu"
-        if method == "encode_texts":
-            wanted = getattr(self.model, "default_text_batch_size", None) or _TEXTS_PER_BATCH[kind]
-        else:
-            wanted = self.model.default_batch_size or _IMAGES_PER_BATCH[kind]
-        return self._batch_size or wanted
-
-    def map_batches(
-        self, inputs: Iterable[T], run: Callable[[list[T]], Sequence[R]], method: str
-    ) -> Iterator[list[tuple[T, R]]]:
-        """Call `run`, which calls the wrapper's `method`, on batches. One that runs out of memory is halved."""
-        waiting = iter(inputs)
-        batch: list[T] = []
-        while True:
-            size = self.batch_size(method)
-            batch += islice(waiting, max(0, size - len(batch)))
-            if not batch:
-                return
-            some = batch[:size]
-            try:
-                results = self.call(lambda some=some: run(some), method)  # type: ignore[misc]
-            except OutOfMemoryError:
-                if len(some) == 1:
-                    raise
-                results = None
-            if results is None:  # Out here the traceback, and the tensors that it holds, are gone.
-                self._fitting[method] = len(some) // 2
-                log.warning("Out of memory with a batch of %d; going on with %d.", len(some), len(some) // 2)
-                devices.release_memory()
-                continue
-            if len(results) != len(some):
-                raise UserError(
-                    f"{self.name}.{method} returned {len(results)} results for {len(some)} inputs. "
-                    "It must return one for each."
-                )
-            del batch[:size]
-            yield list(zip(some, results, strict=True))
 
     def call(self, action: Callable[[], R], method: str) -> R:
         """Run code that calls the wrapper's `method`."""
         self.ready()
-        with failure_of(f"{self.name}.{method}"), devices.inference(self.runtime, not self._loads_itself):
+        mode = None if self.identity.built_in else self._eval_mode
+        with (
+            failure_of(f"{self.name}.{method}"),
+            devices.inference(self.runtime, loading.needs_autocast(self.model)),
+            mode.watching() if mode else nullcontext(),
+        ):
             try:
                 return action()
             except Exception as error:
                 if not devices.is_out_of_memory(error):
                     raise
+                reason = f" ({str(error).splitlines()[0][:200]})" if str(error) else ""
                 raise OutOfMemoryError(
-                    f"{self.name}.{method} runs out of memory on a single input. "
+                    f"{self.name}.{method} runs out of memory on a single input{reason}. "
                     "Try precision=bf16 or a larger device."
                 ) from error
+
+    def batch_size(self, method: str) -> int:
+        self.ready()
+        kind = "cpu" if self.runtime.device == "cpu" else "gpu"
+        if method == "encode_texts":
+            wanted = getattr(self.model, "default_text_batch_size", None) or _TEXTS_PER_BATCH[kind]
+        else:
+            wanted = self.model.default_batch_size or _IMAGES_PER_BATCH[kind]
+        return self.batches.size(method, self._batch_size or wanted)
+
+    def map_batches(
+        self, inputs: Iterable[T], run: Callable[[list[T]], Sequence[R]], method: str
+    ) -> Iterator[list[tuple[T, R]]]:
+        """Call `run`, which calls the wrapper's `method`, on batches. One that runs out of memory is halved."""
+
+        def checked(batch: list[T]) -> Sequence[R]:
+            results = self.call(lambda: run(batch), method)
+            if (count := len(results) if hasattr(results, "__len__") else "no") != len(batch):
+                raise UserError(
+                    f"{self.name}.{method} returned {count} results for {len(batch)} inputs. "
+                    "It must return one for each."
+                )
+            return results
+
+        yield from self.batches.map(inputs, checked, method, self.batch_size(method))
 
     def map_images(
         self, refs: Sequence[ImageRef], run: Callable[[list[Any], list[int]], Sequence[R]], method: str
     ) -> Iterator[tuple[int, R | ImageError]]:
-        """`run(prepared images, their indices)` over batches, with the next batch being decoded meanwhile."""
-        if not refs:
+        """`run(prepared images, their indices)` over batches, with the next batches being decoded meanwhile."""
+        if refs:
+            yield from self.map_photos(self.digests.stream(refs), run, method)
+
+    def map_photos(
+        self,
+        photos: Iterable[Photo | ImageError],
+        run: Callable[[list[Any], list[int]], Sequence[R]],
+        method: str,
+        following: Sequence[ImageRef] = (),
+    ) -> Iterator[tuple[int, R | ImageError]]:
+        """`map_images` for photos that are hashed already. The next call will probably be about `following`."""
+        if not photos:
             return
+        self.ready()
+        preparer = self.feeder.preparer(method)
         unreadable: list[tuple[int, ImageError]] = []
 
-        def readable() -> Iterator[tuple[int, Any]]:
-            images = load_images(refs, self._preparer(method), self.runtime.device, self.batch_size(method))
+        def readable(images: Iterable[Any]) -> Iterator[tuple[int, Any]]:
             for index, image in enumerate(images):
                 if isinstance(image, ImageError):
                     unreadable.append((index, image))
@@ -193,23 +246,29 @@ class Engine:
                     yield index, image
 
         def run_batch(batch: list[tuple[int, Any]]) -> Sequence[R]:
-            return run([image for _, image in batch], [index for index, _ in batch])
+            images = to_device([image for _, image in batch], preparer, self.runtime.device)
+            return run(images, [index for index, _ in batch])
 
-        for done in self.map_batches(readable(), run_batch, method):
-            yield from ((index, result) for (index, _), result in done)
-            done.clear()
-            yield from unreadable
-            unreadable.clear()
+        stream = self.feeder.stream(
+            photos, method, lambda: self.batch_size(method), following, lambda keys: self.store.get(keys)
+        )
+        with closing(stream):
+            for done in self.map_batches(readable(stream), run_batch, method):
+                yield from ((index, result) for (index, _), result in done)
+                done.clear()
+                yield from unreadable
+                unreadable.clear()
         yield from unreadable
 
-    def _preparer(self, method: str) -> Callable[[Any], Any]:
-        # A subclass that overrides only the scoring method expects Pillow images, as the interface promises.
-        preparing, scoring = (identity.defined_in(self.model, name) for name in ("prepare_image", method))
-        if preparing is not scoring and issubclass(scoring, preparing):
-            return lambda image: image
+    def prepared(self, images: list[Any], method: str) -> list[Any]:
+        """What the wrapper's `method` is to be given for Pillow images that are in memory."""
+        self.ready()
+        preparer = self.feeder.preparer(method)
+        return (
+            to_device([preparer(image) for image in images], preparer, self.runtime.device) if images else []
+        )
 
-        def prepare(image: Any) -> Any:
-            with failure_of(f"{self.name}.prepare_image"):
-                return self.model.prepare_image(image)
-
-        return prepare
+    def look_ahead(self, refs: Callable[[], Sequence[ImageRef]]) -> None:
+        """Say which images the next cell has. They are listed and hashed, and the first decoded, beside this one."""
+        if getattr(self.model, "needs_images", True):
+            self.feeder.look_ahead(refs)

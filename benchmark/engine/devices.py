@@ -3,18 +3,42 @@
 from __future__ import annotations
 
 import os
+import re
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from typing import Any
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 
 from vlbench.engine.precision import true_fp32
 from vlbench.errors import UserError
 from vlbench.interfaces.model import Runtime
 
+_OUT_OF_MEMORY = re.compile(
+    "out of memory|can't allocate memory|not enough memory"
+    # cuBLAS and cuDNN allocate beside torch. cuDNN passes over each algorithm whose workspace does not fit.
+    "|_ALLOC(ATION)?_FAILED|CUBLAS_STATUS_NOT_INITIALIZED"
+    "|unable to find an engine to execute|unable to find a valid cuDNN algorithm"
+    # MPS.
+    "|invalid buffer size|insufficient memory|failed to allocate",
+    re.IGNORECASE,
+)
+_CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")
+
 
 def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """How many this job may use: its affinity, its container's quota, and what SLURM gave it."""
+    limits = [len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1]
+    with suppress(OSError, ValueError):
+        quota, period = map(int, _CPU_QUOTA.read_text().split())
+        limits.append(-(-quota // period))
+    with suppress(KeyError, ValueError):
+        limits.append(int(os.environ["SLURM_CPUS_PER_TASK"]))
+    return max(1, min(limits))
+
+
+def cores_per_rank() -> int:
+    """The ranks on one machine share its cores."""
+    return max(1, cores() // int(os.environ.get("LOCAL_WORLD_SIZE") or 1))
 
 
 def resolve_device(name: str) -> str:
@@ -63,32 +87,17 @@ def inference(runtime: Runtime, autocast: bool) -> Iterator[None]:
             # Entered even when off, since the caller may be inside an autocast of its own.
             lowered = autocast and runtime.precision != "fp32"
             kind = torch.device(runtime.device).type
-            stack.enter_context(torch.autocast(kind, runtime.dtype if lowered else None, enabled=lowered))
+            # Its cache would outlive this call there, and hand the caller weights that have no gradient.
+            dtype = runtime.dtype if lowered else None
+            stack.enter_context(torch.autocast(kind, dtype, enabled=lowered, cache_enabled=False))
         yield
 
 
-def leave_training(*holders: object) -> list[Any]:
-    """Put the holders, and the torch modules among their attributes, in eval mode. Returns those changed."""
-    if "torch" not in sys.modules:
-        return []
-    import torch
-
-    candidates = [
-        value for holder in holders for value in (holder, *getattr(holder, "__dict__", {}).values())
-    ]
-    roots = [value for value in candidates if isinstance(value, torch.nn.Module)]
-    training = [module for root in roots for module in root.modules() if module.training]
-    for root in roots:
-        root.eval()
-    return training
-
-
-def is_out_of_memory(error: BaseException | None) -> bool:
-    phrases = ("out of memory", "can't allocate memory")
+def is_out_of_memory(error: BaseException) -> bool:
     return (
         isinstance(error, MemoryError)
         or type(error).__name__ == "OutOfMemoryError"
-        or (isinstance(error, RuntimeError) and any(phrase in str(error).lower() for phrase in phrases))
+        or (isinstance(error, RuntimeError) and _OUT_OF_MEMORY.search(str(error)) is not None)
     )
 
 
@@ -98,3 +107,5 @@ def release_memory() -> None:
     gc.collect()
     if "torch" in sys.modules and sys.modules["torch"].cuda.is_initialized():
         sys.modules["torch"].cuda.empty_cache()
+    if "torch" in sys.modules and sys.modules["torch"].backends.mps.is_available():
+        sys.modules["torch"].mps.empty_cache()

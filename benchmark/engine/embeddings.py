@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from vlbench.engine import outputs
 from vlbench.engine.core import Engine
-from vlbench.engine.inputs import image_keys, read_texts
+from vlbench.engine.inputs import read_texts
+from vlbench.engine.photos import Photo
 from vlbench.errors import ImageError, UserError
 from vlbench.interfaces.dataset import ImageRef
 
@@ -32,17 +33,18 @@ def embed_images(engine: Engine, refs: Sequence[ImageRef]) -> Iterator[tuple[int
     """
     try:
         for start in range(0, len(refs), _WINDOW):
-            window = list(refs[start : start + _WINDOW])
-            keys = image_keys(engine, window)
+            window, following = refs[start : start + _WINDOW], refs[start + _WINDOW : start + 2 * _WINDOW]
+            found = engine.digests.photos(window)
+            photos: dict[bytes, Photo] = {}
             places: dict[bytes, list[int]] = {}
             for index, ref in enumerate(window, start):
-                key = keys[ref]
-                if isinstance(key, ImageError):
-                    yield index, key
+                photo = found[ref]
+                if isinstance(photo, ImageError):
+                    yield index, photo
                 else:
+                    photos.setdefault(key := photo.key, photo)
                     places.setdefault(key, []).append(index)
-            images = {key: refs[indices[0]] for key, indices in places.items()}
-            for key, value in image_embeddings(engine, images, engine.store.get(images)):
+            for key, value in image_embeddings(engine, photos, engine.store.get(photos), following):
                 for index in places[key]:
                     yield index, value if isinstance(value, ImageError) else unit(value).astype(np.float32)
     finally:
@@ -62,43 +64,46 @@ def embed_texts(engine: Engine, texts: Sequence[str]) -> tuple[Vector, int]:
     try:
         for start in range(0, len(order), _WINDOW):
             window = order[start : start + _WINDOW]
-            readings = read_texts(engine, {texts[index] for index in window})
-            wanted = {reading.key: text for text, reading in readings.items()}
+            keys = read_texts(engine, {texts[index] for index in window})
+            wanted = {read.key: text for text, read in keys.items()}
             found = engine.store.get(wanted)
             found |= encode_texts(engine, {key: text for key, text in wanted.items() if key not in found})
             for index in window:
-                reading = readings[texts[index]]
-                vector = unit(found[reading.key])
+                read = keys[texts[index]]
+                vector = unit(found[read.key])
                 if not vectors.size:
                     vectors = np.empty((len(texts), len(vector)), np.float32)
                 check_widths(engine, {len(vector), vectors.shape[1]})
                 vectors[index] = vector
-                truncated += reading.truncated
+                truncated += read.truncated
     finally:
         engine.store.flush()
     return vectors, truncated
 
 
 def image_embeddings(
-    engine: Engine, images: Mapping[bytes, ImageRef], stored: Mapping[bytes, bytes]
+    engine: Engine,
+    photos: Mapping[bytes, Photo],
+    stored: Mapping[bytes, bytes],
+    following: Sequence[ImageRef],
 ) -> Iterator[tuple[bytes, bytes | ImageError]]:
     """(key, float32 bytes) of the images that are `stored`, and then of the others as they are encoded."""
-    yield from ((key, stored[key]) for key in images if key in stored)
-    new = [key for key in images if key not in stored]
+    yield from ((key, stored[key]) for key in photos if key in stored)
+    new = [key for key in photos if key not in stored]
 
     def encode(prepared: list[Any], indices: list[int]) -> list[bytes]:
         output = engine.ready().encode_images(prepared)
-        paths = [images[new[index]].path for index in indices]
+        paths = [photos[new[index]].ref.path for index in indices]
         encoded = [row.tobytes() for row in outputs.embeddings(output, paths, f"{engine.name}.encode_images")]
         engine.store.put_soon({new[index]: value for index, value in zip(indices, encoded, strict=True)})
         return encoded
 
-    for index, value in engine.map_images([images[key] for key in new], encode, "encode_images"):
+    for index, value in engine.map_photos([photos[key] for key in new], encode, "encode_images", following):
         yield new[index], value
 
 
 def encode_texts(engine: Engine, texts: Mapping[bytes, str]) -> dict[bytes, bytes]:
-    """Encode and store `texts`. A batch holds neighbours in the alphabet that are of about one length."""
+    """Encode and store `texts`. A batch holds neighbours in the alphabet, of about one length if it is padded."""
     if not texts:
         return {}
 
@@ -107,14 +112,17 @@ def encode_texts(engine: Engine, texts: Mapping[bytes, str]) -> dict[bytes, byte
         names = [f"the caption {texts[key]!r}" for key in keys]
         return [row.tobytes() for row in outputs.embeddings(output, names, f"{engine.name}.encode_texts")]
 
-    alphabetical = sorted(texts, key=texts.__getitem__)
+    order = sorted(texts, key=texts.__getitem__)
     stretch = BATCHES_SORTED_TOGETHER * engine.batch_size("encode_texts")
+    if getattr(engine.model, "text_order", "length") != "alphabetical":
+        for start in range(0, len(order), stretch):
+            order[start : start + stretch] = sorted(
+                order[start : start + stretch], key=lambda k: len(texts[k])
+            )
     encoded: dict[bytes, bytes] = {}
-    for start in range(0, len(alphabetical), stretch):
-        by_length = sorted(alphabetical[start : start + stretch], key=lambda key: len(texts[key]))
-        for done in engine.map_batches(by_length, encode, "encode_texts"):
-            engine.store.put_soon(dict(done))
-            encoded.update(done)
+    for done in engine.map_batches(order, encode, "encode_texts"):
+        engine.store.put_soon(dict(done))
+        encoded.update(done)
     return encoded
 
 

@@ -8,20 +8,23 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain, pairwise
 
 from vlbench.engine.core import Engine
 from vlbench.engine.cosines import cosines
-from vlbench.engine.inputs import Picture, image_keys, read_texts, reads_images
+from vlbench.engine.inputs import ImageRequests, read_texts, reads_images
 from vlbench.engine.pairs import pair_scores
 from vlbench.errors import ImageError
 from vlbench.interfaces.dataset import ImageRef
 from vlbench.interfaces.model import Model, PairScorer
+from vlbench.interfaces.score import Score
 
 __all__ = ["Scores", "match", "reads_images", "score_formula", "score_kind"]
 
 Request = tuple[ImageRef, Sequence[str]]
 
 _WINDOW = 4096
+_NO_IMAGE = b"no image"
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +32,8 @@ class Scores:
     values: list[float]
     truncated: int
     """How many of the captions were longer than the model reads."""
+    details: Sequence[dict[str, float]] = ()
+    """For each caption, what the model gave with its score. Empty if it gave nothing."""
 
 
 def score_kind(model: Model) -> str:
@@ -47,35 +52,44 @@ def match(
     """Yield (index, scores) for each request as soon as it is known."""
     paired = capability is PairScorer or (capability is None and engine.model.can(PairScorer))
     try:
-        for window in _windows(requests):
-            yield from _match_window(engine, requests, window, paired)
+        for window, following in pairwise(chain(_windows(requests), [[]])):
+            yield from _match_window(engine, requests, window, [requests[i][0] for i in following], paired)
     finally:
         engine.store.flush()
 
 
 def _match_window(
-    engine: Engine, requests: Sequence[Request], window: list[int], paired: bool
+    engine: Engine, requests: Sequence[Request], window: list[int], following: list[ImageRef], paired: bool
 ) -> Iterator[tuple[int, Scores | ImageError]]:
-    readings = read_texts(engine, {text for index in window for text in requests[index][1]})
-    keys = image_keys(engine, list({requests[index][0]: None for index in window}))
-    pictures: dict[bytes, Picture] = {}
+    captions = read_texts(engine, {text for index in window for text in requests[index][1]})
+    refs = dict.fromkeys(requests[index][0] for index in window)
+    photos = engine.digests.photos(refs) if reads_images(engine.model) or not paired else {}
+    keys = {ref: photo.key for ref, photo in photos.items() if not isinstance(photo, ImageError)}
+    images: dict[bytes, ImageRequests] = {}
     for index in window:
         ref, texts = requests[index]
-        key = keys[ref]
-        if isinstance(key, ImageError):
-            yield index, key
+        photo = photos.get(ref)
+        if isinstance(photo, ImageError):
+            yield index, photo
             continue
-        picture = pictures.get(key) or pictures.setdefault(key, Picture(key, ref))
-        picture.requests.append(index)
+        key = keys.get(ref, _NO_IMAGE)
+        image = images.get(key) or images.setdefault(key, ImageRequests(key, photo))
+        image.requests.append(index)
         for text in texts:
-            picture.captions.setdefault(readings[text].key, text)
-    for picture, answer in (pair_scores if paired else cosines)(engine, list(pictures.values())):
-        for index in picture.requests:
+            image.captions.setdefault(captions[text].key, text)
+    for image, answer in (pair_scores if paired else cosines)(engine, list(images.values()), following):
+        for index in image.requests:
             if isinstance(answer, ImageError):
                 yield index, answer
             else:
-                read = [readings[text] for text in requests[index][1]]
-                yield index, Scores([answer[r.key] for r in read], sum(r.truncated for r in read))
+                read = [captions[text] for text in requests[index][1]]
+                yield index, _scores([answer[r.key] for r in read], sum(r.truncated for r in read))
+
+
+def _scores(values: list[float], truncated: int) -> Scores:
+    if Score not in map(type, values):
+        return Scores(values, truncated)
+    return Scores(list(map(float, values)), truncated, [getattr(value, "details", {}) for value in values])
 
 
 def _windows(requests: Sequence[Request]) -> Iterator[list[int]]:

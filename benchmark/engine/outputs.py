@@ -1,5 +1,6 @@
 """Checking what a wrapper returns, before any of it is cached or scored."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vlbench.errors import UserError
+from vlbench.interfaces.score import Score
 
 
 def embeddings(output: Any, inputs: Sequence[str], source: str) -> NDArray[np.float32]:
@@ -37,10 +39,13 @@ def pair_scores(
                 f"{source} returned the wrong shape for {image}: it must give one number for each of "
                 f"its {len(captions)} captions, but gave {str(row)[:80]}."
             )
-        finite = np.isfinite(array)
+        given = list(row) if isinstance(row, list | tuple) else [None] * len(array)
+        details = [value.details if isinstance(value, Score) else {} for value in given]
+        finite = np.isfinite(array) & np.array([all(map(math.isfinite, d.values())) for d in details], bool)
         if not finite.all():
             raise _not_finite(source, f"{image} with the caption {captions[int(finite.argmin())]!r}")
-        scores.append(array.astype(np.float64).tolist())
+        values = array.astype(np.float64).tolist()
+        scores.append([Score(v, more) if more else v for v, more in zip(values, details, strict=True)])
     return scores
 
 

@@ -2,6 +2,9 @@
 
 cuDNN rounds fp32 convolutions to ten bits by default, which moves scores in the fourth digit, and a training
 script may have allowed TF32 or bf16 for every matrix product.
+
+cuDNN's attention, which torch prefers on an H100 in bf16 and fp16, is turned off with them. It builds a plan for
+each new shape, and nearly every batch of captions has a new shape.
 """
 
 import threading
@@ -52,10 +55,13 @@ def _switched() -> Iterator[None]:
     products = _older(torch.get_float32_matmul_precision, "highest")
     convolutions = _older(lambda: cudnn.allow_tf32, True)
     precisions = [operation.fp32_precision for operation in newer]
+    cudnn_attention = backends.cuda.cudnn_sdp_enabled()
     try:
         turn("highest", False, ["ieee"] * len(newer))
+        backends.cuda.enable_cudnn_sdp(False)
         yield
     finally:
+        backends.cuda.enable_cudnn_sdp(cudnn_attention)
         turn(products, convolutions, precisions)
 
 

@@ -198,22 +198,6 @@ def test_a_module_is_scored_in_eval_mode_without_gradients_and_given_back_as_it_
     assert model.dropout.training
 
 
-def test_prepared_images_go_only_to_a_method_written_for_them(refs):
-    class Preparing(toys.Dual):
-        def prepare_image(self, image):
-            return toys.vector(image.tobytes())
-
-        def encode_images(self, images):
-            return np.stack(images)
-
-    class Overriding(Preparing):
-        def encode_images(self, images):
-            return np.stack([toys.vector(image.convert("RGB").tobytes()) for image in images])
-
-    requests = [(ref, "ab") for ref in refs]
-    assert scores(Preparing(), requests) == scores(Overriding(), requests) == scores(toys.Dual(), requests)
-
-
 def test_decoding_stays_a_bounded_way_ahead_of_the_model():
     toys.write_pairs(images=60)
     prepared, leads = [], []

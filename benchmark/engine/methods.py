@@ -1,0 +1,82 @@
+"""Which of a wrapper's optional methods apply. `Model`'s docstrings state these rules to its authors."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from vlbench.errors import UserError, failure_of
+from vlbench.interfaces.model import Model
+from vlbench.interfaces.preprocessing import Preprocessing
+
+
+@dataclass(frozen=True)
+class Preparer:
+    """From a Pillow image to what travels to the wrapper. It can be pickled if `prepare` can."""
+
+    source: str
+    """Names the wrapper's method in a message."""
+    prepare: Callable[[Any], Any] | None = None
+    shared: Preprocessing | None = None
+
+    def __call__(self, image: Any) -> Any:
+        if self.prepare is None:
+            return image
+        with failure_of(self.source):
+            prepared = self.prepare(image)
+        if self.shared is None or self.shared.levels is None:
+            return prepared
+        import numpy as np
+
+        pixels = np.asarray(prepared)
+        if pixels.dtype != np.uint8 or pixels.ndim != 3 or pixels.shape[2] != 3:
+            raise UserError(
+                f"{self.source} has levels, so it must prepare an RGB image or [height, width, 3] of uint8, "
+                f"but gave {list(pixels.shape)} of {pixels.dtype}."
+            )
+        return pixels.transpose(2, 0, 1).copy()
+
+
+def preparer_for(model: Model, name: str, method: str) -> Preparer:
+    """How images are prepared for the scoring `method` of a loaded `model`."""
+    if not is_users(model, "prepare_image"):
+        if is_users(model, method) and not is_users(model, "shared_preprocessing"):
+            return Preparer(name)
+        with failure_of(f"{name}.shared_preprocessing"):
+            shared = model.shared_preprocessing()
+        if shared is not None:
+            return Preparer(f"{name}.shared_preprocessing", shared.prepare, shared)
+    return Preparer(f"{name}.prepare_image", model.prepare_image)
+
+
+def tokens_apply(model: Model) -> bool:
+    """Whether to call `tokenize_texts`. A built-in one says nothing of a user's way to read captions."""
+    if owner(model, "tokenize_texts") is Model:
+        return False
+    return is_users(model, "tokenize_texts") or tokens_decide(model)
+
+
+def tokens_decide(model: Model) -> bool:
+    """Whether equal ids mean equal scores: not if scoring was overridden after `tokenize_texts` was written."""
+    order = _owners(model)
+    tokenizing = order.index(owner(model, "tokenize_texts"))
+    return not any(
+        is_users(model, name) and order.index(owner(model, name)) < tokenizing
+        for name in ("encode_texts", "score")
+    )
+
+
+def is_users(model: object, attribute: str) -> bool:
+    """Whether an attribute comes from outside this package: from a user's class, or set on the object."""
+    holder = owner(model, attribute)
+    return holder is not None and not (isinstance(holder, type) and holder.__module__.startswith("vlbench."))
+
+
+def owner(model: object, attribute: str) -> object | None:
+    """The object itself or the class from which it has an attribute."""
+    return next((holder for holder in _owners(model) if attribute in vars(holder)), None)
+
+
+def _owners(model: object) -> list[object]:
+    return [model, *type(model).__mro__]
