@@ -7,36 +7,42 @@ from PIL.Image import Image
 
 from vlbench.errors import UserError
 from vlbench.interfaces.model import PairScorer, Tokens
-from vlbench.weights import Checkpoint, find_checkpoint, fingerprint_of
+from vlbench.models.built_in import loading
+from vlbench.models.pretrained import Pretrained
 
 # Each token's logits are as long as the vocabulary, so a batch is sized in tokens.
 _TOKENS_PER_PASS = 1024
 
 
-class BlindLanguageModel(PairScorer):
+class BlindLanguageModel(Pretrained, PairScorer):
     """Any causal language model of transformers. The mean over tokens keeps length out of the score."""
 
+    config_name = "blind_lm"
+    needed = ("weights", "config", "tokenizer")
     needs_images = False
     score_kind = "score"
     score_formula = "mean log-probability of the caption's tokens; the image is not read"
 
-    def __init__(self, checkpoint: str = "distilbert/distilgpt2", revision: str | None = None) -> None:
-        self._name = str(checkpoint)
-        self._revision = revision
+    def __init__(
+        self, checkpoint: str = "distilbert/distilgpt2", revision: str | None = None, base: str | None = None
+    ) -> None:
+        super().__init__(checkpoint, revision, base)
 
-    @cached_property
-    def fingerprint(self) -> str:
-        return fingerprint_of(self.runtime, "blind_lm", self._checkpoint.digest)
+    def _identity(self) -> tuple[Any, ...]:
+        return "blind_lm", *self._weights_and()
 
     def load(self) -> None:
-        _ = self._network, self._tokenizer
+        with loading():
+            _ = self._network, self._tokenizer
 
     def tokenize_texts(self, texts: list[str]) -> list[Tokens]:
         tokenizer = self._tokenizer
         # The first word needs a token before it, to be predicted from.
         start = tokenizer.eos_token_id if tokenizer.bos_token_id is None else tokenizer.bos_token_id
         if start is None:
-            raise UserError(f"{self._name} has no start token. Give a causal language model, such as GPT-2.")
+            raise UserError(
+                f"{self.checkpoint} has no start token. Give a causal language model, such as GPT-2."
+            )
         room = min(tokenizer.model_max_length, _TOKENS_PER_PASS) - 1
         encoded = tokenizer(texts, add_special_tokens=False, split_special_tokens=True, verbose=False)
         # An empty caption is scored as a text that ends at once.
@@ -71,23 +77,19 @@ class BlindLanguageModel(PairScorer):
         return means
 
     @cached_property
-    def _checkpoint(self) -> Checkpoint:
-        return find_checkpoint(self._name, self.runtime, self._revision)
-
-    @cached_property
     def _tokenizer(self) -> Any:
-        from transformers import AutoTokenizer
-
-        return self._checkpoint.part(AutoTokenizer)
+        return self._source_of("tokenizer").tokenizer()
 
     @cached_property
     def _network(self) -> Any:
-        from transformers import MODEL_FOR_MASKED_LM_MAPPING, AutoConfig, AutoModelForCausalLM
+        from transformers import MODEL_FOR_MASKED_LM_MAPPING, AutoModelForCausalLM
 
-        config = self._checkpoint.part(AutoConfig)
+        config = self._stated_config
         # transformers loads BERT and its kin as causal models too, and they then see the word to predict.
         if type(config) in MODEL_FOR_MASKED_LM_MAPPING and not getattr(config, "is_decoder", False):
-            raise UserError(f"{self._name} is a masked language model. Give a causal one, such as GPT-2.")
+            raise UserError(
+                f"{self.checkpoint} is a masked language model. Give a causal one, such as GPT-2."
+            )
         # Old GPT-2 files hold their attention masks as tensors.
         harmless = ["*.attn.bias", "*.attn.masked_bias"]
-        return self._checkpoint.network(AutoModelForCausalLM, self.runtime, harmless)
+        return self._load_network(AutoModelForCausalLM, harmless)

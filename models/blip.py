@@ -1,28 +1,43 @@
 """BLIP's image-text matching head (Li et al., 2022)."""
 
-from collections import Counter
+from __future__ import annotations
 
-import torch
-from torch import Tensor
+from collections import Counter
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 from vlbench.errors import UserError
 from vlbench.interfaces.model import Tokens
+from vlbench.models.built_in import flag
 from vlbench.models.hf_matching import MatchingModel, Pairs
 from vlbench.models.pair_scores import head_logits, match_probabilities
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+    from torch import Tensor
+
+    from vlbench.interfaces.heatmap import Heatmap, Margin
+    from vlbench.interfaces.preprocessing import Preprocessing
 
 
 class Blip(MatchingModel):
     """`enc_token` starts a caption with [ENC], as in training, where transformers' processor has [CLS]."""
 
+    config_name = "blip"
     architecture = "BlipForImageTextRetrieval"
     harmless = ("*.position_ids", "vision_proj.*", "text_proj.*")
     pairs_per_image = 32
 
-    def __init__(self, checkpoint: str, revision: str | None = None, enc_token: bool = False) -> None:
-        super().__init__(checkpoint, revision)
-        if not isinstance(enc_token, bool):
-            raise UserError(f"model.enc_token is {enc_token!r}. Give true or false.")
-        self.enc_token = enc_token
+    def __init__(
+        self,
+        checkpoint: str,
+        revision: str | None = None,
+        enc_token: bool = False,
+        base: str | None = None,
+        shortcuts: bool = True,
+    ) -> None:
+        super().__init__(checkpoint, revision, base, shortcuts)
+        self.enc_token = flag("enc_token", enc_token)
         self.score_formula = f"softmax(itm_head(image, {'[ENC]' if enc_token else '[CLS]'} caption))[1]"
 
     def tokenize_texts(self, texts: list[str]) -> list[Tokens]:
@@ -35,14 +50,37 @@ class Blip(MatchingModel):
             raise UserError(f"{self.checkpoint} has no embedding for [ENC]. Set model.enc_token=false.")
         return [Tokens((enc, *caption.ids[1:]), caption.truncated) for caption in tokens]
 
+    def shared_preprocessing(self) -> Preprocessing:
+        return self._preprocessing
+
+    def heatmap(self, image: Image, margin: Margin) -> Heatmap | None:
+        from vlbench.models.maps.blip import matching_map
+
+        ids = [tokens.ids for tokens in self.tokenize_texts(list(margin.texts))]
+        return matching_map(self._network, self.prepare_image, ids, image, margin)
+
+    @cached_property
+    def _preprocessing(self) -> Preprocessing:
+        from vlbench.models.hf_pixels import processor_preprocessing
+
+        return processor_preprocessing(self._image_processor, self.shortcuts)
+
+    def _library_score(self, pixels: Tensor, ids: Tensor) -> float:
+        states = self._network(input_ids=ids, pixel_values=pixels).question_embeds
+        return match_probabilities(head_logits(self._network.itm_head, states[:, 0]))[0]
+
     def _max_tokens(self) -> int:
         return int(self._config.text_config.max_position_embeddings)
 
     def _encode(self, pixels: list[Tensor]) -> Tensor:
+        import torch
+
         states: Tensor = self._network.vision_model(pixel_values=torch.stack(pixels)).last_hidden_state
         return states
 
     def _score_pairs(self, encoded: Tensor, pairs: Pairs) -> list[float]:
+        import torch
+
         text = self._network.text_encoder
         hidden = text.embeddings(input_ids=pairs.ids)
         bias = pairs.attention_bias(hidden.dtype)

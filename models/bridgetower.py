@@ -4,18 +4,21 @@ The top layers of an image tower and of a text tower each feed one layer of a cr
 nothing back. The library's forward pass interleaves all three, so they are called apart here.
 """
 
-from typing import Any
+from __future__ import annotations
 
-import torch
-from torch import Tensor, nn
+from typing import TYPE_CHECKING, Any
 
 from vlbench.models.hf_matching import MatchingModel, Pairs
 from vlbench.models.pair_scores import head_logits, match_probabilities
+
+if TYPE_CHECKING:
+    from torch import Tensor, nn
 
 _TEXT, _IMAGE = range(2)
 
 
 class BridgeTower(MatchingModel):
+    config_name = "bridgetower"
     architecture = "BridgeTowerForImageAndTextRetrieval"
     harmless = ("*.position_ids", "*text_model.pooler.*", "mlm_score.*", "itc_*", "logit_scale")
     pairs_per_image = 2
@@ -31,7 +34,13 @@ class BridgeTower(MatchingModel):
         # The cross-modal encoder has no mask for images, so all must have the size that it was built for.
         return {"do_center_crop": True, "crop_size": {"shortest_edge": self._config.vision_config.image_size}}
 
+    def _library_score(self, pixels: Tensor, ids: Tensor) -> float:
+        features = self._network.bridgetower(input_ids=ids, pixel_values=pixels).pooler_output
+        return match_probabilities(head_logits(self._network.itm_score.fc, features))[0]
+
     def _encode(self, pixels: list[Tensor]) -> list[Tensor]:
+        import torch
+
         model = self._network.bridgetower
         tower = model.vision_model.visual
         hidden = tower.forward_pre(torch.stack(pixels))
@@ -78,4 +87,6 @@ class BridgeTower(MatchingModel):
 
 def _at(module: nn.Module, depth: int) -> nn.Module:
     """A config gives either one module per layer or one that all share."""
+    from torch import nn
+
     return module[depth] if isinstance(module, nn.ModuleList) else module

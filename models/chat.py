@@ -29,10 +29,12 @@ _BREAK = "\U0010fffd"
 _LEAST_PROBABILITY = 0.01
 
 
-class Reading(NamedTuple):
+class Reply(NamedTuple):
     shares: list[float]
     """Each allowed answer's part of the probability that they have together."""
     input_tokens: int
+    probabilities: list[float]
+    """Each allowed answer's probability among all that the model could say."""
 
 
 class Chat:
@@ -49,8 +51,8 @@ class Chat:
         self._spellings: dict[str, list[tuple[int, ...]]] = {}
         self._warned = False
 
-    def open(self, network: Any, parts: Sequence[str | Image]) -> Opening:
-        return Opening(self, network, parts)
+    def open(self, network: Any, parts: Sequence[str | Image], resume: bool = True) -> Opening:
+        return Opening(self, network, parts, resume)
 
     def token_ids(self, text: str) -> list[int]:
         return self._encode(self._defused(text))
@@ -123,14 +125,20 @@ class Chat:
 class Opening:
     """The start of a user's turn, with all its images. It is encoded once for all the questions after it."""
 
-    def __init__(self, chat: Chat, network: Any, parts: Sequence[str | Image]) -> None:
-        self._chat, self._network, self._parts = chat, network, list(parts)
+    def __init__(self, chat: Chat, network: Any, parts: Sequence[str | Image], resume: bool) -> None:
+        self._chat, self._network, self._parts, self._resume = chat, network, list(parts), resume
         self._arguments = inspect.signature(network.forward).parameters
         # transformers renamed it in the course of version 5.
         self._cache_name = "cache" if "cache" in self._arguments else "past_key_values"
 
+    def ask(self, question: str, answers: Sequence[str]) -> Reply:
+        logs, tokens = self.log_probabilities(question, answers)
+        self._chat.check_fit(float(logs.exp().sum()), answers)
+        return Reply(logs.softmax(0).tolist(), tokens, logs.exp().tolist())
+
     @torch.no_grad()
-    def ask(self, question: str, answers: Sequence[str]) -> Reading:
+    def log_probabilities(self, question: str, answers: Sequence[str]) -> tuple[torch.Tensor, int]:
+        """Of each answer, and the number of tokens that were read."""
         spellings = [self._chat.spellings(word) for word in answers]
         # Many vocabularies write " 7" as a space and a digit, so the pass goes on through that space.
         spaces = sorted({ids[0] for forms in spellings for ids in forms if len(ids) == 2})[:1]
@@ -143,9 +151,7 @@ class Opening:
             ).logsumexp(0)
             for forms in spellings
         ]
-        logs = torch.stack(totals)
-        self._chat.check_fit(float(logs.exp().sum()), answers)
-        return Reading(logs.softmax(0).tolist(), tokens)
+        return torch.stack(totals), tokens
 
     def _whole(self, question: str, spaces: list[int]) -> tuple[dict[str, Any], int]:
         inputs = self._chat.inputs([*self._parts, question])
@@ -171,7 +177,7 @@ class Opening:
 
         Its end is found with two stand-in questions, so that no score depends on which others are asked.
         """
-        if self._network.config.model_type not in RESUMABLE:
+        if not self._resume or self._network.config.model_type not in RESUMABLE:
             return None
         one, other = (self._chat.template_ids([*self._parts, question]) for question in ("A", "Z"))
         end = next(index for index, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)

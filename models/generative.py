@@ -14,7 +14,10 @@ from typing import TYPE_CHECKING, Any
 from vlbench.errors import UserError
 from vlbench.interfaces.judge import Answer, Judge, NoAnswer, Picture, Question
 from vlbench.interfaces.model import PairScorer, Tokens
-from vlbench.weights import Checkpoint, find_checkpoint, fingerprint_of, first_line
+from vlbench.interfaces.score import Score
+from vlbench.models.built_in import PROBE_CAPTIONS, loading, probe_image
+from vlbench.models.pretrained import Pretrained
+from vlbench.weights import first_line
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -31,9 +34,10 @@ _ASK_CHOICE = "Answer with one of these words:"
 _ONE_AT_A_TIME = threading.Lock()
 
 
-class Generative(PairScorer, Judge):
+class Generative(Pretrained, PairScorer, Judge):
     """`processor` holds options for the checkpoint's processor, such as `do_image_splitting`."""
 
+    config_name = "hf_generative"
     # Images go through the network one by one, so a small batch only keeps the progress bar moving.
     default_batch_size = 4
 
@@ -43,27 +47,27 @@ class Generative(PairScorer, Judge):
         revision: str | None = None,
         prompt: str = _PROMPT,
         processor: Mapping[str, Any] | None = None,
+        base: str | None = None,
+        shortcuts: bool = True,
     ) -> None:
-        if not checkpoint or not isinstance(checkpoint, str):
-            raise UserError("Set model.checkpoint to a hub name such as org/model, or to a folder.")
+        super().__init__(checkpoint, revision, base, shortcuts)
         if not isinstance(prompt, str) or "{caption}" not in prompt:
             raise UserError("model.prompt has no {caption}. Put it where the caption belongs.")
-        self.checkpoint, self.revision, self.prompt = checkpoint, revision, prompt
+        self.prompt = prompt
         self.processor = dict(processor or {})
         self.score_formula = f"P(yes) / (P(yes) + P(no)) as the answer to: {prompt}"
         self._judged: tuple[tuple[str | Picture, ...], Opening] | None = None
 
-    @cached_property
-    def fingerprint(self) -> str:
+    def _identity(self) -> tuple[Any, ...]:
         wording = (self.prompt, _MAX_CAPTION_TOKENS, _ASK_RATING, _ASK_CHOICE)
-        return fingerprint_of(self.runtime, "generative", self._source.digest, self.processor, wording)
+        return "generative", *self._weights_and(self.processor, wording)
 
     def describe(self) -> dict[str, Any]:
-        return {"model_id": self.checkpoint, "revision": self._source.revision, "prompt": self.prompt}
+        return {"model_id": self.checkpoint, "revision": self._chain[0].revision, "prompt": self.prompt}
 
     def load(self) -> None:
-        with _ONE_AT_A_TIME:
-            _ = self._network
+        with _ONE_AT_A_TIME, loading():
+            _ = self._network, self._resumes
 
     def tokenize_texts(self, texts: list[str]) -> list[Tokens]:
         cuts = [self._chat.cut(text, _MAX_CAPTION_TOKENS) for text in texts]
@@ -77,10 +81,10 @@ class Generative(PairScorer, Judge):
         with _ONE_AT_A_TIME:
             self._judged = None
             for image, captions in zip(images, texts, strict=True):
-                opening = self._chat.open(self._network, [image])
+                opening = self._chat.open(self._network, [image], self._resumes)
                 questions = [self._ask_about(self._chat.cut(text, _MAX_CAPTION_TOKENS)) for text in captions]
                 try:
-                    scores.append([opening.ask(text, ("yes", "no")).shares[0] for text in questions])
+                    scores.append([_yes_share(opening, text) for text in questions])
                 except NoAnswer as error:
                     raise UserError(f"Cannot score a caption: {error}. Shorten model.prompt.") from error
         return scores
@@ -92,7 +96,8 @@ class Generative(PairScorer, Judge):
             words = tuple(question.choices)
             form = "\n".join([_ASK_CHOICE, *(f"{word}: {why}" for word, why in question.choices.items())])
         with _ONE_AT_A_TIME:
-            shares, tokens = self._opening_of(question.material).ask(f"{question.text}\n\n{form}", words)
+            reply = self._opening_of(question.material).ask(f"{question.text}\n\n{form}", words)
+        shares, tokens = reply.shares, reply.input_tokens
         if not all(map(math.isfinite, shares)):
             raise NoAnswer("the model's probabilities are not numbers; try precision=fp32", retry=False)
         ranked = sorted(zip(shares, words, strict=True), reverse=True)
@@ -101,7 +106,9 @@ class Generative(PairScorer, Judge):
         if question.choices is None:
             value = sum(rating * share for rating, share in enumerate(shares)) / (len(words) - 1)
             likeliest += f", on a scale of 0 to {words[-1]}"
-        return Answer(value, f"Likeliest answers: {likeliest}.", self._source.digest, tokens)
+        raw = dict(zip(words, reply.probabilities, strict=True))
+        version = self._chain[0].former_digest
+        return Answer(value, f"Likeliest answers: {likeliest}.", version, tokens, probabilities=raw)
 
     def _ask_about(self, caption: str) -> str:
         return self.prompt.replace("{caption}", caption)
@@ -109,12 +116,24 @@ class Generative(PairScorer, Judge):
     def _opening_of(self, material: tuple[str | Picture, ...]) -> Opening:
         if self._judged is None or self._judged[0] != material:
             parts = [part.open() if isinstance(part, Picture) else part for part in material]
-            self._judged = (material, self._chat.open(self._network, parts))
+            self._judged = (material, self._chat.open(self._network, parts, self._resumes))
         return self._judged[1]
 
     @cached_property
-    def _source(self) -> Checkpoint:
-        return find_checkpoint(self.checkpoint, self.runtime, self.revision)
+    def _resumes(self) -> bool:
+        """Whether questions go on from their opening's key-value cache."""
+        from vlbench.models import chat
+
+        def read(resume: bool) -> list[float]:
+            opening = self._chat.open(self._network, [probe_image()], resume)
+            return opening.log_probabilities(PROBE_CAPTIONS[0], ("yes", "no"))[0].tolist()
+
+        if self._network.config.model_type not in chat.RESUMABLE:
+            return False
+        try:
+            return self._proves("the questions", lambda: read(True), lambda: read(False), scale=1)
+        except NoAnswer:  # The model has no room for the probe, so nothing is proved.
+            return False
 
     @cached_property
     def _chat(self) -> Chat:
@@ -123,7 +142,8 @@ class Generative(PairScorer, Judge):
         from vlbench.models.chat import Chat
 
         try:
-            processor = self._source.part(AutoProcessor, **self.processor)
+            source = self._source_of("image processor")
+            processor = source.part(AutoProcessor, **self.processor)
         except ImportError as error:
             raise UserError(f"Cannot load {self.checkpoint}: {first_line(error)}") from error
         if not getattr(processor, "chat_template", None) or not hasattr(processor, "image_processor"):
@@ -137,6 +157,9 @@ class Generative(PairScorer, Judge):
                     f"The processor of {self.checkpoint} has no option {option}. "
                     "Correct model.processor, or start from model=hf_generative, which sets none."
                 )
+        # A trainer often saves the tokenizer alone, and may have added tokens to it.
+        if (own := self._source_of("tokenizer")) is not source:
+            processor.tokenizer = own.tokenizer()
         return Chat(processor)
 
     @cached_property
@@ -144,4 +167,9 @@ class Generative(PairScorer, Judge):
         from transformers import AutoModelForImageTextToText
 
         _ = self._chat  # It refuses an unfit checkpoint before gigabytes are downloaded.
-        return self._source.network(AutoModelForImageTextToText, self.runtime)
+        return self._load_network(AutoModelForImageTextToText)
+
+
+def _yes_share(opening: Opening, question: str) -> Score:
+    reply = opening.ask(question, ("yes", "no"))
+    return Score(reply.shares[0], dict(zip(("p_yes", "p_no"), reply.probabilities, strict=True)))

@@ -7,73 +7,93 @@ from typing import TYPE_CHECKING, Any
 
 from vlbench.errors import UserError
 from vlbench.interfaces.model import DualEncoder, Tokens
-from vlbench.weights import Checkpoint, find_checkpoint, fingerprint_of
+from vlbench.models.built_in import PROBE_CAPTIONS, loading
+from vlbench.models.pretrained import Pretrained
 
 if TYPE_CHECKING:
     import torch
     from PIL.Image import Image
+
+    from vlbench.interfaces.heatmap import Heatmap, Margin
+    from vlbench.interfaces.preprocessing import Preprocessing
 
 # Their text towers are causal or mask their padding. Any other is padded to full length, as in training.
 _IGNORE_PADDING = ("clip", "align", "altclip", "chinese_clip", "vision-text-dual-encoder")
 _SIGLIPS = ("siglip", "siglip2")
 
 
-class HfDual(DualEncoder):
-    """`checkpoint` is a hub name or a folder."""
+class HfDual(Pretrained, DualEncoder):
+    """`checkpoint` is a hub name or a folder. `base` gives what it lacks: see `Pretrained`."""
 
-    def __init__(self, checkpoint: str, revision: str | None = None) -> None:
-        self.checkpoint, self.revision = str(checkpoint), revision
+    config_name = "hf_dual"
 
-    @cached_property
-    def _files(self) -> Checkpoint:
-        return find_checkpoint(self.checkpoint, self.runtime, self.revision)
-
-    @cached_property
-    def fingerprint(self) -> str:
-        return fingerprint_of(self.runtime, "transformers dual encoder", self._files.digest)
+    def _identity(self) -> tuple[Any, ...]:
+        return "transformers dual encoder", *self._weights_and()
 
     @cached_property
     def _network(self) -> Any:
         from transformers import AutoModel
 
-        network = self._files.network(AutoModel, self.runtime, harmless=["*.position_ids"])
+        network = self._load_network(AutoModel, harmless=["*.position_ids"])
         if not (hasattr(network, "get_image_features") and hasattr(network, "get_text_features")):
             raise UserError(f"{self.checkpoint} is a {type(network).__name__}, which is not a dual encoder.")
-        return network.requires_grad_(False)
+        return network
 
     @cached_property
     def _tokenizer(self) -> Any:
-        return self._files.tokenizer(padding_side="right")
+        return self._source_of("tokenizer").tokenizer(padding_side="right")
 
     @cached_property
     def _image_processor(self) -> Any:
-        return self._files.image_processor()
+        return self._source_of("image processor").image_processor()
+
+    @cached_property
+    def _preprocessing(self) -> Preprocessing:
+        from vlbench.models.hf_pixels import processor_preprocessing
+
+        return processor_preprocessing(self._image_processor, self.shortcuts)
 
     @cached_property
     def _length(self) -> int:
         positions = self._network.config.get_text_config().max_position_embeddings
         return int(min(positions, self._tokenizer.model_max_length))
 
+    @cached_property
+    def _text_shortcut(self) -> bool:
+        from vlbench.models import siglip_text
+
+        if self._network.config.model_type not in _SIGLIPS or not siglip_text.layers_of(
+            self._network.text_model
+        ):
+            return False
+        probe = list(PROBE_CAPTIONS)
+        return self._proves(
+            "the text tower",
+            lambda: self._encode_texts(probe, True),
+            lambda: self._encode_texts(probe, False),
+        )
+
     def load(self) -> None:
-        _ = self._network, self._tokenizer, self._image_processor
+        with loading():
+            _ = self._network, self._tokenizer, self._preprocessing, self._text_shortcut
 
     def own_sigmoid(self) -> tuple[float, float] | None:
         if getattr(self._network, "logit_bias", None) is None:
             return None
-        return float(self._network.logit_scale.double().exp()), float(self._network.logit_bias)
+        return float(self._network.logit_scale.cpu().double().exp()), float(self._network.logit_bias)
+
+    def shared_preprocessing(self) -> Preprocessing:
+        return self._preprocessing
 
     def prepare_image(self, image: Image) -> Any:
-        import torch
-
-        inputs = {name: torch.as_tensor(value[0]) for name, value in self._image_processor([image]).items()}
-        return inputs["pixel_values"] if len(inputs) == 1 else inputs
+        return self._preprocessing(image)
 
     def encode_images(self, images: list[Any]) -> torch.Tensor:
         import torch
-        from PIL.Image import Image
 
-        prepared = [self.prepare_image(image) if isinstance(image, Image) else image for image in images]
-        named = [entry if isinstance(entry, dict) else {"pixel_values": entry} for entry in prepared]
+        from vlbench.models.pixels import prepared
+
+        named = [one if isinstance(one, dict) else {"pixel_values": one} for one in prepared(self, images)]
         inputs = {
             name: torch.stack([entry[name] for entry in named]).to(self.runtime.device) for name in named[0]
         }
@@ -91,16 +111,26 @@ class HfDual(DualEncoder):
         ]
 
     def encode_texts(self, texts: list[str]) -> torch.Tensor:
+        return self._encode_texts(texts, self._text_shortcut)
+
+    def heatmap(self, image: Image, margin: Margin) -> Heatmap | None:
+        from vlbench.explaining.towers import transformers_map
+
+        return transformers_map(self._network, self._image_processor, image, margin)
+
+    def _encode_texts(self, texts: list[str], shortcut: bool) -> torch.Tensor:
+        from vlbench.models import siglip_text
+
         kind = self._network.config.model_type
         padding = "longest" if kind in _IGNORE_PADDING else "max_length"
-        inputs = self._tokenize(texts, self._length, padding=padding, return_tensors="pt").to(
-            self.runtime.device
-        )
+        inputs = self._tokenize(texts, self._length, padding=padding, return_tensors="pt")
+        inputs = inputs.to(self.runtime.device)
         if kind not in _SIGLIPS:
             return _features(self._network.get_text_features(**inputs))
-        from vlbench.models.siglip_text import encode_ids
-
-        return encode_ids(self._network.text_model, inputs["input_ids"])
+        if shortcut and (layers := siglip_text.layers_of(self._network.text_model)):
+            return siglip_text.encode_ids(self._network.text_model, layers, inputs["input_ids"])
+        # SigLIP was trained with its padding in sight, so it gets no mask.
+        return _features(self._network.get_text_features(input_ids=inputs["input_ids"]))
 
     def _tokenize(self, texts: list[str], length: int, **options: Any) -> Any:
         # SigLIP 2 was trained on lower case. Its checkpoints say so, but Gemma's tokenizer does not act on it.

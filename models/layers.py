@@ -38,6 +38,15 @@ class Layer:
     """`quick`, or GELU's `approximate`: `none` or `tanh`."""
 
 
+def are_plain(root: torch.nn.Module, library: str) -> bool:
+    """Whether all modules are torch's or the library's own, with no hook: their weights then say what they do."""
+    return all(
+        (type(module).__module__.startswith("torch.nn.modules.") or library in type(module).__module__)
+        and not (module._forward_hooks or module._forward_pre_hooks or "forward" in vars(module))
+        for module in root.modules()
+    )
+
+
 def linear_of(module: torch.nn.Linear) -> Linear:
     return module.weight, module.bias
 

@@ -1,14 +1,23 @@
 """From a matching head's input to the scores that a `PairScorer` returns."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Sequence
 from itertools import islice
+from typing import TYPE_CHECKING
 
-from torch import Tensor, nn
-from torch.nn import functional
+if TYPE_CHECKING:
+    from torch import Tensor, nn
 
 
-def head_logits(head: nn.Linear, features: Tensor) -> Tensor:
+def head_logits(head: nn.Module, features: Tensor) -> Tensor:
     """In float32 at any precision: half-precision logits are so coarse that different captions would tie."""
+    from torch import nn
+    from torch.nn import functional
+
+    if type(head) is not nn.Linear:  # An adapter's layer does more than its weight says.
+        adapted: Tensor = head(features)
+        return adapted.float()
     return functional.linear(features.float(), head.weight.float(), head.bias.float())
 
 

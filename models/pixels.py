@@ -1,25 +1,79 @@
-"""Image preprocessing that several wrappers share."""
+"""Image preprocessing that several wrappers share. Loader processes import this, and need no torch."""
+
+from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
-import torch
 from PIL.Image import Image
 
 from vlbench.interfaces.model import Model
+from vlbench.interfaces.preprocessing import Preprocessing
+
+if TYPE_CHECKING:
+    import torch
+
+
+@dataclass(frozen=True)
+class Resize:
+    """Resize with Pillow to `width` by `height`: by stretching, or to a `shortest_edge` and a centre crop."""
+
+    width: int
+    height: int
+    resample: int
+    """One of Pillow's filters."""
+    shortest_edge: int | None = None
+    rounding: Literal["even", "down"] = "even"
+    """Of half an odd margin: torchvision rounds it to even, and transformers down."""
+
+    def __call__(self, image: Image) -> Image:
+        if self.shortest_edge is None:
+            return image.resize((self.width, self.height), self.resample)
+        width, height = (int(self.shortest_edge * side / min(image.size)) for side in image.size)
+        left, top = (
+            round(margin / 2) if self.rounding == "even" else margin // 2
+            for margin in (width - self.width, height - self.height)
+        )
+        resized = image.resize((width, height), self.resample)
+        return resized.crop((left, top, left + self.width, top + self.height))
+
+
+@dataclass(frozen=True)
+class Steps:
+    """A library's own transforms of a Pillow image, one after another."""
+
+    steps: tuple[Any, ...]
+
+    def __call__(self, image: Image) -> Any:
+        for step in self.steps:
+            image = step(image)
+        return image
+
+
+def preprocessing_of(
+    resize: Resize | Steps, mean: Sequence[float], std: Sequence[float], name: str | None = None
+) -> Preprocessing:
+    """`resize`, then (value / 255 - mean) / std in float32."""
+    levels = np.arange(256, dtype=np.float32) / 255
+    mean_, std_ = (np.broadcast_to(np.asarray(part, np.float32), 3)[:, None] for part in (mean, std))
+    return Preprocessing(name or repr(resize), resize, (levels - mean_) / std_)
 
 
 def normalised(image: Image, mean: Sequence[float], std: Sequence[float]) -> torch.Tensor:
     """[3, h, w] floats. In NumPy, since torch would start a thread pool in every loader thread."""
-    pixels = np.asarray(image).transpose(2, 0, 1).astype(np.float32, order="C")
-    pixels /= 255
-    pixels -= np.asarray(mean, np.float32)[:, None, None]
-    pixels /= np.asarray(std, np.float32)[:, None, None]
-    return torch.from_numpy(pixels)
+    pixels: torch.Tensor = preprocessing_of(Steps(()), mean, std)(image)
+    return pixels
+
+
+def prepared(model: Model, images: Sequence[Any]) -> list[Any]:
+    """What the model's `prepare_image` gives. In a run the engine has called it, and a direct caller has not."""
+    return [model.prepare_image(image) if isinstance(image, Image) else image for image in images]
 
 
 def pixel_batch(model: Model, images: Sequence[Any]) -> torch.Tensor:
-    """Stack on the model's device what its `prepare_image` gave, preparing any image that is still raw."""
-    tensors = [model.prepare_image(image) if isinstance(image, Image) else image for image in images]
-    return torch.stack(tensors).to(model.runtime.device, model.runtime.dtype)
+    """The prepared images, stacked on the model's device."""
+    import torch
+
+    return torch.stack(prepared(model, images)).to(model.runtime.device, model.runtime.dtype)

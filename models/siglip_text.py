@@ -4,16 +4,17 @@ from typing import Any
 
 import torch
 
-from vlbench.models.layers import Layer, linear_of, pooled_states
+from vlbench.models.layers import Layer, are_plain, linear_of, pooled_states
 
 _ACTIVATIONS = {"gelu_pytorch_tanh": "tanh", "gelu": "none", "quick_gelu": "quick"}
 
 
-def encode_ids(tower: Any, ids: torch.Tensor) -> torch.Tensor:
+def layers_of(tower: Any) -> list[Layer] | None:
+    """None where the layers do more than their weights say, as under an adapter."""
     activation = _ACTIVATIONS.get(tower.config.hidden_act)
-    if activation is None:
-        return torch.as_tensor(tower(input_ids=ids).pooler_output)
-    layers = [
+    if activation is None or not are_plain(tower.encoder, "transformers."):
+        return None
+    return [
         Layer(
             attention_norm=layer.layer_norm1,
             query=linear_of(layer.self_attn.q_proj),
@@ -28,6 +29,8 @@ def encode_ids(tower: Any, ids: torch.Tensor) -> torch.Tensor:
         )
         for layer in tower.encoder.layers
     ]
-    return torch.as_tensor(
-        tower.head(tower.final_layer_norm(pooled_states(layers, tower.embeddings(input_ids=ids), -1)))
-    )
+
+
+def encode_ids(tower: Any, layers: list[Layer], ids: torch.Tensor) -> torch.Tensor:
+    pooled = pooled_states(layers, tower.embeddings(input_ids=ids), -1)
+    return torch.as_tensor(tower.head(tower.final_layer_norm(pooled)))

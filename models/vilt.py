@@ -1,17 +1,19 @@
 """ViLT's retrieval head (Kim et al., 2021): one logit that was trained to rank, and is no probability."""
 
-import math
+from __future__ import annotations
 
-import torch
-from torch import Tensor
-from torch.nn import functional
-from torch.nn.utils.rnn import pad_sequence
+import math
+from typing import TYPE_CHECKING
 
 from vlbench.models.hf_matching import MatchingModel, Pairs
 from vlbench.models.pair_scores import head_logits
 
+if TYPE_CHECKING:
+    from torch import Tensor
+
 
 class Vilt(MatchingModel):
+    config_name = "vilt"
     architecture = "ViltForImageAndTextRetrieval"
     harmless = ("*.position_ids", "itm_score.*", "mlm_score.*")
     pairs_per_image = 4
@@ -21,11 +23,24 @@ class Vilt(MatchingModel):
     def _max_tokens(self) -> int:
         return int(self._config.max_position_embeddings)
 
+    def _library_score(self, pixels: Tensor, ids: Tensor) -> float:
+        import torch
+
+        # The library shuffles the patches, and with no limit it keeps them all.
+        self._network.vilt.embeddings.config.max_image_length = -1
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(0)
+            features = self._network.vilt(input_ids=ids, pixel_values=pixels).pooler_output
+        return float(head_logits(self._network.rank_output, features))
+
     def _encode(self, pixels: list[Tensor]) -> list[Tensor]:
         return [self._embed(image) for image in pixels]
 
     def _embed(self, pixels: Tensor) -> Tensor:
         """Every patch of one unpadded image, in order. The library would draw them at random."""
+        import torch
+        from torch.nn import functional
+
         embeddings = self._network.vilt.embeddings
         patches = embeddings.patch_embeddings(pixels[None])
         first, rest = embeddings.position_embeddings[:, :1], embeddings.position_embeddings[:, 1:]
@@ -34,6 +49,9 @@ class Vilt(MatchingModel):
         return torch.cat([embeddings.cls_token + first, (patches + positions).flatten(2).mT], dim=1)[0]
 
     def _score_pairs(self, encoded: list[Tensor], pairs: Pairs) -> list[float]:
+        import torch
+        from torch.nn.utils.rnn import pad_sequence
+
         images = [encoded[owner] for owner in pairs.owners]
         real = [image.new_ones(len(image), dtype=torch.long) for image in images]
         output = self._network.vilt(

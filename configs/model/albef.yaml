@@ -5,3 +5,4 @@ checkpoint: https://storage.googleapis.com/sfr-pcl-data-research/ALBEF/ALBEF.pth
 head: itm
 image_size: null
 vocabulary: null
+weights_key: null

@@ -3,3 +3,4 @@ _target_: vlbench.models.blind_lm.BlindLanguageModel
 name: blind_lm
 checkpoint: distilbert/distilgpt2
 revision: null
+base: null

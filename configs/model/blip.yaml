@@ -4,3 +4,5 @@ name: blip
 checkpoint: Salesforce/blip-itm-base-coco
 revision: null
 enc_token: false
+base: null
+shortcuts: true

@@ -3,3 +3,5 @@ _target_: vlbench.models.bridgetower.BridgeTower
 name: bridgetower
 checkpoint: BridgeTower/bridgetower-base-itm-mlm
 revision: null
+base: null
+shortcuts: true

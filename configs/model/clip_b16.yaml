@@ -1,4 +1,4 @@
 # OpenAI's CLIP ViT-B/16.
 defaults: [clip, _self_]
 name: clip_b16
-arch: ViT-B-16-quickgelu
+default_arch: ViT-B-16-quickgelu

@@ -1,4 +1,4 @@
 # OpenAI's CLIP ViT-L/14.
 defaults: [clip, _self_]
 name: clip_l14
-arch: ViT-L-14-quickgelu
+default_arch: ViT-L-14-quickgelu

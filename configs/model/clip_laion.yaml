@@ -1,5 +1,5 @@
 # OpenCLIP ViT-B/32, trained on LAION-2B.
 defaults: [clip, _self_]
 name: clip_laion
-arch: ViT-B-32
+default_arch: ViT-B-32
 pretrained: laion2b_s34b_b79k

@@ -3,3 +3,5 @@ _target_: vlbench.models.hf_dual.HfDual
 name: hf_dual
 checkpoint: ???
 revision: null
+base: null
+shortcuts: true

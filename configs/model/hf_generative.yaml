@@ -5,3 +5,5 @@ checkpoint: ???
 revision: null
 prompt: 'Does this figure show "{caption}"? Please answer yes or no.'
 processor: {}
+base: null
+shortcuts: true

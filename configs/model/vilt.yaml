@@ -3,3 +3,5 @@ _target_: vlbench.models.vilt.Vilt
 name: vilt
 checkpoint: dandelin/vilt-b32-finetuned-coco
 revision: null
+base: null
+shortcuts: true

@@ -10,9 +10,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from vlbench.models.albef.layout import WIDTH
 from vlbench.models.albef.text import POSITIONS, VOCABULARY_SIZE
 
-WIDTH = 768
 _HEADS = 12
 _EPSILON = 1e-12
 

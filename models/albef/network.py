@@ -7,9 +7,9 @@ import torch
 from timm.models.vision_transformer import VisionTransformer
 from torch import Tensor, nn
 
-from vlbench.models.albef.bert import WIDTH, Embeddings, FusionLayer, Packing, TextLayer
+from vlbench.models.albef.bert import Embeddings, FusionLayer, Packing, TextLayer
+from vlbench.models.albef.layout import PATCH, WIDTH
 
-PATCH = 16
 DEPTH = 6
 """Of the text-only layers, and of the fusion layers that follow them."""
 _EMBEDDING = 256

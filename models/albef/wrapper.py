@@ -13,14 +13,20 @@ from PIL.Image import Image, Resampling
 from vlbench.errors import UserError, unknown_name
 from vlbench.files import user_cache_dir
 from vlbench.interfaces.model import DualEncoder, Model, PairScorer, Tokens
+from vlbench.models.albef.layout import Layout, read_layout
 from vlbench.models.albef.text import CaptionReader, read_vocabulary
+from vlbench.models.built_in import BuiltIn, loading
+from vlbench.models.pair_scores import head_logits, match_probabilities, regrouped
+from vlbench.models.pixels import Resize, pixel_batch, preprocessing_of
 from vlbench.store import key_of
-from vlbench.weights import digest_of, fingerprint_of, hub_file
+from vlbench.weights import HashedFiles, hub_file
+from vlbench.weights.hub import cached_commit
 
 if TYPE_CHECKING:
     import torch
 
-    from vlbench.models.albef.checkpoint import Layout
+    from vlbench.interfaces.heatmap import Heatmap, Margin
+    from vlbench.interfaces.preprocessing import Preprocessing
     from vlbench.models.albef.network import ContrastiveNetwork, MatchingNetwork
 
 _HEADS: dict[str, type[Model]] = {"itm": PairScorer, "itc": DualEncoder}
@@ -28,16 +34,22 @@ _MEAN = (0.48145466, 0.4578275, 0.40821073)
 _STD = (0.26862954, 0.26130258, 0.27577711)
 
 
-class Albef(PairScorer, DualEncoder):
+class Albef(BuiltIn, PairScorer, DualEncoder):
     """`checkpoint` is a file or a URL. `image_size` defaults to the checkpoint's own.
 
     `vocabulary` is a local copy of bert-base-uncased's `vocab.txt`, which otherwise comes from the hub.
+    `weights_key` chooses a network in a file that holds several.
     """
 
     score_formula = "softmax(itm_head(image, caption))[1]"
 
     def __init__(
-        self, checkpoint: str, head: str = "itm", image_size: int | None = None, vocabulary: str | None = None
+        self,
+        checkpoint: str,
+        head: str = "itm",
+        image_size: int | None = None,
+        vocabulary: str | None = None,
+        weights_key: str | None = None,
     ) -> None:
         if not checkpoint:
             raise UserError("Set model.checkpoint to the path or the URL of an ALBEF checkpoint.")
@@ -46,35 +58,49 @@ class Albef(PairScorer, DualEncoder):
         if image_size is not None and (not isinstance(image_size, int) or image_size < 16 or image_size % 16):
             raise UserError(f"model.image_size is {image_size!r}. Give a multiple of 16, such as 384.")
         self.checkpoint, self.head, self.image_size = str(checkpoint), head, image_size
-        self.vocabulary = vocabulary
+        self.vocabulary, self.weights_key = vocabulary, weights_key
 
     def can(self, capability: type[Model]) -> bool:
         return issubclass(_HEADS[self.head], capability)
 
-    @cached_property
-    def fingerprint(self) -> str:
-        weights = digest_of(self._path, self.runtime)
-        return fingerprint_of(self.runtime, "albef", weights, self.head, self._size, self._pieces)
+    def _identity(self) -> tuple[Any, ...]:
+        stored = self._layout.stored
+        key = () if stored.is_default else (stored.key,)
+        return "albef", self._layout.files.digest, self.head, self._size, self._pieces, *key
 
     def describe(self) -> dict[str, Any]:
         layout = "pre-training" if self._layout.pretraining else "retrieval"
-        return {"layout": layout, "image_size": self._size, "head": self.head}
+        return {"layout": layout, "image_size": self._size, "head": self.head} | self._layout.stored.facts()
+
+    def labels(self) -> dict[str, Any]:
+        return {} if self._is_url else self._layout.stored.archive.labels()
+
+    def notes(self) -> list[str]:
+        return self._layout.stored.notes()
+
+    def checkpoints(self) -> dict[str, str | None]:
+        # An address may hold a token.
+        return {self._path.name if self._is_url else self.checkpoint: None, **cached_commit(self._vocabulary)}
+
+    def downloads(self) -> list[str]:
+        absent = self._is_url and not _download_path(self.checkpoint).is_file()
+        return [PurePosixPath(urlsplit(self.checkpoint).path).name] if absent else []
 
     def load(self) -> None:
-        _ = self._reader, self._matching if self.head == "itm" else self._contrastive
+        with loading():
+            _ = self._reader, self._matching if self.head == "itm" else self._contrastive
+
+    def shared_preprocessing(self) -> Preprocessing:
+        return preprocessing_of(Resize(self._size, self._size, int(Resampling.BICUBIC)), _MEAN, _STD)
 
     def prepare_image(self, image: Image) -> torch.Tensor:
-        from vlbench.models.pixels import normalised
-
-        return normalised(image.resize((self._size, self._size), Resampling.BICUBIC), _MEAN, _STD)
+        pixels: torch.Tensor = self.shared_preprocessing()(image)
+        return pixels
 
     def tokenize_texts(self, texts: list[str]) -> list[Tokens]:
         return [self._reader.read(text) for text in texts]
 
     def score(self, images: list[Image], texts: list[list[str]]) -> list[list[float]]:
-        from vlbench.models.pair_scores import head_logits, match_probabilities, regrouped
-        from vlbench.models.pixels import pixel_batch
-
         self._require("itm")
         if not any(texts):
             return [[] for _ in texts]
@@ -82,14 +108,19 @@ class Albef(PairScorer, DualEncoder):
         return regrouped(match_probabilities(head_logits(self._matching.itm_head, features)), texts)
 
     def encode_images(self, images: list[Image]) -> torch.Tensor:
-        from vlbench.models.pixels import pixel_batch
-
         self._require("itc")
         return self._contrastive.embed_images(pixel_batch(self, images))
 
     def encode_texts(self, texts: list[str]) -> torch.Tensor:
         self._require("itc")
         return self._contrastive.embed_captions(self._ids(texts))
+
+    def heatmap(self, image: Image, margin: Margin) -> Heatmap | None:
+        from vlbench.models.maps.albef import contrastive_map, matching_map
+
+        if self.head == "itc":
+            return contrastive_map(self._contrastive, self.prepare_image, image, margin)
+        return matching_map(self._matching, self.prepare_image, self._ids(list(margin.texts)), image, margin)
 
     def _require(self, head: str) -> None:
         if self.head != head:
@@ -98,10 +129,16 @@ class Albef(PairScorer, DualEncoder):
     def _ids(self, texts: list[str]) -> list[tuple[int, ...]]:
         return [tokens.ids for tokens in self.tokenize_texts(texts)]
 
+    @property
+    def _is_url(self) -> bool:
+        return re.match("https?://", self.checkpoint, re.IGNORECASE) is not None
+
     @cached_property
     def _path(self) -> Path:
-        if re.match("https?://", self.checkpoint, re.IGNORECASE):
-            return _downloaded(self.checkpoint)
+        if self._is_url:
+            from vlbench.data.download import download
+
+            return download(self.checkpoint, _download_path(self.checkpoint))
         path = Path(self.checkpoint).expanduser()
         if not path.is_file():
             raise UserError(
@@ -112,24 +149,25 @@ class Albef(PairScorer, DualEncoder):
 
     @cached_property
     def _layout(self) -> Layout:
-        from vlbench.models.albef.checkpoint import read_layout
-
-        return read_layout(self._path)
+        return read_layout(HashedFiles(self._path, self.runtime), self.weights_key)
 
     @property
     def _size(self) -> int:
         return self.image_size or self._layout.image_size
 
     @cached_property
-    def _pieces(self) -> list[str]:
+    def _vocabulary(self) -> Path:
         if self.vocabulary is not None:
             path = Path(str(self.vocabulary)).expanduser()
-            return read_vocabulary(path / "vocab.txt" if path.is_dir() else path)
+            return path / "vocab.txt" if path.is_dir() else path
         try:
-            path = hub_file("google-bert/bert-base-uncased", "vocab.txt")
+            return hub_file("google-bert/bert-base-uncased", "vocab.txt")
         except UserError as error:
             raise UserError(f"{error} model.vocabulary takes the path of its vocab.txt.") from error
-        return read_vocabulary(path)
+
+    @cached_property
+    def _pieces(self) -> list[str]:
+        return read_vocabulary(self._vocabulary)
 
     @cached_property
     def _reader(self) -> CaptionReader:
@@ -150,13 +188,11 @@ class Albef(PairScorer, DualEncoder):
         return load_network(ContrastiveNetwork, self._layout, self._size, self.runtime)
 
 
-def _downloaded(url: str) -> Path:
-    from vlbench.data.download import download
-
+def _download_path(url: str) -> Path:
     try:
         stem = PurePosixPath(urlsplit(url).path).stem
     except ValueError as error:
         raise UserError("model.checkpoint is not a valid URL. Check the address.") from error
     # Two addresses may end in the same file name.
     name = f"{re.sub('[^A-Za-z0-9_]', '_', stem)[:40]}-{key_of(url).hex()}.pth"
-    return download(url, user_cache_dir() / "weights" / name)
+    return user_cache_dir() / "weights" / name

@@ -1,49 +1,60 @@
 """An open_clip model, loaded, with the preprocessing and the tokenizer that belong to it."""
 
-import pickle
+import json
+from functools import cache, lru_cache
+from pathlib import Path
 from typing import Any
 
-import open_clip
 import torch
-from PIL.Image import Image
-from torch.overrides import TorchFunctionMode
+from PIL.Image import Image, Resampling
 
 from vlbench.errors import UserError
 from vlbench.interfaces.model import Runtime, Tokens
+from vlbench.interfaces.preprocessing import Preprocessing
+from vlbench.models.clip.architecture import Config, context_length, image_size, is_json, sized
+from vlbench.models.clip.library import open_clip
+from vlbench.models.clip.loading import load_model
 from vlbench.models.clip.source import Source, creation_arguments
+from vlbench.models.clip.stored import find_clip
 from vlbench.models.clip.towers import Towers
-from vlbench.models.pixels import normalised
+from vlbench.models.pixels import Resize, Steps, preprocessing_of
+from vlbench.weights import Checkpoint, first_line
+
+_FILTERS = {"bicubic": Resampling.BICUBIC, "bilinear": Resampling.BILINEAR}
+# The engine reads a few thousand captions before it has them encoded.
+_REMEMBERED_CAPTIONS = 2**15
 
 
 class Network:
-    def __init__(self, source: Source, tuned_from: str | None, runtime: Runtime) -> None:
-        arguments = creation_arguments(source, tuned_from)
-        try:
-            with _SkipRandomStart():
-                model = open_clip.create_model(**arguments, require_pretrained=True)
-        except Exception as error:  # A foreign file can fail anywhere in open_clip's conversions.
-            raise UserError(_explain(source, error)) from error
+    def __init__(
+        self,
+        source: Source,
+        tuned_from: str | None,
+        runtime: Runtime,
+        weights_key: str | None = None,
+        adapter: Checkpoint | None = None,
+    ) -> None:
+        with source.unchanged():
+            arguments = creation_arguments(source, tuned_from)
+            self.path = Path(arguments["pretrained"])
+            stored = find_clip(self.path, weights_key)
+            self.config = sized(source.config, stored.shapes if stored else {}, str(self.path))
+            model = load_model(self.config, source.arch, self.path, stored, adapter)
+            self.tokenizer = _tokenizer(source, self.config)
         self.towers = Towers(model.requires_grad_(False).eval().to(runtime.device, runtime.dtype))
-        preprocessing = open_clip.transform.PreprocessCfg(**model.visual.preprocess_cfg)
-        *self._resizing, _to_tensor, self._normalising = open_clip.transform.image_transform_v2(
-            preprocessing, False
-        ).transforms
-        hub = source.repository is not None and source.repository.revision is not None
-        name = f"hf-hub:{source.repository.source}" if source.repository and hub else arguments["model_name"]
-        self.tokenizer = open_clip.get_tokenizer(name)
+        self.preprocessing = _preprocessing(image_size(self.config), arguments["preprocessing"])
         if getattr(self.tokenizer, "reduction_fn", None) is not None:
             raise UserError(
                 "This model's tokenizer drops words at random, so its scores could not be repeated."
             )
 
     def pixels(self, image: Image) -> torch.Tensor:
-        for step in self._resizing:
-            image = step(image)
-        return normalised(image, self._normalising.mean, self._normalising.std)
+        pixels: torch.Tensor = self.preprocessing(image if image.mode == "RGB" else image.convert("RGB"))
+        return pixels
 
     def tokens(self, texts: list[str]) -> list[Tokens]:
         length = self.tokenizer.context_length
-        if type(self.tokenizer) is open_clip.SimpleTokenizer:
+        if type(self.tokenizer).__name__ == "SimpleTokenizer":
             read = [self.tokenizer.encode(text) for text in texts]
             return [Tokens(tuple(ids[: length - 2]), len(ids) > length - 2) for ids in read]
         # A caption was cut if, given room for one more token, it reads otherwise than with padding added.
@@ -55,25 +66,40 @@ class Network:
         ]
 
 
-class _SkipRandomStart(TorchFunctionMode):
-    """Drawing random weights takes longer than reading the real ones, which strictly replace them all."""
+def _preprocessing(size: Any, stated: Config) -> Preprocessing:
+    usual = open_clip().pretrained.get_pretrained_cfg("ViT-B-32", "openai")
+    keys = ("mean", "std", "interpolation", "resize_mode", "fill_color")
+    options = {key: value for key in keys if (value := stated.get(key) or usual.get(key)) is not None}
+    high, wide = (size, size) if isinstance(size, int) else size
+    mode, resample = options["resize_mode"], _FILTERS.get(options["interpolation"])
+    if resample is not None and (mode == "squash" or (mode == "shortest" and high == wide)):
+        resize = Resize(wide, high, int(resample), high if mode == "shortest" else None)
+        return preprocessing_of(resize, options["mean"], options["std"])
+    *steps, _, normalising = open_clip(whole=True).image_transform((high, wide), False, **options).transforms
+    name = f"open_clip {high} {wide} {options}"
+    return preprocessing_of(Steps(tuple(steps)), normalising.mean, normalising.std, name)
 
-    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        kwargs = kwargs or {}
-        if getattr(func, "__name__", "") in ("normal_", "uniform_", "kaiming_uniform_"):
-            return args[0] if args else kwargs["tensor"]
-        return func(*args, **kwargs)
+
+def _tokenizer(source: Source, config: Config) -> Any:
+    """The one that `open_clip.get_tokenizer` picks, for a config that need not have a registered name."""
+    text, length = config["text_cfg"], context_length(config)
+    options = dict(text.get("tokenizer_kwargs", {}))
+    if name := text.get("hf_tokenizer_name"):
+        if source.repository is not None and source.repository.revision is None:
+            name = source.repository.location
+        options |= {"tokenizer_mode": text["tokenizer_mode"]} if text.get("tokenizer_mode") else {}
+        try:
+            return open_clip().tokenizer.HFTokenizer(name, context_length=length, **options)
+        except (OSError, ValueError) as error:
+            raise UserError(f"Cannot load the tokenizer of {name}: {first_line(error)}") from error
+    if "siglip" in source.arch.lower() and not is_json(source.arch):
+        return open_clip(whole=True).get_tokenizer(source.arch, length)
+    return _simple_tokenizer(length, json.dumps(options))
 
 
-def _explain(source: Source, error: Exception) -> str:
-    name = source.file or source.tag or source.digest
-    if isinstance(error, pickle.UnpicklingError) or "weights_only" in str(error):
-        return (
-            f"{name} is damaged, or holds more than tensors; pickled code is never run. "
-            "Save only the model's state_dict, and give that file."
-        )
-    reason = " ".join(str(error).split())
-    return (
-        f"Cannot load {name} into the architecture {source.arch}: {reason[:300]}{'...' if len(reason) > 300 else ''} "
-        "Check that the file is whole, and that model.arch is its architecture."
-    )
+@cache
+def _simple_tokenizer(length: int, options: str) -> Any:
+    """One for all the checkpoints of a sweep, which read the same captions."""
+    tokenizer = open_clip().tokenizer.SimpleTokenizer(context_length=length, **json.loads(options))
+    tokenizer.encode = lru_cache(_REMEMBERED_CAPTIONS)(tokenizer.encode)
+    return tokenizer

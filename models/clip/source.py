@@ -2,18 +2,24 @@
 
 from __future__ import annotations
 
-import json
-from dataclasses import dataclass
-from importlib.util import find_spec
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from vlbench.errors import UserError, unknown_name
+from vlbench.errors import UserError
 from vlbench.interfaces.model import Runtime
-from vlbench.weights import Checkpoint, digest_of, find_checkpoint, first_line
+from vlbench.models.clip.architecture import Config, is_json, read_architecture, split_config
+from vlbench.models.clip.library import open_clip
+from vlbench.models.fitting import CONFIGS, OPEN_CLIP_CONFIG, refuse_misfit
+from vlbench.weights import Checkpoint, HashedFiles, find_checkpoint, first_line
 
-_CONFIG = "open_clip_config.json"
-_WEIGHTS = ("open_clip_model.safetensors", "open_clip_pytorch_model.bin")
+# In the order in which open_clip looks for them.
+WEIGHTS = (
+    *("open_clip_model.safetensors", "open_clip_pytorch_model.safetensors"),
+    *("open_clip_pytorch_model.bin", "open_clip_pytorch_model.pth"),
+    *("model.safetensors", "pytorch_model.bin", "pytorch_model.pth", "model.pth"),
+)
 _SUFFIXES = (".pt", ".pth", ".bin", ".ckpt", ".safetensors", ".npz")
 _PREPROCESSING = ("mean", "std", "interpolation", "resize_mode")
 
@@ -23,74 +29,100 @@ class Source:
     """Exactly one of `tag`, `file` and `repository` is set."""
 
     arch: str
-    config: dict[str, Any]
-    digest: str
+    config: Config
+    preprocessing: Config = field(default_factory=dict)
     tag: str | None = None
-    file: Path | None = None
+    file: HashedFiles | None = None
     repository: Checkpoint | None = None
+
+    @property
+    def content(self) -> Checkpoint | str:
+        """What names the weights in a fingerprint."""
+        return self.repository or (self.file.digest if self.file else f"{self.arch}:{self.tag}")
+
+    def unchanged(self) -> AbstractContextManager[None]:
+        files = self.file or self.repository
+        return files.unchanged() if files else nullcontext()
+
+    def local_weights(self) -> Path | None:
+        """The file of weights, unless it has to be downloaded."""
+        if self.repository is None or self.repository.revision is not None:
+            return self.file.path if self.file else None
+        return _weights_in(self.repository)
 
 
 def find_source(arch: str, pretrained: str, runtime: Runtime) -> Source:
     """Downloads no weights, and does not import open_clip, which takes seconds."""
     path = Path(pretrained).expanduser()
     if path.is_file():
-        return Source(arch, _arch_config(arch), digest_of(path, runtime), file=path)
-    if path.suffix in _SUFFIXES:
+        return Source(arch, *read_architecture(arch), file=HashedFiles(path, runtime))
+    if path.suffix in _SUFFIXES and not path.is_dir():
         raise UserError(f"The checkpoint {pretrained} does not exist. Check model.pretrained.")
-    if "/" not in pretrained and not (path / _CONFIG).is_file():
-        return Source(arch, _arch_config(arch), f"{arch}:{pretrained}", tag=pretrained)
+    if "/" not in pretrained and not any((path / name).is_file() for name in CONFIGS):
+        if is_json(arch):
+            raise UserError(
+                f"'{pretrained}' is not a file. With a JSON model.arch, model.pretrained must be one."
+            )
+        return Source(arch, *read_architecture(arch), tag=pretrained)
     name = pretrained.removeprefix("hf-hub:").removeprefix("local-dir:")
-    repository = find_checkpoint(name, runtime, probe=_CONFIG)
-    try:
-        config = json.loads(repository.file(_CONFIG).read_bytes())["model_cfg"]
-    except (ValueError, KeyError, TypeError) as error:
-        raise UserError(f"{_CONFIG} of {name} is not JSON with a model_cfg.") from error
-    return Source(f"as in its {_CONFIG}", config, repository.digest, repository=repository)
+    repository = find_checkpoint(name, runtime, probe=CONFIGS[::-1])
+    if not repository.has(OPEN_CLIP_CONFIG):
+        if repository.has(CONFIGS[1]):
+            raise UserError(
+                f"{name} is a PEFT adapter. Give it as model.adapter={name}, "
+                "and the weights that it was trained on as model.pretrained."
+            )
+        refuse_misfit(repository, "clip")
+        raise UserError(
+            f"{name} has no {OPEN_CLIP_CONFIG}. Give its file of weights as model.pretrained, with model.arch."
+        )
+    config = split_config(repository.settings(OPEN_CLIP_CONFIG), f"{OPEN_CLIP_CONFIG} of {name}")
+    return Source(f"as in its {OPEN_CLIP_CONFIG}", *config, repository=repository)
 
 
 def creation_arguments(source: Source, tuned_from: str | None) -> dict[str, Any]:
-    """For `open_clip.create_model`, with the weights on disk. A known mismatch is an error, not a warning."""
-    import open_clip
-
+    """`pretrained`, the weights on disk, and their `preprocessing`. A known mismatch is an error."""
     if source.repository is not None:
-        return {"model_name": f"local-dir:{_download(source.repository)}"}
-    arguments: dict[str, Any] = {"model_name": source.arch, "pretrained": str(source.file)}
+        return {"pretrained": _weights_in(source.repository), "preprocessing": source.preprocessing}
+    weights, preprocessing = source.local_weights(), source.preprocessing
     if tag := source.tag or tuned_from:
         published = _published(source, tag)
-        arguments["force_preprocess_cfg"] = {
-            key: published[key] for key in _PREPROCESSING if key in published
-        }
+        preprocessing = {key: published[key] for key in _PREPROCESSING if key in published} | preprocessing
         if source.tag:
             try:
-                arguments["pretrained"] = open_clip.download_pretrained(published)
+                weights = open_clip().download_pretrained(published)
             except Exception as error:  # open_clip passes on whatever its two download routes raise.
                 raise UserError(
                     f"Cannot download the '{tag}' weights of {source.arch}: {first_line(error)} "
                     "Check your connection, or give a local copy as model.pretrained=FILE."
                 ) from error
-        return arguments
-    tags = open_clip.list_pretrained_tags_by_model(source.arch)
-    usual = open_clip.transform.PreprocessCfg()
-    if tags and all(
-        any(
-            open_clip.get_pretrained_cfg(source.arch, tag)[key] != getattr(usual, key)
-            for key in _PREPROCESSING
-        )
-        for tag in tags
-    ):
+    elif not preprocessing:
+        _refuse_unusual_preprocessing(source)
+    return {"pretrained": weights, "preprocessing": preprocessing}
+
+
+def _refuse_unusual_preprocessing(source: Source) -> None:
+    table = open_clip().pretrained
+    tags = table.list_pretrained_tags_by_model(source.arch)
+    usual = table.get_pretrained_cfg("ViT-B-32", "openai")
+    published = [table.get_pretrained_cfg(source.arch, tag) for tag in tags]
+    if tags and all(any(one[key] != usual[key] for key in _PREPROCESSING) for one in published):
         raise UserError(
-            f"Published {source.arch} models have their own preprocessing, which {source.file} does not record. "
-            f"Name the one that it follows, such as model.tuned_from={tags[0]}."
+            f"Published {source.arch} models have their own preprocessing, which {source.local_weights()} does "
+            f"not record. Name the one that it follows, such as model.tuned_from={tags[0]}."
         )
-    return arguments
 
 
 def _published(source: Source, tag: str) -> dict[str, Any]:
-    import open_clip
-
+    table = open_clip().pretrained
+    if is_json(source.arch):
+        raise UserError(
+            "model.tuned_from is a tag of a named architecture. With a JSON model.arch, "
+            "state quick_gelu and any preprocess_cfg in that file."
+        )
     plain = source.arch.removesuffix("-quickgelu")
     for arch in (source.arch, plain, f"{plain}-quickgelu"):
-        if published := open_clip.get_pretrained_cfg(arch, tag):
+        if published := table.get_pretrained_cfg(arch, tag):
             quick = published.get("quick_gelu", False)
             if quick != source.config.get("quick_gelu", False):
                 raise UserError(
@@ -98,29 +130,18 @@ def _published(source: Source, tag: str) -> dict[str, Any]:
                     f"{source.arch} would give wrong scores. Use model.arch={plain}{'-quickgelu' if quick else ''}."
                 )
             return dict(published)
-    tags = ", ".join(open_clip.list_pretrained_tags_by_model(plain)) or "none"
+    tags = ", ".join(table.list_pretrained_tags_by_model(plain)) or "none"
     raise UserError(f"'{tag}' is not a file, a hub name or a tag of {source.arch}. Its tags: {tags}.")
 
 
-def _arch_config(arch: str) -> dict[str, Any]:
-    spec = find_spec("open_clip")
-    file = Path(spec.origin or "" if spec else "").parent / "model_configs" / f"{arch}.json"
-    if file.is_file():
-        return dict(json.loads(file.read_bytes()))
-    import open_clip
-
-    if arch not in open_clip.list_models():
-        if ":" in arch:
-            raise UserError(f"Give a hub name or a folder as model.pretrained={arch}, not as model.arch.")
-        raise unknown_name("open_clip architecture", arch, open_clip.list_models())
-    return dict(open_clip.get_model_config(arch))
-
-
-def _download(repository: Checkpoint) -> Path:
-    """The folder that holds the repository's config and weights."""
-    if repository.revision is None:
-        return Path(repository.source)
-    try:
-        return repository.file(_WEIGHTS[0]).parent
-    except UserError:
-        return repository.file(_WEIGHTS[1]).parent
+def _weights_in(repository: Checkpoint) -> Path:
+    if usual := next((name for name in WEIGHTS if repository.has(name)), None):
+        return repository.file(usual)
+    others = sorted(name for name in repository.names or () if name.endswith(_SUFFIXES))
+    if len(others) != 1:
+        problem = f"several files of weights ({', '.join(others[:4])})" if others else "no file of weights"
+        raise UserError(
+            f"Cannot load {repository.source}: it has {problem}. Give one as model.pretrained, "
+            f"and its {OPEN_CLIP_CONFIG} as model.arch."
+        )
+    return repository.file(others[0])

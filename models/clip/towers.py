@@ -3,43 +3,56 @@
 from typing import Any
 
 import torch
-from open_clip import transformer
-from open_clip.model import CLIP, CustomTextCLIP
 from torch import Tensor, nn
 
-from vlbench.models.layers import Layer, linear_of, pooled_states
+from vlbench.models.layers import Layer, are_plain, linear_of, pooled_states
 from vlbench.models.prefixes import PrefixTree
+
+_PLAIN_MODELS = ("CLIP", "CustomTextCLIP")
 
 
 class Towers:
+    """The layers are looked up at each call, so that weights which are changed in memory are the ones that run."""
+
     def __init__(self, network: Any) -> None:
         self.network = network
-        self.image_layers = self.text_layers = None
-        if type(network) not in (CLIP, CustomTextCLIP):
-            return
-        visual = network.visual
-        if (
-            type(visual) is transformer.VisionTransformer
+        self.image_shortcut = self.text_shortcut = True
+        self._text = getattr(network, "text", network)
+
+    @property
+    def image_layers(self) -> list[Layer] | None:
+        visual = self.network.visual
+        plain = (
+            self.image_shortcut
+            and _kind(self.network) in _PLAIN_MODELS
+            and _kind(visual) == "VisionTransformer"
             and visual.pool_type == "tok"
             and visual.attn_pool is None
-        ):
-            self.image_layers = _layers(visual.transformer)
-        self._text = text = getattr(network, "text", network)
-        if (
-            type(text) in (CLIP, transformer.TextTransformer)
+            and are_plain(visual, "open_clip.")
+        )
+        return _layers(visual.transformer) if plain else None
+
+    @property
+    def text_layers(self) -> list[Layer] | None:
+        text = self._text
+        plain = (
+            self.text_shortcut
+            and _kind(self.network) in _PLAIN_MODELS
+            and _kind(text) in ("CLIP", "TextTransformer")
             and text.attn_mask is not None  # None where tokens see those after them.
             and getattr(text, "cls_emb", None) is None
             and not getattr(text, "use_pad_mask", False)
-            and (text.text_pool_type if text is network else text.pool_type) == "argmax"
-        ):
-            self.text_layers = _layers(text.transformer)
+            and (text.text_pool_type if text is self.network else text.pool_type) == "argmax"
+            and are_plain(text.transformer, "open_clip.")
+        )
+        return _layers(text.transformer) if plain else None
 
     def encode_images(self, pixels: Tensor) -> Tensor:
-        visual = self.network.visual
+        visual, layers = self.network.visual, self.image_layers
         embeddings: Tensor = (
             self.network.encode_image(pixels)
-            if self.image_layers is None
-            else visual.ln_post(pooled_states(self.image_layers, self._embed(pixels), 0)) @ visual.proj
+            if layers is None
+            else visual.ln_post(pooled_states(layers, self._embed(pixels), 0)) @ visual.proj
         )
         return embeddings
 
@@ -54,28 +67,34 @@ class Towers:
         return embedded
 
     def encode_texts(self, ids: Tensor, device: str) -> Tensor:
-        if self.text_layers is None:
+        layers = self.text_layers
+        if layers is None:
             embeddings: Tensor = self.network.encode_text(ids.to(device))
             return embeddings
         text = self._text
         ends = ids.argmax(dim=1).tolist()
         tree = PrefixTree([row[: end + 1] for row, end in zip(ids.tolist(), ends, strict=True)], device)
         embedded = text.token_embedding(tree.tokens) + text.positional_embedding[tree.positions]
-        pooled: Tensor = text.ln_final(tree.last_states(self.text_layers, embedded))
+        pooled: Tensor = text.ln_final(tree.last_states(layers, embedded))
         projection = text.text_projection
         if projection is not None:
-            pooled = projection(pooled) if isinstance(projection, nn.Linear) else pooled @ projection
+            pooled = projection(pooled) if isinstance(projection, nn.Module) else pooled @ projection
         return pooled
+
+
+def _kind(module: Any) -> str:
+    """By name, since `library` may have loaded open_clip's classes a second time."""
+    return type(module).__name__
 
 
 def _layers(stack: Any) -> list[Layer] | None:
     """None unless every block is the plain kind."""
     layers = []
     for block in getattr(stack, "resblocks", ()):
-        if type(block) is not transformer.ResidualAttentionBlock or not isinstance(block.ls_1, nn.Identity):
+        if _kind(block) != "ResidualAttentionBlock" or not isinstance(block.ls_1, nn.Identity):
             return None
         gelu = block.mlp.gelu
-        if type(gelu) not in (nn.GELU, transformer.QuickGELU):
+        if _kind(gelu) not in ("GELU", "QuickGELU"):
             return None
         query, key, value = zip(
             block.attn.in_proj_weight.chunk(3), block.attn.in_proj_bias.chunk(3), strict=True

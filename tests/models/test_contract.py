@@ -19,7 +19,7 @@ from vlbench.config import target_of
 from doubles.tiny_chat_models import ARCHITECTURES, save_tiny_model
 from doubles.tiny_matchers import MAX_TOKENS, PIECES, SMALL, bert_tokenizer
 
-REAL = ("siglip", "smolvlm", "blind_length", "blind_lm")
+REAL = ("siglip", "siglip2", "smolvlm", "blind_length", "blind_lm")
 CLIPS = ("clip", "clip_b16", "clip_l14", "clip_laion")
 SEEDED = ("albef", "blip", "vilt", "bridgetower", "hf_dual", "hf_generative", *CLIPS)
 
@@ -78,7 +78,10 @@ def test_every_config_that_scores_captions_is_covered():
     assert sorted(names) == sorted(REAL + SEEDED)
 
 
-@pytest.mark.parametrize("case", [*REAL, *SEEDED, "albef model.head=itc", "noise"])
+# SigLIP 2 shares SigLIP's wrapper, and test_hf_dual.py holds its real weights to the library.
+@pytest.mark.parametrize(
+    "case", [*(name for name in REAL if name != "siglip2"), *SEEDED, "albef model.head=itc", "noise"]
+)
 def test_a_built_in_wrapper_passes_its_checks(case, cli, seeded_weights):
     name, *options = case.split()
     code, out, err = cli("check", name, *options, *(seeded_weights(name) if name in SEEDED else ()))

@@ -72,6 +72,7 @@ def test_any_batch_scores_as_the_library_scores_each_pair(name, tiny_matcher):
         assert_agrees(wrapper, reference, [noise(*size) for size, _ in batch], [texts for _, texts in batch])
 
     agrees()
+    assert wrapper.notes() == []
 
 
 @each_model

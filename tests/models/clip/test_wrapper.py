@@ -51,7 +51,12 @@ def test_the_default_architecture_matches_open_clip(photos):
     model, preprocess = save_clip("ViT-B-32-quickgelu", "seeded.pt")
     ours = vlbench.load_model("clip", pretrained="seeded.pt")
     assert_same(ours, model, preprocess, photos)
-    assert ours.describe() == {"arch": "ViT-B-32-quickgelu", "activation": "QuickGELU"}
+    assert ours.describe() == {
+        "arch": "ViT-B-32-quickgelu",
+        "activation": "QuickGELU",
+        "image_size": 224,
+        "context_length": 77,
+    }
     Path("seeded.pt").unlink()
 
 
@@ -123,7 +128,7 @@ def test_a_tag_is_downloaded_through_open_clip_and_a_failure_is_an_error(monkeyp
 def test_each_preset_is_a_published_tag_with_its_activation(monkeypatch, preset):
     monkeypatch.setattr(open_clip, "download_pretrained", lambda config: config["hf_hub"])
     config = compose([f"model={preset}"])["model"]
-    source = find_source(config["arch"], config["pretrained"], Clip.runtime)
+    source = find_source(config["arch"] or config["default_arch"], config["pretrained"], Clip.runtime)
     assert ("laion" if preset == "clip_laion" else "openai") in creation_arguments(source, None)["pretrained"]
 
 

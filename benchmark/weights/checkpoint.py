@@ -1,0 +1,177 @@
+"""A checkpoint that is a folder or a hub repository, and its parts as transformers loads them."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from dataclasses import dataclass, field
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from vlbench.errors import UserError
+from vlbench.interfaces.model import Runtime
+from vlbench.store import key_of
+from vlbench.weights.hub import AbsentFileError, file_hashes, find_snapshot, hub_file, is_cached
+from vlbench.weights.local import HashedFiles, is_read
+from vlbench.weights.refusals import check_keys, first_line
+
+
+def fingerprint_of(runtime: Runtime, *parts: Any) -> str:
+    """A fingerprint of the precision and of `parts`: a digest of the weights, and the options that matter."""
+    return key_of(runtime.precision, json.dumps(parts, sort_keys=True, default=str)).hex()
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """A local folder, or one commit of a hub repository."""
+
+    source: str
+    revision: str | None
+    """None for a folder."""
+    digest: str
+    """Of the files' content. Commits that differ only in their README have the same."""
+    names: frozenset[str] | None = None
+    """Its files, where they are known."""
+    hashed: HashedFiles | None = field(default=None, compare=False)
+
+    @property
+    def former_digest(self) -> str:
+        """The digest in results that name a repository's content by its commit."""
+        return self.digest if self.revision is None else f"{self.source}@{self.revision}"
+
+    @property
+    def location(self) -> str:
+        """What to give to a library, with `revision`."""
+        return str(self.hashed.path) if self.hashed else self.source
+
+    def commits(self) -> dict[str, str | None]:
+        return {self.source: self.revision}
+
+    def is_here(self, *names: str) -> bool:
+        """Whether one of these files can be read without a download."""
+        return self.revision is None or any(is_cached(self.source, name, self.revision) for name in names)
+
+    def unchanged(self) -> AbstractContextManager[None]:
+        """Read its files within this block, which raises if they are not those that `digest` names."""
+        return self.hashed.unchanged() if self.hashed else nullcontext()
+
+    def has(self, *names: str) -> bool:
+        """Whether it has any of these files. Where the hub gave no list, that takes a download."""
+        if self.names is not None:
+            return not self.names.isdisjoint(names)
+        for name in names:
+            with suppress(UserError):
+                return bool(self.file(name))
+        return False
+
+    def file(self, name: str) -> Path:
+        """One of its files, downloaded if need be."""
+        if self.revision is not None:
+            return hub_file(self.source, name, self.revision)
+        path = Path(self.location, name)
+        if not path.is_file():
+            raise AbsentFileError(
+                f"The checkpoint {self.source} has no {name}. Give a folder with all its files."
+            )
+        return path
+
+    def settings(self, name: str) -> dict[str, Any]:
+        """One of its JSON files, or nothing if it has none of that name."""
+        if not self.has(name):
+            return {}
+        with self.unchanged():
+            try:
+                return dict(json.loads(self.file(name).read_bytes()))
+            except (ValueError, TypeError) as error:
+                raise UserError(
+                    f"{name} of {self.source} is not a JSON object: {first_line(error)}"
+                ) from error
+
+    def part(self, loader: Any, **options: Any) -> Any:
+        """`loader.from_pretrained` on this checkpoint, for a tokenizer, a processor or a config."""
+        with self.unchanged():
+            return self._loaded(loader, **options)
+
+    def tokenizer(self, **options: Any) -> Any:
+        from transformers import AutoTokenizer
+
+        tokenizer = self.part(AutoTokenizer, **options)
+        # Without its files a tokenizer still loads, and then reads every word as unknown.
+        if len(tokenizer) <= len(tokenizer.all_special_ids):
+            raise UserError(
+                f"The checkpoint {self.source} has no vocabulary. Save its tokenizer beside the weights."
+            )
+        return tokenizer
+
+    def image_processor(self) -> Any:
+        from transformers import AutoImageProcessor
+
+        # Pillow resized the training images. The default back end, torchvision, gives other pixels.
+        return self.part(AutoImageProcessor, backend="pil")
+
+    def network(self, loader: Any, runtime: Runtime, harmless: Sequence[str] = (), **options: Any) -> Any:
+        """A transformers model in eval mode on the runtime's device. See `check_keys` for `harmless`."""
+        with self.unchanged():
+            network, info = self._loaded(
+                loader, dtype=runtime.dtype, output_loading_info=True, ignore_mismatched_sizes=True, **options
+            )
+            misshapen = [name for name, *_ in info["mismatched_keys"]]
+            check_keys(self.source, [*info["missing_keys"], *misshapen], info["unexpected_keys"], harmless)
+            network = network.to(runtime.device).eval()
+            if self.hashed:  # Tensors that stay mapped from a file would follow whatever is written to it.
+                for tensor in chain(network.parameters(), network.buffers()):
+                    if tensor.is_cpu:
+                        tensor.data = tensor.data.clone()
+        return network
+
+    def _loaded(self, loader: Any, **options: Any) -> Any:
+        from safetensors import SafetensorError
+
+        try:
+            with _quiet_transformers():
+                return loader.from_pretrained(self.location, revision=self.revision or "main", **options)
+        except (OSError, ValueError, SafetensorError) as error:
+            raise UserError(f"Cannot load {self.source}: {first_line(error)}") from error
+
+
+def find_checkpoint(
+    name: str, runtime: Runtime, revision: str | None = None, probe: str | Sequence[str] = "config.json"
+) -> Checkpoint:
+    """Resolve a folder or a hub name. Of a hub repository only one small file among `probe` is downloaded."""
+    path = Path(name).expanduser()
+    if path.is_dir():
+        hashed = HashedFiles(path, runtime)
+        names = frozenset(file.name for file in hashed.path.iterdir())
+        return Checkpoint(str(path), None, hashed.digest, names, hashed)
+    if path.exists() or name.startswith((".", "/", "~")) or name.count("/") > 1:
+        raise UserError(
+            f"The checkpoint {name} is not a folder. Give a folder or a hub name such as org/model."
+        )
+    snapshot = find_snapshot(name, revision, [probe] if isinstance(probe, str) else probe)
+    hashes = file_hashes(name, snapshot)
+    if not hashes:
+        return Checkpoint(name, snapshot.name, f"{name}@{snapshot.name}")
+    content = [part for entry in sorted(hashes.items()) if is_read(entry[0]) for part in entry]
+    return Checkpoint(name, snapshot.name, key_of("hub", *content).hex(), frozenset(hashes))
+
+
+@contextmanager
+def _quiet_transformers() -> Iterator[None]:
+    """Its loading report repeats what `check_keys` says, and its bar fights with ours. Downloads keep theirs."""
+    from huggingface_hub import utils as hub
+    from transformers.utils import logging
+
+    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    silence = bars and not hub.are_progress_bars_disabled()
+    logging.set_verbosity_error()
+    if silence:
+        logging.disable_progress_bar()
+        hub.enable_progress_bars()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(verbosity)
+        if silence:
+            logging.enable_progress_bar()

@@ -1,0 +1,109 @@
+"""An open_clip architecture's config: where it comes from, and what a file's tensors say of it."""
+
+from __future__ import annotations
+
+import json
+import math
+from copy import deepcopy
+from pathlib import Path
+from typing import Any
+
+from vlbench.data.documents import read_json
+from vlbench.errors import UserError, unknown_name
+from vlbench.models.archive import Shapes
+from vlbench.models.clip.library import open_clip, package_folder
+
+Config = dict[str, Any]
+
+_RESNET_STRIDE = 32
+
+
+def is_json(arch: str) -> bool:
+    return arch.lower().endswith(".json")
+
+
+def read_architecture(arch: str) -> tuple[Config, Config]:
+    """The model's config and any preprocessing that comes with it, from a name or a JSON file."""
+    if is_json(arch):
+        return split_config(read_json(Path(arch).expanduser()), arch)
+    file = package_folder() / "model_configs" / f"{arch}.json"
+    if file.is_file():
+        return json.loads(file.read_bytes()), {}
+    library = open_clip(whole=True)
+    if arch not in library.list_models():
+        if ":" in arch:
+            raise UserError(f"Give a hub name or a folder as model.pretrained={arch}, not as model.arch.")
+        raise unknown_name("open_clip architecture", arch, library.list_models())
+    return library.get_model_config(arch), {}
+
+
+def split_config(content: Any, name: str) -> tuple[Config, Config]:
+    """Of a model config as open_clip ships them, or of an open_clip_config.json, which adds preprocessing."""
+    config = content.get("model_cfg", content) if isinstance(content, dict) else None
+    if not isinstance(config, dict) or not (
+        "embed_dim" in config and all(isinstance(config.get(key), dict) for key in ("vision_cfg", "text_cfg"))
+    ):
+        raise UserError(f"{name} is not an open_clip model config, with embed_dim, vision_cfg and text_cfg.")
+    return config, content.get("preprocess_cfg") or {}
+
+
+def image_size(config: Config) -> Any:
+    return config["vision_cfg"].get("image_size", 224)
+
+
+def context_length(config: Config) -> int:
+    return int(config["text_cfg"].get("context_length", 77))
+
+
+def sized(config: Config, shapes: Shapes, name: str) -> Config:
+    """`config` with the image size and the context length that the position tables were trained for."""
+    config = deepcopy(config)
+    vision, text = config["vision_cfg"], config["text_cfg"]
+    if table := shapes.get("positional_embedding") or shapes.get("text.positional_embedding"):
+        length = table[0] - bool(text.get("embed_cls"))
+        if length != context_length(config):
+            text["context_length"] = length
+    if grid := _grid(shapes):
+        cells, patch = grid
+        size = image_size(config)
+        high, wide = (size, size) if isinstance(size, int) else size
+        # A timm tower's table may or may not have a row for a class token.
+        spare = (0, 1) if "timm_model_name" in vision else (0,)
+        if cells - (high // patch) * (wide // patch) not in spare:
+            side = math.isqrt(cells)
+            if cells - side**2 not in spare:
+                raise UserError(
+                    f"{name} has positions for {cells} image patches, which make no square. "
+                    "Give model.arch a JSON file that states its image_size."
+                )
+            vision["image_size"] = side * patch
+    return config
+
+
+def _grid(shapes: Shapes) -> tuple[int, int] | None:
+    """How many patches have a position, and a patch's side in pixels."""
+    if (table := shapes.get("visual.positional_embedding")) and (kernel := shapes.get("visual.conv1.weight")):
+        return table[0] - 1, kernel[-1]
+    if table := shapes.get("visual.attnpool.positional_embedding"):
+        return table[0] - 1, _RESNET_STRIDE
+    table, kernel = shapes.get("visual.trunk.pos_embed"), shapes.get("visual.trunk.patch_embed.proj.weight")
+    return (table[1], kernel[-1]) if table and kernel and len(table) == 3 else None
+
+
+def fitting_names(shapes: Shapes) -> list[str]:
+    """open_clip's own vision transformers that have these tensors' widths, depth and patches."""
+    kernel, projection, words = (
+        shapes.get(name) for name in ("visual.conv1.weight", "visual.proj", "token_embedding.weight")
+    )
+    if not (kernel and projection and words):
+        return []
+    depth = len({name.split(".")[3] for name in shapes if name.startswith("visual.transformer.resblocks.")})
+    names = []
+    for file in sorted((package_folder() / "model_configs").glob("*.json"), key=lambda file: file.stem):
+        config = json.loads(file.read_bytes())
+        vision = [config["vision_cfg"].get(key) for key in ("width", "patch_size", "layers")]
+        if [*vision, config["embed_dim"], config["text_cfg"].get("width")] == [
+            *(kernel[0], kernel[-1], depth, projection[-1], words[-1])
+        ] and sized(config, shapes, file.stem) == config:
+            names.append(file.stem)
+    return names

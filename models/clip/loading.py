@@ -1,0 +1,102 @@
+"""Building an open_clip model, and filling every one of its tensors from a file."""
+
+from copy import deepcopy
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch.overrides import TorchFunctionMode
+
+from vlbench.errors import UserError
+from vlbench.models.adapters import adapted, with_adapter_layers
+from vlbench.models.clip.architecture import Config, fitting_names
+from vlbench.models.clip.library import open_clip
+from vlbench.models.clip.stored import has_adapter_layers
+from vlbench.models.networks import StoredNetwork
+from vlbench.weights import Checkpoint, check_keys, first_line
+
+# OpenAI's archives hold their sizes as tensors. The others are constants, which some releases saved.
+_HARMLESS = ("input_resolution", "context_length", "vocab_size", "*attn_mask", "*.position_ids")
+_RANDOM = ("normal_", "uniform_", "kaiming_uniform_", "trunc_normal_")
+
+
+def load_model(
+    config: Config, arch: str, path: Path, stored: StoredNetwork | None, adapter: Checkpoint | None
+) -> Any:
+    """On the CPU, in float32."""
+    model = _built(config, arch)
+    if stored is None:
+        try:
+            open_clip(whole=True).load_checkpoint(model, str(path))
+        except Exception as error:  # A foreign file can fail anywhere in open_clip's conversion.
+            raise UserError(
+                f"Cannot load {path} into the architecture {arch}: {first_line(error)}"
+            ) from error
+    elif has_adapter_layers(stored):
+        if adapter is None:
+            raise UserError(
+                f"{path} holds an unmerged PEFT adapter, whose scale it does not record. "
+                "Give the folder of its adapter_config.json as model.adapter."
+            )
+        with_adapter_layers(model, adapter)
+        _fill(model, stored, arch)
+        return model
+    else:
+        _fill(model, stored, arch)
+    return model if adapter is None else adapted(model, adapter)
+
+
+def _built(config: Config, arch: str) -> Any:
+    """As `open_clip.create_model` does, which takes no config but by a registered name."""
+    config = deepcopy(config)
+    vision, text = config["vision_cfg"], config["text_cfg"]
+    timm, hf = "timm_model_name" in vision, "hf_model_name" in text
+    vision |= {"timm_model_pretrained": False} if timm else {}
+    text |= {"hf_model_pretrained": False} if hf else {}
+    library = open_clip(whole=timm or hf or "multimodal_cfg" in config)
+    kind = library.model.CustomTextCLIP if config.pop("custom_text", False) or hf else library.model.CLIP
+    try:
+        with torch.random.fork_rng(devices=[]), _SkipRandomStart():
+            return (library.CoCa if "multimodal_cfg" in config else kind)(**config)
+    except (TypeError, ValueError, AssertionError, OSError) as error:
+        raise UserError(f"open_clip cannot build the architecture {arch}: {first_line(error)}") from error
+
+
+def _fill(model: Any, stored: StoredNetwork, arch: str) -> None:
+    library = open_clip()
+    state = library.convert.convert_state_dict(model, stored.read(stored.stored_names))
+    if "positional_embedding" in state and not hasattr(model, "positional_embedding"):
+        state = library.model.convert_to_custom_text_state_dict(state)
+    # timm builds its towers for a size of its own.
+    found, built = state.get("visual.trunk.pos_embed"), model.state_dict().get("visual.trunk.pos_embed")
+    if found is not None and built is not None and found.shape != built.shape:
+        model.visual.set_input_size(model.visual.image_size)
+    own = model.state_dict()
+    # A cosine uses neither, and trainers add, reshape and move them.
+    for name in ("logit_scale", "logit_bias"):
+        value = state.pop(name, own.get(name))
+        if name in own:
+            state[name] = value.reshape(own[name].shape)
+    missing = [name for name in own if name not in state or state[name].shape != own[name].shape]
+    unexpected = [name for name in state if name not in own]
+    name = f"{stored.archive.path}{f' (under {stored.key})' if stored.key else ''}"
+    try:
+        check_keys(name, missing, unexpected, _HARMLESS)
+    except UserError as error:
+        fitting = [other for other in fitting_names(stored.shapes) if other != arch]
+        advice = (
+            f"Its sizes are those of model.arch={' or '.join(fitting)}." if fitting else "Check model.arch."
+        )
+        raise UserError(f"{error} It was read as {arch}. {advice}") from error
+    filled = {name: state[name].to(own[name].dtype) for name in own if name not in missing}
+    model.load_state_dict(own | filled, assign=True)
+
+
+class _SkipRandomStart(TorchFunctionMode):
+    """Drawing random weights takes longer than reading the real ones, which strictly replace them all."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs = kwargs or {}
+        if getattr(func, "__name__", "") in _RANDOM:
+            return args[0] if args else kwargs["tensor"]
+        return func(*args, **kwargs)
