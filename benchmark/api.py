@@ -1,4 +1,4 @@
-"""The Python interface."""
+"""Running one cell from Python."""
 
 from __future__ import annotations
 
@@ -7,51 +7,73 @@ from pathlib import Path
 from typing import Any
 
 from vlbench.errors import UserError
-from vlbench.interfaces.dataset import Dataset
 from vlbench.interfaces.model import Model
 from vlbench.interfaces.task import Json, Task
+from vlbench.randomness import untouched_generators
 
 
-def evaluate(
-    model: Any,
-    task: str | Task[Any] = "itc",
-    dataset: str | os.PathLike[str] | Dataset[Any] = "demo",
-    **options: Any,
-) -> Json:
+@untouched_generators()
+def evaluate(model: Any, task: str | Task[Any] = "itc", dataset: Any = "demo", **options: Any) -> Json:
     """Run one cell as the command line does, write its files, and return the result JSON.
 
-    `model` is a config's name or a wrapper object. `dataset` may also be the path of a file of captions.
-    `options` are config keys, with dots where they are nested: `max_items=100`, `**{"model.head": "itc"}`.
-    `config_dir` names a folder of your own configs. A mistake raises `UserError`.
+        result = vlbench.evaluate("siglip", dataset="pairs.csv", max_items=100)
+
+    Args:
+        model: A config's name, or a wrapper object.
+        task: A config's name, or a `Task` object.
+        dataset: A config's name or a `Dataset` object; or, for the task's own reader, the path of a file or
+            a folder, a DataFrame or a list of dicts.
+        options: Config keys, with dots where they are nested: `max_items=100`, `**{"model.head": "itc"}`.
+            `config_dir` names a folder of your own configs.
+
+    Raises:
+        UserError: For a mistake, with its cause and remedy.
     """
+    from vlbench import objects
     from vlbench.config import as_model
-    from vlbench.run.cell import build_cell
+    from vlbench.run.plan import plan_cell
     from vlbench.run.runner import run_cell
     from vlbench.run.session import Session
 
-    if isinstance(dataset, os.PathLike) or (isinstance(dataset, str) and _names_a_file(dataset)):
+    table = dataset if objects.is_table(dataset) else None
+    if table is not None:
+        dataset = "custom"
+    elif isinstance(dataset, os.PathLike) or (isinstance(dataset, str) and _is_path(dataset, options)):
         dataset, options = "custom", {"dataset.path": os.fspath(dataset), **options}
     chosen = {"model": model if isinstance(model, str) else as_model(model), "task": task, "dataset": dataset}
-    objects: dict[str, Any] = {group: value for group, value in chosen.items() if not isinstance(value, str)}
-    if "task" in objects and dataset == "demo":
+    given: dict[str, Any] = {group: value for group, value in chosen.items() if not isinstance(value, str)}
+    if "task" in given and dataset == "demo":
         raise UserError("A task object has no demo data. Pass a dataset too.")
-    for key in options:
-        if key.partition(".")[0] in objects and key != "model.name":
-            raise UserError(f"{key} cannot be set on an object. Pass it to the object's constructor.")
-    config = _compose({group: name for group, name in chosen.items() if group not in objects}, options)
-    config |= {group: _config_of(group, value, options) for group, value in objects.items()}
-    session = Session(objects.get("model"))
+    objects.refuse_options(given, options)
+    for key in ("suite", "dry_run"):
+        if options.get(key):
+            raise UserError(
+                f"evaluate runs one cell, and takes no {key}. Use the command line, or an Evaluator."
+            )
+    names = {group: name for group, name in chosen.items() if group not in given}
+    if "task" in given:
+        names |= _task_with_reader_for(given["task"], options)
+    config = _compose(names, options)
+    config |= {group: objects.config_of(group, value, options) for group, value in given.items()}
+    if table is not None:
+        given["dataset"] = objects.table_dataset(config, table)
+    session = Session(given.get("model"))
     try:
-        cell = build_cell(config, session, objects.get("task"), objects.get("dataset"))
-        return run_cell(cell, session).result
+        cell = plan_cell(config, session, given.get("task"), given.get("dataset"))
+        return run_cell(cell, session).result.as_json()
     finally:
         session.close()
 
 
+@untouched_generators()
 def load_model(name: str, **options: Any) -> Model:
-    """The wrapper that a config names, such as `load_model("albef", checkpoint="mscoco.pth")`.
+    """The wrapper that a config names. It loads its weights when they are first needed, and keeps them.
 
-    It loads its weights when they are first needed, and keeps them between calls of `evaluate`.
+        model = vlbench.load_model("albef", checkpoint="mscoco.pth")
+
+    Args:
+        name: A model config's name.
+        options: The config's keys, and `config_dir`.
     """
     from vlbench.config import build_model
 
@@ -65,26 +87,34 @@ def load_model(name: str, **options: Any) -> Model:
     return model
 
 
-def _names_a_file(dataset: str) -> bool:
-    return Path(dataset).suffix.lower() in (".csv", ".tsv", ".json", ".jsonl", ".xlsx")
+def _is_path(dataset: str, options: dict[str, Any]) -> bool:
+    """A config's name wins over a folder that has it too."""
+    from vlbench import catalog
+
+    if dataset in catalog.entries("dataset", _folders(options)):
+        return False
+    return Path(dataset).suffix[1:].isalpha() or Path(dataset).expanduser().exists()
 
 
-def _config_of(group: str, value: Any, options: dict[str, Any]) -> Json:
-    """What the result records in place of an object's config."""
-    from vlbench.identity import class_name, wrapper_of
+def _task_with_reader_for(task: object, options: dict[str, Any]) -> dict[str, str]:
+    """A task object has no config, so a file is read as by the config of its class, or of a base class."""
+    import yaml
 
-    if group == "model":
-        name = options.get("model.name") or getattr(value, "name", None)
-        return {"_target_": class_name(wrapper_of(value)), "name": name if isinstance(name, str) else None}
-    if not isinstance(value, Task if group == "task" else Dataset):
-        raise UserError(f"{group} must be a name or a {group.title()} object, not a {type(value).__name__}.")
-    plain = {key: entry for key, entry in vars(value).items() if isinstance(entry, str | int | float)}
-    return {"_target_": class_name(value), **plain}
+    from vlbench import catalog
+
+    classes = [f"{cls.__module__}.{cls.__qualname__}" for cls in type(task).__mro__]
+    for name, path in catalog.entries("task", _folders(options)).items():
+        if (yaml.safe_load(path.read_bytes()) or {}).get("_target_") in classes:
+            return {"task": name}
+    return {}
+
+
+def _folders(options: dict[str, Any]) -> list[Any]:
+    return [options["config_dir"]] if options.get("config_dir") else []
 
 
 def _compose(choices: dict[str, Any], options: dict[str, Any]) -> Json:
     from vlbench.config import compose
 
-    values = dict(options)
-    folder = values.pop("config_dir", None)
-    return compose([f"{group}={name}" for group, name in choices.items()], [folder] if folder else [], values)
+    values = {key: value for key, value in options.items() if key != "config_dir"}
+    return compose([f"{group}={name}" for group, name in choices.items()], _folders(options), values)

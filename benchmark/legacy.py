@@ -1,6 +1,7 @@
 """The adapter that runs a wrapper written for VL-CheckList unchanged."""
 
 import tempfile
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -22,7 +23,10 @@ class LegacyScorer(PairScorer):
     def __init__(self, wrapper: Any) -> None:
         self.wrapper = wrapper
         self.name = wrapper.model_name() if hasattr(wrapper, "model_name") else type(wrapper).__name__
-        self.fingerprint = getattr(wrapper, "fingerprint", None)
+
+    @property
+    def fingerprint(self) -> str | None:  # type: ignore[misc]
+        return getattr(self.wrapper, "fingerprint", None)
 
     def score(self, images: list["Image"], texts: list[list[str]]) -> list[list[float]]:
         with tempfile.TemporaryDirectory() as folder:
@@ -30,7 +34,9 @@ class LegacyScorer(PairScorer):
             pairs = [(path, text) for path, captions in zip(paths, texts, strict=True) for text in captions]
             reply = self.wrapper.predict([p for p, _ in pairs], [t for _, t in pairs], src_type="local")
         try:
-            matches = [float(row[1]) for row in reply["probs"]]
+            # VL-CheckList's itc loop reads reply["probs"], and its itm loop reply[0].
+            rows = reply["probs"] if isinstance(reply, Mapping) and "probs" in reply else reply[0]
+            matches = [float(row[1]) for row in rows]
         except (TypeError, KeyError, IndexError, ValueError):
             matches = []
         if len(matches) != len(pairs):

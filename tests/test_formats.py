@@ -9,7 +9,7 @@ import pytest
 
 import vlbench
 from vlbench.report import build_report
-from vlbench.run.place import FORMAT_VERSION
+from vlbench.results.schema import FORMAT_VERSION
 
 from doubles import toys
 

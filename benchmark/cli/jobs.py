@@ -12,7 +12,8 @@ from vlbench import terminal
 from vlbench.cli.closing import Outcome
 from vlbench.config import resolve
 from vlbench.errors import MismatchError, UserError
-from vlbench.run.cell import Cell, build_cell
+from vlbench.run.cell import Cell
+from vlbench.run.plan import plan_cell
 from vlbench.run.runner import run_cell
 from vlbench.run.session import Session
 from vlbench.store import key_of
@@ -36,7 +37,9 @@ class CellJob:
         )
         names = (model + model_suffix, task, dataset + dataset_suffix)
         try:
-            cell = build_cell(resolve(config), self.session, None, None, model_suffix, dataset_suffix)
+            cell = plan_cell(
+                resolve(config), self.session, model_suffix=model_suffix, dataset_suffix=dataset_suffix
+            )
             names = (cell.model_name, cell.task.name, cell.dataset.name)
             if self.suffixes is not None:
                 _claim(cell, Path(hydra.runtime.output_dir))
@@ -55,12 +58,14 @@ class CellJob:
             if self.suffixes is not None:
                 terminal.err().print(f"{' / '.join(names)} {state}: {message}")
             return Outcome(names, state, message.strip())
-        return Outcome(names, "done", str(cell.place.result), finished.result, finished.summary.tables)
+        return Outcome(
+            names, "done", str(cell.output.result), finished.result.as_json(), finished.result.tables
+        )
 
 
 def _claim(cell: Cell, job_folder: Path) -> None:
     """No two cells of a sweep share a path, even on a file system that ignores case."""
-    claim = job_folder.parent / "claims" / key_of(str(cell.place.result).lower()).hex()
+    claim = job_folder.parent / "claims" / key_of(str(cell.output.result).lower()).hex()
     claim.parent.mkdir(exist_ok=True)
     try:
         with claim.open("x") as file:
@@ -68,5 +73,5 @@ def _claim(cell: Cell, job_folder: Path) -> None:
     except FileExistsError:
         if claim.read_text() != job_folder.name:  # A cluster may start the same job again.
             raise UserError(
-                f"Another cell of this sweep writes {cell.place.result}. Give each model and dataset its own name."
+                f"Another cell of this sweep writes {cell.output.result}. Give each model and dataset its own name."
             ) from None

@@ -120,7 +120,7 @@ class ModelIdentity:
         """An upgrade may correct how a photo is read, or one of our wrappers."""
         ours = code.code_of_modules("vlbench.data.images", within=("vlbench.data.images",))
         parts = [self._model.runtime.precision, ours, str(code.versions(code.DECODERS))]
-        for cls in type(self._model).__mro__:
+        for cls in type(self._wrapper).__mro__:
             if code.is_ours(cls) and not cls.__module__.startswith("vlbench.interfaces."):
                 return key_of(*parts, code.code_of_wrapper(cls), str(code.versions(code.NETWORKS))).hex()
         return key_of(*parts).hex()

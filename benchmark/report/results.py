@@ -8,7 +8,7 @@ from typing import Any
 from vlbench.data.documents import read_json
 from vlbench.errors import UserError
 from vlbench.interfaces.task import Figure, Json
-from vlbench.run.place import FORMAT_VERSION
+from vlbench.results.schema import FORMAT_VERSION
 
 HEADLINE = "total_acc"
 _RECORDS = ".records.jsonl"

@@ -1,73 +1,68 @@
-"""One model, one task and one dataset, built and checked against each other."""
+"""One model, one task and one dataset, ready to be scored."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
-from vlbench.config import build_dataset, build_task, target_of
+from vlbench import identity
 from vlbench.engine.core import Engine
-from vlbench.errors import MismatchError
 from vlbench.interfaces.dataset import Dataset
-from vlbench.interfaces.model import Model
 from vlbench.interfaces.task import Context, Json, Task
-from vlbench.run.place import Place
-from vlbench.run.session import Session
+from vlbench.results.layout import OutputPath
+from vlbench.results.schema import Identity
+from vlbench.run.selection import FileStates, Selection
 from vlbench.settings import Settings
+from vlbench.store import key_of
+from vlbench.suites import RollUp
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Cell:
     config: Json
     settings: Settings
     engine: Engine
     task: Task[Any]
+    task_key: str
     dataset: Dataset[Any]
+    selection: Selection
     model_name: str
+    labels: Json
+    roll_ups: Sequence[RollUp]
+    """Of the suites that it was asked for by."""
+    notes: Sequence[str]
+    """Made while it was built."""
+    from_objects: bool
+    """Whether any of the three is the caller's own object, of which no config tells all."""
 
     @property
     def context(self) -> Context[Any]:
-        return Context(self.engine, self.dataset, self.settings.seed)
+        return Context(self.engine, self.dataset, self.settings.seed, self.settings.explain)
 
     @property
-    def place(self) -> Place:
-        return Place.of(self.settings.output_dir, self.model_name, self.task.name, self.dataset.name)
+    def output(self) -> OutputPath:
+        return OutputPath.of(self.settings.output_dir, self.model_name, self.task.name, self.dataset.name)
 
     @property
     def label(self) -> str:
         return f"{self.model_name} / {self.task.name} / {self.dataset.name}"
 
+    @cached_property
+    def code_key(self) -> str:
+        """Of what turns scores into a result, and the seed that it uses."""
+        ours = identity.code_of_modules("vlbench.statistics", "vlbench.engine.matching")
+        return key_of(identity.code_of(self.task), ours, str(self.settings.seed)).hex()
 
-def build_cell(
-    config: Json,
-    session: Session,
-    task: Task[Any] | None = None,
-    dataset: Dataset[Any] | None = None,
-    model_suffix: str = "",
-    dataset_suffix: str = "",
-) -> Cell:
-    """`task` and `dataset`, if given, stand in for the config's. The suffixes tell a sweep's cells apart."""
-    settings = Settings.from_config(config)
-    task = task or build_task(config)
-    dataset = build_dataset(config) if dataset is None else dataset
-    dataset.name += dataset_suffix
-    if dataset.kind != task.data_kind:
-        raise MismatchError(
-            f"The dataset {dataset.name} holds {dataset.kind} data, and the task {task.name} needs "
-            f"{task.data_kind} data. `vlbench list` shows the datasets."
+    def files(self) -> FileStates:
+        return self.selection.files(self.engine.digests)
+
+    def identity(self, files: FileStates) -> Identity:
+        selection, model = self.selection, self.engine.identity
+        facts = (selection.listed, selection.missing, selection.notes, self.dataset.counts())
+        return Identity(
+            model=model.key,
+            model_settings=model.settings,
+            task=self.task_key,
+            data=identity.data_key(self.dataset, selection.items, files.digests, facts),
+            code=self.code_key,
         )
-    # A user's constructor may load weights, so the class is asked before the object is.
-    target = target_of("model", config["model"]) if session.model is None else None
-    if isinstance(target, type) and issubclass(target, Model) and not issubclass(target, task.needs):
-        raise _lacking(config["model"].get("name") or target.__name__, task)
-    engine = session.engine(config)
-    if not any(engine.model.can(capability) for capability in task.needs):
-        raise _lacking(engine.name, task)
-    cell = Cell(config, settings, engine, task, dataset, engine.name + model_suffix)
-    task.check(cell.context)
-    return cell
-
-
-def _lacking(model: str, task: Task[Any]) -> MismatchError:
-    needs = " or ".join(capability.__name__ for capability in task.needs)
-    return MismatchError(
-        f"The task {task.name} needs a {needs}, and the model {model} is not one. `vlbench list` shows the models."
-    )

@@ -4,12 +4,13 @@ The first line names the run. Each further line is an item's key, a checksum and
 a crash cut short or damaged is passed over, and its item is scored again.
 """
 
+import io
 import json
 import zlib
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from vlbench.interfaces.task import Json
 
@@ -17,11 +18,13 @@ _KEY_END, _CHECKSUM_END = 32, 40
 
 
 class Journal:
-    def __init__(self, path: Path, run: str) -> None:
+    """Without a `path` it is kept in memory."""
+
+    def __init__(self, path: Path | None, run: str = "") -> None:
         self.path = path
         self._header = f"vlbench journal 1 {run}\n".encode()
         self._offsets: dict[bytes, int] = {}
-        self._file = path.open("a+b")
+        self._file: BinaryIO = io.BytesIO() if path is None else path.open("a+b")
         self._file.seek(0)
         first = self._file.readline()
         self.discarded = first not in (b"", self._header)
@@ -73,10 +76,11 @@ class Journal:
     def close(self, finished: bool) -> None:
         with suppress(OSError):  # On a full disk, closing repeats the error that is on its way up.
             self._file.close()
-        if finished or not self._offsets:
+        if self.path and (finished or not self._offsets):
             self.path.unlink(missing_ok=True)
 
     def _append(self, line: bytes) -> None:
+        self._file.seek(self._end)
         self._file.write(line)
         self._file.flush()
         self._end += len(line)

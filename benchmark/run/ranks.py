@@ -12,7 +12,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, suppress
 from queue import SimpleQueue
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import cloudpickle
 import torch
@@ -23,13 +23,11 @@ from vlbench.errors import UserError
 from vlbench.interfaces.dataset import Item
 from vlbench.interfaces.model import Model
 from vlbench.interfaces.task import Json
+from vlbench.run.cell import Cell
 from vlbench.run.link import IDLE, Link, LinkError
-from vlbench.run.shares import Outcomes, Share, deal
+from vlbench.run.shards import Outcomes, Shard, deal
 from vlbench.run.worker import Job, Report, with_own_device
 from vlbench.settings import Settings
-
-if TYPE_CHECKING:
-    from vlbench.run.cell import Cell
 
 log = logging.getLogger(__name__)
 
@@ -61,10 +59,19 @@ class Team:
             environment = os.environ | {
                 "PYTHONPATH": os.pathsep.join(sys.path),
                 "OMP_NUM_THREADS": str(threads),
+                "LOCAL_WORLD_SIZE": str(len(devices)),
             }
             processes = {}
             for rank in range(1, len(devices)):
-                command = [sys.executable, "-c", _WORKER, path, str(rank), str(len(devices))]
+                command = [
+                    sys.executable,
+                    "-c",
+                    _WORKER,
+                    path,
+                    str(rank),
+                    str(len(devices)),
+                    str(os.getpid()),
+                ]
                 processes[rank] = subprocess.Popen(command, env=environment, stdin=subprocess.DEVNULL)
                 cleanup.callback(processes[rank].wait)
                 cleanup.callback(processes[rank].kill)
@@ -88,10 +95,10 @@ class Team:
             log.warning("Only %d of the devices are used: torchrun's --nproc-per-node decides.", started)
         return with_own_device(config, devices, int(os.environ.get("LOCAL_RANK", 0)))
 
-    def share(self, cell: Cell, items: Sequence[Item], model: Model | None) -> TeamShare:
+    def shard(self, cell: Cell, items: Sequence[Item], model: Model | None) -> RankShards:
         if self.broken:
             raise UserError("A rank has died. Start torchrun again; the run goes on from where it stopped.")
-        return TeamShare(self, cell, items, model)
+        return RankShards(self, cell, items, model)
 
     def close(self, status: int = 0) -> None:
         if self._devices is None:
@@ -101,14 +108,14 @@ class Team:
         self._cleanup.close()
 
 
-class TeamShare:
-    """Like a `Share`, but scored by all the ranks. `seconds` is the slowest one's."""
+class RankShards:
+    """Like a `Shard`, but scored by all the ranks. `seconds` is the slowest one's."""
 
     def __init__(self, team: Team, cell: Cell, items: Sequence[Item], model: Model | None) -> None:
         self.seconds = 0.0
         self._team = team
-        self._hands = deal(items, team.link.size)
-        self._own = Share(cell.task, [items[index] for index in self._hands[0]], cell.context)
+        self._dealt = deal(items, team.link.size)
+        self._own = Shard(cell.task, [items[index] for index in self._dealt[0]], cell.context)
         try:
             objects = cloudpickle.dumps((cell.task, cell.dataset, model))
         except Exception as error:
@@ -120,10 +127,10 @@ class TeamShare:
                 cell.config,
                 objects,
                 cell.engine.fingerprint,
-                [(items[i].id, *items[i].content()) for i in hand],
+                [(items[i].id, *items[i].content()) for i in indices],
             )
-            for rank, hand in enumerate(self._hands)
-            if rank and hand
+            for rank, indices in enumerate(self._dealt)
+            if rank and indices
         }
         self._inbox: SimpleQueue[tuple[int, Report]] = SimpleQueue()
         self._stop = threading.Event()
@@ -135,7 +142,7 @@ class TeamShare:
         try:
             with closing(self._own.outcomes()) as own:
                 for index, outcome in own:
-                    yield self._hands[0][index], outcome
+                    yield self._dealt[0][index], outcome
                     while not self._inbox.empty():
                         yield from self._take(working)
             while working:
@@ -154,7 +161,7 @@ class TeamShare:
             working.remove(rank)
             self.seconds = max(self.seconds, report.seconds)
         for index, outcome in report.outcomes:
-            yield self._hands[rank][index], outcome
+            yield self._dealt[rank][index], outcome
         if report.error is not None:
             raise UserError(f"Rank {rank} failed. {report.error}")
 

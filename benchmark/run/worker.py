@@ -2,20 +2,23 @@
 
 import os
 import pickle
+import shutil
 import signal
 import sys
 import threading
+import time
 import traceback
 from contextlib import closing
 from dataclasses import dataclass, field
+from pathlib import Path
 from queue import SimpleQueue
 from typing import Any
 
 from vlbench.errors import UserError
 from vlbench.interfaces.task import Context, Json
+from vlbench.run.engines import EngineSlot
 from vlbench.run.link import IDLE, Link, LinkError
-from vlbench.run.session import Session
-from vlbench.run.shares import Share
+from vlbench.run.shards import Shard
 from vlbench.settings import Settings
 
 _REPORT_EVERY = 0.1
@@ -58,14 +61,14 @@ def with_own_device(config: Json, devices: tuple[str, ...], local_rank: int) -> 
 
 def serve(link: Link, local_rank: int) -> int:
     """Take jobs until the first rank sends an exit status."""
-    session = Session()
+    slot = EngineSlot()
     try:
         while isinstance(job := link.receive(0, IDLE), Job):
             news: SimpleQueue[tuple[int, Any] | Report] = SimpleQueue()
             stop = threading.Event()
             reporter = threading.Thread(target=_report, args=(link, news, stop), daemon=True)
             reporter.start()
-            news.put(_work(job, session, local_rank, news, stop))
+            news.put(_work(job, slot, local_rank, news, stop))
             reporter.join()
         return int(job)
     except LinkError:
@@ -73,12 +76,12 @@ def serve(link: Link, local_rank: int) -> int:
 
 
 def _work(
-    job: Job, session: Session, local_rank: int, news: SimpleQueue[Any], stop: threading.Event
+    job: Job, slot: EngineSlot, local_rank: int, news: SimpleQueue[Any], stop: threading.Event
 ) -> Report:
     try:
         settings = Settings.from_config(job.config)
-        task, dataset, session.model = pickle.loads(job.objects)
-        engine = session.engine(with_own_device(job.config, settings.devices, local_rank))
+        task, dataset, slot.model = pickle.loads(job.objects)
+        engine = slot.engine(with_own_device(job.config, settings.devices, local_rank))
         if engine.fingerprint != job.fingerprint:
             raise UserError(
                 "It has other weights than the first rank. Give every machine the same checkpoint."
@@ -89,13 +92,13 @@ def _work(
             raise UserError(
                 f"It has other rows in {dataset.name} than the first rank. Give every machine the same data."
             )
-        share = Share(task, items, Context(engine, dataset, settings.seed))
-        with closing(share.outcomes()) as outcomes:
+        shard = Shard(task, items, Context(engine, dataset, settings.seed))
+        with closing(shard.outcomes()) as outcomes:
             for outcome in outcomes:
                 news.put(outcome)
                 if stop.is_set():
                     break
-        return Report(final=True, seconds=share.seconds)
+        return Report(final=True, seconds=shard.seconds)
     except Exception as error:
         return Report(
             final=True, error=str(error) if isinstance(error, UserError) else traceback.format_exc()
@@ -124,6 +127,16 @@ def main() -> int:
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The first rank answers Ctrl-C, and ends the others.
     path, rank, size = sys.argv[1], int(sys.argv[2]), int(sys.argv[3])
+    threading.Thread(target=_end_with_parent, args=(int(sys.argv[4]), Path(path).parent), daemon=True).start()
     store = dist.FileStore(path, -1)
     store.set(f"up {rank}", "")
     return serve(Link(store, rank, size, loopback=True), rank)
+
+
+def _end_with_parent(parent: int, folder: Path) -> None:
+    """Until the ranks are linked, nothing else would tell that the first was killed."""
+    if os.name == "posix":  # Elsewhere an orphan keeps its parent's number.
+        while os.getppid() == parent:
+            time.sleep(_REPORT_EVERY)
+        shutil.rmtree(folder, ignore_errors=True)
+        os._exit(1)

@@ -1,15 +1,17 @@
 import socket
 import subprocess
 import sys
+import time
 from pathlib import Path
 
+import psutil
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import vlbench
 from vlbench.interfaces.dataset import ImageRef, Item
-from vlbench.run.shares import deal
+from vlbench.run.shards import deal
 
 from doubles import runs, toys
 
@@ -93,3 +95,25 @@ def test_two_torchrun_nodes_on_loopback(command):
         for node in nodes:
             node.terminate()
     assert_sharded_as_plain("itc", "itm")
+
+
+def test_a_worker_ends_with_a_run_that_is_killed_while_it_starts(command):
+    first = subprocess.Popen(
+        [sys.executable, "-m", "vlbench", *command, "devices=[cpu,cpu]"], env=runs.environment()
+    )
+    try:
+        while not (workers := psutil.Process(first.pid).children()):
+            assert first.poll() is None
+            time.sleep(0.05)
+    finally:
+        first.kill()
+        first.wait()
+    for _ in range(2400):  # Far less than the ten minutes for which it would wait for the first rank.
+        try:
+            if workers[0].status() == psutil.STATUS_ZOMBIE:
+                return
+        except psutil.NoSuchProcess:
+            return
+        time.sleep(0.05)
+    workers[0].kill()
+    pytest.fail("the worker lives on")

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import vlbench
-from vlbench.run import results
+from vlbench.run import publish
 from vlbench.run.journal import Journal
 from vlbench.store import key_of
 
@@ -100,7 +100,7 @@ def test_a_disk_that_fills_while_writing_leaves_the_earlier_result_whole(command
     assert cli(*command, "max_items=5")[0] == 0
     before = runs.snapshot("output/pair")
     with monkeypatch.context() as patch:
-        patch.setattr(results.os, "fsync", full)
+        patch.setattr(publish.os, "fsync", full)
         code, _, err = cli(*command)
     assert (code, "No space left" in err) == (1, True)
     assert before.items() <= runs.snapshot("output/pair").items()

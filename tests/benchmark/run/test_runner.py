@@ -1,12 +1,19 @@
+import errno
 import hashlib
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 from PIL import Image
 
 import vlbench
-from vlbench.run.place import Place
+from vlbench.interfaces.dataset import ImageRef
+from vlbench.results.layout import OutputPath
+from vlbench.run.publish import locked
+from vlbench.tasks.captions.itc import Itc
+from vlbench.tasks.captions.rows import CaptionDataset, CaptionRow
 
 from doubles import runs, toys
 
@@ -122,7 +129,7 @@ def test_replacing_a_result_of_other_task_options_is_announced(caplog):
 
 def test_two_runs_cannot_write_one_cell_at_once():
     with (
-        Place.of(Path("output"), "Dual", "itc", "pairs").locked(),
+        locked(OutputPath.of(Path("output"), "Dual", "itc", "pairs")),
         pytest.raises(vlbench.UserError, match="Another run"),
     ):
         run()
@@ -208,3 +215,51 @@ def test_evaluate_works_inside_a_users_own_hydra_program():
     with initialize_config_dir(str(Path.cwd()), version_base="1.3"):
         assert run()["counts"]["scored"] == 36
         assert compose("theirs").rate == 3
+
+
+@pytest.mark.parametrize("reply", [lambda rows: (rows,), lambda rows: [rows, "more"], lambda rows: {0: rows}])
+def test_the_reply_that_vl_checklists_itm_loop_reads_is_taken_too(reply):
+    class Theirs:
+        def predict(self, image_paths, texts, src_type="local"):
+            return reply([[0.1, 0.9] if "true" in text else [0.8, 0.2] for text in texts])
+
+    assert run(Theirs(), task="itm")["total_acc"] == 1
+
+
+def test_a_dataset_object_without_a_name_goes_by_its_class():
+    class Mine(CaptionDataset):
+        def items(self):
+            return [CaptionRow("0", (ImageRef("0.png"),), ("true", "false"))]
+
+    assert run(dataset=Mine()) == runs.result("Dual", dataset="Mine")
+
+
+def test_a_file_system_without_locks_gets_a_warning(monkeypatch, caplog):
+    def no_locks(*arguments):
+        raise OSError(errno.ENOLCK, "No locks available")
+
+    monkeypatch.setattr(pytest.importorskip("fcntl"), "flock", no_locks)
+    assert run(output_dir=Path.cwd() / "nfs")["counts"]["scored"] == 36
+    assert "has no locks" in caplog.text
+
+
+def test_a_sample_that_cannot_be_drawn_costs_no_result_and_is_tried_again(monkeypatch, caplog):
+    options = {"config_dir": toys.write_configs()[1], "model.fingerprint": "v1", "num_samples": 1}
+    with monkeypatch.context() as patch:
+        patch.setattr(Itc, "draw", lambda *arguments: 1 / 0)
+        assert run("dual", **options) == runs.result("dual")
+    assert "could not draw the picture of row" in caplog.text
+    run("dual", **options)
+    assert Path("output/dual/itc/sample/pairs/cor-1.jpg").is_file()
+
+
+def test_the_first_call_leaves_the_random_generators_alone():
+    program = (
+        "import random, numpy, vlbench; from doubles import toys\n"
+        "class Drawing(toys.Dual):\n    def load(self): random.random(), numpy.random.rand()\n"
+        "random.seed(0); numpy.random.seed(0)\n"
+        "vlbench.evaluate(Drawing(), dataset='pairs.csv', num_samples=1)\n"
+        "assert random.random() == random.Random(0).random()\n"
+        "assert numpy.random.rand() == numpy.random.RandomState(0).rand()\n"
+    )
+    assert subprocess.run([sys.executable, "-c", program], env=runs.environment()).returncode == 0

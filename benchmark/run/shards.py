@@ -3,7 +3,7 @@
 import heapq
 import time
 from collections.abc import Generator, Sequence
-from typing import Any
+from typing import Any, Protocol
 
 from vlbench.errors import ImageError
 from vlbench.interfaces.dataset import Item
@@ -12,7 +12,17 @@ from vlbench.interfaces.task import Context, Json, Task
 Outcomes = Generator[tuple[int, Json | ImageError], None, None]
 
 
-class Share:
+class Scoring(Protocol):
+    """Items being scored, here or by several ranks."""
+
+    seconds: float
+
+    def outcomes(self) -> Outcomes: ...
+
+
+class Shard:
+    """Items that this process scores."""
+
     def __init__(self, task: Task[Any], items: Sequence[Item], context: Context[Any]) -> None:
         self._task, self._items, self._context = task, items, context
         self.seconds = 0.0
@@ -26,15 +36,22 @@ class Share:
         self.seconds = time.perf_counter() - engine.load_seconds - start
 
 
-def deal(items: Sequence[Item], hands: int) -> list[list[int]]:
-    """Indices for each rank. The rows of an image stay together, so that no image is encoded twice."""
+def deal(items: Sequence[Item], ranks: int, owners: dict[str, int] | None = None) -> list[list[int]]:
+    """Indices for each rank. The rows of an image stay together, so that no image is encoded twice.
+
+    `owners` remembers each image's rank from one call to the next.
+    """
+    owners = {} if owners is None else owners
     by_image: dict[str, list[int]] = {}
     for index, item in enumerate(items):
         by_image.setdefault(item.images[0].path if item.images else item.id, []).append(index)
-    dealt: list[list[int]] = [[] for _ in range(hands)]
-    loads = [(0, rank) for rank in range(hands)]
-    for indices in by_image.values():
+    dealt: list[list[int]] = [[] for _ in range(ranks)]
+    for image in by_image.keys() & owners.keys():
+        dealt[owners[image]] += by_image.pop(image)
+    loads = sorted((len(indices), rank) for rank, indices in enumerate(dealt))
+    for image, indices in by_image.items():
         load, rank = loads[0]
         dealt[rank] += indices
+        owners[image] = rank
         heapq.heapreplace(loads, (load + len(indices), rank))
     return [sorted(indices) for indices in dealt]

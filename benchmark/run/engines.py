@@ -1,0 +1,52 @@
+"""The one model that a process holds at a time."""
+
+from vlbench.config import build_model
+from vlbench.engine import devices
+from vlbench.engine.core import Engine
+from vlbench.engine.prepared import PreparedImages
+from vlbench.interfaces.model import Model
+from vlbench.interfaces.task import Json
+from vlbench.settings import Settings
+
+
+class EngineSlot:
+    """`model`, if set, is the caller's object, and stands in for the config's."""
+
+    def __init__(self, model: Model | None = None) -> None:
+        self.model = model
+        self._engine: Engine | None = None
+        self._engine_for: object = None
+        self._prepared = PreparedImages()
+
+    def engine(self, config: Json) -> Engine:
+        """The last cell's engine if the model is the same, and otherwise a new one in its place."""
+        settings = Settings.from_config(config)
+        wanted = (
+            config["model"],
+            settings.devices,
+            settings.precision,
+            settings.batch_size,
+            settings.cache_dir,
+            settings.workers,
+            settings.image_memory,
+        )
+        if self._engine is None or wanted != self._engine_for:
+            was_loaded = self._engine is not None and self._engine.loaded
+            self.close()
+            if was_loaded:
+                devices.release_memory()
+            device = settings.devices[0]
+            if (
+                settings.workers is None and len(settings.devices) > 1
+            ):  # The ranks share this machine's cores.
+                config = config | {"workers": max(1, devices.cores() // len(settings.devices))}
+            with devices.on_device(device if device == "auto" else devices.resolve_device(device)):
+                model = build_model(config) if self.model is None else self.model
+            self._engine = Engine.from_config(model, config, self.model is None, self._prepared)
+            self._engine_for = wanted
+        return self._engine
+
+    def close(self) -> None:
+        if self._engine is not None:
+            self._engine.close()
+        self._engine = None
