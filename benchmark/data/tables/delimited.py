@@ -8,8 +8,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from vlbench.data.limits import MAX_FILE_BYTES
-from vlbench.data.tables.columns import Cell, Columns, Row
-from vlbench.data.tables.grids import IMAGE_SUFFIX, Grid, Header, best_header, body, is_blank
+from vlbench.data.tables.cells import Cell, is_blank
+from vlbench.data.tables.columns import Entry, Wanted
+from vlbench.data.tables.grids import IMAGE_SUFFIX, Grid, Header, best_header, body
 from vlbench.errors import UserError
 
 _SEPARATORS = ",;\t|"
@@ -19,10 +20,10 @@ class _QuoteError(UserError):
     pass
 
 
-def read_delimited(text: str, path: Path, columns: Columns) -> list[Row]:
+def read_delimited(text: str, path: Path, columns: Wanted) -> list[Entry]:
     with _cells_of_any_length():
         separator, header = _find_header(text, path, columns)
-        positions = columns.locate(header.cells, header.place)
+        layout = columns.locate(header.cells, header.place)
         try:
             rows = list(body(_grid(text, path, separator), header))
         except _QuoteError:
@@ -30,11 +31,13 @@ def read_delimited(text: str, path: Path, columns: Columns) -> list[Row]:
             if separator != "\t" or '""' in text:
                 raise
             rows = list(body(_grid(text, path, separator, quoted=False), header))
-    _check_lengths(rows, header, separator, {positions[name] for name in columns.required})
-    return [columns.pick(cells, positions, place) for place, cells in rows]
+    # Of several columns under one name, the later ones may be blank.
+    never_blank = {layout.positions[name][0] for name in columns.required if name in layout.positions}
+    _check_lengths(rows, header, separator, never_blank)
+    return [Entry(place, cells, layout) for place, cells in rows]
 
 
-def _find_header(text: str, path: Path, columns: Columns) -> tuple[str, Header]:
+def _find_header(text: str, path: Path, columns: Wanted) -> tuple[str, Header]:
     """The separator is the one that splits a row into the wanted headings."""
     candidates = [
         (separator, header)

@@ -5,15 +5,17 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
-from vlbench.data.tables.columns import Cell, Columns, Row
+from vlbench.data.tables.cells import Cell, is_blank
+from vlbench.data.tables.columns import Entry, Wanted
 from vlbench.errors import UserError
 
 Grid = Iterable[tuple[str, Sequence[Cell]]]
 """Each row's place and cells."""
 
 HEADER_SEARCH_ROWS = 100
-IMAGE_SUFFIX = r"\.(?i:jpe?g|png|webp|tiff?|bmp|gif)"
+IMAGE_SUFFIX = r"\.(?i:jpe?g|png|webp|tiff?|bmp|gif|hei[cf]|avif)"
 _IMAGE_NAME = re.compile(rf"{IMAGE_SUFFIX}\s*$")
+_NUMBER_OR_FLAG = re.compile(r"[-+]?[\d.]+|true|false", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -30,20 +32,30 @@ def filled(grid: Grid) -> Iterator[tuple[str, Sequence[Cell]]]:
     return ((place, cells) for place, cells in grid if not all(map(is_blank, cells)))
 
 
-def is_blank(cell: Cell) -> bool:
-    return isinstance(cell, str) and not cell.strip()
+def best_header(grid: Grid, columns: Wanted) -> Header | None:
+    """The first of the top rows that name most of the required columns. None for a blank grid.
 
-
-def best_header(grid: Grid, columns: Columns) -> Header | None:
-    """The first of the top rows that name most of the required columns. None for a blank grid."""
-    best = None
+    Data can look like headings (`photo`, `True`, `False`). So a row below one that is as wide is the header
+    only if it names every column and holds no value, and the rows above it named none.
+    """
+    best, widest = None, 0
     for index, (place, cells) in enumerate(islice(filled(grid), HEADER_SEARCH_ROWS)):
-        found = columns.found_in(cells)
-        if best is None or found > best.found:
+        found, width = columns.found_in(cells), sum(not is_blank(cell) for cell in cells)
+        complete = found == len(columns.required)
+        if best is None or width > widest:
+            taken = best is None or found >= best.found
+        else:
+            taken = complete and not best.found and not any(map(_is_value, cells))
+        if taken:
             best = Header(place, cells, index, found)
-        if found == len(columns.required):
-            break
+            if complete:
+                break
+        widest = max(widest, width)
     return best
+
+
+def _is_value(cell: Cell) -> bool:
+    return not isinstance(cell, str) or bool(_NUMBER_OR_FLAG.fullmatch(cell.strip()) or _IMAGE_NAME.search(cell))
 
 
 def body(grid: Grid, header: Header) -> Iterator[tuple[str, Sequence[Cell]]]:
@@ -59,6 +71,6 @@ def body(grid: Grid, header: Header) -> Iterator[tuple[str, Sequence[Cell]]]:
             yield place, cells
 
 
-def read_grid(grid: Grid, header: Header, columns: Columns) -> list[Row]:
-    positions = columns.locate(header.cells, header.place)
-    return [columns.pick(cells, positions, place) for place, cells in body(grid, header)]
+def read_grid(grid: Grid, header: Header, columns: Wanted) -> list[Entry]:
+    layout = columns.locate(header.cells, header.place)
+    return [Entry(place, cells, layout) for place, cells in body(grid, header)]

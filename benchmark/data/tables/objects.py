@@ -1,40 +1,45 @@
 """JSON and JSON Lines."""
 
-import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from vlbench.data.documents import parse_json
-from vlbench.data.tables.columns import Cell, Columns, Row, Unreadable
-from vlbench.data.tables.grids import best_header, is_blank, read_grid
+from vlbench.data.tables.cells import cell_of, is_blank
+from vlbench.data.tables.columns import Entry, Layout, Wanted
+from vlbench.data.tables.grids import best_header, read_grid
 from vlbench.errors import UserError
 
 Entries = Sequence[tuple[str, Any]]
 """Each entry's place and value."""
 
 
-def read_objects(text: str, path: Path, columns: Columns, unpack: Callable[[Any], Any]) -> list[Row]:
+def read_objects(text: str, path: Path, columns: Wanted, unpack: Callable[[Any], Any]) -> list[Entry]:
     entries = [(place, unpack(entry)) for place, entry in _entries(text, path, columns)]
     if all(isinstance(entry, list) for _, entry in entries):
-        grid = [(place, [_cell(value) for value in entry]) for place, entry in entries]
+        grid = [(place, [cell_of(value) for value in entry]) for place, entry in entries]
         header = best_header(grid, columns)
         return read_grid(grid, header, columns) if header else []
+    return read_dicts(entries, columns)
+
+
+def read_dicts(entries: Entries, columns: Wanted) -> list[Entry]:
+    """Each entry has headings of its own."""
     rows = []
-    located: dict[tuple[str, ...], dict[str, int]] = {}
+    layouts: dict[tuple[str, ...], Layout] = {}
     for place, entry in entries:
-        if not isinstance(entry, dict):
+        if not isinstance(entry, Mapping):
             raise UserError(f"{place} is not a row. Give an object with {', '.join(columns.required)}.")
-        keys, cells = tuple(entry), [_cell(value) for value in entry.values()]
+        keys, cells = tuple(map(str, entry)), [cell_of(value) for value in entry.values()]
         if all(map(is_blank, cells)):
             continue
-        if keys not in located:
-            located[keys] = columns.locate(keys, place)
-        rows.append(columns.pick(cells, located[keys], place))
+        if keys not in layouts:
+            layouts[keys] = columns.locate(keys, place)
+        rows.append(Entry(place, cells, layouts[keys]))
     return rows
 
 
-def _entries(text: str, path: Path, columns: Columns) -> Entries:
+def _entries(text: str, path: Path, columns: Wanted) -> Entries:
     """By content, since `.json` and `.jsonl` are often mixed up."""
     if not _has_a_value_per_line(text, path):
         return _document_entries(parse_json(text, path, numbers_as_text=True), path, columns)
@@ -57,7 +62,7 @@ def _has_a_value_per_line(text: str, path: Path) -> bool:
     return True
 
 
-def _document_entries(document: Any, path: Path, columns: Columns) -> Entries:
+def _document_entries(document: Any, path: Path, columns: Wanted) -> Entries:
     if isinstance(document, list):
         return [(f"{path}, entry {index}", entry) for index, entry in enumerate(document)]
     if not isinstance(document, dict):
@@ -78,9 +83,10 @@ def _holds_rows(values: list[Any]) -> bool:
     return bool(values) and isinstance(values[0], dict | list)
 
 
-def _from_columns(document: dict[str, Any], path: Path, columns: Columns) -> Entries:
+def _from_columns(document: dict[str, Any], path: Path, columns: Wanted) -> Entries:
     """An object of columns, as pandas writes it; or else a single row."""
-    used = {key: value for key, value in document.items() if columns.name_of(key)}
+    unused = dict.fromkeys(columns.locate(list(document), str(path)).unused(), "")
+    used = {key: value for key, value in document.items() if key.strip() and key.strip() not in unused}
     if not all(isinstance(value, dict | list) for value in used.values()):
         return [(str(path), document)]
     table = {key: dict(enumerate(value)) if isinstance(value, list) else value for key, value in used.items()}
@@ -89,20 +95,4 @@ def _from_columns(document: dict[str, Any], path: Path, columns: Columns) -> Ent
         raise UserError(
             f"{path}: the columns {', '.join(table)} differ in their rows. Make them equally long."
         )
-    return [(f"{path}, entry {row}", {key: table[key][row] for key in table}) for row in first]
-
-
-def _cell(value: Any) -> Cell:
-    """Numbers arrive as the text that the file has."""
-    if isinstance(value, str):
-        return value
-    # Python and pandas write a missing value as NaN.
-    if value is None or value == [] or (isinstance(value, float) and math.isnan(value)):
-        return ""
-    if isinstance(value, list):
-        if len(value) == 1:
-            return _cell(value[0])
-        return Unreadable(
-            f"is a list of {len(value)} values. Give one, and put each other in a row of its own."
-        )
-    return Unreadable("is not text. Give a string in quotes.")
+    return [(f"{path}, entry {row}", {key: table[key][row] for key in table} | unused) for row in first]

@@ -8,15 +8,16 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from vlbench.data.limits import MAX_FILE_BYTES
-from vlbench.data.tables.columns import Cell, Columns, Row, Unreadable
+from vlbench.data.limits import MAX_FILE_BYTES, check_file
+from vlbench.data.tables.cells import Cell, Unreadable
+from vlbench.data.tables.columns import Entry, Wanted
 from vlbench.data.tables.grids import Grid, best_header, read_grid
 from vlbench.errors import UserError, unknown_name
 
 _RETYPE = "Format the column as Text, and type it again."
 
 
-def read_workbook(path: Path, columns: Columns, sheet: str | None) -> list[Row]:
+def read_workbook(path: Path, columns: Wanted, sheet: str | None) -> list[Entry]:
     """The rows of `sheet`, or of the one visible sheet that has the columns."""
     with _opened(path) as book:
         if sheet is not None and sheet not in book.sheetnames:
@@ -44,6 +45,7 @@ def _opened(path: Path) -> Iterator[Any]:
     from openpyxl import load_workbook
 
     try:
+        check_file(path)
         with path.open("rb") as file, warnings.catch_warnings():
             warnings.filterwarnings(
                 "ignore", module="openpyxl"

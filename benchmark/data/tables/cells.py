@@ -1,0 +1,85 @@
+"""What a table's cell holds: text, a list, or something that cannot be read."""
+
+import io
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from decimal import Decimal
+from os import PathLike, fspath
+from typing import Any
+
+from vlbench.errors import UserError
+
+
+@dataclass(frozen=True)
+class Unreadable:
+    """A cell that holds no text. It is an error only in a column that is used."""
+
+    problem: str
+
+
+Cell = str | Unreadable | tuple["Cell", ...]
+
+_PNG_MODES = ("1", "L", "LA", "I;16", "P", "RGB", "RGBA")
+
+
+def cell_of(value: Any) -> Cell:
+    """The cell for a value from JSON, Parquet or Python. An embedded image becomes the path of a file."""
+    if isinstance(value, str):
+        return str(value)
+    if hasattr(value, "tolist"):  # An array or a number of NumPy or torch.
+        value = value.tolist()
+    # Python and pandas write a missing value as NaN.
+    if value is None or (isinstance(value, float) and math.isnan(value)) or _is_pandas_missing(value):
+        return ""
+    if isinstance(value, bool):
+        return Unreadable(f"is not text, but the flag {value}. Give a string in quotes.")
+    if isinstance(value, int | float | Decimal):
+        return str(value)
+    if isinstance(value, PathLike):
+        return str(fspath(value))
+    if isinstance(value, list | tuple):
+        return tuple(map(cell_of, value)) or ""
+    if isinstance(value, Mapping) and value.keys() == {"bytes", "path"}:  # An image of a hub dataset.
+        return cell_of(value["bytes"] or value["path"])
+    if isinstance(value, bytes) or hasattr(value, "getexif"):
+        return _kept_image(value)
+    return Unreadable("is not text. Give a string in quotes.")
+
+
+def text_of(cell: Cell, name: str, place: str) -> str:
+    """The stripped text of a cell of the column `name`. A list of one text is that text."""
+    if isinstance(cell, str):
+        return cell.strip()
+    if isinstance(cell, Unreadable):
+        raise UserError(f"{place}: '{name}' {cell.problem}")
+    if len(cell) > 1:
+        raise UserError(
+            f"{place}: '{name}' is a list of {len(cell)} values. Give one, and put each other in a row of its own."
+        )
+    return text_of(cell[0], name, place)
+
+
+def is_blank(cell: Cell) -> bool:
+    return isinstance(cell, str) and not cell.strip()
+
+
+def _is_pandas_missing(value: Any) -> bool:
+    return type(value).__name__ in ("NAType", "NaTType")
+
+
+def _kept_image(image: Any) -> Cell:
+    """`image` is a file's bytes, or a Pillow image, whose pixels are kept without loss."""
+    from PIL.ImageOps import exif_transpose
+
+    from vlbench.data.unpacking import keep_image
+
+    if isinstance(image, bytes):
+        return keep_image(image)
+    file = io.BytesIO()
+    try:
+        upright = exif_transpose(image)
+        upright.save(file, "PNG" if upright.mode in _PNG_MODES else "TIFF", compress_level=1)
+    except (OSError, ValueError, AssertionError) as error:
+        return Unreadable(f"is a Pillow image that is closed or damaged ({error}). Give its path instead.")
+    return keep_image(file.getvalue())
