@@ -7,12 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from vlbench.errors import UserError
+
 Floats = NDArray[np.float64]
 
 FOLDS = 5
 _FARTHEST = 1e6
 """In spreads from the centre. Only keeps the arithmetic finite."""
-_MOST_STEPS = 100
 
 
 @dataclass(frozen=True)
@@ -34,12 +35,17 @@ class Calibration:
 
 
 def calibrate(scores: Floats, labels: NDArray[np.bool_], images: Sequence[str], seed: int) -> Calibration:
-    """Needs two images or more, each with a true and a false item."""
+    """A probability for each item, from a map fitted on the images of the other folds."""
     folds = assign_folds(images, seed)
     probabilities = np.empty(len(scores))
     maps = []
     for fold in range(int(folds.max()) + 1):
         held_out = folds == fold
+        if len(set(labels[~held_out].tolist())) < 2:
+            raise UserError(
+                "itm calibrates this model's scores on other images than the one it judges, and those lack "
+                "true or false captions. Score more rows, or use task=itc."
+            )
         maps.append(fit(scores[~held_out], labels[~held_out]))
         probabilities[held_out] = maps[-1](scores[held_out])
     return Calibration(probabilities, maps)
@@ -67,12 +73,13 @@ def fit(scores: Floats, labels: NDArray[np.bool_]) -> LogisticMap:
     # The loss is convex, and falls with the slope at 0 only if true items score higher on average.
     if x[labels].mean() <= x[~labels].mean():
         return LogisticMap(centre, spread, 0.0, prior)
-    return LogisticMap(centre, spread, *_newton(x, labels, prior))
+    return LogisticMap(centre, spread, *_minimise(x, labels, prior))
 
 
 def sigmoid(logits: Floats) -> Floats:
-    decay = np.exp(-np.abs(logits))
-    probabilities: Floats = np.where(logits >= 0, 1.0, decay) / (1 + decay)
+    from scipy.special import expit
+
+    probabilities: Floats = expit(logits)
     return probabilities
 
 
@@ -81,24 +88,23 @@ def _standardised(scores: Floats, centre: float, spread: float) -> Floats:
         return np.clip((scores - centre) / spread, -_FARTHEST, _FARTHEST)
 
 
-def _newton(x: Floats, labels: NDArray[np.bool_], prior: float) -> tuple[float, float]:
+def _minimise(x: Floats, labels: NDArray[np.bool_], prior: float) -> tuple[float, float]:
     """(slope, intercept). Sums avoid BLAS, whose rounding depends on the number of threads."""
+    from scipy.optimize import minimize
+
     against = np.where(labels, -1.0, 1.0)
 
-    def loss_at(point: Floats) -> float:
-        return float(np.logaddexp(0, against * (point[0] * x + point[1])).sum() + point[0] ** 2 / 2)
-
-    point = np.array([0.0, prior])
-    loss = loss_at(point)
-    for _ in range(_MOST_STEPS):
-        miss = sigmoid(against * (point[0] * x + point[1]))
-        error, weight = against * miss, miss * (1 - miss)
+    def loss(point: Floats) -> tuple[float, Floats]:
+        logits = against * (point[0] * x + point[1])
+        error = against * sigmoid(logits)
         gradient = np.array([(error * x).sum() + point[0], error.sum()])
+        return float(np.logaddexp(0, logits).sum() + point[0] ** 2 / 2), gradient
+
+    def hessian(point: Floats) -> Floats:
+        logits = point[0] * x + point[1]
+        weight = sigmoid(logits) * sigmoid(-logits)
         mixed = (weight * x).sum()
-        step = np.linalg.solve([[(weight * x * x).sum() + 1, mixed], [mixed, weight.sum()]], gradient)
-        if gradient @ step <= 1e-13 * loss:
-            break
-        while (lower := loss_at(point - step)) > loss:
-            step /= 2
-        point, loss = point - step, lower
-    return float(point[0]), float(point[1])
+        return np.array([[(weight * x * x).sum() + 1, mixed], [mixed, weight.sum()]])
+
+    best = minimize(loss, [0.0, prior], method="trust-exact", jac=True, hess=hessian, tol=1e-9).x
+    return float(best[0]), float(best[1])

@@ -1,6 +1,5 @@
-"""itc: a row is right when its true caption scores strictly above its false one."""
+"""itc: a row is right when each of its true pairs scores strictly above the false ones that it faces."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 
@@ -8,112 +7,126 @@ from PIL.Image import Image
 
 from vlbench.engine.matching import reads_images, score_formula
 from vlbench.errors import ImageError
+from vlbench.interfaces.about import About
 from vlbench.interfaces.model import DualEncoder, PairScorer
-from vlbench.interfaces.task import Context, Figure, Json, Summary, Task
-from vlbench.tasks.captions import metrics, pictures
-from vlbench.tasks.captions.contests import contests
+from vlbench.interfaces.task import Context, Json, Summary
+from vlbench.tasks.captions import figures, metrics, pictures
+from vlbench.tasks.captions.contests import Rule, score_of
 from vlbench.tasks.captions.rows import CaptionDataset, CaptionRow
-from vlbench.tasks.captions.scoring import Tally, score_rows
+from vlbench.tasks.captions.scoring import CaptionTask, Tally, score_rows
 
-_WINOGROUND_FIGURES = {
-    "total_acc": Figure("group score", chance=1 / 6),
-    "text_score": Figure("text score", value="text_correct", chance=1 / 4),
-    "image_score": Figure("image score", value="image_correct", chance=1 / 4),
-}
 _TWO_TRUE_CAPTIONS = "Each row has two true captions, and is right only if both score above the false one."
+_ALL_COMPARISONS = (
+    "A row is right only if it wins all its comparisons of a true pair with a false one. "
+    "pairwise_accuracy is the share of single comparisons won."
+)
 
 
-class Itc(Task[CaptionRow]):
+class Itc(CaptionTask):
     name = "itc"
-    data_kind = CaptionDataset.kind
     needs = (PairScorer, DualEncoder)
     sample_keys = ("img_path", "pos_score", "pos_txt", "neg_score", "neg_txt", "result")
+    about = About(
+        title="Choosing the true caption",
+        question="Does the model score a photo's true caption above every false one? A tie counts as wrong.",
+        figures={
+            "total_acc": "The share of rows that are right, by the benchmark's own rule.",
+            "accuracy": "The share of all rows that are right, whatever their category.",
+            "pairwise_accuracy": "The share of single comparisons, of one true pair with one false, that are won.",
+            "text_score": "The share of rows in which each photo prefers its own caption.",
+            "image_score": "The share of rows in which each caption prefers its own photo.",
+            "group_score": "The share of rows in which both the photos and the captions choose rightly.",
+            "pair_accuracy": "The share of pairs of opposite relations in which both photos are right.",
+            "set_accuracy": "The share of sets of four relations in which all four photos are right.",
+        },
+    )
 
     def score(
         self, items: Sequence[CaptionRow], context: Context[CaptionRow]
     ) -> Iterator[tuple[int, Json | ImageError]]:
-        return score_rows(items, context.engine)
+        return score_rows([self._as_scored(row) for row in items], context.engine)
 
     def summarise(
         self, items: Sequence[CaptionRow], outcomes: Sequence[Json], context: Context[CaptionRow]
     ) -> Summary:
+        dataset = context.dataset if isinstance(context.dataset, CaptionDataset) else None
+        rule = _rule(context)
+        pairwise = any(row.matches is not None and len(row.shape.contests["group"]) > 1 for row in items)
         tally, records = Tally(), []
-        for row, outcome in zip(items, outcomes, strict=True):
-            tally.add(row, outcome)
-            records.append(_record(row, outcome["scores"]))
-        categories = metrics.by_category(records)
+        for row, outcome in zip(map(self._as_scored, items), outcomes, strict=True):
+            tally.add(row, outcome, row.shape.deciding(rule))
+            records.append(_record(row, outcome, rule, pairwise))
+        main, notes = figures.headline(items, dataset, rule)
+        further = figures.rule_figures(items, records)
+        if pairwise:
+            further["pairwise_accuracy"] = figures.PAIRWISE
+            notes.append(_ALL_COMPARISONS)
+        elif all(len(row.captions) == 3 for row in items):
+            notes.append(_TWO_TRUE_CAPTIONS)
+        for grouping in dataset.groupings(items) if dataset else ():
+            figure, note = figures.add_grouping(grouping, items, records)
+            further, notes = further | figure, notes + note
         values: Json = {"accuracy": metrics.accuracy(records)}
-        notes: list[str] = []
-        if len(items[0].images) == 2:
-            figures = _WINOGROUND_FIGURES
-            values["text_score"] = sum(record["text_correct"] for record in records) / len(records)
-            values["image_score"] = sum(record["image_correct"] for record in records) / len(records)
-            values["group_score"] = values["accuracy"]
-        else:
-            figures, notes = _one_image_figures(items, context)
-        if categories:
+        values |= {name: figures.plain_value(figure, records) for name, figure in further.items()}
+        if "text_score" in values and "image_score" in values:
+            values.setdefault("group_score", values["accuracy"])
+        if rule != "group":
+            further.pop(f"{rule}_score", None)  # It is the headline.
+        if categories := metrics.category_accuracies(records):
             values["categories"] = categories
         return Summary(
             records=records,
-            figures=figures,
+            figures=main | further,
             metrics=values,
             formula=score_formula(context.engine.model),
             counts=asdict(tally),
+            protocol=self._protocol(),
             tables=metrics.category_tables(categories, "rows"),
-            notes=notes + tally.notes(),
+            notes=notes + self._protocol_notes() + tally.notes(),
         )
 
     def draw(self, record: Json, item: CaptionRow, context: Context[CaptionRow]) -> Image:
+        row = self._as_scored(item)
         scores = record.get("scores") or [[record["pos_score"], record["neg_score"]]]
-        return pictures.itc_card(item, scores, blind=not reads_images(context.engine.model))
+        panels = pictures.itc_maps(row, scores, context.engine) if context.explain else None
+        return pictures.itc_card(row, scores, not reads_images(context.engine.model), _rule(context), panels)
 
 
-def _record(row: CaptionRow, scores: list[list[float]]) -> Json:
-    won = [true > false for true, false in contests(scores)]
-    first = scores[0]
-    # Of two true captions the weaker decides, so it is the one that VL-CheckList's keys show.
-    positive = 1 if len(first) == 3 and first[1] < first[0] else 0
+def _rule(context: Context[CaptionRow]) -> Rule:
+    return context.dataset.rule if isinstance(context.dataset, CaptionDataset) else "group"
+
+
+def _record(row: CaptionRow, outcome: Json, rule: Rule, pairwise: bool) -> Json:
+    shape, scores = row.shape, outcome["scores"]
+    won = shape.won(scores, shape.deciding(rule))
+    # The weakest true caption and the strongest false one decide, so VL-CheckList's keys show those.
+    closest = shape.closest(scores)
+    assert closest is not None
+    true, false = closest
     record: Json = {
         "id": row.id,
-        "img_path": row.images[0].path,
-        "pos_score": first[positive],
-        "pos_txt": row.captions[positive],
-        "neg_score": first[-1],
-        "neg_txt": row.captions[-1],
+        "img_path": row.images[true[0]].path,
+        "pos_score": score_of(true, scores),
+        "pos_txt": row.captions[true[1]],
+        "neg_score": score_of(false, scores),
+        "neg_txt": row.captions[false[1]],
         "result": "correct" if all(won) else "incorrect",
     }
     if row.category is not None:
         record["category"] = row.category
-    if len(won) > 1:
+    if row.matches is not None or len(shape.contests["group"]) > 1:
         record |= {
             "images": [image.path for image in row.images],
             "captions": list(row.captions),
             "scores": scores,
         }
-    if len(row.images) == 2:
-        record |= {"text_correct": all(won[:2]), "image_correct": all(won[2:])}
+    if row.matches is not None:
+        record["matches"] = [list(pair) for pair in row.matches]
+    if len(row.images) > 1:
+        tested = [each for each in figures.RULES if shape.contests[each] and not each == rule == "group"]
+        record |= {f"{each}_correct": all(shape.won(scores, each)) for each in tested}
+    if pairwise:
+        record |= {"pairs_won": sum(won), "pairs": len(won)}
+    if details := outcome.get("details"):
+        record |= {"pos_details": details[true[0]][true[1]], "neg_details": details[false[0]][false[1]]}
     return record
-
-
-def _one_image_figures(
-    rows: Sequence[CaptionRow], context: Context[CaptionRow]
-) -> tuple[dict[str, Figure], list[str]]:
-    """The official headline, with the plain mean beside it where the two differ, and a note on that."""
-    plain = Figure(chance=1 / len(rows[0].captions))
-    sizes = Counter(row.category for row in rows if row.category is not None)
-    dataset = context.dataset
-    headline = dataset.headline_categories(sizes) if isinstance(dataset, CaptionDataset) else None
-    if headline is None:
-        return {"total_acc": plain}, [_TWO_TRUE_CAPTIONS] if len(rows[0].captions) == 3 else []
-    if not headline:
-        return {"total_acc": plain}, [
-            "No category of these rows counts towards the official figure, so total_acc is the plain mean "
-            "over rows. Do not compare it with published figures."
-        ]
-    official = Figure(
-        "macro accuracy", by="category", weights=dict.fromkeys(headline, 1.0), chance=plain.chance
-    )
-    return {"total_acc": official, "accuracy": plain}, [
-        f"total_acc is the official figure, the unweighted mean over {len(headline):,} of the {len(sizes):,} "
-        "categories. metrics.accuracy is the plain mean over all rows."
-    ]

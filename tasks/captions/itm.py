@@ -12,13 +12,14 @@ from PIL.Image import Image
 from vlbench.engine.core import Engine
 from vlbench.engine.matching import reads_images, score_formula, score_kind
 from vlbench.errors import ImageError, MismatchError, UserError, unknown_name
+from vlbench.interfaces.about import About
 from vlbench.interfaces.model import DualEncoder, PairScorer
-from vlbench.interfaces.task import Context, Figure, Json, Summary, Task
+from vlbench.interfaces.task import Context, Figure, Json, Summary
 from vlbench.store import key_of
 from vlbench.tasks.captions import metrics, pictures
 from vlbench.tasks.captions.calibration import Floats, calibrate, sigmoid
-from vlbench.tasks.captions.rows import CaptionDataset, CaptionRow
-from vlbench.tasks.captions.scoring import Tally, score_rows
+from vlbench.tasks.captions.rows import CaptionRow
+from vlbench.tasks.captions.scoring import CaptionTask, Tally, score_rows
 
 PROBABILITIES = ("auto", "calibrated", "sigmoid")
 THRESHOLD = 0.5
@@ -33,13 +34,19 @@ class _Probabilities:
     notes: list[str] = field(default_factory=list)
 
 
-class Itm(Task[CaptionRow]):
+class Itm(CaptionTask):
     name = "itm"
-    data_kind = CaptionDataset.kind
     needs = (PairScorer, DualEncoder)
     sample_keys = ("img_path", "score", "text", "result")
+    about = About(
+        title="Accepting or rejecting a caption",
+        question="Shown a photo and one caption, does the model accept a true caption and reject a false one?",
+        figures={"total_acc": "The share of captions that are rightly accepted or rightly rejected."},
+    )
 
-    def __init__(self, probability: str = "auto") -> None:
+    def __init__(self, probability: str = "auto", clean_text: bool = False) -> None:
+        """`probability` is `auto`, `calibrated` or `sigmoid`: where a caption's probability comes from."""
+        super().__init__(clean_text)
         if probability not in PROBABILITIES:
             raise unknown_name("task.probability", str(probability), PROBABILITIES)
         self.probability = probability
@@ -53,9 +60,7 @@ class Itm(Task[CaptionRow]):
     ) -> Iterator[tuple[int, Json | ImageError]]:
         engine = context.engine
         native = self._takes_scores_as_they_are(engine)
-        for index, outcome in score_rows(
-            items, engine, DualEncoder if self.probability == "sigmoid" else None
-        ):
+        for index, outcome in score_rows([self._as_scored(row) for row in items], engine, self._capability):
             if native and not isinstance(outcome, ImageError):
                 _check_probabilities(outcome["scores"], items[index], engine)
             yield index, outcome
@@ -63,11 +68,13 @@ class Itm(Task[CaptionRow]):
     def summarise(
         self, items: Sequence[CaptionRow], outcomes: Sequence[Json], context: Context[CaptionRow]
     ) -> Summary:
+        from vlbench.statistics import auc
+
         tally = Tally()
         records: list[Json] = []
-        for row, outcome in zip(items, outcomes, strict=True):
+        for row, outcome in zip(map(self._as_scored, items), outcomes, strict=True):
             tally.add(row, outcome)
-            records += _raw_records(row, outcome["scores"])
+            records += _raw_records(row, outcome)
         scores = np.array([record["score"] for record in records], dtype=np.float64)
         labels = np.array([record["label"] for record in records], dtype=bool)
         found = self._probabilities(scores, labels, [record["img_path"] for record in records], context)
@@ -76,32 +83,47 @@ class Itm(Task[CaptionRow]):
             records, found.values.tolist(), (accepted == labels).tolist(), strict=True
         ):
             record["score"], record["result"] = value, "correct" if right else "incorrect"
-        categories = metrics.by_category(records)
+        categories = metrics.category_accuracies(records)
         values: Json = {
             **metrics.classification(labels, accepted),
-            "roc_auc": metrics.roc_auc(labels, found.values),
+            "roc_auc": auc(found.values, labels),
             "calibrated": found.calibrated,
         }
         if found.calibrated:
-            values["uncalibrated_roc_auc"] = metrics.roc_auc(labels, scores)
+            values["uncalibrated_roc_auc"] = auc(scores, labels)
         if categories:
             values["categories"] = categories
-        # Chance is what accepting everything scores. The two images of a row are resampled together.
-        figure = Figure(
-            chance=float(labels.mean()), cluster="img_path" if len(items[0].images) == 1 else "id"
-        )
+        # Chance is what always giving the commoner answer scores. The images of a row are resampled together.
+        true, one_image = int(labels.sum()), all(len(row.images) == 1 for row in items)
+        chance = max(true, len(labels) - true) / len(labels)
+        figure = Figure(chance=chance, cluster="img_path" if one_image else "id")
+        mostly_false = f"Most captions are false, so rejecting all scores {chance:.1%}. See recall and roc_auc."
+        notes = found.notes + ([mostly_false] if 2 * true < len(labels) else [])
         return Summary(
             records=records,
             figures={"total_acc": figure},
             metrics=values,
             formula=found.formula,
             counts=asdict(tally),
+            protocol=self._protocol(),
             tables=[metrics.classification_table(values), *metrics.category_tables(categories, "items")],
-            notes=found.notes + tally.notes(),
+            notes=notes + self._protocol_notes() + tally.notes(),
         )
 
     def draw(self, record: Json, item: CaptionRow, context: Context[CaptionRow]) -> Image:
-        return pictures.itm_card(item, record, THRESHOLD, blind=not reads_images(context.engine.model))
+        engine, panels = context.engine, None
+        image = record.get("image", [each.path for each in item.images].index(record["img_path"]))
+        if context.explain:
+            from vlbench.explaining.panels import explained_panels
+
+            panels = explained_panels(
+                engine, item.images[image], record["text"], names=("the caption", ""), capability=self._capability
+            )
+        return pictures.itm_card(self._as_scored(item), image, record, THRESHOLD, not reads_images(engine.model), panels)
+
+    @property
+    def _capability(self) -> type[DualEncoder] | None:
+        return DualEncoder if self.probability == "sigmoid" else None
 
     def _takes_scores_as_they_are(self, engine: Engine) -> bool:
         return self.probability == "auto" and score_kind(engine.model) == "probability"
@@ -128,20 +150,24 @@ def _check_probabilities(scores: list[list[float]], row: CaptionRow, engine: Eng
             )
 
 
-def _raw_records(row: CaptionRow, scores: list[list[float]]) -> Iterator[Json]:
+def _raw_records(row: CaptionRow, outcome: Json) -> Iterator[Json]:
     """One for each image with each caption, holding the model's raw score and no result yet."""
+    matches, crops_of_one_photo = row.shape.matches, len({image.path for image in row.images}) < len(set(row.images))
     for i, image in enumerate(row.images):
         for c, caption in enumerate(row.captions):
-            matches = c == i if len(row.images) == 2 else c < len(row.captions) - 1
             record = {
                 "id": row.id,
                 "img_path": image.path,
-                "score": scores[i][c],
+                "score": outcome["scores"][i][c],
                 "text": caption,
-                "label": int(matches),
+                "label": int((i, c) in matches),
             }
             if row.category is not None:
                 record["category"] = row.category
+            if crops_of_one_photo:
+                record["image"] = i
+            if "details" in outcome:
+                record["details"] = outcome["details"][i][c]
             yield record
 
 

@@ -1,14 +1,13 @@
 """Figures of caption tasks, as plain functions. An undefined figure is None."""
 
-from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
+from vlbench.breakdown import by_category
 from vlbench.interfaces.task import Json, Table
 
-NO_CATEGORY = "(none)"
 _MOST_CATEGORIES_PRINTED = 20
 
 
@@ -16,16 +15,9 @@ def accuracy(records: Sequence[Json]) -> float | None:
     return _ratio(sum(record["result"] == "correct" for record in records), len(records))
 
 
-def by_category(records: Sequence[Json]) -> dict[str, Json]:
+def category_accuracies(records: Sequence[Json]) -> dict[str, Json]:
     """Each category's `accuracy` and `count` of records. Empty if no record has a category."""
-    if not any("category" in record for record in records):
-        return {}
-    tally = Counter((record.get("category", NO_CATEGORY), record["result"]) for record in records)
-    breakdown = {}
-    for name in sorted({name for name, _ in tally}):
-        count = tally[name, "correct"] + tally[name, "incorrect"]
-        breakdown[name] = {"accuracy": tally[name, "correct"] / count, "count": count}
-    return breakdown
+    return {name: {"accuracy": accuracy(own), "count": len(own)} for name, own in by_category(records).items()}
 
 
 def category_tables(categories: dict[str, Json], unit: str) -> list[Table]:
@@ -50,13 +42,6 @@ def classification_table(values: Json) -> Table:
     names = {"precision": "precision", "recall": "recall", "f1": "F1", "roc_auc": "ROC-AUC"}
     cells = ["undefined" if values[key] is None else f"{values[key]:.3f}" for key in names]
     return Table("Accepting true captions", list(names.values()), [cells], minor=True)
-
-
-def roc_auc(labels: NDArray[np.bool_], scores: NDArray[np.float64]) -> float | None:
-    """The share of (true, false) pairs in the right order, with a tie as half."""
-    true, false = np.sort(scores[labels]), np.sort(scores[~labels])
-    below, not_above = np.searchsorted(false, true, "left"), np.searchsorted(false, true, "right")
-    return _ratio(int(below.sum() + not_above.sum()), 2 * len(true) * len(false))
 
 
 def _ratio(part: int, whole: int) -> float | None:

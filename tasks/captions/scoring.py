@@ -1,43 +1,80 @@
-"""What itc and itm share: a score for each image and caption of a row, and the counts that follow."""
+"""What the caption tasks share: the text that is scored, a score for each pair, and the counts that follow."""
 
+import string
+import unicodedata
 from collections.abc import Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass
 
 from vlbench.engine.core import Engine
 from vlbench.engine.matching import Scores, match
-from vlbench.errors import ImageError
+from vlbench.errors import ImageError, UserError
 from vlbench.interfaces.model import Model
-from vlbench.interfaces.task import Json
-from vlbench.tasks.captions.contests import contests
-from vlbench.tasks.captions.rows import CaptionRow
+from vlbench.interfaces.task import Json, Task
+from vlbench.tasks.captions.contests import Rule
+from vlbench.tasks.captions.rows import CaptionDataset, CaptionRow
+
+
+class CaptionTask(Task[CaptionRow]):
+    data_kind = CaptionDataset.kind
+    clean_text = False
+
+    def __init__(self, clean_text: bool = False) -> None:
+        """With `clean_text`, every caption loses its punctuation and case before the model reads it."""
+        if not isinstance(clean_text, bool):
+            raise UserError(f"task.clean_text must be true or false, not {clean_text!r}.")
+        self.clean_text = clean_text
+
+    def _as_scored(self, row: CaptionRow) -> CaptionRow:
+        if not self.clean_text:
+            return row
+        cleaned = copy(row)  # A user's subclass may have another constructor.
+        object.__setattr__(cleaned, "captions", tuple(map(clean, row.captions)))
+        return cleaned
+
+    def _protocol(self) -> Json:
+        return {"clean_text": True} if self.clean_text else {}
+
+    def _protocol_notes(self) -> list[str]:
+        note = "Punctuation and case were removed from every caption (task.clean_text=true)."
+        return [note] if self.clean_text else []
+
+
+def clean(caption: str) -> str:
+    """open_clip's clean-up for SigLIP, for the punctuation of any script: `A dog's_bed.` is `a dogs bed`."""
+    kept = (
+        character
+        for character in caption.replace("_", " ")
+        if character not in string.punctuation and not unicodedata.category(character).startswith("P")
+    )
+    return " ".join("".join(kept).lower().split())
 
 
 def score_rows(
     rows: Sequence[CaptionRow], engine: Engine, capability: type[Model] | None = None
 ) -> Iterator[tuple[int, Json | ImageError]]:
     """An outcome's `scores[i][c]` is the score of the row's image i with its caption c."""
-    if not rows:
-        return
-    per_row = len(rows[0].images)
+    places = [(index, place) for index, row in enumerate(rows) for place in range(len(row.images))]
     requests = [(image, row.captions) for row in rows for image in row.images]
     waiting: dict[int, dict[int, Scores | ImageError]] = {}
-    for request, answer in match(engine, requests, capability):
-        index, place = divmod(request, per_row)
+    for request, answer in match(engine, requests, capability) if rows else ():
+        index, place = places[request]
         answers = waiting.setdefault(index, {})
         answers[place] = answer
-        if len(answers) == per_row:
+        if len(answers) == len(rows[index].images):
             del waiting[index]
-            yield index, _outcome([answers[place] for place in range(per_row)])
+            yield index, _outcome([answers[place] for place in sorted(answers)])
 
 
 def _outcome(answers: Sequence[Scores | ImageError]) -> Json | ImageError:
-    scores, truncated = [], 0
+    scores, details, truncated = [], [], 0
     for answer in answers:
         if isinstance(answer, ImageError):
             return answer
         scores.append(answer.values)
+        details.append(list(getattr(answer, "details", ())))
         truncated = max(truncated, answer.truncated)
-    return {"scores": scores, "truncated": truncated}
+    return {"scores": scores, "truncated": truncated} | ({"details": details} if all(details) else {})
 
 
 @dataclass
@@ -49,9 +86,10 @@ class Tally:
     truncated: int = 0
     """Captions that the model read only in part."""
 
-    def add(self, row: CaptionRow, outcome: Json) -> None:
-        self.ties += any(true == false for true, false in contests(outcome["scores"]))
-        self.identical += row.captions[-1] in row.captions[:-1]
+    def add(self, row: CaptionRow, outcome: Json, rule: Rule = "group") -> None:
+        shape = row.shape
+        self.ties += shape.tied(outcome["scores"], rule)
+        self.identical += has_identical_captions(row)
         self.truncated += outcome["truncated"]
 
     def notes(self) -> list[str]:
@@ -63,3 +101,7 @@ class Tally:
         if self.truncated:
             notes.append(f"Captions cut to the length that the model reads: {self.truncated:,}.")
         return notes
+
+
+def has_identical_captions(row: CaptionRow) -> bool:
+    return any(row.captions[c] == row.captions[d] for (_, c), (_, d) in row.shape.contests["text"])

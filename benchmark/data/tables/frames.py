@@ -31,5 +31,7 @@ def read_frame(table: Any, wanted: Wanted) -> list[Entry]:
         entries = (Entry(f"{IN_MEMORY}, row {index}", cells, layout) for index, cells in enumerate(rows))
         return [entry for entry in entries if not all(map(is_blank, entry.cells))]
     if isinstance(table, Mapping) or not isinstance(table, Iterable):
-        raise UserError(f"A {type(table).__name__} is not a table. Give a path, a DataFrame or a list of dicts.")
+        raise UserError(
+            f"A {type(table).__name__} is not a table. Give a path, a DataFrame or a list of dicts."
+        )
     return read_dicts([(f"{IN_MEMORY}, row {index}", row) for index, row in enumerate(table)], wanted)

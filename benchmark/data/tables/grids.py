@@ -55,7 +55,9 @@ def best_header(grid: Grid, columns: Wanted) -> Header | None:
 
 
 def _is_value(cell: Cell) -> bool:
-    return not isinstance(cell, str) or bool(_NUMBER_OR_FLAG.fullmatch(cell.strip()) or _IMAGE_NAME.search(cell))
+    return not isinstance(cell, str) or bool(
+        _NUMBER_OR_FLAG.fullmatch(cell.strip()) or _IMAGE_NAME.search(cell)
+    )
 
 
 def body(grid: Grid, header: Header) -> Iterator[tuple[str, Sequence[Cell]]]:

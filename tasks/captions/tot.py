@@ -1,0 +1,94 @@
+"""tot: SugarCrepe++'s text-only task. Two true captions must be closer to each other than to the false one."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+
+import numpy as np
+from PIL.Image import Image
+
+from vlbench.engine.embeddings import embed_texts
+from vlbench.engine.inputs import read_texts
+from vlbench.errors import MismatchError
+from vlbench.interfaces.about import About
+from vlbench.interfaces.model import DualEncoder
+from vlbench.interfaces.task import Context, Figure, Json, Summary
+from vlbench.tasks.captions import metrics, pictures
+from vlbench.tasks.captions.rows import CaptionRow
+from vlbench.tasks.captions.scoring import CaptionTask, Tally, has_identical_captions
+
+_ROWS_AT_A_TIME = 512
+_PAIRS = ((0, 1), (0, 2), (1, 2))
+"""Of (true, true, false). An outcome's `cosines` are in this order."""
+
+
+class TextOnly(CaptionTask):
+    name = "tot"
+    needs = (DualEncoder,)
+    needs_images = False
+    sample_keys = ("img_path", "pos_score", "pos_txt", "pos_txt2", "neg_score", "neg_txt", "result")
+    about = About(
+        title="Telling a paraphrase from a false caption",
+        question="With no photo, are two true captions closer to each other than either is to a false one?",
+        figures={"total_acc": "The share of rows in which the two true captions are the closest pair."},
+    )
+
+    def score(self, items: Sequence[CaptionRow], context: Context[CaptionRow]) -> Iterator[tuple[int, Json]]:
+        every = [_captions(self._as_scored(row), context.dataset.name) for row in items]
+        for start in range(0, len(every), _ROWS_AT_A_TIME):
+            rows = every[start : start + _ROWS_AT_A_TIME]
+            texts = [text for row in rows for text in row]
+            vectors, _ = embed_texts(context.engine, texts)
+            readings = read_texts(context.engine, texts)
+            for index, own in enumerate(vectors.astype(np.float64).reshape(len(rows), 3, -1)):
+                # Not a matrix product, whose rounding depends on a row's place: equal captions must tie.
+                cosines = [float((own[one] * own[other]).sum()) for one, other in _PAIRS]
+                truncated = sum(readings[text].truncated for text in rows[index])
+                yield start + index, {"cosines": cosines, "truncated": truncated}
+
+    def summarise(
+        self, items: Sequence[CaptionRow], outcomes: Sequence[Json], context: Context[CaptionRow]
+    ) -> Summary:
+        tally, records = Tally(), []
+        for row, outcome in zip(map(self._as_scored, items), outcomes, strict=True):
+            first, second, false = _captions(row, context.dataset.name)
+            together, *apart = outcome["cosines"]
+            tally.ties += together in apart
+            tally.identical += has_identical_captions(row)
+            tally.truncated += outcome["truncated"]
+            record = {
+                "id": row.id,
+                "img_path": row.images[0].path,
+                "pos_score": together,
+                "pos_txt": first,
+                "pos_txt2": second,
+                "neg_score": max(apart),
+                "neg_txt": false,
+                "result": "correct" if together > max(apart) else "incorrect",
+                "cosines": outcome["cosines"],
+            }
+            records.append(record if row.category is None else record | {"category": row.category})
+        categories = metrics.category_accuracies(records)
+        return Summary(
+            records=records,
+            figures={"total_acc": Figure(chance=1 / 3)},
+            metrics={"accuracy": metrics.accuracy(records)} | ({"categories": categories} if categories else {}),
+            formula="cosine of two text embeddings",
+            counts=asdict(tally),
+            protocol=self._protocol(),
+            tables=metrics.category_tables(categories, "rows"),
+            notes=self._protocol_notes() + tally.notes(),
+        )
+
+    def draw(self, record: Json, item: CaptionRow, context: Context[CaptionRow]) -> Image:
+        return pictures.text_only_card(record)
+
+
+def _captions(row: CaptionRow, dataset: str) -> tuple[str, ...]:
+    """(true, true, false)."""
+    shape = row.shape
+    if (shape.images, shape.captions, len(shape.matches)) != (1, 3, 2):
+        raise MismatchError(
+            f"The task tot needs two true captions and a false one in each row, and row {row.id} of {dataset} "
+            "is not so. Use a SugarCrepePP_* dataset, or give your own table the column positive2."
+        )
+    return tuple(row.captions[c] for c in sorted(range(3), key=lambda c: (0, c) not in shape.matches))
