@@ -97,7 +97,9 @@ class Itm(CaptionTask):
         true, one_image = int(labels.sum()), all(len(row.images) == 1 for row in items)
         chance = max(true, len(labels) - true) / len(labels)
         figure = Figure(chance=chance, cluster="img_path" if one_image else "id")
-        mostly_false = f"Most captions are false, so rejecting all scores {chance:.1%}. See recall and roc_auc."
+        mostly_false = (
+            f"Most captions are false, so rejecting all scores {chance:.1%}. See recall and roc_auc."
+        )
         notes = found.notes + ([mostly_false] if 2 * true < len(labels) else [])
         return Summary(
             records=records,
@@ -117,9 +119,15 @@ class Itm(CaptionTask):
             from vlbench.explaining.panels import explained_panels
 
             panels = explained_panels(
-                engine, item.images[image], record["text"], names=("the caption", ""), capability=self._capability
+                engine,
+                item.images[image],
+                record["text"],
+                names=("the caption", ""),
+                capability=self._capability,
             )
-        return pictures.itm_card(self._as_scored(item), image, record, THRESHOLD, not reads_images(engine.model), panels)
+        return pictures.itm_card(
+            self._as_scored(item), image, record, THRESHOLD, not reads_images(engine.model), panels
+        )
 
     @property
     def _capability(self) -> type[DualEncoder] | None:
@@ -152,7 +160,10 @@ def _check_probabilities(scores: list[list[float]], row: CaptionRow, engine: Eng
 
 def _raw_records(row: CaptionRow, outcome: Json) -> Iterator[Json]:
     """One for each image with each caption, holding the model's raw score and no result yet."""
-    matches, crops_of_one_photo = row.shape.matches, len({image.path for image in row.images}) < len(set(row.images))
+    matches, crops_of_one_photo = (
+        row.shape.matches,
+        len({image.path for image in row.images}) < len(set(row.images)),
+    )
     for i, image in enumerate(row.images):
         for c, caption in enumerate(row.captions):
             record = {

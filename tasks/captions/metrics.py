@@ -17,7 +17,9 @@ def accuracy(records: Sequence[Json]) -> float | None:
 
 def category_accuracies(records: Sequence[Json]) -> dict[str, Json]:
     """Each category's `accuracy` and `count` of records. Empty if no record has a category."""
-    return {name: {"accuracy": accuracy(own), "count": len(own)} for name, own in by_category(records).items()}
+    return {
+        name: {"accuracy": accuracy(own), "count": len(own)} for name, own in by_category(records).items()
+    }
 
 
 def category_tables(categories: dict[str, Json], unit: str) -> list[Table]:

@@ -69,7 +69,9 @@ def _choice_lines(
     chosen: list[Pair] = []
     if true and false:
         weakest, strongest = min(score_of(pair, scores) for pair in true), score_of(false[0], scores)
-        chosen = true if weakest > strongest else [p for p in false if weakest < score_of(p, scores) == strongest]
+        chosen = (
+            true if weakest > strongest else [p for p in false if weakest < score_of(p, scores) == strongest]
+        )
     shown = false if len(pairs) <= room + 1 else false[: max(1, room - len(true))]
     lines = []
     for pair in true + shown:
@@ -97,7 +99,9 @@ def _reason(row: CaptionRow, scores: Matrix, rule: Rule) -> str:
         return f"{reasons} (a tie)" if shape.tied(scores, rule) else reasons
     true, false = len(shape.matches), shape.captions - len(shape.matches)
     if all(shape.won(scores)):
-        who = {1: "the true caption scores", 2: "both true captions score"}.get(true, "all true captions score")
+        who = {1: "the true caption scores", 2: "both true captions score"}.get(
+            true, "all true captions score"
+        )
         return f"{who} {'higher' if false == 1 else 'highest'}"
     if any(score_of(one, scores) < score_of(other, scores) for one, other in shape.contests["text"]):
         article = "the" if false == 1 else "a"
@@ -106,12 +110,19 @@ def _reason(row: CaptionRow, scores: Matrix, rule: Rule) -> str:
 
 
 def itm_card(
-    row: CaptionRow, image: int, record: Json, threshold: float, blind: bool, panels: Sequence[Panel] | None = None
+    row: CaptionRow,
+    image: int,
+    record: Json,
+    threshold: float,
+    blind: bool,
+    panels: Sequence[Panel] | None = None,
 ) -> Image:
     """One caption with the row's image of the index `image`."""
     text, right = record["text"], record["result"] == "correct"
     rivals = [
-        caption for c, caption in enumerate(row.captions) if ((image, c) in row.shape.matches) != record["label"]
+        caption
+        for c, caption in enumerate(row.captions)
+        if ((image, c) in row.shape.matches) != record["label"]
     ]
     label = "true" if record["label"] else "false"
     value = f"p = {format_scores([record['score'], threshold])[0]}"

@@ -72,7 +72,9 @@ class CaptionRow(Item):
             )
         matches = tuple(sorted({(int(i), int(c)) for i, c in pairs}))
         if len(matches) == len(images) * len(captions):
-            raise UserError(f"Row {self.id}: every pair matches, so it cannot be got wrong. Add a false caption.")
+            raise UserError(
+                f"Row {self.id}: every pair matches, so it cannot be got wrong. Add a false caption."
+            )
         return matches
 
 

@@ -71,7 +71,8 @@ class TextOnly(CaptionTask):
         return Summary(
             records=records,
             figures={"total_acc": Figure(chance=1 / 3)},
-            metrics={"accuracy": metrics.accuracy(records)} | ({"categories": categories} if categories else {}),
+            metrics={"accuracy": metrics.accuracy(records)}
+            | ({"categories": categories} if categories else {}),
             formula="cosine of two text embeddings",
             counts=asdict(tally),
             protocol=self._protocol(),

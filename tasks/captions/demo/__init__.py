@@ -16,18 +16,19 @@ from vlbench.tasks.captions.rows import CaptionDataset, CaptionRow
 
 class Demo(CaptionDataset):
     name = "demo"
+    _file = "captions.csv"
 
     def items(self) -> list[CaptionRow]:
         spec = find_spec("skimage")
         if spec is None or spec.origin is None:
             raise UserError(f"scikit-image is not installed. {self.remedy()}")
         folder = Path(spec.origin).parent / "data"
-        table = files(__name__).joinpath("captions.csv").read_text(encoding="utf-8")
+        table = files(__name__).joinpath(self._file).read_text(encoding="utf-8")
         return [
             CaptionRow(
                 id=str(index),
                 images=(ImageRef(str(folder / row["image"])),),
-                captions=(row["positive"], row["negative"]),
+                captions=tuple(row[key] for key in ("positive", "positive2", "negative") if key in row),
                 category=row["category"],
             )
             for index, row in enumerate(csv.DictReader(table.splitlines()))
@@ -38,3 +39,9 @@ class Demo(CaptionDataset):
 
     def describe(self) -> dict[str, Any]:
         return {"benchmark": "demo", "labels": "model-labelled"}
+
+
+class Paraphrases(Demo):
+    """Rows with a second true caption, for the text-only task."""
+
+    _file = "paraphrases.csv"
