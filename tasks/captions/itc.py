@@ -7,10 +7,9 @@ from PIL.Image import Image
 
 from vlbench.engine.matching import reads_images, score_formula
 from vlbench.errors import ImageError
-from vlbench.interfaces.about import About
 from vlbench.interfaces.model import DualEncoder, PairScorer
 from vlbench.interfaces.task import Context, Json, Summary
-from vlbench.tasks.captions import figures, metrics, pictures
+from vlbench.tasks.captions import about, figures, metrics, pictures
 from vlbench.tasks.captions.contests import Rule, score_of
 from vlbench.tasks.captions.rows import CaptionDataset, CaptionRow
 from vlbench.tasks.captions.scoring import CaptionTask, Tally, score_rows
@@ -26,20 +25,7 @@ class Itc(CaptionTask):
     name = "itc"
     needs = (PairScorer, DualEncoder)
     sample_keys = ("img_path", "pos_score", "pos_txt", "neg_score", "neg_txt", "result")
-    about = About(
-        title="Choosing the true caption",
-        question="Does the model score a photo's true caption above every false one? A tie counts as wrong.",
-        figures={
-            "total_acc": "The share of rows that are right, by the benchmark's own rule.",
-            "accuracy": "The share of all rows that are right, whatever their category.",
-            "pairwise_accuracy": "The share of single comparisons, of one true pair with one false, that are won.",
-            "text_score": "The share of rows in which each photo prefers its own caption.",
-            "image_score": "The share of rows in which each caption prefers its own photo.",
-            "group_score": "The share of rows in which both the photos and the captions choose rightly.",
-            "pair_accuracy": "The share of pairs of opposite relations in which both photos are right.",
-            "set_accuracy": "The share of sets of four relations in which all four photos are right.",
-        },
-    )
+    about = about.ITC
 
     def score(
         self, items: Sequence[CaptionRow], context: Context[CaptionRow]

@@ -12,11 +12,10 @@ from PIL.Image import Image
 from vlbench.engine.core import Engine
 from vlbench.engine.matching import reads_images, score_formula, score_kind
 from vlbench.errors import ImageError, MismatchError, UserError, unknown_name
-from vlbench.interfaces.about import About
 from vlbench.interfaces.model import DualEncoder, PairScorer
 from vlbench.interfaces.task import Context, Figure, Json, Summary
 from vlbench.store import key_of
-from vlbench.tasks.captions import metrics, pictures
+from vlbench.tasks.captions import about, metrics, pictures
 from vlbench.tasks.captions.calibration import Floats, calibrate, sigmoid
 from vlbench.tasks.captions.rows import CaptionRow
 from vlbench.tasks.captions.scoring import CaptionTask, Tally, score_rows
@@ -38,11 +37,7 @@ class Itm(CaptionTask):
     name = "itm"
     needs = (PairScorer, DualEncoder)
     sample_keys = ("img_path", "score", "text", "result")
-    about = About(
-        title="Accepting or rejecting a caption",
-        question="Shown a photo and one caption, does the model accept a true caption and reject a false one?",
-        figures={"total_acc": "The share of captions that are rightly accepted or rightly rejected."},
-    )
+    about = about.ITM
 
     def __init__(self, probability: str = "auto", clean_text: bool = False) -> None:
         """`probability` is `auto`, `calibrated` or `sigmoid`: where a caption's probability comes from."""
@@ -68,8 +63,6 @@ class Itm(CaptionTask):
     def summarise(
         self, items: Sequence[CaptionRow], outcomes: Sequence[Json], context: Context[CaptionRow]
     ) -> Summary:
-        from vlbench.statistics import auc
-
         tally = Tally()
         records: list[Json] = []
         for row, outcome in zip(map(self._as_scored, items), outcomes, strict=True):
@@ -86,11 +79,11 @@ class Itm(CaptionTask):
         categories = metrics.category_accuracies(records)
         values: Json = {
             **metrics.classification(labels, accepted),
-            "roc_auc": auc(found.values, labels),
+            "roc_auc": metrics.roc_auc(labels, found.values),
             "calibrated": found.calibrated,
         }
         if found.calibrated:
-            values["uncalibrated_roc_auc"] = auc(scores, labels)
+            values["uncalibrated_roc_auc"] = metrics.roc_auc(labels, scores)
         if categories:
             values["categories"] = categories
         # Chance is what always giving the commoner answer scores. The images of a row are resampled together.

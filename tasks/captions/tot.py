@@ -9,10 +9,9 @@ from PIL.Image import Image
 from vlbench.engine.embeddings import embed_texts
 from vlbench.engine.inputs import read_texts
 from vlbench.errors import MismatchError
-from vlbench.interfaces.about import About
 from vlbench.interfaces.model import DualEncoder
 from vlbench.interfaces.task import Context, Figure, Json, Summary
-from vlbench.tasks.captions import metrics, pictures
+from vlbench.tasks.captions import about, metrics, pictures
 from vlbench.tasks.captions.rows import CaptionRow
 from vlbench.tasks.captions.scoring import CaptionTask, Tally, has_identical_captions
 
@@ -26,11 +25,7 @@ class TextOnly(CaptionTask):
     needs = (DualEncoder,)
     needs_images = False
     sample_keys = ("img_path", "pos_score", "pos_txt", "pos_txt2", "neg_score", "neg_txt", "result")
-    about = About(
-        title="Telling a paraphrase from a false caption",
-        question="With no photo, are two true captions closer to each other than either is to a false one?",
-        figures={"total_acc": "The share of rows in which the two true captions are the closest pair."},
-    )
+    about = about.TEXT_ONLY
 
     def score(self, items: Sequence[CaptionRow], context: Context[CaptionRow]) -> Iterator[tuple[int, Json]]:
         every = [_captions(self._as_scored(row), context.dataset.name) for row in items]

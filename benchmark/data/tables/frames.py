@@ -19,7 +19,9 @@ def read_parquet(path: Path, wanted: Wanted) -> list[Entry]:
         rows = unpack_parquet(path)
     except UserError as error:
         if isinstance(error.__cause__, ValueError):  # As pyarrow's error for a damaged file is.
-            raise UserError(f"{path} is damaged ({error.__cause__}). Save it as CSV or Parquet again.") from error
+            raise UserError(
+                f"{path} is damaged ({error.__cause__}). Save it as CSV or Parquet again."
+            ) from error
         raise
     return read_dicts([(f"{path}, row {index}", row) for index, row in enumerate(rows)], wanted)
 

@@ -1,0 +1,96 @@
+"""The crop box of a row in a user's table."""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+
+from vlbench.data.tables.columns import Entry, bare
+from vlbench.data.tables.lists import texts_of
+from vlbench.errors import UserError
+from vlbench.interfaces.dataset import ImageRef
+
+Box = tuple[int, int, int, int]
+
+FORMATS = {"xywh": "left, top, width and height", "xyxy": "left, top, right and bottom"}
+_PREFIX = re.compile("^(bbox|box|crop)")
+_HEADINGS = {
+    ("x", "y", "width", "height"): "xywh",
+    ("x", "y", "w", "h"): "xywh",
+    ("left", "top", "width", "height"): "xywh",
+    ("left", "top", "right", "bottom"): "xyxy",
+    ("x0", "y0", "x1", "y1"): "xyxy",
+    ("x1", "y1", "x2", "y2"): "xyxy",
+    ("xmin", "ymin", "xmax", "ymax"): "xyxy",
+}
+
+
+def box_columns(keys: Mapping[int, str]) -> list[int]:
+    """The positions of the columns whose headings spell out a box: four, unless there are rivals."""
+    found = []
+    for prefix in ("", "bbox", "box", "crop"):
+        for parts in _HEADINGS:
+            own = [[index for index, key in keys.items() if key == prefix + part] for part in parts]
+            found += [index for each in own for index in each] if all(own) else []
+    return found
+
+
+def format_of(headings: Sequence[str], given: str | None, place: str) -> str:
+    spelled = _HEADINGS.get(tuple(_PREFIX.sub("", bare(heading)) for heading in headings))  # type: ignore[arg-type]
+    if not (known := given or spelled):
+        choices = " or ".join(f"dataset.box_format={name} ({words})" for name, words in FORMATS.items())
+        raise UserError(f"{place}: the box's four numbers can be read in two ways. Add {choices}.")
+    return known
+
+
+def box_of(entry: Entry, box_format: str) -> Box | None:
+    """(left, top, right, bottom), or None where the row's box is blank."""
+    texts = [text for cell in entry.cells_of("box") for text in texts_of(cell, "box", entry.place)]
+    if not any(texts):
+        return None
+    try:
+        left, top, right, bottom = map(
+            float, re.split(r"[,;]?\s+|[,;]", texts[0]) if len(texts) == 1 else texts
+        )
+    except ValueError:
+        left = top = right = bottom = math.nan
+    numbers = left, top, right, bottom
+    if not all(map(math.isfinite, numbers)) or max(numbers) <= 1:
+        raise UserError(
+            f"{entry.place}: the box {', '.join(texts):.80} must be its {FORMATS[box_format]} in pixels."
+        )
+    if box_format == "xywh":
+        right, bottom = left + right, top + bottom
+    box = round(left), round(top), round(right), round(bottom)
+    if box[2] <= box[0] or box[3] <= box[1]:
+        raise UserError(
+            f"{entry.place}: the box {', '.join(texts)} is empty, if it is its {FORMATS[box_format]}. "
+            "Correct it, or dataset.box_format."
+        )
+    return box
+
+
+def size_of(path: str) -> tuple[int, int] | None:
+    """None for a photo that is absent or unreadable, which the run reports or skips."""
+    from PIL import ExifTags, Image
+
+    import vlbench.data.images  # noqa: F401 (it registers further formats)
+
+    try:
+        with Image.open(path) as image:
+            turned = image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+            return (image.height, image.width) if turned else image.size
+    except Exception:  # Pillow's decoders raise a dozen unrelated types on a damaged file.
+        return None
+
+
+def check_inside(ref: ImageRef, size: tuple[int, int] | None, place: str) -> None:
+    """Pillow fills what lies outside the photo with black, and the model would be scored on that."""
+    if ref.box is None or size is None:
+        return
+    left, top, right, bottom = ref.box
+    inside = max(0, min(right, size[0]) - max(left, 0)) * max(0, min(bottom, size[1]) - max(top, 0))
+    if 2 * inside < (right - left) * (bottom - top):
+        raise UserError(
+            f"{place}: most of the box from ({left}, {top}) to ({right}, {bottom}) lies outside the photo, "
+            f"which is {size[0]} x {size[1]}. Correct it, or dataset.box_format."
+        )

@@ -1,0 +1,168 @@
+"""Which columns of a user's table hold the images, the captions and the truth.
+
+A table has one of three layouts: true and false captions; options with an answer; or several images with
+the caption of each.
+"""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+
+from vlbench.data.tables import ColumnError
+from vlbench.data.tables.cells import Cell
+from vlbench.data.tables.columns import Layout, absence_error, bare, rivals_error
+from vlbench.tasks.captions.custom.boxes import box_columns
+
+_SYNONYMS = {
+    "image": """img photo picture file filename path filepath image_path img_path image_file image_filename
+        image_name images""",
+    "positive": """pos caption text true correct positive_caption pos_caption true_caption correct_caption
+        positive_text pos_text pos_txt""",
+    "negative": """neg foil false incorrect wrong hard_negative negative_caption neg_caption false_caption
+        incorrect_caption wrong_caption foil_caption negative_text neg_text neg_txt hard_neg hard_text distractor
+        negatives negs foils hard_negatives hard_negs negative_captions neg_captions false_captions
+        negative_texts neg_texts distractors""",
+    "positive2": "caption2",
+    "category": "type group subset tag",
+    "id": "",
+    "options": "choices captions caption_options candidates",
+    "answer": """label correct correct_answer answer_index answer_idx correct_index correct_idx correct_option
+        label_index""",
+    "box": "bbox crop crop_box",
+}
+COLUMNS = {name: synonyms.split() for name, synonyms in _SYNONYMS.items()}
+_KEYS = {name: {bare(heading) for heading in (name, *synonyms)} for name, synonyms in COLUMNS.items()}
+_OPTION = re.compile(r"(option|choice|caption|text|candidate)(\d{1,4}|[a-h])|()([a-h])")
+_NUMBERED = re.compile(r"(\D+)(\d{0,4})")
+_SINGLE = ("positive2", "category", "id", "answer")
+
+Positions = dict[str, list[int]]
+
+
+class CaptionColumns:
+    """`chosen` has the headings that the user named. `listed_box` says that a box in one cell can be read."""
+
+    required: Sequence[str] = ("image", "positive", "negative")
+
+    def __init__(self, chosen: Mapping[str, Sequence[str]], listed_box: bool = False) -> None:
+        self._chosen, self._listed_box = chosen, listed_box
+
+    def found_in(self, headings: Sequence[Cell]) -> int:
+        positions = self._essential([bare(heading) for heading in headings])
+        return len(self.required) - sum(not found for found in positions.values())
+
+    def locate(self, headings: Sequence[Cell], place: str) -> Layout:
+        keys = [bare(heading) for heading in headings]
+        positions = self._essential(keys)
+        absent = [each for named in self._chosen.values() for each in named if bare(each) not in keys]
+        absent += [name for name, found in positions.items() if not found and name not in self._chosen]
+        if absent:
+            raise absence_error(absent, headings, place, f"Name the columns {', '.join(self.required)}.")
+        positions |= self._optional(keys, positions)
+        for name in self._chosen.keys() - positions.keys():
+            raise ColumnError(
+                f"{place}: dataset.columns.{name} does not go with the columns {', '.join(positions)}."
+            )
+        taken = [index for found in positions.values() for index in found]
+        if twice := [headings[index] for index in taken if taken.count(index) > 1]:
+            raise ColumnError(f"{place}: {twice[0]!r} is named for two columns. Give each its own.")
+        for name, found in positions.items():
+            if not self._belong_together(name, [keys[index] for index in found], positions):
+                raise rivals_error([headings[index] for index in found], name, place)
+        if "negative" not in positions and len(positions["image"]) != len(positions.get("positive", [0])):
+            raise ColumnError(
+                f"{place}: name as many columns of 'positive' as of 'image', a caption for each."
+            )
+        return Layout(headings, positions)
+
+    def _essential(self, keys: list[str]) -> Positions:
+        """The columns of the layout that fits. If none does, those of the first, some without a position."""
+        named = {
+            name: [index for heading in headings for index, key in enumerate(keys) if key == bare(heading)]
+            for name, headings in self._chosen.items()
+        }
+        free = {i: key for i, key in enumerate(keys) if not any(i in found for found in named.values())}
+
+        def column(name: str, guess: list[int] | None = None) -> list[int]:
+            return named[name] if name in named else _among(free, _KEYS[name]) if guess is None else guess
+
+        options = {
+            "image": column("image"),
+            "options": column("options", _among(free, _KEYS["options"]) or _options(free)),
+            "answer": column("answer"),
+        }
+        if named.keys() & {"options", "answer"}:
+            return options
+        images, captions = (_numbered(free, _KEYS[name]) for name in ("image", "positive"))
+        matched = {"image": column("image", images), "positive": column("positive", captions)}
+        if any(len(self._chosen.get(name, ())) > 1 for name in matched):
+            return matched
+        negatives = column("negative", _numbered(free, _KEYS["negative"]))
+        usual = {"image": column("image"), "positive": column("positive"), "negative": negatives}
+        if all(usual.values()) or named.keys() & {"positive", "negative"}:
+            return usual
+        if all(options.values()):
+            return options
+        numbers = [[number_of(keys[index]) for index in found] for found in matched.values()]
+        return matched if len(numbers[0]) > 1 and numbers[0] == numbers[1] and not negatives else usual
+
+    def _optional(self, keys: list[str], essential: Positions) -> Positions:
+        """Once the user has named a column, only a column's own name counts, and no synonym."""
+        taken = {index for found in essential.values() for index in found}
+        named = {bare(heading) for headings in self._chosen.values() for heading in headings}
+        free = {index: key for index, key in enumerate(keys) if index not in taken and key not in named}
+        positions = {}
+        for name in ("category", "id", "box", *(["positive2"] if "negative" in essential else [])):
+            if name in self._chosen:
+                found = [
+                    i for heading in self._chosen[name] for i, key in enumerate(keys) if key == bare(heading)
+                ]
+            elif name == "box" and not self._listed_box:
+                found = [] if self._chosen else box_columns(free)
+            else:
+                # Beside caption_0 or caption_1, caption_2 is one of a series, and may well be false.
+                guess = not self._chosen and not (
+                    name == "positive2" and {"caption0", "caption1"} & set(keys)
+                )
+                found = _among(free, {name}) or _among(free, _KEYS[name] if guess else ())
+                found = found or (box_columns(free) if guess and name == "box" else [])
+            if found:
+                positions[name] = found
+        return positions
+
+    def _belong_together(self, name: str, keys: list[str], positions: Positions) -> bool:
+        """Whether the columns found for `name` are one, or a series, and not rivals."""
+        if len(keys) == 1:
+            return True
+        alone = name in _SINGLE or (
+            name in ("image", "positive") and positions.keys() & {"negative", "options"}
+        )
+        if alone or len(set(keys)) < len(keys):
+            return False
+        if name == "box":
+            return len(keys) == 4
+        stems = {re.sub(r"\d+$|[a-h]$" if name == "options" else r"\d+$", "", key) for key in keys}
+        return name in self._chosen or len(stems) == 1
+
+
+def number_of(heading: str) -> int | None:
+    """The number at the end of a heading such as `option_2`."""
+    digits = re.search(r"\d{1,4}$", bare(heading))
+    return int(digits[0]) if digits else None
+
+
+def _among(free: Mapping[int, str], keys: Collection[str]) -> list[int]:
+    return [index for index, key in free.items() if key in keys]
+
+
+def _numbered(free: Mapping[int, str], stems: Collection[str]) -> list[int]:
+    """Such as `negative`, `negative_2` and `negative_3`, in the order of their numbers."""
+    parts = {index: _NUMBERED.fullmatch(key) for index, key in free.items()}
+    numbers = {index: int(part[2] or -1) for index, part in parts.items() if part and part[1] in stems}
+    return sorted(numbers, key=numbers.__getitem__)
+
+
+def _options(free: Mapping[int, str]) -> list[int]:
+    found = [index for index, key in free.items() if _OPTION.fullmatch(key)]
+    return (
+        sorted(found, key=lambda index: (number_of(free[index]) or 0, free[index])) if len(found) > 1 else []
+    )
