@@ -77,13 +77,23 @@ class Source:
 ItemT = TypeVar("ItemT", bound=Item)
 
 
+class _ClassName:
+    """Unlike a property, it does not become the default of a dataclass's field of the same name."""
+
+    def __get__(self, instance: object, owner: type) -> str:
+        if instance is None:
+            raise AttributeError("name")
+        return owner.__name__
+
+
 class Dataset(ABC, Generic[ItemT]):
     """A named list of items. The constructor reads nothing, and the module does not import torch."""
 
     kind: ClassVar[str]
     """The shape of its items. A task takes the datasets whose kind is its `data_kind`."""
 
-    name: str
+    name: str = _ClassName()  # type: ignore[assignment]
+    """Names its results. Set it to anything; by default it is the class's name."""
 
     @abstractmethod
     def items(self) -> Sequence[ItemT]:
