@@ -24,6 +24,11 @@ class Resident(ABC):
     def runtime_for(self, asked: Runtime) -> Runtime:
         """Where the weights are now, and the precision in which they will compute."""
 
+    @property
+    @abstractmethod
+    def has_fp32_weights(self) -> bool:
+        """If so, a lower precision applies through autocast."""
+
 
 @dataclass(frozen=True)
 class _Loaded:
@@ -51,7 +56,7 @@ def runtime_for(model: Model, name: str, asked: Runtime) -> Runtime:
 
 def needs_autocast(model: Model) -> bool:
     """A wrapper with a `load` casts its own weights."""
-    return owner(model, "load") is Model
+    return model.has_fp32_weights if isinstance(model, Resident) else owner(model, "load") is Model
 
 
 def load(model: Model, may_return: bool) -> None:
@@ -71,7 +76,7 @@ def load(model: Model, may_return: bool) -> None:
         made = [key for key in made if not key.startswith("_loaded_")]
         if may_return:
             state["_loaded_from"] = _Loaded(_sources(model), made, _weights(model, made))
-    if not needs_autocast(model):
+    if owner(model, "load") is not Model:
         state["_loaded_for"] = model.runtime
 
 

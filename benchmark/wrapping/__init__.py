@@ -1,0 +1,51 @@
+"""`vlbench.wrap`: a model that is in memory, such as one in training, as a wrapper."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from vlbench.errors import UserError
+from vlbench.interfaces.model import DualEncoder
+
+__all__ = ["wrap"]
+
+
+def wrap(model: Any, preprocess: Any, tokenizer: Any = None) -> DualEncoder:
+    """A wrapper that scores `model` as it is at the time: where its weights are, and in their dtype.
+
+    The model is neither copied nor moved, its gradients are left alone, and its modes are given back. Its
+    scores are never cached. It may be compiled, wrapped in DDP, or carry PEFT adapters.
+
+    Args:
+        model: An open_clip model, or a dual encoder of transformers.
+        preprocess: open_clip's validation transform, or any function from a Pillow image to a tensor. For
+            transformers, the processor.
+        tokenizer: open_clip's tokenizer. For transformers, only if `preprocess` is a bare image processor.
+
+    Example:
+        model, _, preprocess = open_clip.create_model_and_transforms("ViT-B-32")
+        vlbench.evaluate(vlbench.wrap(model, preprocess, open_clip.get_tokenizer("ViT-B-32")))
+    """
+    from vlbench.wrapping.networks import plain_network
+    from vlbench.wrapping.open_clip_models import WrappedOpenClip
+    from vlbench.wrapping.transformers_models import WrappedTransformers
+
+    network = plain_network(model)
+    if hasattr(network, "encode_image") and hasattr(network, "encode_text"):
+        return WrappedOpenClip(model, preprocess, tokenizer)
+    if hasattr(network, "get_image_features") and hasattr(network, "get_text_features"):
+        return WrappedTransformers(model, preprocess, tokenizer)
+    inner = [
+        name
+        for name, module in network.named_modules()
+        if hasattr(module, "encode_text") or hasattr(module, "get_text_features")
+    ]
+    raise UserError(
+        f"wrap cannot score a {type(network).__name__}: it has neither open_clip's encode_image and "
+        "encode_text, nor transformers' get_image_features and get_text_features. "
+        + (
+            f"Pass its .{inner[0]} instead."
+            if inner
+            else "Subclass vlbench.DualEncoder or PairScorer for it."
+        )
+    )

@@ -1,0 +1,126 @@
+"""What the wrappers of a caller's network share: finding it inside its shells, and running it as it lies."""
+
+from __future__ import annotations
+
+import copy
+import sys
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from vlbench.engine.devices import is_out_of_memory
+from vlbench.engine.loading import Resident
+from vlbench.errors import UserError
+from vlbench.interfaces.model import DualEncoder, Runtime
+
+_PRECISIONS = {torch.bfloat16: "bf16", torch.float16: "fp16"}
+_ROUNDING = {"fp32": 1e-5, "fp16": 4e-3, "bf16": 3e-2}
+"""How far, for its length, an embedding may move when only the order of sums changes."""
+_PROBES = ["a cat", "two dogs that sit on a red sofa, beside a window"]
+
+
+class Wrapped(DualEncoder, Resident):
+    """`model` is the caller's object, and `network` the module inside it that does the work."""
+
+    def __init__(self, model: Any) -> None:
+        self.model = model
+        self.name = type(self.network).__name__
+        self._trims: bool | None = None
+        self.runtime = self.runtime_for(Runtime("auto"))
+
+    @property
+    def network(self) -> Any:
+        return plain_network(self.model)
+
+    def runtime_for(self, asked: Runtime) -> Runtime:
+        self._trims = None
+        weights = pixel_weights(self.network)
+        device, precision = weights.device, _PRECISIONS.get(weights.dtype, "fp32")
+        if device.type == "meta":
+            raise UserError(f"The weights of {self.name} are on the meta device, and so have no values.")
+        wanted = device if asked.device == "auto" else torch.device(asked.device)
+        if wanted.type != device.type or wanted.index not in (None, device.index or 0):
+            raise UserError(
+                f"{self.name} is scored where its weights are, on {device}, but device={asked.device} was "
+                "given. Move the model, or leave the device out."
+            )
+        if precision != "fp32" and asked.precision not in ("fp32", precision):
+            raise UserError(f"The weights of {self.name} are in {precision}. Leave precision out.")
+        return replace(
+            asked, device=str(device), precision=asked.precision if precision == "fp32" else precision
+        )
+
+    @property
+    def has_fp32_weights(self) -> bool:
+        return pixel_weights(self.model).dtype == torch.float32
+
+    def own_sigmoid(self) -> tuple[float, float] | None:
+        network = self.network
+        if getattr(network, "logit_bias", None) is None:
+            return None
+        return float(network.logit_scale.detach().cpu().double().exp()), float(network.logit_bias.detach())
+
+    def _may_trim(
+        self, padded: Callable[[list[str]], Tensor], trimmed: Callable[[list[str]], Tensor]
+    ) -> bool:
+        """Whether padding can be left out. Proved once in each run, against the pass with all of it."""
+        if self._trims is None:
+            expected = padded(_PROBES).float()
+            try:
+                error = (trimmed(_PROBES).float() - expected).norm(dim=1) / expected.norm(dim=1)
+                self._trims = bool(error.max() <= _ROUNDING[self.runtime.precision])
+            except Exception as failure:  # A tower that was changed may take only its full length.
+                if is_out_of_memory(failure):
+                    raise
+                self._trims = False
+        return self._trims
+
+
+def plain_network(model: Any) -> Any:
+    """Without DDP, whose forward pass talks to other ranks, and without compile's and PEFT's outer shells."""
+    if not isinstance(model, nn.Module):
+        raise UserError(f"wrap takes a torch module first, not a {type(model).__name__}.")
+    kinds = [cls.__name__ for cls in type(model).__mro__]
+    if "FullyShardedDataParallel" in kinds or "FSDPModule" in kinds:
+        raise UserError(
+            "The model is sharded by FSDP, so each forward pass would wait for every rank. "
+            "Load its full state dict into an unsharded copy, and wrap that."
+        )
+    if isinstance(model, nn.parallel.DistributedDataParallel | nn.DataParallel):
+        return plain_network(model.module)
+    if "OptimizedModule" in kinds:
+        return plain_network(model._orig_mod)
+    if "PeftModel" in kinds:  # Its adapters lie inside the base model's layers.
+        peft: Any = model
+        if peft.active_peft_config.is_prompt_learning:
+            raise UserError("This PEFT adapter is a prompt, which a dual encoder's towers would not read.")
+        return plain_network(peft.get_base_model())
+    children = {name: plain_network(child) for name, child in model._modules.items() if child is not None}
+    if all(child is model._modules[name] for name, child in children.items()):
+        return model
+    return altered(model, _modules={**model._modules, **children})
+
+
+def altered(module: Any, **attributes: Any) -> Any:
+    """A module that shares everything with `module` but these attributes. The caller's own is not touched."""
+    twin = copy.copy(module)
+    vars(twin).update(attributes)
+    return twin
+
+
+def pixel_weights(network: Any) -> Tensor:
+    """The first convolution's, which pixels must match: a model in half precision keeps others in fp32."""
+    weights: list[Tensor] = [tensor for tensor in network.parameters() if tensor.is_floating_point()]
+    if not weights:
+        raise UserError(f"The {type(network).__name__} has no weights.")
+    convolutions = [tensor for tensor in weights if tensor.ndim == 4]
+    return convolutions[0] if convolutions else max(weights, key=Tensor.numel)
+
+
+def uncompiled() -> AbstractContextManager[Any]:
+    """Parts compiled in place would be compiled again for eval mode, and then for each new shape."""
+    return torch.compiler.set_stance("force_eager") if "torch._dynamo" in sys.modules else nullcontext()

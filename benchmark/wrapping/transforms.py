@@ -1,0 +1,150 @@
+"""A caller's image transform as a `Preprocessing`: split into bytes and levels where that is exact, and named.
+
+A library's steps are named by their settings, so equal ones share their images. The caller's own code is named
+by the very object, and by what it makes of a few probes.
+"""
+
+from __future__ import annotations
+
+import uuid
+import weakref
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import cache, partial
+from types import FunctionType, MethodType, SimpleNamespace
+from typing import Any
+
+import numpy as np
+import torch
+from PIL import Image
+
+from vlbench.errors import UserError
+from vlbench.identity.code import class_name
+from vlbench.identity.state import state_of
+from vlbench.interfaces.preprocessing import Preprocessing
+from vlbench.store import key_of
+
+_LIBRARIES = ("torchvision", "open_clip", "timm", "transformers")
+_PROBE_SIZES = ((37, 35), (90, 301), (640, 480))
+_REPEATS = 16
+"""Of the smallest probe, to catch a step that strikes only now and then."""
+_serials: dict[int, str] = {}
+"""By `id`, for as long as the object lives: its id may then go to another."""
+
+
+def of_transform(transform: Callable[[Image.Image], Any]) -> Preprocessing:
+    """For a torchvision `Compose`, or any function from an image to a tensor."""
+    from torchvision.transforms import Compose, Normalize, ToTensor
+
+    steps = list(transform.transforms) if type(transform) is Compose else [transform]
+    listed = getattr(transform, "transforms", []) if _is_librarys(transform) else []
+    if random := [name for step in listed if (name := type(step).__name__).startswith("Random")]:
+        raise _random(f" ({random[0]})")
+    expected = _probed(transform, repeat=not all(map(_is_librarys, steps)))
+    if len(steps) >= 2 and isinstance(steps[-2], ToTensor) and type(steps[-1]) is Normalize:
+        levels = Compose(steps[-2:])(_ramp())[:, 0].numpy()
+        if split := _if_exact(steps[:-2], Compose(steps[:-2]), levels, expected):
+            return split
+    return Preprocessing(_name(steps, expected), transform)
+
+
+def of_image_processor(processor: Any) -> Preprocessing:
+    """For an image processor of transformers."""
+    whole = partial(processed, processor)
+    expected = _probed(whole, repeat=not _is_librarys(processor))
+    with suppress(Exception):  # Not every processor can leave steps out, or gives one picture.
+        levels = processed(processor, _ramp(), do_resize=False, do_center_crop=False)[:, 0].numpy()
+        if split := _if_exact([processor], partial(_resized, processor), levels, expected):
+            return split
+    return Preprocessing(_name([processor], expected), whole)
+
+
+def processed(processor: Any, image: Image.Image, **options: bool) -> Any:
+    """The pixel values, or a dict of tensors where the network takes more."""
+    inputs = {name: torch.as_tensor(value[0]) for name, value in processor([image], **options).items()}
+    return inputs["pixel_values"] if len(inputs) == 1 else inputs
+
+
+def _resized(processor: Any, image: Image.Image) -> Any:
+    pixels = processor([image], do_rescale=False, do_normalize=False)["pixel_values"][0]
+    return np.asarray(pixels).astype(np.uint8, copy=False).transpose(1, 2, 0)
+
+
+def _if_exact(
+    steps: Sequence[Any], resize: Callable[[Any], Any], levels: Any, expected: list[bytes]
+) -> Preprocessing | None:
+    resized = [np.asarray(resize(probe.copy())) for probe in _probes()]
+    if levels.shape != (3, 256) or any(one.dtype != np.uint8 or one.shape[2:] != (3,) for one in resized):
+        return None
+    if list(map(_digest, map(Preprocessing("", np.asarray, levels), resized))) != expected:  # type: ignore[arg-type]
+        return None
+    return Preprocessing(f"bytes {_name(steps, list(map(_digest, resized)))}", resize, levels)
+
+
+def _probed(transform: Callable[[Image.Image], Any], repeat: bool) -> list[bytes]:
+    """The digests of what it makes of the probes."""
+    digests = [_digest(transform(probe.copy())) for probe in _probes()]
+    again = (_digest(transform(_probes()[0].copy())) for _ in range(_REPEATS if repeat else 1))
+    if any(digest != digests[0] for digest in again):
+        raise _random("")
+    return digests
+
+
+def _name(steps: Sequence[Any], digests: list[bytes]) -> str:
+    return key_of(*map(_name_of_step, steps), *digests).hex()
+
+
+def _name_of_step(step: Any) -> str:
+    if _is_librarys(step) and (state := state_of(SimpleNamespace(step=step))):
+        return f"{class_name(step)} {state.digest}"
+    if isinstance(step, MethodType):
+        return f"{_serial(step.__self__)} {_serial(step.__func__)}"
+    return _serial(step)
+
+
+def _serial(thing: object) -> str:
+    if id(thing) not in _serials:
+        try:
+            weakref.finalize(thing, _serials.pop, id(thing), None)
+        except TypeError:  # Nothing would tell of its end, so it is the same as no other.
+            return uuid.uuid4().hex
+        _serials[id(thing)] = uuid.uuid4().hex
+    return _serials[id(thing)]
+
+
+def _is_librarys(step: Any) -> bool:
+    """A `Lambda` is the library's class, but the caller's code."""
+    module = str((step if isinstance(step, FunctionType) else type(step)).__module__)
+    return module.partition(".")[0] in _LIBRARIES and type(step).__name__ != "Lambda"
+
+
+def _digest(prepared: Any) -> bytes:
+    if isinstance(prepared, dict):
+        return key_of(*(key_of(name, _digest(value)) for name, value in prepared.items()))
+    if isinstance(prepared, torch.Tensor):
+        content = prepared.detach().cpu().contiguous().view(-1).view(torch.uint8).numpy().tobytes()
+    elif isinstance(prepared, np.ndarray):
+        content = prepared.tobytes()
+    else:
+        raise UserError(
+            f"The preprocessing must turn an image into a tensor, but gave a {type(prepared).__name__}."
+        )
+    return key_of(f"{prepared.dtype} {tuple(prepared.shape)}", content)
+
+
+def _random(step: str) -> UserError:
+    return UserError(
+        f"The preprocessing is random{step}, so its scores could not be repeated. Pass the validation "
+        "transform, which is the last value that open_clip.create_model_and_transforms returns."
+    )
+
+
+@cache
+def _probes() -> list[Image.Image]:
+    generator = np.random.default_rng(0)
+    return [Image.fromarray(generator.integers(0, 256, (h, w, 3), np.uint8)) for w, h in _PROBE_SIZES]
+
+
+def _ramp() -> Image.Image:
+    """Every byte from left to right, in all three channels."""
+    return Image.fromarray(np.tile(np.arange(256, dtype=np.uint8)[None, :, None], (8, 1, 3)))
