@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from statistics import NormalDist
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from vlbench.interfaces.task import Figure, Json
 
@@ -19,7 +19,6 @@ Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
 
 _Z = NormalDist().inv_cdf(0.975)
-_SMALL_T = (12.706, 4.303, 3.182)
 _ROUNDING = 1e-12
 _MOST_ENUMERATED = 12
 
@@ -90,7 +89,7 @@ def measure(
                 (
                     number(str(record["img_path"] if image is None else image)),
                     value == "correct" if figure.value == "result" else value,
-                    1 if figure.per is None else record[figure.per],
+                    _second_term(record, figure),
                 )
             )
     return {name: _over_groups(rows[name], figure) for name, figure in figures.items()}
@@ -145,14 +144,47 @@ def holm(p_values: Sequence[float]) -> list[float]:
     return adjusted
 
 
+def auc(scores: ArrayLike, positive: ArrayLike, weights: ArrayLike | None = None) -> float | None:
+    """The area under the ROC curve: the share of (positive, negative) pairs in the right order, a tie as half.
+
+    `positive` says which `scores` are of positives, and `weights` how often each occurs, as in a histogram.
+    None if a class is absent. `auc([0.9, 0.4, 0.4], [True, True, False])` is 0.75.
+    """
+    is_positive = np.asarray(positive, dtype=bool)
+    counts = np.ones(len(is_positive)) if weights is None else np.asarray(weights, dtype=float)
+    positives, negatives = counts * is_positive, counts * ~is_positive
+    pairs = positives.sum() * negatives.sum()
+    return float(positives @ _weight_below(np.asarray(scores), negatives) / pairs) if pairs else None
+
+
+def _weight_below(scores: NDArray[np.generic], weights: Floats) -> Floats:
+    """For each score, the weight of the lower ones and half that of the equal ones."""
+    place = np.unique(scores, return_inverse=True)[1]
+    equal = np.bincount(place, weights)
+    return np.asarray((np.cumsum(equal) - equal / 2)[place], dtype=float)
+
+
+def _second_term(record: Json, figure: Figure) -> float:
+    """A record's class in an AUC, or its part of a ratio's denominator."""
+    if figure.positive is not None:
+        return bool(record[figure.positive])
+    size: float = 1 if figure.per is None else record[figure.per]
+    return size
+
+
 def _over_groups(groups: Mapping[str | None, Sequence[float]], figure: Figure) -> Measurement | None:
     """None if a group is absent: a mean over fewer groups would be another figure."""
     weights: Mapping[str | None, float] = dict.fromkeys(groups, 1.0)
     if figure.by is not None and figure.weights is not None:
         weights = {str(group): weight for group, weight in figure.weights.items() if weight}
-    ratios = [_ratio(*np.asarray(groups.get(group, ())).reshape(-1, 3).T) for group in weights]
+    form = _ratio if figure.positive is None else _area
+    ratios = [form(*np.asarray(groups.get(group, ())).reshape(-1, 3).T) for group in weights]
     parts = [ratio for ratio in ratios if ratio is not None]
-    return mean_of(parts, list(weights.values())) if parts and len(parts) == len(ratios) else None
+    if not parts or len(parts) < len(ratios):
+        return None
+    found = mean_of(parts, list(weights.values()))
+    # A mean rank of 1 lies between 0 and 1, and is no fraction.
+    return replace(found, is_fraction=False, hidden_variance=0) if figure.percent is False else found
 
 
 def _ratio(row_images: Floats, values: Floats, sizes: Floats) -> Measurement | None:
@@ -168,12 +200,34 @@ def _ratio(row_images: Floats, values: Floats, sizes: Floats) -> Measurement | N
         (credits - value * shares) / np.maximum(1 - shares, _ROUNDING) * math.sqrt((count - 1) / count)
     )
     is_fraction = bool(np.all((values >= 0) & (values <= sizes)))
-    hidden = 0.0
-    if is_fraction and _squares(jackknife) <= _ROUNDING**2:
-        # As if half an image more had gone the other way.
-        rate = 0.5 / (count + 1)
-        hidden = rate * (1 - rate) * _squares(shares)
+    hidden = _hidden_variance(jackknife, shares) if is_fraction else 0.0
     return Measurement(value, images, shares, credits, jackknife, hidden, is_fraction)
+
+
+def _area(row_images: Floats, scores: Floats, positives: Floats) -> Measurement | None:
+    """An AUC. With one row to an image its variance is DeLong's."""
+    if (value := auc(scores, positives)) is None:
+        return None
+    negatives = 1 - positives
+    images, place = np.unique(row_images.astype(np.int64), return_inverse=True)
+    shares, influence, jackknife = np.zeros((3, len(images)))
+    for own, others, order in ((positives, negatives, scores), (negatives, positives, -scores)):
+        part = np.bincount(place, own) / own.sum()
+        pull = np.bincount(place, own * (_weight_below(order, others) / others.sum() - value)) / own.sum()
+        count = np.count_nonzero(part)
+        shares += part / 2
+        influence += pull
+        jackknife += pull / np.maximum(1 - part, _ROUNDING) * math.sqrt((count - 1) / count)
+    credits = value * shares + influence
+    return Measurement(value, images, shares, credits, jackknife, _hidden_variance(jackknife, shares), True)
+
+
+def _hidden_variance(jackknife: Floats, shares: Floats) -> float:
+    """Where all images agree, as if half an image more had gone the other way."""
+    if _squares(jackknife) > _ROUNDING**2:
+        return 0.0
+    rate = 0.5 / (int(np.count_nonzero(shares)) + 1)
+    return rate * (1 - rate) * _squares(shares)
 
 
 def _combine(parts: Sequence[Measurement], scales: Sequence[float]) -> Measurement:
@@ -225,16 +279,10 @@ def _freedom(found: Measurement) -> int:
 
 
 def _student(freedom: int) -> float:
-    """The 97.5% point of Student's t. Fisher's series spares every run the import of scipy."""
-    if freedom <= len(_SMALL_T):
-        return _SMALL_T[freedom - 1]
-    terms = (
-        (_Z**3 + _Z) / 4,
-        (5 * _Z**5 + 16 * _Z**3 + 3 * _Z) / 96,
-        (3 * _Z**7 + 19 * _Z**5 + 17 * _Z**3 - 15 * _Z) / 384,
-        (79 * _Z**9 + 776 * _Z**7 + 1482 * _Z**5 - 1920 * _Z**3 - 945 * _Z) / 92160,
-    )
-    return _Z + sum(term / freedom**power for power, term in enumerate(terms, 1))
+    """The 97.5% point of Student's t."""
+    from scipy.special import stdtrit
+
+    return float(stdtrit(freedom, 0.975))
 
 
 def _squares(values: Floats) -> float:

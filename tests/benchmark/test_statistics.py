@@ -3,9 +3,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
+from sklearn.metrics import roc_auc_score
 
 from vlbench.interfaces.task import Figure
-from vlbench.statistics import Estimate, estimate, holm, interval_of, mean_of, measure, paired_test
+from vlbench.statistics import Estimate, auc, estimate, holm, interval_of, mean_of, measure, paired_test
 
 
 def rows(images, hits):
@@ -206,3 +207,44 @@ def test_ratios_groups_and_what_counts_in_none():
 def test_holm():
     assert holm([0.01, 0.04, 0.03, 0.005]) == pytest.approx([0.03, 0.06, 0.06, 0.02])
     assert holm([0.9, 0.6]) == [1, 1]
+
+
+AUC = {"auc": Figure("AUC", "score", positive="forged")}
+
+
+def scored_images(scores, forged):
+    return [
+        {"img_path": str(index), "result": "correct", "score": float(score), "forged": bool(label)}
+        for index, (score, label) in enumerate(zip(scores, forged, strict=True))
+    ]
+
+
+@given(st.lists(st.tuples(st.integers(0, 5), st.booleans(), st.integers(1, 9)), min_size=1))
+def test_the_auc_is_scikit_learns(rows):
+    scores, positive, weights = zip(*rows, strict=True)
+    if len(set(positive)) == 1:
+        assert auc(scores, positive) is None
+        assert estimate(scored_images(scores, positive), AUC)["auc"] == Estimate(None, None)
+        return
+    assert auc(scores, positive, weights) == pytest.approx(
+        roc_auc_score(positive, scores, sample_weight=weights)
+    )
+    found = estimate(scored_images(scores, positive), AUC)["auc"]
+    assert found.value == pytest.approx(roc_auc_score(positive, scores))
+    assert 0 <= found.interval[0] <= found.value <= found.interval[1] <= 1
+
+
+def test_an_aucs_interval_covers_the_truth_and_equal_detectors_are_seldom_told_apart():
+    rng, truth = np.random.default_rng(0), stats.norm.cdf(1 / 2**0.5)
+    forged = np.arange(80) < 50
+    covered = alarms = 0
+    for _ in range(600):
+        shared = rng.normal(size=80)
+        one, other = (
+            measure(scored_images(forged + 0.6 * shared + 0.8 * rng.normal(size=80), forged), AUC)["auc"]
+            for _ in range(2)
+        )
+        low, high = interval_of(one)
+        covered += low <= truth <= high
+        alarms += paired_test(one, other).p < 0.05
+    assert 0.93 <= covered / 600 <= 0.98 and 0.02 <= alarms / 600 <= 0.07
