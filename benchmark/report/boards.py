@@ -5,24 +5,32 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-from vlbench.report.comparison import BY_CATEGORY, MARKS, Line, Mark
-from vlbench.report.results import HEADLINE
-from vlbench.report.rollups import SUGARCREPE, VL_CHECKLIST, Mean, roll_up
+from vlbench.report.comparison import Line
+from vlbench.report.entries import Entry
+from vlbench.report.published import References
+from vlbench.report.rollups import explained, roll_up, suites_of
+from vlbench.report.scores import MARKS, Mark
 from vlbench.report.scoring import MOST_CATEGORIES
+from vlbench.suites import RollUp
 
 _MOST_RANKINGS = 8
-_AVERAGE = "Average is the unweighted mean of the three."
+Kind = Literal["ranking", "aspects", "categories", "datasets"]
 
 
 @dataclass(frozen=True, eq=False)
 class Board:
     """A ranking has a row for each model, ordered by its first line. The others have a row for each line."""
 
-    task: str
+    entries: Sequence[Entry]
+    """The results that it is over."""
     title: str
-    kind: Literal["ranking", "aspects", "categories", "datasets"]
+    kind: Kind
     lines: Sequence[Line]
-    about: str = ""
+    note: str = ""
+
+    @property
+    def task(self) -> str:
+        return self.entries[0].result.task
 
     @property
     def heading(self) -> str:
@@ -32,12 +40,17 @@ class Board:
     @property
     def corner(self) -> str:
         """What the rows are."""
-        return {"ranking": "Model", "aspects": "Aspect", "categories": "Category", "datasets": "Dataset"}[
-            self.kind
-        ]
+        words = {
+            "ranking": self.entries[0].model_word,
+            "aspects": "aspect",
+            "categories": self.lines[0].breakdown.removeprefix("by ").partition(",")[0],
+            "datasets": self.entries[0].dataset_word,
+        }
+        return words[self.kind].capitalize()
 
     def name_of(self, line: Line) -> str:
-        return line.subject if self.kind == "datasets" else line.label
+        name = line.subject if self.kind == "datasets" else line.label.removeprefix(f"{line.group} ")
+        return name + " ↓" * (not line.higher_is_better)
 
     @cached_property
     def models(self) -> list[str]:
@@ -54,6 +67,10 @@ class Board:
         )
 
     @cached_property
+    def entries_of(self) -> dict[str, list[Entry]]:
+        return {model: [entry for entry in self.entries if entry.model == model] for model in self.models}
+
+    @cached_property
     def blind(self) -> set[str]:
         return {model for line in self.lines for model, score in line.scores.items() if score.blind}
 
@@ -62,68 +79,111 @@ class Board:
         used = {mark for line in self.lines for model in line.scores for mark in line.marks(model)}
         return [mark for mark in MARKS if mark in used]
 
+    @cached_property
+    def baselines(self) -> dict[str, list[float | None]]:
+        """Chance, and whatever else needs no model, with its value on each line."""
+        every = [{"chance": line.chance, **line.baselines} for line in self.lines]
+        names = dict.fromkeys(name for own in every for name, value in own.items() if value is not None)
+        return {name: [own.get(name) for own in every] for name in names}
 
-def boards_of(task: str, datasets: Mapping[str, Mapping[str, Line]]) -> list[Board]:
-    """`datasets` has each dataset's lines, by the name of their figure."""
-    headlines = {name: lines[HEADLINE] for name, lines in datasets.items()}
+    @cached_property
+    def references(self) -> dict[str, list[float | None]]:
+        """The published figures by model, with its value on each line."""
+        every = [{one.model: one.value for one in line.references} for line in self.lines]
+        return {name: [own.get(name) for own in every] for known in every for name in known}
 
-    def rolled(subject: str, means: Sequence[Mean]) -> list[Line]:
-        return [line for mean in means if (line := roll_up(subject, mean, headlines))]
 
-    aspects = [aspect for family in VL_CHECKLIST.means for aspect in family.means]
-    boards = [
-        Board(
-            task,
-            "VL-CheckList",
-            "ranking",
-            rolled("VL-CheckList", [VL_CHECKLIST, *VL_CHECKLIST.means]),
-            f"Object, Attribute and Relation are unweighted means of their aspects. {_AVERAGE}",
-        ),
-        Board(
-            task,
-            "VL-CheckList by aspect",
-            "aspects",
-            rolled("VL-CheckList", aspects),
-            "An aspect is the mean of its sources, and a source the mean of its files, both unweighted.",
-        ),
-        Board(
-            task,
-            "SugarCrepe",
-            "ranking",
-            rolled("SugarCrepe", [SUGARCREPE, *SUGARCREPE.means]),
-            f"Replace, Swap and Add are means over rows. {_AVERAGE}",
-        ),
-    ]
-    in_benchmarks = {*VL_CHECKLIST.datasets, *SUGARCREPE.datasets}
-    others = [name for name in datasets if name not in in_benchmarks]
-    plain = tuple(
-        name
-        for name in others
-        if all(line is headlines[name] or line.section == BY_CATEGORY for line in datasets[name].values())
-    )
-    if len(plain) > _MOST_RANKINGS:
-        title = f"{len(plain)} datasets"
+def boards_of(
+    entries: Sequence[Entry], lines: Mapping[str, Sequence[Line]], references: References
+) -> list[Board]:
+    """`lines` has each dataset's, the headline first."""
+    datasets = {name: [references.beside(line) for line in own] for name, own in lines.items()}
+    headlines = {name: own[0] for name, own in datasets.items()}
+
+    def over(names: Sequence[str]) -> list[Entry]:
+        return [entry for entry in entries if entry.dataset in names]
+
+    def rolled(suite: RollUp, means: Sequence[RollUp]) -> list[Line]:
+        return [references.beside(line, mean) for mean in means if (line := roll_up(suite, mean, headlines))]
+
+    boards, covered = [], set()
+    for suite in suites_of(entries):
+        aspects = [aspect for part in suite.means for aspect in part.means]
+        own = over(suite.datasets)
+        boards += [
+            Board(own, suite.name, "ranking", rolled(suite, [suite, *suite.means]), _how(suite)),
+            Board(
+                own,
+                f"{suite.name} by aspect",
+                "aspects",
+                rolled(suite, aspects),
+                f"Each is a mean of its subsets, {explained(aspects)}.",
+            ),
+        ]
+        covered |= set(suite.datasets)
+    plain = [name for name, own in datasets.items() if name not in covered and len(_figures(own)) == 1]
+    averaged = set()
+    for mean in _averages([headlines[name] for name in plain if name != "demo"]):
         boards.append(
-            Board(task, title, "ranking", rolled(title, [Mean("Average", plain)]), "Their plain mean.")
+            Board(over(mean.datasets), mean.name, "ranking", rolled(mean, [mean]), "Their plain mean.")
         )
-        others = [name for name in others if name not in plain]
-    for name in others:
-        boards += _dataset_boards(task, name, datasets[name])
-    if len(datasets) > 1 or not others:
-        boards.append(Board(task, "Every dataset", "datasets", list(headlines.values())))
+        averaged |= set(mean.datasets)
+    for name, own_lines in datasets.items():
+        if name not in averaged:
+            listed = name in covered and len(_figures(own_lines)) == 1
+            boards += _dataset_boards(over([name]), own_lines[listed:])
+    if len(datasets) > 1 or covered:
+        boards.append(
+            Board(entries, f"Every {entries[0].dataset_word}", "datasets", list(headlines.values()))
+        )
     return [board for board in boards if board.lines]
 
 
-def _dataset_boards(task: str, dataset: str, lines: Mapping[str, Line]) -> list[Board]:
-    sections: dict[str, list[Line]] = {}
-    for line in lines.values():
-        sections.setdefault(line.section, []).append(line)
-    categories = sections.pop(BY_CATEGORY, [])
-    about = f"Only the {MOST_CATEGORIES} largest are shown." if len(categories) == MOST_CATEGORIES else ""
-    return [
-        *(
-            Board(task, f"{dataset}: {name}" if name else dataset, "ranking", own)
-            for name, own in sections.items()
-        ),
-        Board(task, f"{dataset} {BY_CATEGORY}", "categories", categories, about),
-    ]
+def _figures(lines: Sequence[Line]) -> list[Line]:
+    return [line for line in lines if not line.breakdown]
+
+
+def _how(suite: RollUp) -> str:
+    if not suite.means:
+        return f"Average is the mean of the {len(suite.parts)} datasets, {explained([suite])}."
+    return (
+        f"Average is the mean of the {len(suite.parts)} parts, {explained([suite])}. "
+        f"Each part is the mean of its subsets, {explained(suite.means)}."
+    )
+
+
+def _averages(headlines: Sequence[Line]) -> list[RollUp]:
+    """Where there are too many datasets for a table each, a mean for each set of them that are alike."""
+    if len(headlines) <= _MOST_RANKINGS:
+        return []
+    alike: dict[tuple[float | None, str, bool, bool], list[str]] = {}
+    for line in headlines:
+        alike.setdefault((line.chance, line.label, line.percent, line.higher_is_better), []).append(
+            line.subject
+        )
+    means = []
+    for (chance, label, *_), names in alike.items():
+        kind = f" ({label}{f', chance {chance:.1%}' if chance else ''})" * (len(alike) > 1)
+        means.append(RollUp(f"{len(names)} datasets{kind}", tuple(names)))
+    return [mean for mean in means if len(mean.parts) > 1]
+
+
+def _dataset_boards(entries: Sequence[Entry], lines: Sequence[Line]) -> list[Board]:
+    entry = entries[0]
+    subject = f"{entry.about.model.capitalize()} {entry.dataset}" if entry.swapped else entry.dataset
+    sections: dict[tuple[str, str], list[Line]] = {}
+    for line in lines:
+        sections.setdefault((line.group, line.breakdown), []).append(line)
+    boards = []
+    for (group, breakdown), own in sections.items():
+        if breakdown:
+            note = f"Only the {MOST_CATEGORIES} largest are shown." * (len(own) == MOST_CATEGORIES)
+            boards.append(Board(entries, f"{subject} {breakdown}", "categories", own, note))
+        elif group:
+            note = f"{entry.about.terms[group]}." if group in entry.about.terms else ""
+            boards.append(
+                Board(entries, f"{subject}: {entry.term(entry.about.groups)}, {group}", "ranking", own, note)
+            )
+        else:
+            boards.append(Board(entries, subject, "ranking", own))
+    return boards

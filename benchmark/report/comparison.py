@@ -1,152 +1,114 @@
 """One figure across models: who may be ranked with whom, and which gaps are real."""
 
-from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import combinations
 
-from vlbench.statistics import Difference, Measurement, holm, paired_test
+from vlbench.ordering import natural
+from vlbench.report.scores import APART, MARKS, Basis, Mark, Reference, Score
+from vlbench.statistics import Difference, holm, interval_of, paired_test
 
 LEVEL = 0.05
-
-
-@dataclass(frozen=True)
-class Basis:
-    """What a score was measured on. Scores are comparable when this is equal."""
-
-    items: Hashable
-    rows: int
-    protocol: frozenset[tuple[str, str]] = frozenset()
-    datasets: frozenset[str] = frozenset()
-    """Those that a mean is over."""
-    known: bool = True
-    """False where only the number of rows is known, as in VL-CheckList's own files."""
-
-    def against(self, other: "Basis") -> str:
-        """Why a score on this basis cannot be ranked with one on `other`."""
-        if self.datasets != other.datasets:
-            return f"other datasets ({len(self.datasets)} against {len(other.datasets)})"
-        if self.known != other.known:
-            return "VL-CheckList's files do not say which rows were scored"
-        reasons = []
-        if self.rows != other.rows:
-            reasons.append(f"other items ({self.rows:,} rows against {other.rows:,})")
-        elif self.items != other.items:
-            reasons.append("other items")
-        if changed := sorted({name for name, _ in self.protocol ^ other.protocol}):
-            reasons.append(f"another protocol ({', '.join(changed)})")
-        return " and ".join(reasons)
-
-
-@dataclass(frozen=True)
-class Mark:
-    """A footnote on a score."""
-
-    sign: str
-    name: str
-    meaning: str
-
-
-APART = Mark("≠", "not comparable", "over other items or under another protocol, so not ranked with the rest")
-INCOMPLETE = Mark("*", "incomplete", "some of the benchmark's subsets were not run")
-CALIBRATED = Mark(
-    "†", "calibrated", "the model gives no match probability, so one was fitted on other images"
-)
-NO_RECORDS = Mark("°", "no records", "taken from the result file, with no paired test")
-EDITED = Mark("‡", "edited data", "the annotations are not the authors' file")
-TIES = Mark("§", "many ties", "a tenth of the rows or more are ties, which count as wrong")
-MARKS = (APART, INCOMPLETE, CALIBRATED, NO_RECORDS, EDITED, TIES)
-BY_CATEGORY = "by category"
-
-
-@dataclass(frozen=True)
-class Score:
-    value: float
-    interval: tuple[float, float] | None
-    basis: Basis
-    measurement: Measurement | None = None
-    blind: bool = False
-    marks: frozenset[Mark] = frozenset()
-    coverage: tuple[int, int] = (0, 0)
-    """The rows of the dataset that were scored, and that it lists."""
-    whole: "Score | None" = None
-    """Of a blind model that is shown on the others' rows: its score on all of its own."""
-
-    @property
-    def is_fraction(self) -> bool:
-        return self.measurement.is_fraction if self.measurement else 0 <= self.value <= 1
 
 
 @dataclass(frozen=True)
 class Test:
     difference: Difference
     adjusted_p: float
-    """By Holm's method, over all the pairs of models on the line."""
+    """By Holm's method, over all the tests of the line."""
 
     @property
     def is_real(self) -> bool:
         return self.adjusted_p < LEVEL
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Line:
     """One figure of a dataset or a roll-up, for each model that has it."""
 
     subject: str
-    """The dataset or the benchmark."""
+    """The dataset or the suite."""
+    name: str
+    """The figure's key in a result, or the name of a suite's part."""
     label: str
     scores: Mapping[str, Score]
     chance: float | None = None
-    section: str = ""
-    """Names the table of a figure that is not shown beside the headline."""
+    higher_is_better: bool = True
+    percent: bool = True
+    group: str = ""
+    """The group of figures that it belongs to, if those have a table of their own."""
+    breakdown: str = ""
+    """Of one category's line: what its table is by."""
+    baselines: Mapping[str, float] = field(default_factory=dict)
+    base: str | None = None
+    """The model that the others are tested against. None tests all pairs."""
+    references: tuple[Reference, ...] = ()
+    remarks: tuple[str, ...] = ()
+    """On presets that are far from their published figures."""
+    withheld: str = ""
+    """Where published figures do not fit these results: what they are over."""
 
     @cached_property
     def groups(self) -> list[list[str]]:
-        return comparable_groups(self.scores)
+        return comparable_groups(self.scores, self.higher_is_better)
 
-    @cached_property
+    @property
     def scale(self) -> int:
-        """100 for fractions, which are shown as percentages, and 1 for any other figure."""
-        return 100 if all(score.is_fraction for score in self.scores.values()) else 1
+        return 100 if self.percent else 1
 
     @property
     def main(self) -> Score:
         """The best score of the main group."""
         return self.scores[self.groups[0][0]]
 
+    @property
+    def is_mean(self) -> bool:
+        return bool(self.main.basis.datasets)
+
     @cached_property
     def tests(self) -> dict[tuple[str, str], Test]:
         """For each comparable pair with records, the better model first."""
         differences = {}
         for group in self.groups:
-            for first, second in combinations(group, 2):
-                one, other = self.scores[first].measurement, self.scores[second].measurement
-                if one is not None and other is not None:
-                    differences[first, second] = paired_test(one, other)
+            for pair in combinations(group, 2):
+                one, other = (self.scores[model].measurement for model in pair)
+                if one is not None and other is not None and self.base in (None, *pair):
+                    differences[pair] = paired_test(one, other)
         adjusted = holm([difference.p for difference in differences.values()])
         return {pair: Test(gap, p) for (pair, gap), p in zip(differences.items(), adjusted, strict=True)}
 
     @cached_property
     def leaders(self) -> frozenset[str]:
-        """The best of the main group, and those that a test cannot tell from it. Nobody leads alone."""
-        # Categories are often so small that every model would be named.
-        if self.section == BY_CATEGORY:
-            return frozenset()
+        """The best of the main group, and those that a test cannot tell from it. Empty if it has one model."""
         best, *rest = self.groups[0]
-        level = [
+        # Categories are often so small that every model would be named.
+        if self.breakdown or not rest:
+            return frozenset()
+        tests = self.tests if self.base is None else {}
+        return frozenset(
             model
-            for model in rest
+            for model in self.groups[0]
             if self.scores[model].value == self.main.value
-            or ((best, model) in self.tests and not self.tests[best, model].is_real)
-        ]
-        return frozenset([best, *level] if rest else [])
+            or ((best, model) in tests and not tests[best, model].is_real)
+        )
+
+    def against_base(self, model: str) -> int:
+        """1 if it is surely better than the base, -1 if surely worse, and otherwise 0."""
+        if self.base is None:
+            return 0
+        for pair, way in (((model, self.base), 1), ((self.base, model), -1)):
+            if pair in self.tests and self.tests[pair].is_real:
+                return way
+        return 0
 
     def rank(self, model: str) -> int | None:
         """Its place in its own group, shared by equal scores. None if it is comparable with no other."""
         group = next((group for group in self.groups if model in group), [])
         if len(group) < 2:
             return None
-        return 1 + sum(self.scores[other].value > self.scores[model].value + 1e-12 for other in group)
+        value = self.scores[model].value
+        return next(n for n, other in enumerate(group, 1) if abs(self.scores[other].value - value) <= 1e-12)
 
     def why_apart(self, model: str) -> str:
         """Empty for a model of the main group."""
@@ -156,26 +118,39 @@ class Line:
         own = self.scores[model].marks | ({APART} if model not in self.groups[0] else set())
         return [mark for mark in MARKS if mark in own]
 
-    @property
-    def solved_by(self) -> str | None:
-        """A blind model that gets halfway from chance to perfect, with its whole interval above chance."""
-        if self.chance is None:
+    def signs(self, model: str) -> str:
+        return "".join(mark.sign for mark in self.marks(model))
+
+    @cached_property
+    def solved_by(self) -> tuple[str, Score] | None:
+        """A blind model that is far from chance, and its score that shows it."""
+        if self.chance is None or not (self.percent and self.higher_is_better):
             return None
-        for model in (model for group in self.groups for model in group if self.scores[model].blind):
+        blind = (model for group in self.groups for model in group if self.scores[model].blind)
+        for model in blind:
             for score in filter(None, (self.scores[model], self.scores[model].whole)):
-                if (
-                    score.value >= (1 + self.chance) / 2
-                    and score.interval
-                    and score.interval[0] > self.chance
-                ):
-                    return model
+                if _far_from_chance(score, self.chance):
+                    return model, score
         return None
 
 
-def comparable_groups(scores: Mapping[str, Score]) -> list[list[str]]:
+def _far_from_chance(score: Score, chance: float) -> bool:
+    """Halfway from chance to perfect on the rows that it does not tie, and two fifths of the way over all."""
+    value, interval = score.value, score.interval
+    if score.guessing is not None:
+        value, interval = score.guessing.value, interval_of(score.guessing)
+    if interval is None or interval[0] <= chance <= interval[1]:
+        return False
+    # Only between two answers does the opposite of a wrong rule solve the rows.
+    lead = abs(value - chance) if abs(chance - 0.5) < 1e-9 else value - chance
+    return lead >= (1 - chance) * max(0.4, (1 - score.ties) / 2)
+
+
+def comparable_groups(scores: Mapping[str, Score], higher_is_better: bool = True) -> list[list[str]]:
     """The models by basis, each group best first. The first group, the main one, has the most that see."""
+    way = -1 if higher_is_better else 1
     groups: dict[Basis, list[str]] = {}
-    for model in sorted(scores, key=lambda model: (-scores[model].value, model)):
+    for model in sorted(scores, key=lambda model: (way * scores[model].value, natural(model))):
         groups.setdefault(scores[model].basis, []).append(model)
 
     def weight(basis: Basis) -> tuple[int, int, bool, int, str]:

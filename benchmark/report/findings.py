@@ -4,53 +4,79 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from vlbench.interfaces.task import Json
+from vlbench.ordering import natural
 from vlbench.report.boards import Board, boards_of
+from vlbench.report.cases import Cases, categories_in
 from vlbench.report.comparison import Line
+from vlbench.report.entries import Entry
 from vlbench.report.folder import Draft
-from vlbench.report.gallery import disagreements, samples_of
+from vlbench.report.published import References
 from vlbench.report.records import ImageNumbers
-from vlbench.report.results import Result
-from vlbench.report.scoring import score_dataset
+from vlbench.report.scoring import lines_of, score_all
 from vlbench.report.swaps import SwapCounts, count_swaps
-
-# Thumbnails are the slowest and the largest part of a report, so a task's datasets share a budget.
-_PHOTOS_PER_TASK = 600
-_PHOTOS_PER_DATASET = 150
 
 
 @dataclass
 class Findings:
     task: str
-    results: Sequence[Result]
+    entries: Sequence[Entry]
+    base: str | None
     boards: list[Board] = field(default_factory=list)
     samples: list[Json] = field(default_factory=list)
-    cases: dict[str, str] = field(default_factory=dict)
-    """By dataset, the address of the script that holds its disagreements."""
+    datasets: list[Json] = field(default_factory=list)
+    """What the page's filters need of each, and the address of the script that holds its records."""
     swaps: dict[tuple[str, str], SwapCounts] = field(default_factory=dict)
     """By model and dataset. The dataset "" stands for all together."""
 
     @property
-    def lines(self) -> list[Line]:
+    def lines(self) -> list[tuple[Board, Line]]:
         """Each once, though a dataset's headline can be on two boards."""
-        return list(dict.fromkeys(line for board in self.boards for line in board.lines))
+        boards = {line: board for board in self.boards for line in board.lines}
+        return [(board, line) for line, board in boards.items()]
 
 
-def examine(task: str, results: Sequence[Result], draft: Draft, problems: list[str]) -> Findings:
-    findings = Findings(task, results)
-    by_dataset: dict[str, list[Result]] = {}
-    for result in sorted(results, key=lambda result: (result.dataset.casefold(), result.blind, result.model)):
-        by_dataset.setdefault(result.dataset, []).append(result)
-    photos = min(_PHOTOS_PER_DATASET, _PHOTOS_PER_TASK // len(by_dataset))
+def examine(
+    entries: Sequence[Entry], base: str | None, references: References, draft: Draft, problems: list[str]
+) -> Findings:
+    """`base` counts only in a task that it has run."""
+    entries = sorted(entries, key=lambda entry: (natural(entry.dataset), entry.blind, natural(entry.model)))
+    first = entries[0]
+    findings = Findings(first.result.task, entries, base if any(e.model == base for e in entries) else None)
+    by_dataset: dict[str, list[Entry]] = {}
+    for entry in entries:
+        by_dataset.setdefault(entry.dataset, []).append(entry)
     numbers = ImageNumbers()
     lines = {}
     for dataset, own in by_dataset.items():
-        lines[dataset], records = score_dataset(own, numbers, problems)
-        for result in own:
-            findings.samples += samples_of(result, draft.pictures, problems)
-        if cases := disagreements(records, own, draft.pictures, photos):
-            findings.cases[dataset] = draft.write_data(f"cases-{task}-{dataset}", cases)
-        for model, counts in count_swaps(records).items():
+        scored = score_all(own, numbers, problems)
+        lines[dataset] = lines_of(scored, numbers, findings.base)
+        cases = Cases(scored, draft.pictures, problems)
+        findings.samples += cases.samples()
+        table = cases.records()
+        findings.datasets.append(
+            {
+                "task": findings.task,
+                "dataset": dataset,
+                "models": [entry.model for entry in own],
+                "source": table and draft.write_data(f"records-{findings.task}-{dataset}", table),
+                "categories": categories_in(table) if table else [],
+                "hasUnscored": bool(table and any("-" in model["right"] for model in table["models"])),
+                **words_of(first),
+            }
+        )
+        for model, counts in count_swaps(scored).items():
             findings.swaps.setdefault((model, ""), SwapCounts()).add(counts)
             findings.swaps[model, dataset] = counts
-    findings.boards = boards_of(task, lines)
+    findings.boards = boards_of(entries, lines, references)
     return findings
+
+
+def words_of(entry: Entry) -> Json:
+    """For the page's scripts."""
+    about = entry.about
+    return {
+        "good": about.good,
+        "bad": about.bad,
+        "modelWord": entry.model_word,
+        "datasetWord": entry.dataset_word,
+    }

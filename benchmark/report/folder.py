@@ -3,16 +3,17 @@
 import json
 import re
 import shutil
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from vlbench.errors import UserError
-from vlbench.report.gallery import Pictures
+from vlbench.files import locked, replacing, staging
+from vlbench.report.pictures import Pictures
 
 INDEX = "index.html"
+OUTDATED = "data/outdated.js"
 _FOLDERS = ("charts", "data", "pictures", "tables")
 _SIGNATURE = b'<meta name="generator" content="vlbench">'
 
@@ -22,7 +23,7 @@ class Draft:
         self.root = root
         self.pictures = Pictures(root / "pictures")
         for name in _FOLDERS:
-            (root / name).mkdir(exist_ok=True)
+            (root / name).mkdir()
         self._names: set[str] = set()
 
     def unique_name(self, title: str) -> str:
@@ -36,41 +37,53 @@ class Draft:
         return name
 
     def write_data(self, title: str, value: Any) -> str:
-        """Return the address of a script that holds `value`. A page opened from disk may not fetch JSON."""
-        address = f"data/{self.unique_name(title)}.js"
-        text = json.dumps(value, separators=(",", ":"))
-        (self.root / address).write_text(f"received({json.dumps(address)},{text});\n", encoding="ascii")
-        return address
+        """Return the address of a script that holds `value`."""
+        return write_script(self.root, f"data/{self.unique_name(title)}.js", value)
+
+    def size(self) -> int:
+        return sum(path.stat().st_size for path in self.root.rglob("*"))
+
+
+def write_script(folder: Path, address: str, value: Any) -> str:
+    """A page that is opened from disk may not fetch JSON, but may run a script."""
+    text = json.dumps(value, separators=(",", ":"))
+    with replacing(folder / address) as scratch:
+        scratch.write_text(f"received({json.dumps(address)},{text});\n", encoding="ascii")
+    return address
 
 
 @contextmanager
 def drafting(folder: Path) -> Iterator[Draft]:
-    """If the block succeeds, its draft replaces the report in `folder`. Other files there are left alone."""
+    """If the block succeeds, its draft replaces the report in `folder`. Other files there are left alone.
+
+    A second build waits for the first, and clears the draft of one that was killed.
+    """
     try:
-        _refuse_to_replace_other_work(folder)
-        folder.mkdir(exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".draft-", dir=folder) as scratch:
-            draft = Draft(Path(scratch))
-            yield draft
-            # The page goes first, since it is what marks the folders as a report's.
-            (draft.root / INDEX).replace(folder / INDEX)
-            for name in _FOLDERS:
-                if (folder / name).exists():
-                    shutil.rmtree(folder / name)
-                (draft.root / name).rename(folder / name)
+        with locked(folder.parent / ".locks" / folder.name):
+            _refuse_to_replace_other_work(folder)
+            for stale in folder.glob(".draft-*"):
+                shutil.rmtree(stale, ignore_errors=True)
+            with staging(folder / ".draft") as scratch:
+                yield Draft(scratch)
+                # The page goes first, since it is what marks the folders as a report's.
+                for name in (INDEX, *_FOLDERS):
+                    with replacing(folder / name) as target:
+                        (scratch / name).rename(target)
     except OSError as error:
         raise UserError(
             f"Cannot write the report to {folder}: {error.strerror or error}. Check its permissions and space."
         ) from error
 
 
+def is_report(folder: Path) -> bool:
+    if not (folder / INDEX).is_file():
+        return False
+    with (folder / INDEX).open("rb") as file:
+        return _SIGNATURE in file.read(1024)
+
+
 def _refuse_to_replace_other_work(folder: Path) -> None:
-    index = folder / INDEX
-    if index.is_file():
-        with index.open("rb") as file:
-            if _SIGNATURE in file.read(1024):
-                return
-    for name in (INDEX, *_FOLDERS):
+    for name in () if is_report(folder) else (INDEX, *_FOLDERS):
         if (folder / name).exists():
             raise UserError(
                 f"{folder / name} is in the way, and may not be from vlbench. Move or remove {folder}."

@@ -1,25 +1,30 @@
 """Writing the page, with the tables, charts and data that it links to."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cache
 from importlib.resources import files
-from typing import Any
 
 from jinja2 import Environment, FunctionLoader, StrictUndefined, Template
 
-from vlbench.interfaces.task import Json, Table
-from vlbench.report import tables, wording
+from vlbench.ordering import natural
+from vlbench.report import legends, payloads, tables, wording
 from vlbench.report.boards import Board
-from vlbench.report.charts import Chart, draw_charts, looks_of
-from vlbench.report.comparison import Line
+from vlbench.report.charts import Chart, draw_charts
+from vlbench.report.charts.style import looks_of
 from vlbench.report.findings import Findings
-from vlbench.report.folder import INDEX, Draft
-from vlbench.report.results import Result, is_number
+from vlbench.report.folder import INDEX, OUTDATED, Draft, write_script
+from vlbench.report.options import Options
+from vlbench.report.paper import arranged, choice_of, paper_of
+from vlbench.report.pictures import MOST_PICTURES
+from vlbench.report.series import Labelled, Series
+from vlbench.report.sheets import sheet_of
 
 _SWAPS_SHOWN = 25
 _SWAPS_EXPORTED = 100
+_FOLDER_BYTES, _LEAST_PICTURE_BYTES = 45e6, 10e6
 
 
 @dataclass(frozen=True)
@@ -29,43 +34,71 @@ class _Exhibit:
     charts: list[Chart]
 
 
-def write_page(findings: Sequence[Findings], problems: Sequence[str], draft: Draft) -> None:
-    results = [result for task in findings for result in task.results]
-    models = sorted({result.model for result in results})
-    looks = looks_of(models, {result.model for result in results if result.blind})
+def write_page(findings: Sequence[Findings], options: Options, problems: Sequence[str], draft: Draft) -> None:
+    entries = [entry for task in findings for entry in task.entries]
+    labelled = Labelled([entry.stored for entry in entries])
+    curves = labelled.curves()
+    runs = {one.name for series in curves.values() for one in series}
+    paper = _paper(findings, labelled, options, runs, draft)
+    curves = {
+        axis: [replace(one, name=options.names.get(one.name, one.name)) for one in series]
+        for axis, series in curves.items()
+    }
+    models = sorted({entry.model for entry in entries}, key=natural)
+    blind = {entry.model for entry in entries if entry.blind}
+    looks = looks_of(models, blind, next(iter(curves.values()), []), options.names)
 
     def exhibit(board: Board) -> _Exhibit:
         name = draft.unique_name(f"{board.task}-{board.title}")
-        tables.export_board(board, draft.root / "tables" / name)
-        return _Exhibit(board, name, draw_charts(board, looks, draft.root / "charts" / name))
+        tables.write_scores(draft.root / "tables" / f"{name}.csv", [(board, line) for line in board.lines])
+        tables.write_sheet(sheet_of(board), draft.root / "tables" / name)
+        return _Exhibit(board, name, draw_charts(board, looks, curves, draft.root / "charts" / name))
 
-    data = {
-        "comparisons": draft.write_data("comparisons", [_comparisons(task) for task in findings]),
-        "samples": draft.write_data("samples", [sample for task in findings for sample in task.samples]),
-        "swaps": draft.write_data("swaps", list(_swaps(findings, _SWAPS_SHOWN))),
+    exhibits = [[exhibit(board) for board in task.boards] for task in findings]
+    _export_everything(findings, curves, draft)
+    comparisons, swaps = payloads.comparisons(findings), list(payloads.swaps(findings, _SWAPS_SHOWN))
+    samples = {
+        "datasets": [dataset for task in findings for dataset in task.datasets],
+        "drawn": [table for task in findings for table in task.samples],
     }
-    _export_everything(findings, draft)
+    has_cases = samples["drawn"] or any(dataset["source"] for dataset in samples["datasets"])
+    data = {
+        "paper": paper,
+        "comparisons": comparisons and draft.write_data("comparisons", comparisons),
+        "swaps": swaps and draft.write_data("swaps", swaps),
+        "samples": has_cases and draft.write_data("samples", samples),
+        "outdated": write_script(draft.root, OUTDATED, ""),
+    }
+    room = max(_LEAST_PICTURE_BYTES, _FOLDER_BYTES - draft.size())
+    limits = (MOST_PICTURES, room) if options.photos is None else (options.photos, math.inf)
+    data["pictures"] = draft.write_data("pictures", draft.pictures.store(*limits))
     page = _template().render(
-        tasks=[
-            {
-                "name": task.task,
-                "exhibits": [exhibit(board) for board in task.boards],
-                "metrics": _further_metrics(task.results),
-                "notes": _notes(task.results),
-                "methods": _methods(task.results),
-            }
-            for task in findings
-        ],
+        tasks=list(zip(findings, exhibits, strict=True)),
         looks=looks,
-        results=results,
+        entries=entries,
         problems=problems,
         data=data,
-        can_compare=any(len(line.scores) > 1 for task in findings for line in task.lines),
-        has_samples=any(task.samples for task in findings),
-        has_swaps=any(task.swaps for task in findings),
+        base=options.base,
         today=datetime.now(UTC).date(),
     )
     (draft.root / INDEX).write_text(page, encoding="utf-8", errors="replace")
+
+
+def _paper(
+    findings: Sequence[Findings], labelled: Labelled, options: Options, runs: set[str], draft: Draft
+) -> str:
+    """Export the paper's table, and return the address of its data. Empty if no task has a column for it."""
+    seeds = labelled.seeds()
+    paper = paper_of([board for task in findings for board in task.boards], seeds)
+    # A display name may be that of a curve, which is no row.
+    names = {key: name for key, name in options.names.items() if key not in runs or key in paper.rows}
+    choice = choice_of(paper, replace(options, names=names), seeds)
+    if not choice.columns:
+        return ""
+    stem = draft.root / "tables" / draft.unique_name("paper")
+    tables.write_sheet(arranged(paper, choice), stem)
+    tables.write_paper(stem.with_suffix(".csv"), paper, choice, seeds)
+    return draft.write_data("paper-table", payloads.paper_data(paper, choice))
 
 
 @cache
@@ -80,126 +113,19 @@ def _template() -> Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals.update(asset=asset, say=wording)
+    environment.globals.update(asset=asset, say=wording, legends=legends)
     return environment.get_template("page.html")
 
 
-def _export_everything(findings: Sequence[Findings], draft: Draft) -> None:
+def _export_everything(
+    findings: Sequence[Findings], curves: Mapping[str, Sequence[Series]], draft: Draft
+) -> None:
     """The names have a dot, which no board's has."""
     folder = draft.root / "tables"
-    lines = [(task.task, line) for task in findings for line in task.lines]
+    lines = [pair for task in findings for pair in task.lines]
+    entries = [entry for task in findings for entry in task.entries]
     tables.write_scores(folder / "all.scores.csv", lines)
     tables.write_tests(folder / "all.paired_tests.csv", lines)
-    metrics = (
-        (result.task, result.dataset, result.model, name, value)
-        for task in findings
-        for result in task.results
-        for name, value in tables.flattened({**result.metrics, "counts": result.counts})
-    )
-    tables.write_csv(folder / "all.metrics.csv", ["task", "dataset", "model", "metric", "value"], metrics)
-    swaps = (
-        (entry["task"], entry["dataset"] or "(all)", entry["model"], *swap)
-        for entry in _swaps(findings, _SWAPS_EXPORTED)
-        for swap in entry["swaps"]
-    )
-    header = ["task", "dataset", "model", "true_words", "false_words", "fooled", "tried"]
-    tables.write_csv(folder / "all.word_swaps.csv", header, swaps)
-
-
-def _comparisons(task: Findings) -> Json:
-    ranked = dict.fromkeys(model for board in task.boards for model in board.models)
-    return {
-        "task": task.task,
-        "models": list(ranked),
-        "lines": [_pairs(line) for line in task.lines],
-        "cases": list(task.cases.items()),
-    }
-
-
-def _pairs(line: Line) -> Json:
-    group_of = {model: index for index, group in enumerate(line.groups) for model in group}
-    firsts = [line.scores[group[0]].basis for group in line.groups]
-    return {
-        "subject": line.subject,
-        "label": line.label,
-        "isMean": bool(line.main.basis.datasets),
-        "isTallied": not (line.main.basis.datasets or line.section),
-        "scale": line.scale,
-        "scores": [
-            [
-                model,
-                wording.points(line, score.value),
-                group_of[model],
-                "".join(sorted(m.sign for m in score.marks)),
-            ]
-            for model, score in line.scores.items()
-        ],
-        "whyApart": [[one.against(other) for other in firsts] for one in firsts],
-        "tests": [
-            [*pair, test.difference.value, test.difference.interval, test.adjusted_p, test.is_real]
-            for pair, test in line.tests.items()
-        ],
-    }
-
-
-def _swaps(findings: Sequence[Findings], count: int) -> Iterator[Json]:
-    for task in findings:
-        for (model, dataset), counts in task.swaps.items():
-            yield {"task": task.task, "model": model, "dataset": dataset, "swaps": counts.worst(count)}
-
-
-def _further_metrics(results: Sequence[Result]) -> Table | None:
-    """The single numbers among the metrics, unless they only repeat the figures."""
-    names = list(
-        dict.fromkeys(
-            name
-            for result in results
-            for name, value in result.metrics.items()
-            if is_number(value) and all(abs(value - one.value) > 1e-9 for one in result.figures.values())
-        )
-    )
-    rows = [
-        [result.dataset, result.model] + [_number(result.metrics.get(name)) for name in names]
-        for result in sorted(results, key=lambda result: (result.dataset, result.model))
-    ]
-    return Table("Further metrics", ["Dataset", "Model", *names], rows) if names else None
-
-
-def _number(value: Any) -> str:
-    if not is_number(value):
-        return "–"
-    return f"{value:,}" if isinstance(value, int) else f"{value:.3f}"
-
-
-def _notes(results: Sequence[Result]) -> list[tuple[str, str]]:
-    """Each note once, with the results that carry it."""
-    carriers: dict[str, list[Result]] = {}
-    for result in results:
-        for note in result.notes:
-            carriers.setdefault(note, []).append(result)
-    return [
-        (
-            f"{_some([one.model for one in own], 'models')} on {_some([one.dataset for one in own], 'datasets')}",
-            note,
-        )
-        for note, own in carriers.items()
-    ]
-
-
-def _some(names: Sequence[str], plural: str) -> str:
-    distinct = list(dict.fromkeys(names))
-    return ", ".join(distinct) if len(distinct) <= 3 else f"{len(distinct)} {plural}"
-
-
-def _methods(results: Sequence[Result]) -> list[tuple[str, str, str]]:
-    """(model, how it scores, under which protocol), each once."""
-    methods = (
-        (
-            result.model,
-            result.run.get("score_formula")
-            or ("" if result.ours else f"{result.model_name}, run by VL-CheckList"),
-            "; ".join(f"{name}: {value}" for name, value in result.run.get("protocol", {}).items()),
-        )
-        for result in results
-    )
-    return sorted(set(methods))
+    tables.write_curves(folder / "all.curves.csv", lines, curves)
+    tables.write_metrics(folder / "all.metrics.csv", entries)
+    tables.write_swaps(folder / "all.word_swaps.csv", payloads.swaps(findings, _SWAPS_EXPORTED), entries)

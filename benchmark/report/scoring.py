@@ -1,202 +1,128 @@
 """From the results of all models on one dataset to its lines."""
 
-import json
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections import Counter
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import replace
 
+from vlbench.breakdown import NO_CATEGORY, by_category
 from vlbench.errors import UserError
-from vlbench.interfaces.task import Figure, Json
-from vlbench.report.comparison import (
-    BY_CATEGORY,
-    CALIBRATED,
-    EDITED,
-    NO_RECORDS,
-    TIES,
-    Basis,
-    Line,
-    Score,
-    comparable_groups,
-)
-from vlbench.report.records import ImageNumbers, content_of, read_records, same_rows
-from vlbench.report.results import HEADLINE, Result
-from vlbench.statistics import Measurement, interval_of, measure
-from vlbench.store import key_of
+from vlbench.identity import data_keys
+from vlbench.report.comparison import Line, comparable_groups
+from vlbench.report.entries import Entry
+from vlbench.report.measuring import Scored, as_stated, from_records, on_rows_of, remeasured
+from vlbench.report.records import ImageNumbers
+from vlbench.report.scores import Score
+from vlbench.results.schema import HEADLINE, StoredFigure
 
 MOST_CATEGORIES = 15
 
 
-@dataclass(frozen=True)
-class _Scored:
-    result: Result
-    records: list[Json] | None
-    scores: dict[str, Score]
+def score_all(entries: Sequence[Entry], numbers: ImageNumbers, problems: list[str]) -> list[Scored]:
+    """Each result of one dataset, from its records where those are sound."""
+    keys = data_keys({entry.model: entry.result.run for entry in entries})
+    variants: dict[str | None, dict[Hashable, int]] = {}
+    scored = []
+    for entry in entries:
+        seen = variants.setdefault(entry.result.run.items_hash, {})
+        one = as_stated(entry, 0 if entry.swapped else seen.setdefault(keys[entry.model], len(seen)))
+        try:
+            scored.append(from_records(one, numbers) if entry.is_ours else one)
+        except UserError as error:
+            problems.append(f"{error} Its result is shown without paired tests or cases; run it again.")
+            scored.append(one)
+    return scored
 
 
-def score_dataset(
-    results: Sequence[Result], numbers: ImageNumbers, problems: list[str]
-) -> tuple[dict[str, Line], dict[str, list[Json]]]:
-    """The lines by the name of their figure, and the records behind them by model."""
-    scored = {result.model: _score(result, numbers, problems) for result in results}
+def lines_of(results: Sequence[Scored], numbers: ImageNumbers, base: str | None = None) -> list[Line]:
+    """The headline first, then the other figures, then those of each category."""
+    scored = {one.entry.model: one for one in results}
     main = comparable_groups({model: one.scores[HEADLINE] for model, one in scored.items()})[0]
     # The model whose rows and figures stand for the main group's.
     pattern = min((scored[model] for model in main), key=lambda one: one.records is None)
     for model, one in scored.items():
-        if one.result.blind and model not in main:
-            scored[model] = _on_rows_of(pattern, one, numbers)
-    figures: dict[str, Figure] = {}
+        if one.entry.blind and model not in main:
+            scored[model] = on_rows_of(pattern, one, numbers)
+    figures: dict[str, StoredFigure] = {}
     for one in (pattern, *scored.values()):
-        for name, stated in one.result.figures.items():
-            figures.setdefault(name, stated.figure)
-    lines = {
-        name: Line(
-            pattern.result.dataset,
-            figure.label,
-            {model: one.scores[name] for model, one in scored.items() if name in one.scores},
-            figure.chance,
-            _section(name, results),
+        figures |= {name: figure for name, figure in one.entry.figures.items() if name not in figures}
+    lines = [
+        Line(
+            subject=pattern.entry.dataset,
+            name=name,
+            label=figure.label,
+            scores={model: one.scores[name] for model, one in scored.items() if name in one.scores},
+            chance=figure.chance,
+            higher_is_better=figure.higher_is_better,
+            percent=all(one.entry.figures.get(name, figure).percent for one in results),
+            group=_group(name, results),
+            baselines=_baselines(name, pattern),
+            base=base,
         )
         for name, figure in figures.items()
-    }
-    lines |= _category_lines(pattern.result.dataset, figures[HEADLINE], scored, numbers)
-    records = {model: one.records for model, one in scored.items() if one.records is not None}
-    return {name: line for name, line in lines.items() if line.scores}, records
-
-
-def _category_lines(
-    dataset: str, headline: Figure, scored: Mapping[str, _Scored], numbers: ImageNumbers
-) -> dict[str, Line]:
-    """The headline figure in each of the largest categories, where the rows have several."""
-    scores: dict[str, dict[str, Score]] = {}
-    for model, one in scored.items():
-        rows: dict[str, list[Json]] = {}
-        for record in one.records or ():
-            if isinstance(record.get("category"), str) and record["result"] != "unscored":
-                rows.setdefault(record["category"], []).append(record)
-        if len(rows) < 2:
-            continue
-        figure = replace(one.result.figures[HEADLINE].figure, by=None, weights=None)
-        number, overall = numbers.within(dataset, one.records or ()), one.scores[HEADLINE]
-        for name, own in rows.items():
-            if found := measure(own, {name: figure}, number)[name]:
-                count = len({record["id"] for record in own})
-                scores.setdefault(name, {})[model] = replace(
-                    _measured(overall, found, own),
-                    basis=replace(overall.basis, rows=len(own)),
-                    coverage=(count, count),
-                )
-    largest = sorted(scores, key=lambda name: -max(score.basis.rows for score in scores[name].values()))
-    return {
-        f"{BY_CATEGORY}: {name}": Line(dataset, name, scores[name], headline.chance, BY_CATEGORY)
-        for name in largest[:MOST_CATEGORIES]
-    }
-
-
-def _measured(score: Score, found: Measurement, records: Sequence[Json]) -> Score:
-    """The same model's score on a part of its records."""
-    marks = score.marks | {TIES} if _often_ties(records) else score.marks - {TIES}
-    return replace(
-        score, value=found.value, interval=interval_of(found), measurement=found, marks=marks, whole=None
-    )
-
-
-def _section(figure: str, results: Sequence[Result]) -> str:
-    """Each group of a `paper_table` among the metrics has a table, of the figures that are named after it."""
-    tables = (result.metrics.get("paper_table") for result in results)
-    groups = [
-        name for table in tables if isinstance(table, dict) for name in table if figure.startswith(f"{name}_")
     ]
-    return f"paper table, {max(groups, key=len)}" if groups else ""
+    lines = [line for line in lines if line.scores]
+    return [*lines, *_breakdowns({line.name: line for line in lines}, pattern.entry, scored, numbers)]
 
 
-def _score(result: Result, numbers: ImageNumbers, problems: list[str]) -> _Scored:
-    records = None
-    measured: dict[str, Measurement] = {}
-    if result.ours:
-        try:
-            records, measured = _checked(result, numbers)
-        except UserError as error:
-            problems.append(f"{error} Its result is shown without paired tests or cases; run it again.")
-    marks = {
-        NO_RECORDS: records is None,
-        CALIBRATED: result.metrics.get("calibrated") is True,
-        EDITED: result.run.get("dataset", {}).get("pinned") is False,
-        TIES: records is not None and _often_ties(records),
-    }
-    items = _items(result, records)
+def _breakdowns(
+    lines: Mapping[str, Line], pattern: Entry, scored: Mapping[str, Scored], numbers: ImageNumbers
+) -> Iterator[Line]:
+    """Figures in each of the largest categories, where the rows have several."""
+    for field, names in pattern.about.breakdowns.items():
+        found = {model: _in_categories(one, field, names, numbers) for model, one in scored.items()}
+        for name in filter(lines.__contains__, names):
+            scores: dict[str, dict[str, Score]] = {}
+            for model, categories in found.items():
+                for category, own in categories.items():
+                    if name in own:
+                        scores.setdefault(category, {})[model] = own[name]
+            sizes = {
+                category: max(one.basis.rows for one in own.values()) for category, own in scores.items()
+            }
+            word = pattern.about.fields.get(field) or pattern.term(field)
+            title = f"by {word}" if name == HEADLINE else f"by {word}, {lines[name].label}"
+            for category in sorted(sizes, key=lambda category: -sizes[category])[:MOST_CATEGORIES]:
+                yield replace(
+                    lines[name], label=category, scores=scores[category], breakdown=title, baselines={}
+                )
+
+
+def _in_categories(
+    one: Scored, field: str, names: Sequence[str], numbers: ImageNumbers
+) -> dict[str, dict[str, Score]]:
+    """One model's scores by category, and then by figure."""
+    entry, records = one.entry, one.records or []
+    groups = by_category((record for record in records if record["result"] != "unscored"), field)
+    if len(groups) < 2:
+        return {}
+    groups.pop(NO_CATEGORY, None)
+    names = [name for name in names if name in entry.figures and name in one.scores]
+    figures = {name: replace(entry.figures[name], by=None, weights=None) for name in names}
+    number = numbers.within(entry, records)
     scores = {}
-    for name, stated in result.figures.items():
-        found = measured.get(name)
-        scores[name] = Score(
-            value=stated.value if found is None else found.value,
-            interval=stated.interval if found is None else interval_of(found),
-            basis=Basis(items, result.rows, _protocol(result, stated.figure), known=result.ours),
-            measurement=found,
-            blind=result.blind,
-            marks=frozenset(mark for mark, applies in marks.items() if applies),
-            coverage=(result.counts.get("scored", result.rows), result.counts.get("listed", result.rows)),
-        )
-    return _Scored(result, records, scores)
+    for category in sorted(groups, key=lambda category: -len(groups[category]))[:MOST_CATEGORIES]:
+        own = groups[category]
+        count = len({record["id"] for record in own})
+        frames = {
+            name: replace(
+                score, basis=replace(score.basis, rows=len(own)), coverage=(count, count), whole=None
+            )
+            for name, score in one.scores.items()
+        }
+        scores[category] = remeasured(entry, frames, figures, own, number)
+    return scores
 
 
-def _checked(result: Result, numbers: ImageNumbers) -> tuple[list[Json], dict[str, Measurement]]:
-    records = read_records(result)
-    measured = _measure(result, records, numbers)
-    for name, stated in result.figures.items():
-        if name not in measured or not abs(measured[name].value - stated.value) <= 1e-4:
-            raise UserError(f"{result.records_path} does not give the {name} of {result.path.name}.")
-    return records, measured
+def _group(figure: str, results: Sequence[Scored]) -> str:
+    tables = (one.entry.result.metrics.get(one.entry.about.groups) for one in results)
+    groups = (name for table in tables if isinstance(table, dict) for name in table)
+    return max((name for name in groups if figure.startswith(f"{name}_")), key=len, default="")
 
 
-def _measure(result: Result, records: list[Json], numbers: ImageNumbers) -> dict[str, Measurement]:
-    figures = {name: stated.figure for name, stated in result.figures.items()}
-    try:
-        measured = measure(records, figures, numbers.within(result.dataset, records))
-    except (KeyError, TypeError, OverflowError) as error:
-        raise UserError(f"{result.records_path} lacks a number that {result.path.name} needs.") from error
-    return {name: found for name, found in measured.items() if found is not None}
-
-
-def _often_ties(records: Sequence[Json]) -> bool:
-    ties = sum("pos_score" in row and row["pos_score"] == row.get("neg_score") for row in records)
-    return ties >= len(records) / 10
-
-
-def _items(result: Result, records: list[Json] | None) -> str | None:
-    if not result.ours:
-        return None
-    if records and not result.run.get("items_hash"):
-        return key_of(*(repr(content_of(row)) for row in records if row["result"] != "unscored")).hex()
-    return str(result.run.get("items_hash") or result.path)
-
-
-def _protocol(result: Result, figure: Figure) -> frozenset[tuple[str, str]]:
-    rules: Mapping[str, object] = {
-        **result.run.get("protocol", {}),
-        "the figure's formula": [figure.value, figure.per, figure.by, figure.weights],
-    }
-    return frozenset((name, json.dumps(value, sort_keys=True)) for name, value in rules.items())
-
-
-def _on_rows_of(pattern: _Scored, blind: _Scored, numbers: ImageNumbers) -> _Scored:
-    """A blind model needs no photos, so it has rows that the others skipped. Score it on theirs."""
-    if blind.records is None or pattern.records is None:
-        return blind
-    if blind.result.run.get("protocol") != pattern.result.run.get("protocol"):
-        return blind
-    records = same_rows(blind.records, [row for row in pattern.records if row["result"] != "unscored"])
-    if records is None or any(record["result"] == "unscored" for record in records):
-        return blind
-    try:
-        measured = _measure(pattern.result, records, numbers)
-    except UserError:
-        return blind
-    scores = {
-        name: replace(
-            _measured(blind.scores[HEADLINE], found, records),
-            basis=pattern.scores[name].basis,
-            coverage=pattern.scores[name].coverage,
-            whole=blind.scores.get(name),
-        )
-        for name, found in measured.items()
-    }
-    return _Scored(blind.result, records, scores) if HEADLINE in scores else blind
+def _baselines(figure: str, pattern: Scored) -> Mapping[str, float]:
+    stated, field = pattern.entry.result.baselines, pattern.entry.about.true_class
+    if stated or figure != HEADLINE or not (field and pattern.records):
+        return stated.get(figure, {})
+    classes = Counter(str(row.get(field)) for row in pattern.records if row["result"] != "unscored")
+    ((commonest, count),) = classes.most_common(1)
+    return {f"always {commonest}": count / classes.total()}

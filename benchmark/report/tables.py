@@ -1,160 +1,185 @@
-"""The tables as CSV, Markdown and LaTeX. In each, a name or a caption stays text."""
+"""The exported files. In each, a name or a caption stays text."""
 
 import csv
-import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from vlbench.interfaces.task import Json
 from vlbench.report.boards import Board
 from vlbench.report.comparison import Line
-from vlbench.report.wording import one_line, points, span
+from vlbench.report.entries import Entry
+from vlbench.report.latex import latex
+from vlbench.report.paper import PUBLISHED, Choice, Paper
+from vlbench.report.series import Series, point_of
+from vlbench.report.sheets import Sheet, markdown
+from vlbench.report.wording import one_line, warnings_on
 
 _SCORE_COLUMNS = (
-    "task dataset figure model rank value low high rows chance blind marks not_comparable solved_blind"
+    "task dataset figure model rank value low high rows chance blind marks not_comparable solved_blind "
+    "scored listed higher_is_better baselines change warnings source"
 )
 _TEST_COLUMNS = "task dataset figure better worse difference low high p adjusted_p real"
-_MARKDOWN = re.compile(r"[\\`*\[\]<>|&~$#!@:]|(?<![^\W_])_|_(?![^\W_])")
-_LATEX = str.maketrans(
-    {
-        **{sign: f"\\{sign}" for sign in "&%$#_{}"},
-        "\\": r"\textbackslash{}",
-        "~": r"\textasciitilde{}",
-        "^": r"\textasciicircum{}",
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "|": r"\textbar{}",
-        # A row that begins with one of these would be read as an option of the line break before it.
-        "[": "{[}",
-        "]": "{]}",
-        "*": "{*}",
-        "≠": r"$\neq$",
-        "†": r"\dag{}",
-        "‡": r"\ddag{}",
-        "§": r"\S{}",
-        "°": r"\textdegree{}",
-        "–": "--",
+_CURVE_COLUMNS = "task dataset figure series label at value low high sd seeds marks"
+
+
+def write_sheet(sheet: Sheet, stem: Path) -> None:
+    stem.with_name(f"{stem.name}.md").write_text(markdown(sheet), encoding="utf-8")
+    stem.with_name(f"{stem.name}.tex").write_text(latex(sheet), encoding="utf-8")
+
+
+def write_scores(path: Path, lines: Iterable[tuple[Board, Line]]) -> None:
+    write_csv(path, _SCORE_COLUMNS.split(), (row for board, line in lines for row in score_rows(board, line)))
+
+
+def score_rows(board: Board, line: Line) -> Iterator[Json]:
+    """A row for each score and each published figure, at full precision."""
+    shared = _place(board, line) | {
+        "chance": line.chance,
+        "solved_blind": line.solved_by is not None,
+        "higher_is_better": line.higher_is_better,
+        "baselines": "; ".join(f"{name}: {value}" for name, value in line.baselines.items()),
+        "warnings": " ".join(warnings_on(line)),
     }
-)
+    base = line.scores.get(line.base or "")
+    for model in (model for group in line.groups for model in group):
+        score = line.scores[model]
+        low, high = score.interval or (None, None)
+        yield shared | {
+            "dataset" if board.entries[0].swapped else "model": model,
+            "rank": line.rank(model),
+            "value": score.value,
+            "low": low,
+            "high": high,
+            "rows": score.basis.rows,
+            "blind": score.blind,
+            "marks": "; ".join(mark.name for mark in line.marks(model)),
+            "not_comparable": line.why_apart(model),
+            "scored": score.coverage[0],
+            "listed": score.coverage[1],
+            "change": score.value - base.value if base and base.basis == score.basis else None,
+            **_labels(board, line, model),
+        }
+    for one in line.references:
+        yield shared | {"model": one.model, "value": one.value, "marks": "published", "source": one.source}
 
 
-def export_board(board: Board, stem: Path) -> None:
-    write_scores(stem.with_name(f"{stem.name}.csv"), [(board.task, line) for line in board.lines])
-    stem.with_name(f"{stem.name}.md").write_text(_markdown(board), encoding="utf-8")
-    stem.with_name(f"{stem.name}.tex").write_text(_latex(board), encoding="utf-8")
-
-
-def write_scores(path: Path, lines: Sequence[tuple[str, Line]]) -> None:
-    """A row for each score of these (task, line) pairs, at full precision."""
+def write_tests(path: Path, lines: Iterable[tuple[Board, Line]]) -> None:
     rows = (
-        (
-            *(task, line.subject, line.label, model, line.rank(model), score.value),
-            *(score.interval or (None, None)),
-            *(score.basis.rows, line.chance, score.blind, "; ".join(mark.name for mark in line.marks(model))),
-            *(line.why_apart(model), line.solved_by is not None),
-        )
-        for task, line in lines
-        for model, score in ((model, line.scores[model]) for group in line.groups for model in group)
-    )
-    write_csv(path, _SCORE_COLUMNS.split(), rows)
-
-
-def write_tests(path: Path, lines: Sequence[tuple[str, Line]]) -> None:
-    rows = (
-        (
-            *(task, line.subject, line.label, *pair, test.difference.value),
-            *(test.difference.interval or (None, None)),
-            *(test.difference.p, test.adjusted_p, test.is_real),
-        )
-        for task, line in lines
-        for pair, test in line.tests.items()
+        _place(board, line)
+        | dict(zip(("low", "high"), test.difference.interval or (), strict=False))
+        | {"better": better, "worse": worse, "difference": test.difference.value, "p": test.difference.p}
+        | {"adjusted_p": test.adjusted_p, "real": test.is_real}
+        | {f"better.{name}": value for name, value in _labels(board, line, better).items()}
+        | {f"worse.{name}": value for name, value in _labels(board, line, worse).items()}
+        for board, line in lines
+        for (better, worse), test in line.tests.items()
     )
     write_csv(path, _TEST_COLUMNS.split(), rows)
 
 
-def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+def write_curves(
+    path: Path, lines: Sequence[tuple[Board, Line]], curves: Mapping[str, Sequence[Series]]
+) -> None:
+    rows = (
+        _place(board, line)
+        | dict(zip(("low", "high"), point.interval or (), strict=False))
+        | {"series": one.name, "label": axis, "at": at, "value": point.value, "sd": point.spread}
+        | {"seeds": len(point.models), "marks": "; ".join(mark.name for mark in line.marks(point.models[0]))}
+        for axis, series in curves.items()
+        for board, line in lines
+        for one in series
+        for at, models in one.steps.items()
+        if (point := point_of(line, models))
+    )
+    write_csv(path, _CURVE_COLUMNS.split(), rows)
+
+
+def write_metrics(path: Path, entries: Iterable[Entry]) -> None:
+    rows = (
+        {"task": entry.result.task, "dataset": entry.stored.dataset, "model": entry.stored.model}
+        | {"metric": name, "value": value, **label_columns([entry])}
+        for entry in entries
+        for name, value in _flattened({**entry.result.metrics, "counts": entry.result.counts})
+    )
+    write_csv(path, ["task", "dataset", "model", "metric", "value"], rows)
+
+
+def write_swaps(path: Path, swaps: Iterable[Json], entries: Sequence[Entry]) -> None:
+    labels = {
+        model: label_columns([e for e in entries if e.model == model]) for model in {e.model for e in entries}
+    }
+    header = ["task", "dataset", "model", "true_words", "false_words", "fooled", "tried"]
+    rows = (
+        dict(zip(header, (one["task"], one["dataset"] or "(all)", one["model"], *swap), strict=True))
+        | labels[one["model"]]
+        for one in swaps
+        for swap in one["swaps"]
+    )
+    write_csv(path, header, rows)
+
+
+def write_paper(path: Path, paper: Paper, choice: Choice, seeds: Mapping[str, Sequence[str]]) -> None:
+    """The scores behind each cell, under the display names of its row and column. Each seed has its own line."""
+    rows = []
+    for key in choice.columns:
+        board, line = paper.lines[key]
+        field = "dataset" if board.entries[0].swapped else "model"
+        scores = {row[field] + PUBLISHED * ("source" in row): row for row in score_rows(board, line)}
+        for name in choice.rows:
+            place = {"row": choice.names.get(name, name), "column": choice.names.get(key, key)}
+            rows += [place | scores[model] for model in seeds.get(name, [name]) if model in scores]
+    write_csv(path, ["row", "column", *_SCORE_COLUMNS.split()], rows)
+
+
+def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Json]) -> None:
+    """Keys beyond `columns`, which are labels, get further columns."""
+    listed = list(rows)
+    header = list(dict.fromkeys([*columns, *(key for row in listed for key in row)]))
     # Without the byte-order mark, Excel misreads UTF-8.
     with path.open("w", encoding="utf-8-sig", newline="") as file:
         writer = csv.writer(file)
-        writer.writerow(header)
-        writer.writerows([_inert(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
+        writer.writerow(map(_inert, header))
+        writer.writerows([_inert(row.get(key)) for key in header] for row in listed)
 
 
-def flattened(values: Json, prefix: str = "") -> Iterator[tuple[str, Any]]:
+def label_columns(entries: Sequence[Entry]) -> Json:
+    """The labels that these results agree on. One that is named like a column of ours is `labels.NAME`."""
+    first, *others = (entry.result.run.labels for entry in entries)
+    taken = f"{_SCORE_COLUMNS} row column metric true_words false_words fooled tried".split()
+    return {
+        f"labels.{name}" if name in taken else name: value
+        for name, value in first.items()
+        if all(labels.get(name) == value for labels in others)
+    }
+
+
+def _labels(board: Board, line: Line, model: str) -> Json:
+    datasets = line.scores[model].basis.datasets or {line.subject}
+    return label_columns([entry for entry in board.entries_of[model] if entry.dataset in datasets])
+
+
+def _place(board: Board, line: Line) -> Json:
+    figure = f"{line.label} ({line.breakdown})" if "," in line.breakdown else line.label
+    return {
+        "task": board.task,
+        "model" if board.entries[0].swapped else "dataset": line.subject,
+        "figure": figure,
+    }
+
+
+def _flattened(values: Json, prefix: str = "") -> Iterator[tuple[str, Any]]:
     """The single values of nested metrics, under dotted names."""
     for name, value in values.items():
         if isinstance(value, dict):
-            yield from flattened(value, f"{prefix}{name}.")
+            yield from _flattened(value, f"{prefix}{name}.")
         elif not isinstance(value, list):
             yield prefix + name, value
 
 
-def _inert(text: str) -> str:
-    """A spreadsheet would run a cell that starts like a formula."""
-    text = one_line(text)
+def _inert(cell: Any) -> Any:
+    """A spreadsheet would run a text that starts like a formula."""
+    if not isinstance(cell, str):
+        return cell
+    text = one_line(cell)
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
-
-
-def _markdown(board: Board) -> str:
-    def escape(text: str) -> str:
-        return _MARKDOWN.sub(r"\\\g<0>", one_line(text))
-
-    header, *rows = _grid(board, escape, "**{}**", "{} ({})")
-    ruler = [":--", *["--:"] * (len(header) - 1)]
-    table = "\n".join(f"| {' | '.join(row)} |" for row in (header, ruler, *rows))
-    return f"### {escape(board.heading)}\n\n{table}\n\n{escape(_legend(board))}\n"
-
-
-def _latex(board: Board) -> str:
-    def escape(text: str) -> str:
-        return one_line(text).translate(_LATEX)
-
-    header, *rows = (
-        " & ".join(row) + r" \\" for row in _grid(board, escape, r"\textbf{{{}}}", r"{} {{\tiny {}}}")
-    )
-    columns = len(board.lines if board.kind == "ranking" else [*board.models, "chance"])
-    lines = [
-        r"% Needs \usepackage{booktabs}.",
-        r"\begin{table}",
-        r"\centering\small",
-        rf"\caption{{{escape(f'{board.heading}. {_legend(board)}')}}}",
-        rf"\begin{{tabular}}{{l{'r' * columns}}}",
-        *(r"\toprule", header, r"\midrule", *rows, r"\bottomrule"),
-        r"\end{tabular}",
-        r"\end{table}",
-    ]
-    return "\n".join(lines) + "\n"
-
-
-def _grid(board: Board, escape: Callable[[str], str], bold: str, with_interval: str) -> list[list[str]]:
-    """The table as on the page, header first. `bold` and `with_interval` are format strings."""
-
-    def cell(line: Line, model: str) -> str:
-        if model not in line.scores:
-            return escape("–")
-        score = line.scores[model]
-        text = (bold if model in line.leaders else "{}").format(points(line, score.value))
-        text += escape("".join(mark.sign for mark in line.marks(model)))
-        return with_interval.format(text, escape(span(line, score.interval))) if score.interval else text
-
-    names = [board.name_of(line) + " (solved blind)" * bool(line.solved_by) for line in board.lines]
-    chances = [escape("–") if line.chance is None else points(line, line.chance) for line in board.lines]
-    by_model = [
-        [board.corner, *map(escape, names)],
-        *([escape(model), *(cell(line, model) for line in board.lines)] for model in board.models),
-        ["chance", *chances],
-    ]
-    if board.kind != "ranking":
-        return [list(row) for row in zip(*by_model, strict=True)]
-    return by_model if any(line.chance is not None for line in board.lines) else by_model[:-1]
-
-
-def _legend(board: Board) -> str:
-    parts = [
-        "Fractions are times 100, with 95% intervals resampled by image.",
-        *(f"{mark.sign} {mark.name.capitalize()} ({mark.meaning})." for mark in board.marks),
-    ]
-    if any(line.leaders for line in board.lines):
-        parts.insert(1, "The best is in bold, with those that a paired test cannot tell from it.")
-    return " ".join(parts)

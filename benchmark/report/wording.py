@@ -2,8 +2,10 @@
 
 import re
 
-from vlbench.report.comparison import Line, Score
+from vlbench.report.comparison import Line
+from vlbench.report.scores import Score
 
+AGAINST_BASE = {1: "△", -1: "▽", 0: ""}
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
 
 
@@ -12,12 +14,32 @@ def one_line(text: str) -> str:
     return _UNPRINTABLE.sub(lambda match: " " if match[0].isspace() else "\ufffd", text)
 
 
-def points(line: Line, value: float) -> str:
-    return f"{value * line.scale:.1f}" if line.scale == 100 else f"{value:.4g}"
+def points(line: Line, value: float | None) -> str:
+    if value is None:
+        return "–"
+    return f"{value * 100:.1f}" if line.percent else f"{value:.0f}" if abs(value) >= 1000 else f"{value:.4g}"
 
 
 def span(line: Line, interval: tuple[float, float] | None, between: str = "–") -> str:
-    return "" if interval is None else between.join(points(line, end) for end in interval)
+    if interval is None:
+        return ""
+    return (" to " if interval[0] < 0 else between).join(points(line, end) for end in interval)
+
+
+def signed(value: float, scale: int) -> str:
+    """A difference on a figure's scale. The nudge rounds a half up, as the page's scripts do."""
+    size = f"{abs(value * scale) + 1e-9:.{1 if scale == 100 else 3}f}"
+    return ("" if float(size) == 0 else "−" if value < 0 else "+") + size
+
+
+def change(line: Line, model: str) -> str:
+    """From the base model, where the two are comparable."""
+    if line.base not in line.scores or model == line.base or line.base is None:
+        return ""
+    score, base = line.scores[model], line.scores[line.base]
+    if score.basis != base.basis:
+        return ""
+    return signed(score.value - base.value, line.scale) + AGAINST_BASE[line.against_base(model)]
 
 
 def p_value(p: float) -> str:
@@ -31,36 +53,68 @@ def extent(score: Score) -> str:
     return f"{text} in {len(score.basis.datasets)} datasets" if len(score.basis.datasets) > 1 else text
 
 
+def shortfall(line: Line) -> str:
+    """The extent of a line that is not over all its rows."""
+    scored, listed = line.main.coverage
+    return f"{scored:,} of {listed:,} rows" if scored < listed else ""
+
+
 def verdict(line: Line) -> str:
-    """Who leads, and whether the lead is real."""
+    """Who leads, whether the lead is real, and whether it is worth anything."""
+    name, best = line.groups[0][0], line.main.value
+    way = 1 if line.higher_is_better else -1
+    unbeaten = [
+        f" The baseline, {baseline}, scores {points(line, value)}, which "
+        f"{f'{name} does not beat' if len(line.groups[0]) == 1 else 'none of them beats'}."
+        for baseline, value in line.baselines.items()
+        if way * (value - best) > -1e-12
+    ]
+    return _lead(line) + "".join(unbeaten)
+
+
+def _lead(line: Line) -> str:
     best, *rest = line.groups[0]
     if not rest:
-        alone = len(line.scores) == 1
-        return f"Only {best} was run." if alone else "No ranking: these results are not comparable."
-    second = rest[0]
-    gap = line.scores[best].value - line.scores[second].value
-    lead = f"{points(line, gap)}{' points' * (line.scale == 100)}"
+        return (
+            f"Only {best} was run."
+            if len(line.scores) == 1
+            else "No ranking: these results are not comparable."
+        )
+    second = line.base if line.base in rest else rest[0]
+    gap = abs(line.scores[best].value - line.scores[second].value)
+    lead = f"{points(line, gap)}{' points' * line.percent}"
+    ahead = f"{best} is {lead} {'above' if line.higher_is_better else 'below'} {second}"
     test = line.tests.get((best, second))
     if test is None:
-        return f"{best} is {lead} above {second}. Without records, that cannot be tested."
+        return f"{ahead}. Without {'the base model' if line.base else 'records'}, that is not tested."
     interval = test.difference.interval
+    if interval and not line.higher_is_better:
+        interval = (-interval[1], -interval[0])
     p = "adjusted " * (len(line.tests) > 1) + p_value(test.adjusted_p)
     evidence = f"95% interval {span(line, interval, ' to ')}; {p}" if interval else p
     if test.is_real:
         return f"{best} beats {second} by {lead} ({evidence})."
     if interval and interval[0] <= 0:
         return f"Too close to call between {best} and {second}: {lead} apart ({evidence})."
-    return f"{best} is {lead} above {second}, but the paired test cannot rule out luck ({p})."
+    return f"{ahead}, but the paired test cannot rule out luck ({p})."
 
 
 def blind_warning(line: Line) -> str:
     """Empty unless a blind model solves the line."""
-    model = line.solved_by
-    if model is None:
+    if line.solved_by is None or line.chance is None:
         return ""
-    score = line.scores[model]
-    whole = f", and {points(line, score.whole.value)} on its {extent(score.whole)}" if score.whole else ""
-    return f"{model} scores {points(line, score.value)} without seeing an image{whole}."
+    model, score = line.solved_by
+    value = score.guessing.value if score.guessing else score.value
+    text = f"{model} scores {points(line, value)} without seeing an image"
+    text += f", on its own {extent(score)}" * (score is not line.scores[model])
+    text += f", with ties as {'half' if line.chance == 0.5 else 'guesses'}" * (score.guessing is not None)
+    return (
+        text + f", so the opposite of its rule scores {points(line, 1 - value)}" * (value < line.chance) + "."
+    )
+
+
+def warnings_on(line: Line) -> list[str]:
+    return [warning for warning in (blind_warning(line), *line.remarks) if warning]
 
 
 def details(line: Line, model: str) -> str:

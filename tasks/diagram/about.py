@@ -11,7 +11,7 @@ ABOUT = About(
     model="judge",
     contestant="system",
     figures={
-        "total_acc": "The judge's rating over all four dimensions, of 100. In compare mode, 50 is level with the reference.",
+        "total_acc": "The rating over all four dimensions, of 100. In compare mode, 50 is level with the reference.",
         "faithfulness": "Are the method's parts all there, and connected as the text says?",
         "readability": "Can the diagram be understood without the text?",
         "conciseness": "Is it free of clutter and needless parts?",

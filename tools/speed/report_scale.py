@@ -20,8 +20,8 @@ from skimage import data
 
 from vlbench.interfaces.task import Figure, Json
 from vlbench.report import build_report
-from vlbench.report.rollups import VL_CHECKLIST
 from vlbench.statistics import estimate
+from vlbench.suites import find_suite
 
 MODELS, ROWS, PHOTOS, SAMPLES = 10, 1000, 2000, 5
 NOUNS = ["man", "woman", "dog", "cat", "horse", "table", "chair", "car", "tree", "cup", "plate", "window"]
@@ -37,7 +37,7 @@ def make_results(output: Path) -> None:
     photos[0].parent.mkdir(parents=True)
     for photo in photos:
         photo.write_bytes(picture)
-    for dataset in VL_CHECKLIST.datasets:
+    for dataset in find_suite("VL-CheckList").roll_ups[0].datasets:
         ease = rng.uniform(0.1, 1.2)
         rows = [(make_row(number, rng.choice(photos), rng), rng.gauss(ease, 1)) for number in range(ROWS)]
         for model in range(MODELS):

@@ -1,14 +1,15 @@
 "use strict";
 // What the sections share. Data only ever enters the page as text nodes, never as markup.
 
-const PAGE_SIZE = 12;
-const FIELD_NAMES = new Map([["pos_txt", "true"], ["neg_txt", "false"]]);
+const LONGEST_OPTION = 38;
 const waiting = new Map();
 const loaded = new Map();
 
 const byId = (id) => document.getElementById(id);
 const distinct = (values) => [...new Set(values)];
 const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+const naturally = new Intl.Collator("en", { numeric: true }).compare;
 
 /** Each file in data/ calls this. */
 function received(address, value) {
@@ -26,97 +27,82 @@ function load(address) {
   return loaded.get(address);
 }
 
-/** Give a section its data once the tables are on screen. */
-function section(id, start) {
-  const root = byId(id);
-  if (!root) return;
-  addEventListener("load", () => load(root.dataset.source).then(start, (error) => {
-    root.replaceChildren(root.firstElementChild, element("p", { className: "problems" }, error.message));
-  }));
-}
-
 function element(tag, properties = {}, ...children) {
   const node = Object.assign(document.createElement(tag), properties);
-  node.append(...children.flat().filter((child) => child !== null));
+  node.append(...children.flat(2).filter((child) => child !== null));
   return node;
 }
 
-/** Options are values or [value, text] pairs. The choice is kept if it is still there. */
-function setOptions(select, options, fallback = 0) {
-  const before = select.options.length ? select.value : null;
+/** Fill a select with values or [value, text] pairs, and return the one that the address chooses. */
+function setOptions(id, options, fallback) {
   const pairs = options.map((option) => (Array.isArray(option) ? option : [option, option]));
-  select.replaceChildren(...pairs.map(([value, text]) => new Option(text, value)));
-  const kept = pairs.findIndex(([value]) => value === before);
-  select.selectedIndex = kept >= 0 ? kept : Math.min(fallback, pairs.length - 1);
+  const values = pairs.map(([value]) => value);
+  const texts = shortened(pairs.map(([, text]) => text));
+  const select = byId(id);
+  select.replaceChildren(...pairs.map(([value, title], at) => element("option", { value, title }, texts[at])));
+  select.value = [choice(id), fallback, values[0]].find((value) => values.includes(value)) ?? "";
+  select.onchange = () => choose(select, { [id]: select.value });
+  return select.value;
+}
+
+/** A long name keeps its ends and the places where it first differs from each of the others. */
+function shortened(names) {
+  return names.map((name) => {
+    if (name.length <= LONGEST_OPTION) return name;
+    const splits = names.map((other) => name.split("").findIndex((letter, at) => letter !== other[at]));
+    const kept = (at) => at < 6 || at >= name.length - 6 || splits.some((split) => split > 0 && Math.abs(at - split) < 7);
+    return name.split("").map((letter, at) => (kept(at) ? letter : "…")).join("").replace(/…+/g, "…");
+  });
+}
+
+/** The text of a search box, as the address has it. Back undoes a whole search, not each letter. */
+function searchText(id) {
+  const input = byId(id);
+  if (input.value !== (choice(id) ?? "")) input.value = choice(id) ?? "";
+  input.oninput = () => choose(input, { [id]: input.value || null }, choice(id) !== null && input.value !== "");
+  return input.value;
 }
 
 function setTable(table, headings, rows) {
   const cells = headings.map(([text, className = ""]) => element("th", { scope: "col", className }, text));
   table.replaceChildren(element("thead", {}, element("tr", {}, cells)), element("tbody", {}, rows));
+  sortable(table);
 }
 
-/** Whether a list of texts holds every word of the query. */
-function searchFor(query) {
-  const plain = (text) => text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase();
-  const words = plain(query).split(/\s+/).filter(Boolean);
-  return (texts) => {
-    const text = words.length ? plain(texts.join(" ")) : "";
-    return words.every((word) => text.includes(word));
-  };
+function numberCell(value, ...children) {
+  const cell = element("td", {}, children);
+  cell.dataset.sort = value;
+  return cell;
 }
 
-/** Show the first of `entries`, and more on request. */
-function setCards(root, summary, entries, toCard) {
-  const grid = element("div", { className: "grid" });
-  const more = element("button", { type: "button" }, "Show more");
-  more.onclick = () => {
-    const shown = grid.children.length;
-    grid.append(...entries.slice(shown, shown + PAGE_SIZE * (shown ? 4 : 1)).map(toCard));
-    more.hidden = grid.children.length === entries.length;
-  };
-  more.onclick();
-  root.replaceChildren(element("p", { className: "count", role: "status" }, summary), grid, more);
-}
-
-function card(picture, description, source, ...parts) {
-  const image = picture && element("img", { loading: "lazy", src: picture, alt: description });
-  return element("figure", { className: "case" },
-    picture ? element("a", { href: picture, onclick: zoom }, image) : null,
-    element("figcaption", {}, parts, element("span", { className: "source" }, source)));
-}
-
-function zoom(event) {
-  event.preventDefault();
-  const dialog = byId("zoom");
-  dialog.firstElementChild.src = event.currentTarget.href;
-  dialog.onclick = () => dialog.close();
-  dialog.showModal();
-}
-
-function verdictOf(model, right) {
-  return element("span", { className: right ? "correct" : "incorrect" }, `${right ? "✓" : "✗"} ${model}`);
-}
-
-/** [name, text] pairs as a list. Of a true and a false caption, the words that differ are marked. */
-function fieldList(fields) {
-  const texts = new Map(fields);
-  if (texts.has("pos_score") && texts.has("neg_score")) {
-    texts.set("scores", `${texts.get("pos_score")} against ${texts.get("neg_score")}`);
-    texts.delete("pos_score");
-    texts.delete("neg_score");
+/** Turn a heading into a button. `way` is 1 or -1 if the table is sorted by it. */
+function sortButton(heading, way, onclick) {
+  if (!heading.querySelector("button")) {
+    heading.append(element("button", { type: "button", className: "sort" }, [...heading.childNodes]));
   }
-  const rival = new Map([["pos_txt", texts.get("neg_txt")], ["neg_txt", texts.get("pos_txt")]]);
-  return element("dl", {}, [...texts].filter(([, text]) => text !== "").flatMap(([name, text]) => [
-    element("dt", {}, FIELD_NAMES.get(name) ?? name.replaceAll("_", " ")),
-    element("dd", { dir: "auto" }, rival.get(name) ? marked(text, rival.get(name), name === "neg_txt") : text),
-  ]));
+  heading.querySelector("button").onclick = onclick;
+  heading.ariaSort = way ? (way > 0 ? "ascending" : "descending") : null;
 }
 
-function marked(text, other, isFalse) {
-  const [own, others] = [text.split(/(\s+)/), other.split(/(\s+)/)];
-  const sameLength = own.length === others.length;
-  return own.map((word, index) => {
-    const same = !word.trim() || (sameLength ? word === others[index] : others.includes(word));
-    return same ? word : element("mark", { className: isFalse ? "false" : "" }, word);
+/** Names sort from A and numbers from the highest; a second click reverses, a third undoes. Bodies never mix. */
+function sortable(table) {
+  const key = `sort_${table.id}`;
+  const wanted = Number(choice(key)) || 0;
+  const headings = [...table.tHead.rows[0].cells];
+  const column = Math.abs(wanted) - 1;
+  headings.forEach((heading, at) => {
+    if (!heading.textContent.trim()) return;
+    const first = heading.matches(".label, .text") ? at + 1 : -at - 1;
+    const next = wanted === first ? -first : wanted === -first ? null : first;
+    sortButton(heading, at === column ? wanted : 0, () => choose(table, { [key]: next }));
   });
+  const byName = headings[column]?.matches(".label, .text");
+  const valueOf = ({ cells }) => (byName ? cells[column]?.dataset.sort ?? cells[column]?.textContent ?? ""
+    : parseFloat(cells[column]?.dataset.sort));
+  const order = (one, other) => (byName ? naturally(one, other) * wanted
+    : isNaN(one) - isNaN(other) || (one - other) * wanted || 0);
+  for (const body of table.tBodies) {
+    body.unsorted ??= [...body.rows].filter((row) => !row.matches(".divider"));
+    body.append(...body.unsorted.toSorted((one, other) => order(valueOf(one), valueOf(other))));
+  }
 }

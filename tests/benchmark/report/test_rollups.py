@@ -4,7 +4,7 @@ from statistics import mean
 
 import pytest
 
-from vlbench.report.rollups import VL_CHECKLIST
+from vlbench.suites import find_suite
 
 from doubles.result_files import rows, score, table, write, write_upstream
 
@@ -12,7 +12,7 @@ from doubles.result_files import rows, score, table, write, write_upstream
 def test_the_roll_up_of_all_56_subsets(build, shared):
     with (shared / "data/vl_checklist/subsets.tsv").open() as file:
         subsets = list(csv.DictReader(file, delimiter="\t"))
-    assert sorted(VL_CHECKLIST.datasets) == sorted(subset["name"] for subset in subsets)
+    assert sorted(find_suite("VL-CheckList").roll_ups[0].datasets) == sorted(subset["name"] for subset in subsets)
     rng, tree = random.Random(0), {}
     for subset in subsets:
         accuracy = round(rng.random(), 4)

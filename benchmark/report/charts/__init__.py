@@ -1,0 +1,55 @@
+"""A table's charts, as PNG and PDF files."""
+
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import matplotlib.style
+from matplotlib.figure import Figure
+
+from vlbench.report.boards import Board
+from vlbench.report.charts.bars import bars
+from vlbench.report.charts.curves import curves, has_curve
+from vlbench.report.charts.radar import radar
+from vlbench.report.charts.style import STYLE, Look
+from vlbench.report.series import Series
+
+_MOST_PANELS = 16
+
+
+@dataclass(frozen=True)
+class Chart:
+    kind: str
+    """`radar`, `bars`, or `curve` and for a further label its number."""
+    address: str
+    """Of both files, without the suffix."""
+    width: int
+    height: int
+
+
+def draw_charts(
+    board: Board, looks: Mapping[str, Look], series: Mapping[str, Sequence[Series]], stem: Path
+) -> list[Chart]:
+    """Write the board's charts to files whose names begin with `stem`. `series` has those of each label."""
+    drawers: dict[str, Callable[[], Figure]] = {}
+    if board.kind == "aspects" and len(board.lines) >= 3 and all(line.percent for line in board.lines):
+        drawers["radar"] = partial(radar, board, looks)
+    if len(board.lines) <= _MOST_PANELS:
+        drawers["bars"] = partial(bars, board, looks)
+        for number, (axis, own) in enumerate(series.items(), 1):
+            if board.kind != "categories" and has_curve(board, own):
+                drawers["curve" + f"-{number}" * (number > 1)] = partial(curves, board, looks, axis, own)
+    charts = []
+    # The user's own matplotlibrc, which may turn LaTeX on, is set aside.
+    with matplotlib.style.context(["default", STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", message="Glyph .* missing|Matplotlib currently does not support")
+        for kind, draw in drawers.items():
+            figure = draw()
+            name = f"{stem.name}-{kind}"
+            figure.savefig(stem.with_name(f"{name}.png"), dpi=160)
+            figure.savefig(stem.with_name(f"{name}.pdf"), metadata={"CreationDate": None})
+            width, height = (round(side * 100) for side in figure.get_size_inches())
+            charts.append(Chart(kind, f"{stem.parent.name}/{name}", width, height))
+    return charts

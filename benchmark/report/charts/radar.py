@@ -1,0 +1,71 @@
+"""A suite's aspects as a radar chart."""
+
+import math
+from collections.abc import Mapping
+
+from matplotlib.figure import Figure
+from matplotlib.projections.polar import PolarAxes
+
+from vlbench.report.boards import Board
+from vlbench.report.charts.style import DASHED, FAINT, GREYS, INK, Look, footnote, label, titled
+from vlbench.report.comparison import Line
+from vlbench.report.scores import APART, INCOMPLETE
+
+
+def radar(board: Board, looks: Mapping[str, Look]) -> Figure:
+    width, side = 7.4, 4.7
+    hollow = " Hollow markers are not comparable with the rest." * (APART in board.marks)
+    note = footnote(board, f"In percent.{hollow}", "ring", width)
+    below = 0.95 + 0.2 * math.ceil(len(board.models) / 3) + 0.14 * len(note)
+    height = below + side + 1
+    figure = titled(board, width, height, note)
+    axes = figure.add_axes(
+        (0.5 - side / width / 2, below / height, side / width, side / height), projection="polar"
+    )
+    assert isinstance(axes, PolarAxes)
+    axes.set_theta_zero_location("N")
+    axes.set_theta_direction(-1)
+    angles = [2 * math.pi * index / len(board.lines) for index in range(len(board.lines))]
+    values = [100 * score.value for line in board.lines for score in line.scores.values()]
+    floor = min(40, 10 * math.floor(min(values) / 10 - 0.5))
+    handles = []
+    for model in board.models:
+        look = looks[model]
+        own = [100 * line.scores[model].value if model in line.scores else math.nan for line in board.lines]
+        handles += axes.plot(
+            [*angles, angles[0]],
+            [*own, own[0]],
+            color=look.colour,
+            linestyle=look.dashes,
+            linewidth=1.5,
+            marker=look.marker,
+            markersize=5,
+        )
+        for angle, value, line in zip(angles, own, board.lines, strict=True):
+            if model in line.scores and model not in line.groups[0]:
+                axes.plot(angle, value, color=look.colour, marker=look.marker, markerfacecolor="white")
+    if (chance := board.lines[0].chance) is not None:
+        circle = [math.radians(degree) for degree in range(0, 361, 3)]
+        axes.plot(circle, [100 * chance] * len(circle), color=INK, linewidth=0.8, linestyle=DASHED)
+    axes.set_xticks(angles, [_spoke(line) for line in board.lines])
+    axes.set_ylim(floor, 100)
+    axes.set_yticks(range(100, max(floor, -1), -10 if floor > 10 else -20))
+    axes.set_rlabel_position(180 / len(angles))
+    axes.tick_params(axis="x", pad=20)
+    axes.tick_params(axis="y", labelsize=7, labelcolor=GREYS[0])
+    axes.grid(color=FAINT, linewidth=0.7)
+    # A label that starts with an underscore would be left out of the legend, so the names go in afterwards.
+    blanks = ["model"] * len(handles)
+    legend = axes.legend(
+        handles, blanks, loc="upper center", bbox_to_anchor=(0.5, -0.13), ncols=3, frameon=False
+    )
+    for text, model in zip(legend.get_texts(), board.models, strict=True):
+        marks = {mark for line in board.lines if model in line.scores for mark in line.marks(model)}
+        text.set_text(
+            label(looks[model].name, 28) + "".join(mark.sign for mark in board.marks if mark in marks)
+        )
+    return figure
+
+
+def _spoke(line: Line) -> str:
+    return line.label.replace(" ", "\n", 1) + INCOMPLETE.sign * (INCOMPLETE in line.main.marks)

@@ -1,0 +1,166 @@
+"""What is said around a table. The page and every export take it from here, so that none says less."""
+
+from collections.abc import Iterator, Sequence
+
+from vlbench.interfaces.task import Table
+from vlbench.ordering import natural
+from vlbench.report import wording
+from vlbench.report.boards import Board
+from vlbench.report.comparison import Line
+from vlbench.report.entries import Entry
+
+BOLD = "Bold: the best, and those that a paired test cannot tell from it."
+INTERVALS = "Small figures are 95% intervals, resampled by image."
+LOWER = "↓ Lower is better."
+PERCENT = "Fractions are times 100."
+BASE = "Bold: the best. Changes are from {}: △ better and ▽ worse, by a paired test."
+_LONGEST_RULE = 100
+
+
+def warnings_of(board: Board) -> list[str]:
+    return [f"{board.name_of(line)}: {text}" for line in board.lines for text in wording.warnings_on(line)]
+
+
+def legend_of(board: Board) -> list[str]:
+    lines = board.lines
+    base = next((line.base for line in lines if line.base in line.scores), None)
+    parts = [
+        board.note,
+        PERCENT * any(line.percent for line in lines),
+        INTERVALS * any(score.interval is not None for line in lines for score in line.scores.values()),
+        BASE.format(base)
+        if base
+        else (BOLD if not lines[0].base else "Bold: the best.") * any(line.leaders for line in lines),
+        LOWER * any(not line.higher_is_better for line in lines),
+        *(mark.legend for mark in board.marks),
+        *apart(lines),
+        *sources(lines),
+        *(
+            f"Published figures are left out, since they are of {needs}."
+            for needs in dict.fromkeys(
+                line.withheld for line in lines if line.withheld and not line.references
+            )
+        ),
+    ]
+    return [part for part in parts if part]
+
+
+def apart(lines: Sequence[Line]) -> list[str]:
+    """Why each model that is not comparable is not, by the first line that shows it."""
+    reasons: dict[str, str] = {}
+    for line in lines:
+        reasons |= {
+            model: why for model in line.scores if model not in reasons and (why := line.why_apart(model))
+        }
+    by_reason: dict[str, list[str]] = {}
+    for model, why in reasons.items():
+        by_reason.setdefault(why, []).append(model)
+    return [f"≠ {', '.join(models)}: {why}." for why, models in by_reason.items()]
+
+
+def sources(lines: Sequence[Line]) -> list[str]:
+    models: dict[str, dict[str, None]] = {}
+    for line in lines:
+        for reference in line.references:
+            models.setdefault(reference.source, {})[reference.model] = None
+    return [
+        f"Published, and not ranked or tested: {', '.join(own)} from {source}."
+        for source, own in models.items()
+    ]
+
+
+def meanings(entries: Sequence[Entry], lines: Sequence[Line]) -> dict[str, str]:
+    """What each figure on these lines means, by its label."""
+    known = entries[0].about.figures
+    found = {}
+    for line in lines:
+        if not (line.breakdown or line.is_mean):
+            label, name = line.label.removeprefix(f"{line.group} "), line.name.removeprefix(f"{line.group}_")
+            found[label] = known.get(label) or known.get(name, "")
+    return {label: meaning for label, meaning in found.items() if meaning}
+
+
+def notes_of(entries: Sequence[Entry]) -> list[str]:
+    """Each note once, with the results that carry it."""
+    carriers: dict[str, list[Entry]] = {}
+    for entry in entries:
+        for note in entry.result.notes:
+            carriers.setdefault(note, []).append(entry)
+    return [
+        f"{note} ({_some([one.stored.model for one in own], own[0].about.model)} on "
+        f"{_some([one.stored.dataset for one in own], own[0].about.contestant or 'dataset')})"
+        for note, own in carriers.items()
+    ]
+
+
+def methods_of(entries: Sequence[Entry]) -> list[tuple[str, str, str]]:
+    """(model, how it scores, under which protocol), each once."""
+    methods = {
+        (
+            entry.stored.model,
+            entry.result.run.score_formula
+            or ("" if entry.is_ours else f"{entry.result.model_name or entry.model}, run by another harness"),
+            "; ".join(_rules(entry)),
+        )
+        for entry in entries
+    }
+    return sorted(methods, key=lambda method: (natural(method[0]), method))
+
+
+def further_metrics(entries: Sequence[Entry]) -> Table | None:
+    """The metrics that the task describes. Of one that describes none, every single number that is no figure."""
+    described = entries[0].about.metrics
+    shown = (
+        {name: (metric.label, metric.out_of) for name, metric in described.items()}
+        if described is not None
+        else {
+            name: (entry.term(name), None)
+            for entry in entries
+            for name, value in entry.result.metrics.items()
+            if _is_number(value)
+            and all(abs(value - (one.estimate or 0)) > 1e-9 for one in entry.figures.values())
+        }
+    )
+    names = [name for name in shown if any(_is_number(entry.result.metrics.get(name)) for entry in entries)]
+    rows = [
+        [
+            entry.dataset,
+            entry.model,
+            *(_number(entry.result.metrics.get(name), shown[name][1]) for name in names),
+        ]
+        for entry in entries
+    ]
+    header = [entries[0].dataset_word.capitalize(), entries[0].model_word.capitalize()]
+    return Table("Further metrics", [*header, *(shown[name][0] for name in names)], rows) if names else None
+
+
+def _rules(entry: Entry) -> Iterator[str]:
+    """Those of the protocol that a person can read: no hashes, and no long tables."""
+    for key, rule in entry.result.run.protocol.items():
+        if isinstance(rule, dict):
+            plain = not any(isinstance(value, dict | list) or _is_hash(name) for name, value in rule.items())
+            rule = ", ".join(f"{name} {value}" for name, value in rule.items()) if plain else ""
+        text = ", ".join(map(str, rule)) if isinstance(rule, list) else "" if rule is None else str(rule)
+        if 0 < len(text) <= _LONGEST_RULE and not _is_hash(key):
+            yield f"{entry.term(key)}: {text}"
+
+
+def _is_hash(key: str) -> bool:
+    return key.endswith(("sha256", "fingerprint", "hash"))
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < 1e300
+
+
+def _number(value: object, out_of: float | None) -> str:
+    if not (isinstance(value, int | float) and _is_number(value)):
+        return "–"
+    if out_of:
+        return f"{100 * value / out_of:.1f}"
+    return f"{value:,}" if isinstance(value, int) else f"{value:.3f}"
+
+
+def _some(names: Sequence[str], noun: str) -> str:
+    distinct = list(dict.fromkeys(names))
+    return ", ".join(distinct) if len(distinct) <= 3 else f"{len(distinct)} {noun}s"

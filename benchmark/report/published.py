@@ -1,0 +1,207 @@
+"""Figures that others have published, and the results that they may stand beside."""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+
+from vlbench import catalog
+from vlbench.data.tables import read_table
+from vlbench.errors import UserError
+from vlbench.report.builtin import defaults_of
+from vlbench.report.comparison import Line
+from vlbench.report.entries import Entry
+from vlbench.report.scores import INCOMPLETE, Reference
+from vlbench.report.wording import points
+from vlbench.results.schema import HEADLINE, Result
+from vlbench.suites import RollUp
+
+_COLUMNS = ("model", "dataset", "value", "source", "task", "figure", "settings", "preset")
+_WHERE_DATA_LIES = re.compile(r"^name$|(root|path|folder|dir|url|annotations)$")
+# Independent runs differ by a tenth of a point, and other resizers or rules for ties by about one.
+_FAR_POINTS, _FAR_ROWS = 2, 3
+
+
+@dataclass(frozen=True)
+class Published:
+    model: str
+    dataset: str
+    """Or a suite."""
+    value: float
+    """As the page shows it: a percentage, if the figure is one."""
+    source: str
+    task: str
+    figure: str
+    """A figure's key or label, or a part of the suite. Empty for the headline."""
+    settings: tuple[tuple[str, str], ...]
+    """Config keys that were not at their defaults."""
+    preset: str
+    place: str
+    """The file and the row, for messages."""
+
+
+@cache
+def built_in() -> tuple[Published, ...]:
+    paths = sorted((catalog.folders()[0] / "published").glob("*.csv"))
+    return tuple(row for path in paths for row in read_published(path))
+
+
+def read_published(path: Path) -> list[Published]:
+    rows: dict[tuple[object, ...], Published] = {}
+    for place, cells in read_table(path, {name: [name] for name in _COLUMNS}, _COLUMNS[4:]):
+        try:
+            value = float(cells["value"].removesuffix("%"))
+        except ValueError:
+            value = math.nan
+        if not math.isfinite(value):
+            raise UserError(f"{place}: the value {cells['value']!r} is no number. Write it as in 76.5.")
+        settings = [setting.partition("=") for setting in cells["settings"].split()]
+        if not all(sign for _, sign, _ in settings):
+            raise UserError(f"{place}: write the settings as on the command line, as in max_items=1000.")
+        texts = {name: cells[name] for name in _COLUMNS if name not in ("value", "settings")}
+        row = Published(
+            value=value, settings=tuple((k, v) for k, _, v in settings), place=str(place), **texts
+        )
+        first = rows.setdefault((row.model, row.task, row.dataset, row.figure, row.settings), row)
+        if first is not row:
+            raise UserError(f"{place} gives the same figure as {first.place}. Give one another model's name.")
+    return list(rows.values())
+
+
+class References:
+    """Puts published figures beside the lines of one task."""
+
+    def __init__(self, published: Sequence[Published], entries: Sequence[Entry]) -> None:
+        self._entries = {(entry.model, entry.dataset): entry for entry in entries}
+        self._rows: dict[str, list[Published]] = {}
+        for row in published:
+            if row.task in ("", entries[0].result.task):
+                self._rows.setdefault(row.dataset, []).append(row)
+        self.matched: set[Published] = set()
+        """The rows that have named a figure of some result."""
+
+    def beside(self, line: Line, mean: RollUp | None = None) -> Line:
+        """`line` with its published figures. A suite's line is given with its `mean`."""
+        if line.breakdown:
+            return line
+        names = [line.subject, *(mean.datasets if mean else ())]
+        references, remarks, withheld = [], [], []
+        for model in dict.fromkeys(row.model for name in names for row in self._rows.get(name, ())):
+            if not (parts := self._parts(model, line, mean)):
+                continue
+            value = sum(weight * row.value for row, weight in parts.items()) / line.scale
+            source = "; ".join(dict.fromkeys(row.source for row in parts))
+            matching = [name for name in line.scores if self._matches(name, line, list(parts))]
+            if set(matching) & set(line.groups[0]):
+                references.append(Reference(model, value, source))
+            else:
+                withheld += parts
+            remarks += [
+                f"{name} scores {points(line, line.scores[name].value)}, far from the {points(line, value)} "
+                f"that is published for it ({source}). Check its weights, its data and its precision."
+                for name in matching
+                if self._is_preset(name, line, next(iter(parts)).preset) and _is_far(line, name, value)
+            ]
+        return replace(line, references=tuple(references), remarks=tuple(remarks), withheld=_needs(withheld))
+
+    def _parts(self, model: str, line: Line, mean: RollUp | None) -> dict[Published, float]:
+        """The model's published figures that give the line's, with their weights. Empty if any is lacking."""
+        if mean is None:
+            keys = [line.name, line.label, *[""] * (line.name == HEADLINE)]
+        else:
+            keys = [mean.name, mean.label, *["", "Average"] * (mean.name == line.subject)]
+        if row := self._find(model, line.subject, keys):
+            self.matched.add(row)
+            return {row: 1.0}
+        if mean is None:
+            return {}
+        parts = [
+            self._parts(model, line, part) if isinstance(part, RollUp) else self._headline(model, part)
+            for part in mean.parts
+        ]
+        if not all(parts):
+            return {}
+        sizes = [self._rows_in(part, line) if mean.by_rows else 1 for part in mean.parts]
+        total = sum(sizes) or 1
+        return {
+            row: w * size / total for own, size in zip(parts, sizes, strict=True) for row, w in own.items()
+        }
+
+    def _headline(self, model: str, dataset: str) -> dict[Published, float]:
+        row = self._find(model, dataset, ["", HEADLINE])
+        return {row: 1.0} if row else {}
+
+    def _find(self, model: str, dataset: str, figures: Sequence[str]) -> Published | None:
+        wanted = {figure.casefold() for figure in figures}
+        rows = self._rows.get(dataset, ())
+        return next((row for row in rows if row.model == model and row.figure.casefold() in wanted), None)
+
+    def _rows_in(self, part: RollUp | str, line: Line) -> int:
+        names = [part] if isinstance(part, str) else part.datasets
+        found = (self._entries.get((line.groups[0][0], name)) for name in names)
+        return sum(entry.result.number_of_data for entry in found if entry)
+
+    def _results(self, model: str, line: Line) -> list[Entry]:
+        return [self._entries[model, name] for name in line.scores[model].basis.datasets or [line.subject]]
+
+    def _matches(self, model: str, line: Line, rows: Sequence[Published]) -> bool:
+        score = line.scores[model]
+        # A blind model that is shown on the others' rows has been run on more.
+        if INCOMPLETE in score.marks or (score.blind and not all(one.blind for one in line.scores.values())):
+            return False
+        settings = dict(setting for row in rows for setting in row.settings)
+        return all(_is_whole(one, settings) and _has(one, settings) for one in self._results(model, line))
+
+    def _is_preset(self, model: str, line: Line, preset: str) -> bool:
+        return all(is_preset(entry.result, preset) for entry in self._results(model, line))
+
+
+def is_preset(result: Result, preset: str) -> bool:
+    """Whether the model was run as that built-in config has it, under whatever name."""
+    defaults, options = defaults_of("model", preset), result.run.config.get("model")
+    if not (defaults and isinstance(options, dict)) or options.get("_target_") != defaults.get("_target_"):
+        return False
+    return all(value == defaults.get(key, value) for key, value in options.items() if key != "name")
+
+
+def _is_whole(entry: Entry, settings: Mapping[str, str]) -> bool:
+    scored, listed = entry.coverage
+    limit = settings.get("max_items", "")
+    wanted = min(listed, int(limit)) if limit.isdecimal() else listed
+    return entry.is_ours and scored == wanted and entry.result.run.dataset.get("pinned") is not False
+
+
+def _has(entry: Entry, settings: Mapping[str, str]) -> bool:
+    """Whether the run had these settings, and otherwise the defaults of all that bears on the score."""
+    run = entry.result.run
+    task, dataset = defaults_of("task", entry.result.task), defaults_of("dataset", entry.stored.dataset)
+    expected = {f"task.{key}": task[key] for key in run.protocol if key in task} | {
+        f"dataset.{key}": value
+        for key, value in dataset.items()
+        if key in entry.options("dataset") and "${" not in str(value) and not _WHERE_DATA_LIES.search(key)
+    }
+    actual = {
+        **run.config,
+        **{f"task.{key}": value for key, value in (run.protocol | entry.options("task")).items()},
+        **{f"dataset.{key}": value for key, value in entry.options("dataset").items()},
+    }
+    return all(actual[key] == value for key, value in expected.items() if key not in settings) and all(
+        str(actual.get(key)).lower() == value.lower() for key, value in settings.items()
+    )
+
+
+def _is_far(line: Line, model: str, published: float) -> bool:
+    score = line.scores[model]
+    return line.percent and abs(score.value - published) > max(
+        _FAR_POINTS / 100, _FAR_ROWS / score.basis.rows
+    )
+
+
+def _needs(rows: Sequence[Published]) -> str:
+    """What a result needs for these figures to stand beside it."""
+    settings = " ".join(dict.fromkeys(f"{key}={value}" for row in rows for key, value in row.settings))
+    if not rows:
+        return ""
+    return f"runs with {settings}" if settings else "the whole set under the default protocol"

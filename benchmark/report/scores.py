@@ -1,0 +1,90 @@
+"""One model's score on one figure, with what it was measured on and its footnotes."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+
+from vlbench.statistics import Measurement
+
+
+@dataclass(frozen=True)
+class Basis:
+    """What a score was measured on. Scores are comparable when this is equal."""
+
+    items: Hashable
+    rows: int
+    protocol: frozenset[tuple[str, str]] = frozenset()
+    datasets: frozenset[str] = frozenset()
+    """Those that a mean is over."""
+    known: bool = True
+    """False where only the number of rows is known, as in another harness's files."""
+    photos: Hashable = 0
+    """Tells apart results that have the same items, but other photos under their names."""
+
+    def against(self, other: "Basis") -> str:
+        """Why a score on this basis cannot be ranked with one on `other`."""
+        if self.datasets != other.datasets:
+            return f"other datasets ({len(self.datasets)} against {len(other.datasets)})"
+        if self.known != other.known:
+            return "another harness's files do not say which rows were scored"
+        reasons = []
+        if self.rows != other.rows:
+            reasons.append(f"other items ({self.rows:,} rows against {other.rows:,})")
+        elif self.items != other.items:
+            reasons.append("other items")
+        elif self.photos != other.photos:
+            reasons.append("other photos under the same names")
+        if changed := sorted({name for name, _ in self.protocol ^ other.protocol}):
+            reasons.append(f"another protocol ({', '.join(changed)})")
+        return " and ".join(reasons)
+
+
+@dataclass(frozen=True)
+class Mark:
+    """A footnote on a score."""
+
+    sign: str
+    name: str
+    meaning: str
+
+    @property
+    def legend(self) -> str:
+        return f"{self.sign} {self.name.capitalize()}: {self.meaning}."
+
+
+APART = Mark("≠", "not comparable", "over other items or under another protocol, so not ranked with the rest")
+INCOMPLETE = Mark("*", "incomplete", "some of the benchmark's subsets were not run")
+PARTIAL = Mark("⊂", "part of the rows", "not the figure of the whole set")
+CALIBRATED = Mark(
+    "†", "calibrated", "the model gives no match probability, so one was fitted on other images"
+)
+NO_RECORDS = Mark("°", "no records", "taken from the result file, with no paired test")
+EDITED = Mark("‡", "edited data", "the annotations are not the authors' file")
+TIES = Mark("§", "many ties", "a tenth of the rows or more are ties, which count as wrong")
+MARKS = (APART, INCOMPLETE, PARTIAL, CALIBRATED, NO_RECORDS, EDITED, TIES)
+
+
+@dataclass(frozen=True)
+class Score:
+    value: float
+    interval: tuple[float, float] | None
+    basis: Basis
+    measurement: Measurement | None = None
+    blind: bool = False
+    marks: frozenset[Mark] = frozenset()
+    coverage: tuple[int, int] = (0, 0)
+    """The rows of the dataset that were scored, and that it lists."""
+    whole: "Score | None" = None
+    """Of a blind model that is shown on the others' rows: its score on all of its own."""
+    guessing: Measurement | None = None
+    """Of a blind model with ties: its score if it guessed at each, which between two captions counts half."""
+    ties: float = 0
+    """The share of ties in `guessing`."""
+
+
+@dataclass(frozen=True)
+class Reference:
+    """A figure that others have published. It is never ranked or tested."""
+
+    model: str
+    value: float
+    source: str
