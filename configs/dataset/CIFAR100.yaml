@@ -1,0 +1,5 @@
+# CIFAR-100: tiny photos in 100 classes (task=classification)
+defaults: [base/classification@_here_, _self_]
+name: CIFAR100
+hub: clip-benchmark/wds_vtab-cifar100
+images: 10000

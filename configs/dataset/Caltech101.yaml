@@ -1,0 +1,6 @@
+# Caltech-101: objects (task=classification)
+defaults: [base/classification@_here_, _self_]
+name: Caltech101
+hub: clip-benchmark/wds_vtab-caltech101
+images: 6085
+balanced: true

@@ -1,0 +1,5 @@
+# Stanford Cars: 196 models (task=classification)
+defaults: [base/classification@_here_, _self_]
+name: Cars
+hub: clip-benchmark/wds_cars
+images: 8041

@@ -1,0 +1,5 @@
+# ImageNet-A: photos that fool ImageNet classifiers, in 200 classes (task=classification)
+defaults: [base/classification@_here_, _self_]
+name: ImageNet-A
+hub: clip-benchmark/wds_imagenet-a
+images: 7500

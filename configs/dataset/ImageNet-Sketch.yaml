@@ -1,0 +1,5 @@
+# ImageNet-Sketch: drawings of ImageNet's 1,000 classes (task=classification)
+defaults: [base/classification@_here_, _self_]
+name: ImageNet-Sketch
+hub: clip-benchmark/wds_imagenet_sketch
+images: 50889

@@ -1,0 +1,5 @@
+# SUN397: 397 kinds of scene (task=classification)
+defaults: [base/classification@_here_, _self_]
+name: SUN397
+hub: clip-benchmark/wds_sun397
+images: 108754

@@ -1,0 +1,8 @@
+_target_: vlbench.tasks.classification.shards.HubClassification
+data_root: ${data_root}
+revision: null
+# Whether total_acc is the mean per-class recall.
+balanced: false
+# By default, those that come with the dataset.
+templates: null
+classes: null

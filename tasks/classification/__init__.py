@@ -1,0 +1,1 @@
+"""Zero-shot classification: which class name fits an image best?"""

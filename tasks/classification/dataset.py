@@ -1,0 +1,91 @@
+"""Labelled images, and the prompts that describe their classes."""
+
+from abc import abstractmethod
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from vlbench.errors import UserError
+from vlbench.interfaces.dataset import Dataset, Item
+from vlbench.interfaces.task import Context
+from vlbench.store import key_of
+
+PLACEHOLDER = "{c}"
+DEFAULT_TEMPLATES = ("a photo of a {c}.",)
+
+
+@dataclass(frozen=True, slots=True)
+class LabelledImage(Item):
+    label: int
+    """The class's index. Two classes may have one name."""
+
+    def content(self) -> Iterable[str]:
+        return (*Item.content(self), str(self.label))
+
+
+@dataclass(frozen=True)
+class Prompts:
+    classes: tuple[str, ...]
+    templates: tuple[str, ...] = DEFAULT_TEMPLATES
+
+    def of_class(self, index: int) -> list[str]:
+        return [template.replace(PLACEHOLDER, self.classes[index]) for template in self.templates]
+
+    def texts(self, templates: Sequence[str] | None = None) -> list[str]:
+        """Every class in the first template, then every class in the second, and so on."""
+        chosen = self.templates if templates is None else templates
+        return [template.replace(PLACEHOLDER, name) for template in chosen for name in self.classes]
+
+
+class ClassificationDataset(Dataset[LabelledImage]):
+    """A subclass defines `read`, and its constructor reads nothing."""
+
+    kind = "classification"
+    balanced: bool = False
+    """Whether the official figure is the mean per-class recall."""
+    _prompts: Prompts | None = None
+
+    @abstractmethod
+    def read(self) -> tuple[list[LabelledImage], Prompts]:
+        """Every image in the file's order, and the class names and templates."""
+
+    def items(self) -> list[LabelledImage]:
+        images, prompts = self.read()
+        if len(prompts.classes) < 2:
+            raise UserError(
+                f"{self.name} has fewer than two classes ({', '.join(prompts.classes) or 'none'}), "
+                "so there is nothing to choose between. Check dataset.path."
+            )
+        self._prompts = prompts
+        return images
+
+    @property
+    def prompts(self) -> Prompts:
+        """As they were when `items` was last read."""
+        if self._prompts is None:
+            self.items()
+        assert self._prompts is not None
+        return self._prompts
+
+    def fingerprint(self) -> str:
+        return key_of(repr((self.prompts, self.balanced))).hex()
+
+    def priority(self, items: Sequence[LabelledImage]) -> list[int]:
+        """One image of each class before a second of any. Files are often sorted by class."""
+        seen: Counter[int] = Counter()
+        turns = []
+        for item in items:
+            turns.append(seen[item.label])
+            seen[item.label] += 1
+        # Neighbouring classes are alike (ImageNet's first 398 are animals), so a round takes them scattered.
+        place = {label: key_of(str(label)) for label in seen}
+        return sorted(range(len(items)), key=lambda index: (turns[index], place[items[index].label]))
+
+
+def dataset_of(context: Context[Any]) -> ClassificationDataset:
+    if not isinstance(context.dataset, ClassificationDataset):
+        raise UserError(
+            f"{context.dataset.name} must subclass ClassificationDataset, which names the classes."
+        )
+    return context.dataset

@@ -1,0 +1,63 @@
+"""Classification's figures, and the classes that are most often confused."""
+
+from collections import Counter
+from collections.abc import Sequence
+from math import fsum
+
+from vlbench.interfaces.task import Json, Table
+
+_CONFUSIONS_KEPT = 20
+_CONFUSIONS_PRINTED = 5
+
+
+def accuracies(records: Sequence[Json], classes: Sequence[str]) -> Json:
+    """The mean per-class recall is over the classes that have images, as scikit-learn takes it."""
+    sizes = Counter(record["label_index"] for record in records)
+    hits = Counter(record["label_index"] for record in records if record["rank"] == 1)
+    recalls = {index: hits[index] / size for index, size in sizes.items()}
+    return {
+        "acc1": hits.total() / len(records),
+        "acc5": sum(record["rank"] <= 5 for record in records) / len(records) if len(classes) >= 5 else None,
+        "mean_per_class_recall": fsum(recalls.values()) / len(recalls),
+        "confusions": _confusions(records, classes, sizes),
+        "per_class": [
+            {"label": name, "recall": recalls.get(index), "count": sizes[index]}
+            for index, name in enumerate(classes)
+        ],
+    }
+
+
+def _confusions(records: Sequence[Json], classes: Sequence[str], sizes: Counter[int]) -> list[Json]:
+    pairs = Counter((r["label_index"], r["predicted_index"]) for r in records if r["rank"] > 1)
+    commonest = sorted(pairs, key=lambda pair: (-pairs[pair], pair))[:_CONFUSIONS_KEPT]
+    return [
+        {
+            "label": classes[label],
+            "predicted_label": classes[predicted],
+            "label_index": label,
+            "predicted_index": predicted,
+            "count": pairs[label, predicted],
+            "share": pairs[label, predicted] / sizes[label],
+        }
+        for label, predicted in commonest
+    ]
+
+
+def confusion_tables(confusions: Sequence[Json], classes: Sequence[str]) -> list[Table]:
+    rows = [
+        (
+            shown_name(classes, pair["label_index"]),
+            shown_name(classes, pair["predicted_index"]),
+            f"{pair['count']:,}",
+            f"{pair['share']:.1%}",
+        )
+        for pair in confusions[:_CONFUSIONS_PRINTED]
+    ]
+    header = ("true class", "taken for", "images", "of the class")
+    return [Table("Most often confused", header, rows, minor=True)] if rows else []
+
+
+def shown_name(classes: Sequence[str], index: int) -> str:
+    """With its index, if another class has the same name."""
+    name = classes[index]
+    return name if classes.count(name) == 1 else f"{name} (class {index})"

@@ -1,0 +1,95 @@
+"""A score for each image and class, and the outcome that follows from it."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from vlbench.engine.core import Engine
+from vlbench.engine.embeddings import check_widths, embed_images, embed_texts
+from vlbench.engine.matching import match, reads_images
+from vlbench.errors import ImageError
+from vlbench.interfaces.model import PairScorer
+from vlbench.interfaces.task import Json
+from vlbench.tasks.classification.dataset import LabelledImage, Prompts
+from vlbench.tasks.zero_shot.similarity import Candidates, Scores, Vectors, best, rounded
+
+Outcomes = Iterator[tuple[int, Json | ImageError]]
+
+_PROMPTS_PER_CALL = 4096
+_PAIRS_PER_CALL = 200_000
+_CACHED_IMAGES_PER_BLOCK = 1024
+
+
+def build_classifier(engine: Engine, prompts: Prompts) -> tuple[Vectors, int]:
+    """The unit mean of each class's unit prompt vectors, and how many prompts were longer than the model reads.
+
+    Prompts go template by template, not class by class: those of one template share their beginning, which
+    a causal tower computes once.
+    """
+    count = len(prompts.classes)
+    step = max(1, _PROMPTS_PER_CALL // count)
+    templates = sorted(prompts.templates)
+    total, truncated = None, 0
+    for start in range(0, len(templates), step):
+        vectors, cut = embed_texts(engine, prompts.texts(templates[start : start + step]))
+        part = vectors.reshape(-1, count, vectors.shape[1]).sum(axis=0, dtype=np.float64)
+        if total is not None:
+            check_widths(engine, {total.shape[1], part.shape[1]})
+        total = part if total is None else total + part
+        truncated += cut
+    assert total is not None
+    lengths = np.linalg.norm(total, axis=1, keepdims=True)
+    return (total / np.where(lengths, lengths, 1)).astype(np.float32), truncated
+
+
+def by_cosine(engine: Engine, items: Sequence[LabelledImage], prompts: Prompts) -> Outcomes:
+    vectors, truncated = build_classifier(engine, prompts)
+    classes = Candidates(vectors)
+    block: dict[int, Vectors] = {}
+
+    def finish_block() -> Outcomes:
+        for index, cosines in zip(block, classes.cosines(np.stack(list(block.values()))), strict=True):
+            outcome = _outcome(cosines, items[index].label, truncated)
+            yield index, outcome | {"scores": rounded(np.array(outcome["scores"]))}
+        block.clear()
+
+    for index, vector in embed_images(engine, [item.images[0] for item in items]):
+        if isinstance(vector, ImageError):
+            yield index, vector
+            continue
+        check_widths(engine, {len(vector), vectors.shape[1]})
+        block[index] = vector
+        # No outcome waits for the model's next batch, so a stopped run keeps all that was encoded.
+        if len(block) >= (engine.batch_size("encode_images") if engine.loaded else _CACHED_IMAGES_PER_BLOCK):
+            yield from finish_block()
+    if block:
+        yield from finish_block()
+
+
+def by_pairs(engine: Engine, items: Sequence[LabelledImage], prompts: Prompts) -> Outcomes:
+    """A class's score is the mean of its prompts' scores."""
+    texts = prompts.texts()
+    # To a blind model all images are one.
+    asked = items if reads_images(engine.model) else items[:1]
+    step = max(1, _PAIRS_PER_CALL // len(texts))
+    for start in range(0, len(asked), step):
+        requests = [(item.images[0], texts) for item in asked[start : start + step]]
+        for place, answer in match(engine, requests, PairScorer):
+            if isinstance(answer, ImageError):
+                yield start + place, answer
+                continue
+            scores = np.array(answer.values).reshape(len(prompts.templates), -1).mean(axis=0)
+            for index in [start + place] if asked is items else range(len(items)):
+                yield index, _outcome(scores, items[index].label, answer.truncated)
+
+
+def _outcome(scores: Scores, label: int, truncated: int) -> Json:
+    """Of classes with equal scores, the one with the lowest index comes first."""
+    top, own = best(scores), scores[label]
+    return {
+        "top": top.tolist(),
+        "scores": scores[[*top, label]].tolist(),  # The true class's is last.
+        "rank": 1 + int(np.count_nonzero(scores[:label] >= own) + np.count_nonzero(scores[label:] > own)),
+        "tied": bool(scores[top[0]] == scores[top[1]]),
+        "truncated": truncated,
+    }

@@ -1,0 +1,1 @@
+"""Image-text retrieval: finding an image by its caption, and a caption by its image."""

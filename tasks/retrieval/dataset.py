@@ -1,0 +1,38 @@
+"""Images with their captions. Those that a run selects are its gallery."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from vlbench.data.limits import check_caption
+from vlbench.errors import UserError
+from vlbench.interfaces.dataset import Dataset, Item
+
+DEFAULT_TOP_K = 128
+
+
+@dataclass(frozen=True, slots=True)
+class CaptionedImage(Item):
+    captions: tuple[str, ...]
+    """At least one."""
+
+    def content(self) -> Iterable[str]:
+        return (*Item.content(self), *self.captions)
+
+
+class RetrievalDataset(Dataset[CaptionedImage]):
+    kind = "retrieval"
+    top_k: int = DEFAULT_TOP_K
+    """How many candidates a matching head ranks, unless `task.top_k` is given."""
+
+
+def checked_captions(captions: Any, place: str) -> tuple[str, ...]:
+    """One caption or a list of them, exactly as the file has them."""
+    listed = captions if isinstance(captions, list) else [captions]
+    if not listed:
+        raise UserError(f"{place}: the image has no caption. Give it one, or remove it.")
+    for caption in listed:
+        if not isinstance(caption, str) or not caption.strip():
+            raise UserError(f"{place}: a caption is {caption!r:.80}. Give its text, or remove it.")
+        check_caption(caption, place)
+    return tuple(listed)

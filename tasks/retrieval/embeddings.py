@@ -1,0 +1,82 @@
+"""A dual encoder's outcome for an image: its embedding and those of its captions.
+
+A rank depends on the whole gallery, and an outcome must depend on its item alone. So the ranks of a run
+exchange embeddings, a stopped run keeps them, and the product is taken when all are there.
+"""
+
+from base64 import b64decode, b64encode
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+
+from vlbench.engine.core import Engine
+from vlbench.engine.embeddings import check_widths, embed_images, embed_texts
+from vlbench.engine.inputs import read_texts
+from vlbench.errors import ImageError
+from vlbench.interfaces.task import Json
+from vlbench.tasks.retrieval.dataset import CaptionedImage
+from vlbench.tasks.retrieval.ranks import Gallery, Standing, Standings, standing
+from vlbench.tasks.zero_shot.similarity import Candidates, Vectors
+
+_IMAGES_PER_STRETCH = 1024
+_ROUNDING = 1e-5
+
+
+def embed(engine: Engine, items: Sequence[CaptionedImage]) -> Iterator[tuple[int, Json | ImageError]]:
+    """An outcome's `vectors` are the image's and then the captions', and `inputs` names what the model read."""
+    for start in range(0, len(items), _IMAGES_PER_STRETCH):
+        stretch = Gallery(items[start : start + _IMAGES_PER_STRETCH])
+        refs = [item.images[0] for item in stretch.items]
+        texts, _ = embed_texts(engine, stretch.captions)
+        readings, photos = read_texts(engine, set(stretch.captions)), engine.digests.photos(refs)
+        for index, vector in embed_images(engine, refs):
+            photo = photos[refs[index]]
+            if isinstance(vector, ImageError) or isinstance(photo, ImageError):
+                yield start + index, vector if isinstance(vector, ImageError) else ImageError(str(photo))
+                continue
+            check_widths(engine, {len(vector), texts.shape[1]})
+            read = [readings[caption] for caption in stretch.items[index].captions]
+            vectors = np.vstack([vector, texts[stretch.answers_of_images[index]]]).astype("<f4")
+            yield (
+                start + index,
+                {
+                    "vectors": b64encode(vectors.tobytes()).decode(),
+                    "inputs": [photo.key.hex(), *(reading.key.hex() for reading in read)],
+                    "truncated": sum(reading.truncated for reading in read),
+                },
+            )
+
+
+def alike(one: Json, other: Json) -> bool:
+    """Whether two outcomes are equal, but for the rounding that another batch brings."""
+    first, second = _vectors(one), _vectors(other)
+    return first.shape == second.shape and np.allclose(first, second, rtol=0, atol=_ROUNDING)
+
+
+def gather(outcomes: Iterable[Json]) -> tuple[Vectors, Vectors, int]:
+    """The vectors of the images and of the captions, and the number of captions that were cut."""
+    images: list[Vectors] = []
+    captions: list[Vectors] = []
+    # Two ranks, or a run and its resumption, round one input differently. It gets one vector, so that its ties hold.
+    known: dict[str, Vectors] = {}
+    truncated = 0
+    for outcome in outcomes:
+        image, *others = map(known.setdefault, outcome["inputs"], _vectors(outcome))
+        images.append(image)
+        captions += others
+        truncated += outcome["truncated"]
+    return np.stack(images), np.stack(captions), truncated
+
+
+def by_cosine(gallery: Gallery, images: Vectors, captions: Vectors) -> Standings:
+    def direction(queries: Vectors, candidates: Vectors, answers: Iterable[slice]) -> list[Standing]:
+        return list(map(standing, Candidates(candidates).cosines(queries), answers))
+
+    return (
+        direction(captions, images, gallery.answers_of_captions),
+        direction(images, captions, gallery.answers_of_images),
+    )
+
+
+def _vectors(outcome: Json) -> Vectors:
+    return np.frombuffer(b64decode(outcome["vectors"]), "<f4").reshape(len(outcome["inputs"]), -1)

@@ -1,0 +1,116 @@
+"""The named retrieval sets: Karpathy's test splits of COCO and Flickr30k."""
+
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from vlbench.data.documents import read_json
+from vlbench.errors import UserError
+from vlbench.interfaces.dataset import ImageRef, Source
+from vlbench.interfaces.task import Json
+from vlbench.tasks.retrieval import formats
+from vlbench.tasks.retrieval.dataset import DEFAULT_TOP_K, CaptionedImage, RetrievalDataset
+from vlbench.tasks.zero_shot.public import HubFiles, fetch_remedy, size_notes
+
+_COCO_TERMS = (
+    "COCO (cocodataset.org). The photos belong to their photographers, each under its own licence; "
+    "many are non-commercial."
+)
+
+
+class PublicRetrieval(RetrievalDataset):
+    """`images` and `captions` are the sizes of the published split."""
+
+    def __init__(
+        self,
+        name: str,
+        data_root: str | Path,
+        split: str,
+        images: int | None = None,
+        captions: int | None = None,
+        top_k: int = DEFAULT_TOP_K,
+    ) -> None:
+        self.name, self.top_k, self._split = name, top_k, split
+        self._remedy = fetch_remedy(name, data_root)
+        self._images, self._captions = images, captions
+        self._notes: list[str] = []
+
+    def remedy(self) -> str:
+        return self._remedy
+
+    def notes(self) -> list[str]:
+        return self._notes
+
+    def describe(self) -> Json:
+        return {"split": self._split}
+
+    def _require(self, path: Path) -> None:
+        if not path.exists():
+            raise UserError(f"{self.name} needs {path}, which does not exist. {self.remedy()}")
+
+    def _sized(self, items: list[CaptionedImage]) -> list[CaptionedImage]:
+        captions = sum(len(item.captions) for item in items)
+        self._notes = size_notes(self.name, "images", len(items), self._images) or size_notes(
+            self.name, "captions", captions, self._captions
+        )
+        return items
+
+
+class HubRetrieval(PublicRetrieval):
+    def __init__(
+        self, name: str, data_root: str | Path, hub: str, revision: str | None = None, **facts: Any
+    ) -> None:
+        super().__init__(name, data_root, **facts)
+        self._files = HubFiles(data_root, hub, revision)
+
+    def items(self) -> list[CaptionedImage]:
+        self._require(self._files.folder / "test")
+        return self._sized(formats.read_shards(self._files.shards))
+
+    def sources(self) -> list[Source]:
+        return [self._files.source()]
+
+    def describe(self) -> Json:
+        return super().describe() | self._files.describe()
+
+
+class CocoKarpathy(PublicRetrieval):
+    """A list of `{image, caption: [...]}`. Its photos come one by one, and other benchmarks share them."""
+
+    def __init__(
+        self,
+        name: str,
+        data_root: str | Path,
+        annotations: str,
+        annotations_url: str,
+        photos_url: str,
+        **facts: Any,
+    ) -> None:
+        super().__init__(name, data_root, **facts)
+        self._folder = Path(str(data_root)).expanduser() / "coco"
+        self._file = self._folder / "annotations" / annotations
+        self._urls = f"{annotations_url.rstrip('/')}/{annotations}", photos_url
+
+    def items(self) -> list[CaptionedImage]:
+        self._require(self._file)
+        document = read_json(self._file)
+        rows = []
+        for index, entry in enumerate(document if isinstance(document, list) else [None]):
+            place = f"{self._file}, entry {index}"
+            if not (isinstance(entry, dict) and isinstance(entry.get("image"), str) and "caption" in entry):
+                raise UserError(f"{place} is not {{image, caption}}. Delete the file, and fetch it again.")
+            name = PurePosixPath(entry["image"].replace("\\", "/"))
+            if name.is_absolute() or ".." in name.parts:
+                raise UserError(
+                    f"{place}: the image {entry['image']!r:.200} is not a path inside {self._folder}."
+                )
+            rows.append((place, ImageRef(f"{self._folder.as_posix()}/{name}"), entry["caption"]))
+        return self._sized(formats.by_image(rows))
+
+    def sources(self) -> list[Source]:
+        annotations, photos = self._urls
+        return [
+            Source(
+                path=self._file, url=annotations, terms="Karpathy and Fei-Fei's split of COCO's captions."
+            ),
+            Source(path=self._folder / "val2014", photos=True, url=photos, terms=_COCO_TERMS),
+        ]

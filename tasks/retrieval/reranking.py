@@ -1,0 +1,155 @@
+"""A matching head ranks the top k of its model's own cosine, as in ALBEF's Retrieval.py.
+
+The pairs that either direction wants are grouped by image. The head then sees each image once, and a pair
+that both directions want is scored once.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vlbench import terminal
+from vlbench.engine.core import Engine
+from vlbench.engine.matching import match
+from vlbench.errors import ImageError, UserError
+from vlbench.interfaces.model import PairScorer
+from vlbench.interfaces.task import Json
+from vlbench.store import key_of
+from vlbench.tasks.retrieval import embeddings
+from vlbench.tasks.retrieval.dataset import CaptionedImage
+from vlbench.tasks.retrieval.ranks import Gallery, Standing, Standings, reranked, shortlist, standing
+from vlbench.tasks.zero_shot.similarity import Candidates, Scores, Vectors
+
+_PAIRS_PER_CALL = 200_000
+
+
+@dataclass(frozen=True)
+class Direction:
+    """The first stage's answers to the queries of one direction."""
+
+    standings: list[Standing]
+    listed: NDArray[np.int32]
+    """[queries, k]: each one's shortlist."""
+    cosines: Scores
+    """Of those pairs."""
+
+    @classmethod
+    def of(cls, queries: Vectors, candidates: Vectors, answers: Iterable[slice], k: int) -> "Direction":
+        listed = np.empty((len(queries), min(k, len(candidates))), np.int32)
+        first = cls([], listed, np.empty(listed.shape))
+        for index, (row, right) in enumerate(
+            zip(Candidates(candidates).cosines(queries), answers, strict=True)
+        ):
+            first.standings.append(standing(row, right))
+            listed[index] = shortlist(row, right, k)
+            first.cosines[index] = row[listed[index]]
+        return first
+
+
+class Shortlists:
+    """The pairs that the head must score. Without `cosine`, the engine of the first stage, that is all of them."""
+
+    def __init__(self, items: Sequence[CaptionedImage], cosine: Engine | None, k: int) -> None:
+        self.unreadable: dict[str, ImageError] = {}
+        self._truncated = 0
+        self.directions: tuple[Direction, Direction] | None = None
+        vectors = None if cosine is None else self._embed(items, cosine)
+        self.gallery = Gallery([item for item in items if item.id not in self.unreadable])
+        self._places = {item.id: place for place, item in enumerate(self.gallery.items)}
+        self._wanted = [np.arange(len(self.gallery.captions))] * len(self.gallery.items)
+        if vectors is not None:
+            images, captions = vectors
+            of_captions = Direction.of(captions, images, self.gallery.answers_of_captions, k)
+            of_images = Direction.of(images, captions, self.gallery.answers_of_images, k)
+            self.directions = of_captions, of_images
+            flat = of_captions.listed.ravel()
+            ends = np.bincount(flat, minlength=len(images)).cumsum()[:-1]
+            asking = np.split(np.argsort(flat) // of_captions.listed.shape[1], ends)
+            self._wanted = list(map(np.union1d, asking, of_images.listed))
+
+    def fingerprint(self) -> str:
+        lists = (each.listed.tobytes() for each in self.directions or ())
+        return key_of(repr([(item.id, item.captions) for item in self.gallery.items]), *lists).hex()
+
+    def score(self, head: Engine, items: Sequence[CaptionedImage]) -> Iterator[tuple[int, Json | ImageError]]:
+        """An outcome's `scores` are of the image with each caption that is wanted of it."""
+        waiting: dict[int, list[str]] = {}
+        pairs = 0
+        for index, item in enumerate(items):
+            if item.id in self.unreadable:
+                yield index, self.unreadable[item.id]
+            else:
+                waiting[index] = [self.gallery.captions[each] for each in self._wanted[self._places[item.id]]]
+                pairs += len(waiting[index])
+            if pairs >= _PAIRS_PER_CALL or index == len(items) - 1:
+                indices = list(waiting)
+                for place, answer in match(
+                    head, [(items[i].images[0], waiting[i]) for i in indices], PairScorer
+                ):
+                    if isinstance(answer, ImageError):
+                        yield indices[place], answer
+                    else:
+                        yield indices[place], {"scores": answer.values, "truncated": answer.truncated}
+                waiting, pairs = {}, 0
+
+    def standings(
+        self, items: Sequence[CaptionedImage], outcomes: Sequence[Json], add_cosine: bool
+    ) -> Standings:
+        if self.directions is None:
+            return self._of_all_pairs(items, outcomes)
+        if len(items) < len(self.gallery.items):
+            lost = min(
+                {i.images[0].path for i in self.gallery.items} - {item.images[0].path for item in items}
+            )
+            raise UserError(
+                f"The image {lost} was ranked by its cosine, but the head cannot read it. Replace it."
+            )
+        width = len(self.gallery.captions)
+        # Each pair as one number. They are sorted, since an image's captions are.
+        pairs = np.concatenate([image * width + wanted for image, wanted in enumerate(self._wanted)])
+        scores = np.concatenate([np.array(outcome["scores"]) for outcome in outcomes])
+
+        def rerank(first: Direction, asked: NDArray[np.int64], answers: Iterable[slice]) -> list[Standing]:
+            values = scores[np.searchsorted(pairs, asked)] + (first.cosines if add_cosine else 0)
+            return list(map(reranked, first.standings, first.listed.astype(np.intp), values, answers))
+
+        of_captions, of_images = self.directions
+        captions, images = (np.arange(len(each.listed), dtype=np.int64)[:, None] for each in self.directions)
+        return (
+            rerank(
+                of_captions,
+                of_captions.listed.astype(np.int64) * width + captions,
+                self.gallery.answers_of_captions,
+            ),
+            rerank(of_images, images * width + of_images.listed, self.gallery.answers_of_images),
+        )
+
+    def truncated(self, outcomes: Sequence[Json]) -> int:
+        """How many captions were longer than the model reads."""
+        return self._truncated if self.directions else int(outcomes[0]["truncated"])
+
+    def _of_all_pairs(self, items: Sequence[CaptionedImage], outcomes: Sequence[Json]) -> Standings:
+        """The captions of images that turned out to be unreadable leave the gallery with them."""
+        gallery = Gallery(items)
+        columns = np.isin(self.gallery.owners, [self._places[item.id] for item in items])
+        scores = np.stack([np.array(outcome["scores"])[columns] for outcome in outcomes])
+        return (
+            list(map(standing, scores.T, gallery.answers_of_captions)),
+            list(map(standing, scores, gallery.answers_of_images)),
+        )
+
+    def _embed(self, items: Sequence[CaptionedImage], cosine: Engine) -> tuple[Vectors, Vectors] | None:
+        outcomes: dict[int, Json] = {}
+        with terminal.progress(f"{cosine.name} / shortlists by cosine", len(items)) as advance:
+            for index, outcome in embeddings.embed(cosine, items):
+                if isinstance(outcome, ImageError):
+                    self.unreadable[items[index].id] = outcome
+                else:
+                    outcomes[index] = outcome
+                advance(1)
+        if not outcomes:
+            return None
+        images, captions, self._truncated = embeddings.gather(outcomes[index] for index in sorted(outcomes))
+        return images, captions
