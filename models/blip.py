@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections import Counter
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 from vlbench.errors import UserError
-from vlbench.interfaces.model import Tokens
+from vlbench.interfaces.model import DualEncoder, Model, PairScorer, Tokens
 from vlbench.models.built_in import flag
 from vlbench.models.hf_matching import MatchingModel, Pairs
 from vlbench.models.pair_scores import head_logits, match_probabilities
@@ -25,7 +25,7 @@ class Blip(MatchingModel):
 
     config_name = "blip"
     architecture = "BlipForImageTextRetrieval"
-    harmless = ("*.position_ids", "vision_proj.*", "text_proj.*")
+    harmless: ClassVar[tuple[str, ...]] = ("*.position_ids", "vision_proj.*", "text_proj.*")
     pairs_per_image = 32
 
     def __init__(
@@ -59,6 +59,20 @@ class Blip(MatchingModel):
         ids = [tokens.ids for tokens in self.tokenize_texts(list(margin.texts))]
         return matching_map(self._network, self.prepare_image, ids, image, margin)
 
+    def retrieval_stages(self) -> tuple[DualEncoder, PairScorer] | None:
+        """They are built from the checkpoint, so they cannot stand for a subclass."""
+        return self._stages if type(self) is Blip else None
+
+    @cached_property
+    def _stages(self) -> tuple[DualEncoder, PairScorer]:
+        return (
+            _Cosine(self.checkpoint, self.revision, False, self.base, self.shortcuts),
+            _MatchLogit(self.checkpoint, self.revision, self.enc_token, self.base, self.shortcuts),
+        )
+
+    def _head_scores(self, first_tokens: Tensor) -> list[float]:
+        return match_probabilities(head_logits(self._network.itm_head, first_tokens))
+
     @cached_property
     def _preprocessing(self) -> Preprocessing:
         from vlbench.models.hf_pixels import processor_preprocessing
@@ -67,7 +81,7 @@ class Blip(MatchingModel):
 
     def _library_score(self, pixels: Tensor, ids: Tensor) -> float:
         states = self._network(input_ids=ids, pixel_values=pixels).question_embeds
-        return match_probabilities(head_logits(self._network.itm_head, states[:, 0]))[0]
+        return self._head_scores(states[:, 0])[0]
 
     def _max_tokens(self) -> int:
         return int(self._config.text_config.max_position_embeddings)
@@ -93,4 +107,41 @@ class Blip(MatchingModel):
                 for owner, group in zip(counts, hidden.split(list(counts.values())), strict=True)
             ]
             hidden = layer.feed_forward_chunk(torch.cat(fused, dim=1).view_as(hidden))
-        return match_probabilities(head_logits(self._network.itm_head, hidden[:, 0]))
+        return self._head_scores(hidden[:, 0])
+
+
+class _MatchLogit(Blip):
+    """Retrieval ranks by the logit of a match, which orders pairs otherwise than the softmax of both logits."""
+
+    score_kind = "logit"
+
+    def __init__(
+        self, checkpoint: str, revision: str | None, enc_token: bool, base: str | None, shortcuts: bool
+    ) -> None:
+        super().__init__(checkpoint, revision, enc_token, base, shortcuts)
+        self.score_formula = f"itm_head(image, {'[ENC]' if enc_token else '[CLS]'} caption)[1]"
+
+    def _head_scores(self, first_tokens: Tensor) -> list[float]:
+        return head_logits(self._network.itm_head, first_tokens)[:, 1].tolist()
+
+
+class _Cosine(Blip, DualEncoder):
+    """BLIP's contrastive embeddings. Its projections, which the matching head does without, must be there."""
+
+    harmless = ("*.position_ids",)
+
+    def can(self, capability: type[Model]) -> bool:
+        return issubclass(DualEncoder, capability)
+
+    def encode_images(self, images: list[Image]) -> Tensor:
+        from vlbench.models.pixels import pixel_batch
+
+        states = self._network.vision_model(pixel_values=pixel_batch(self, images)).last_hidden_state
+        embeddings: Tensor = self._network.vision_proj(states[:, 0])
+        return embeddings
+
+    def encode_texts(self, texts: list[str]) -> Tensor:
+        padded = self._padded([], self.tokenize_texts(texts))
+        states = self._network.text_encoder(input_ids=padded.ids, attention_mask=padded.real.long())[0]
+        embeddings: Tensor = self._network.text_proj(states[:, 0])
+        return embeddings

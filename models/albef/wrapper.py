@@ -105,7 +105,7 @@ class Albef(BuiltIn, PairScorer, DualEncoder):
         if not any(texts):
             return [[] for _ in texts]
         features = self._matching(pixel_batch(self, images), [self._ids(group) for group in texts])
-        return regrouped(match_probabilities(head_logits(self._matching.itm_head, features)), texts)
+        return regrouped(self._head_scores(head_logits(self._matching.itm_head, features)), texts)
 
     def encode_images(self, images: list[Image]) -> torch.Tensor:
         self._require("itc")
@@ -121,6 +121,18 @@ class Albef(BuiltIn, PairScorer, DualEncoder):
         if self.head == "itc":
             return contrastive_map(self._contrastive, self.prepare_image, image, margin)
         return matching_map(self._matching, self.prepare_image, self._ids(list(margin.texts)), image, margin)
+
+    def retrieval_stages(self) -> tuple[DualEncoder, PairScorer] | None:
+        """They are built from the checkpoint, so they cannot stand for a subclass."""
+        return self._stages if type(self) is Albef else None
+
+    @cached_property
+    def _stages(self) -> tuple[DualEncoder, PairScorer]:
+        options = self.image_size, self.vocabulary, self.weights_key
+        return Albef(self.checkpoint, "itc", *options), _MatchLogit(self.checkpoint, "itm", *options)
+
+    def _head_scores(self, logits: torch.Tensor) -> list[float]:
+        return match_probabilities(logits)
 
     def _require(self, head: str) -> None:
         if self.head != head:
@@ -186,6 +198,21 @@ class Albef(BuiltIn, PairScorer, DualEncoder):
         from vlbench.models.albef.network import ContrastiveNetwork
 
         return load_network(ContrastiveNetwork, self._layout, self._size, self.runtime)
+
+
+class _MatchLogit(Albef):
+    """The head as Retrieval.py uses it: the logit of a match, for a caption read as the cosine reads it."""
+
+    score_kind = "logit"
+    score_formula = "itm_head(image, caption)[1]"
+    default_batch_size = 2  # An image comes with hundreds of captions.
+
+    def _head_scores(self, logits: torch.Tensor) -> list[float]:
+        return logits[:, 1].tolist()
+
+    @cached_property
+    def _reader(self) -> CaptionReader:
+        return CaptionReader(self._pieces, "itc")
 
 
 def _download_path(url: str) -> Path:
