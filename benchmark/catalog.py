@@ -1,6 +1,7 @@
 """Where configs are found: built in, in installed packages, and in the user's folders."""
 
 from collections.abc import Sequence
+from functools import cache
 from importlib.metadata import entry_points
 from importlib.util import find_spec
 from pathlib import Path
@@ -21,6 +22,11 @@ def folders(config_dirs: Sequence[str | Path] = ()) -> list[Path]:
             raise UserError(f"The config folder {folder} does not exist. Give the one that holds model/.")
         found.append(Path(folder).expanduser())
     return list(dict.fromkeys(folder.resolve() for folder in found))
+
+
+@cache
+def built_in_folder() -> Path:
+    return _package_folder(BUILT_IN).resolve()
 
 
 def entries(group: str, config_dirs: Sequence[str | Path] = ()) -> dict[str, Path]:

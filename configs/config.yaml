@@ -6,6 +6,7 @@ defaults:
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
 
+suite: null
 data_root: ${oc.env:VLBENCH_DATA,data}
 output_dir: output
 num_samples: 5
@@ -24,8 +25,10 @@ dry_run: false
 explain: false
 workers: auto
 image_memory: 4
+job_per: cell
 
 hydra:
+  output_subdir: null  # vlbench writes these files itself, without the secrets in them.
   job:
     chdir: false
   run:

@@ -1,0 +1,14 @@
+import pytest
+
+from doubles import grids
+
+
+@pytest.fixture
+def run(cli):
+    """A sweep with the toys at hand: `code, out, err = run("model=dual,pair")`."""
+    arguments = grids.write_configs()
+
+    def sweep(*more, data=("dataset=custom", "dataset.path=pairs.csv")):
+        return cli("-m", *arguments, *data, *more)
+
+    return sweep

@@ -1,0 +1,34 @@
+"""The examples of docs/sweeps.md."""
+
+import re
+import shlex
+from pathlib import Path
+
+from doubles import grids, runs, toys
+
+PAGE = (Path(__file__).parents[3] / "docs/sweeps.md").read_text(encoding="utf-8")
+COMMANDS = [
+    shlex.split(line) for line in re.findall(r"^    vlbench (.*)", PAGE, re.M) if not line.endswith("\\")
+]
+
+
+def test_the_commands_that_need_no_data_run(cli):
+    for name, content in re.findall(r"```yaml\n# (\S+)\n(.*?)```", PAGE, re.S):
+        Path(name).parent.mkdir(exist_ok=True)
+        Path(name).write_text(content)
+    toys.write_pairs("val.csv")
+    toys.write_pairs("test.csv")
+    for number, command in enumerate(COMMANDS[2:]):
+        assert cli(*command, "num_samples=0", "report=false", f"output_dir=out{number}")[0] == 0
+    assert [len(list(Path(f"out{number}").glob("*/*/*.json"))) for number in range(3)] == [4, 3, 2]
+
+
+def test_the_first_example_runs_with_a_toy_in_the_place_of_the_model(cli, capsys):
+    grids.write_checkpoints(*(f"runs/seed{seed}/epoch_{epoch}.pt" for seed in (0, 1) for epoch in (2, 10)))
+    stand_ins = {"clip": "trained", "pretrained": "checkpoint", "SugarCrepe": "null"}
+    for command in COMMANDS[:2]:
+        words = [re.sub("|".join(stand_ins), lambda match: stand_ins[match[0]], word) for word in command]
+        assert cli(*grids.write_configs(), *words, *runs.PAIRS)[0] == 0
+    exec(re.search(r"```python\n(.*?)```", PAGE, re.S)[1], {})
+    last = runs.result("trained_checkpoint-seed1-epoch_10.pt")["total_acc"]
+    assert capsys.readouterr().out.split()[-2:] == ["10", f"{last:.6f}"]
