@@ -1,17 +1,20 @@
-"""Score vision-language models on benchmarks and see where they fail."""
+"""Score vision-language models on benchmarks and see where they fail. docs/python.md is the reference."""
 
 from vlbench.api import evaluate, load_model
 from vlbench.errors import UserError
+from vlbench.evaluator import Evaluator
 from vlbench.explaining.api import explain
 from vlbench.interfaces.detector import Detector, Edit
 from vlbench.interfaces.heatmap import Heatmap
 from vlbench.interfaces.judge import Judge
 from vlbench.interfaces.model import DualEncoder, PairScorer
+from vlbench.wrapping import wrap
 
 __all__ = [
     "Detector",
     "DualEncoder",
     "Edit",
+    "Evaluator",
     "Heatmap",
     "Judge",
     "PairScorer",
@@ -19,4 +22,5 @@ __all__ = [
     "evaluate",
     "explain",
     "load_model",
+    "wrap",
 ]

@@ -13,14 +13,14 @@ from vlbench.randomness import untouched_generators
 
 
 @untouched_generators()
-def evaluate(model: Any, task: str | Task[Any] = "itc", dataset: Any = "demo", **options: Any) -> Json:
+def evaluate(model: Any, task: str | Task[Any] | None = None, dataset: Any = "demo", **options: Any) -> Json:
     """Run one cell as the command line does, write its files, and return the result JSON.
 
         result = vlbench.evaluate("siglip", dataset="pairs.csv", max_items=100)
 
     Args:
         model: A config's name, or a wrapper object.
-        task: A config's name, or a `Task` object.
+        task: A config's name, or a `Task` object. By default, that of the command line.
         dataset: A config's name or a `Dataset` object; or, for the task's own reader, the path of a file or
             a folder, a DataFrame or a list of dicts.
         options: Config keys, with dots where they are nested: `max_items=100`, `**{"model.head": "itc"}`.
@@ -41,6 +41,7 @@ def evaluate(model: Any, task: str | Task[Any] = "itc", dataset: Any = "demo", *
     elif isinstance(dataset, os.PathLike) or (isinstance(dataset, str) and _is_path(dataset, options)):
         dataset, options = "custom", {"dataset.path": os.fspath(dataset), **options}
     chosen = {"model": model if isinstance(model, str) else as_model(model), "task": task, "dataset": dataset}
+    chosen = {group: value for group, value in chosen.items() if value is not None}
     given: dict[str, Any] = {group: value for group, value in chosen.items() if not isinstance(value, str)}
     if "task" in given and dataset == "demo":
         raise UserError("A task object has no demo data. Pass a dataset too.")

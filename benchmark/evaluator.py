@@ -123,13 +123,8 @@ class Evaluator:
     def _together(self) -> Iterator[Replicas | None]:
         """The caller's ranks, once all have called. A failure of this one reaches the others."""
         dist = sys.modules.get("torch.distributed")
-        if not (
-            self._distributed
-            and dist
-            and dist.is_available()
-            and dist.is_initialized()
-            and dist.get_world_size() > 1
-        ):
+        size = dist.get_world_size() if dist and dist.is_available() and dist.is_initialized() else 1
+        if not (dist and self._distributed and size > 1):
             if self._replicas:
                 self._session.team = self._replicas = None
             yield None

@@ -1,14 +1,11 @@
-"""The layout's rules, and the package as users install it."""
+"""The package as users install it."""
 
-import ast
 import os
 import shutil
 import subprocess
 import sys
 import zipfile
 from pathlib import Path
-
-import pytest
 
 from doubles import runs
 
@@ -19,31 +16,6 @@ FOLDERS = {
     "tasks": "vlbench/tasks",
     "configs": "vlbench/configs",
 }
-
-
-def imports(path):
-    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-        if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom):
-            yield from (f"{node.module}.{alias.name}" for alias in node.names)
-
-
-@pytest.mark.parametrize(
-    ("folder", "banned"),
-    [
-        ("models", "vlbench.tasks"),
-        ("tasks", "vlbench.models"),
-        ("benchmark", "vlbench.models"),
-        ("benchmark", "vlbench.tasks"),
-    ],
-)
-def test_who_imports_whom(folder, banned):
-    paths = list((ROOT / folder).rglob("*.py"))
-    if banned == "vlbench.tasks":
-        paths = [path for path in paths if path.parent != ROOT / "benchmark/cli"]
-    assert paths
-    assert [(path, name) for path in paths for name in imports(path) if name.startswith(banned)] == []
 
 
 def test_the_wheel_holds_every_source_file_and_runs_the_demo_elsewhere(tmp_path):

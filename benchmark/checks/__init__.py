@@ -10,6 +10,7 @@ from vlbench.checks.findings import Check, Finding, findings
 from vlbench.checks.judge import judge_checks
 from vlbench.checks.photos import write_photos
 from vlbench.engine.core import Engine
+from vlbench.engine.photos import PhotoDigests
 from vlbench.errors import UserError, failure_of
 from vlbench.files import to_json
 from vlbench.interfaces.detector import Detector
@@ -37,6 +38,7 @@ def check_model(engine: Engine) -> Iterator[Finding]:
         Check("fingerprint", lambda: _fingerprint(engine)),
         Check("description", lambda: _description(engine)),
     ]
+    engine.digests = PhotoDigests(None)
     try:
         yield from findings("Model", basics)
         if engine.loaded:

@@ -1,21 +1,18 @@
 """Checks of a model that scores captions."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
 from itertools import combinations
-from typing import Any
-
-import numpy as np
-from PIL import Image
 
 from vlbench.checks.findings import TOLERANCES, Check, NotApplicable
-from vlbench.checks.photos import ASTRONAUT, CAT, Photos, run_on
-from vlbench.engine import outputs
+from vlbench.checks.photos import ASTRONAUT, CAT, Photos
 from vlbench.engine.core import Engine
-from vlbench.engine.matching import reads_images, score_kind
-from vlbench.errors import UserError
-from vlbench.interfaces.model import Tokens
+from vlbench.engine.matching import match, reads_images, score_kind
+from vlbench.errors import ImageError, UserError
+from vlbench.interfaces.model import DualEncoder, Model, PairScorer, Tokens
+from vlbench.store import Store
 
 Batch = Mapping[str, Sequence[str]]
 """The captions of each photo."""
@@ -33,7 +30,7 @@ _FLOAT32_ROUNDING = 1e-6
 
 
 def pair_scorer_checks(engine: Engine, photos: Photos) -> list[Check]:
-    trial = _Trial(engine, partial(_pair_scores, engine, photos))
+    trial = _Trial(engine, partial(_match, engine, photos, PairScorer))
     ranges = (
         [Check("probabilities", trial.probabilities)] if score_kind(engine.model) == "probability" else []
     )
@@ -41,7 +38,7 @@ def pair_scorer_checks(engine: Engine, photos: Photos) -> list[Check]:
 
 
 def dual_encoder_checks(engine: Engine, photos: Photos) -> list[Check]:
-    return _Trial(engine, partial(_cosines, engine, photos)).checks()
+    return _Trial(engine, partial(_match, engine, photos, DualEncoder)).checks()
 
 
 class _Trial:
@@ -56,6 +53,7 @@ class _Trial:
 
     def checks(self) -> list[Check]:
         return [
+            Check("tokens", self.tokens_tell_captions_apart),
             Check("shapes and finite values", self.well_formed, essential=True),
             Check("repeatability", self.repeatable, essential=True),
             Check("independence from order", self.ignores_order),
@@ -64,7 +62,6 @@ class _Trial:
             Check("the caption matters", self.caption_matters),
             Check("long captions", self.takes_long_captions),
             Check("non-ASCII captions", self.takes_any_script),
-            Check("tokens", self.tokens_tell_captions_apart),
         ]
 
     @cached_property
@@ -137,7 +134,11 @@ class _Trial:
         if not isinstance(tokens, list | tuple) or [type(read) for read in tokens] != [Tokens] * len(texts):
             raise UserError(f"{source} must return one Tokens for each caption, but gave {str(tokens)[:80]}.")
         for (a, read_a), (b, read_b) in combinations(zip(texts, tokens, strict=True), 2):
-            if tuple(read_a.ids) == tuple(read_b.ids) and self._differ((CAT, a), (CAT, b)):
+            if tuple(read_a.ids) != tuple(read_b.ids):
+                continue
+            # Apart, since in one call they would be scored once.
+            one, other = (self._score({CAT: [text]})[CAT, text] for text in (a, b))
+            if not math.isclose(one, other, rel_tol=_FLOAT32_ROUNDING):
                 raise UserError(
                     f"{source} gives {a!r} and {b!r} the same ids, though they score differently. "
                     "A run would give both one score. Return the ids that the network reads."
@@ -178,60 +179,20 @@ def _named(pair: tuple[str, str]) -> str:
     return f"{pair[1]!r} with the photo of the {pair[0]}"
 
 
-def _pair_scores(engine: Engine, photos: Photos, batch: Batch) -> Scores:
+def _match(engine: Engine, photos: Photos, capability: type[Model], batch: Batch) -> Scores:
+    """Score as a run does, but with nothing remembered from an earlier call."""
     names = list(batch)
-
-    def run(images: list[Any], indices: list[int]) -> list[list[float]]:
-        texts = [batch[names[index]] for index in indices]
-        output = engine.ready().score(images, [list(captions) for captions in texts])
-        shown = [f"the photo of the {names[index]}" for index in indices]
-        return outputs.pair_scores(output, shown, _shortened(texts), f"{engine.name}.score")
-
-    if reads_images(engine.model):
-        rows = run_on(engine, [photos[name] for name in names], run, "score")
-    else:  # As in a run, it gets one blank image a call.
-        blank = Image.new("RGB", (1, 1))
-        rows = [engine.call(partial(run, [blank], [index]), "score")[0] for index in range(len(names))]
-    return {
-        (name, text): value
-        for name, row in zip(names, rows, strict=True)
-        for text, value in zip(batch[name], row, strict=True)
-    }
-
-
-def _cosines(engine: Engine, photos: Photos, batch: Batch) -> Scores:
-    names = list(batch)
-    texts = list(dict.fromkeys(text for captions in batch.values() for text in captions))
-
-    def encode_images(images: list[Any], indices: list[int]) -> list[Any]:
-        shown = [f"the photo of the {names[index]}" for index in indices]
-        output = engine.ready().encode_images(images)
-        return list(outputs.embeddings(output, shown, f"{engine.name}.encode_images"))
-
-    def encode_texts(some: list[str]) -> list[Any]:
-        shown = [f"the caption {text!r}" for text in _shortened([some])[0]]
-        output = engine.ready().encode_texts(list(some))
-        return list(outputs.embeddings(output, shown, f"{engine.name}.encode_texts"))
-
-    seen = run_on(engine, [photos[name] for name in names], encode_images, "encode_images")
-    read = dict(entry for done in engine.map_batches(texts, encode_texts, "encode_texts") for entry in done)
-    if len(widths := {len(vector) for vector in (*seen, *read.values())}) > 1:
-        raise UserError(
-            f"{engine.name} returned the wrong shape: image and text embeddings must have one width, "
-            f"but have {sorted(widths)}. Apply the model's projections."
-        )
-    return {
-        (name, text): float(_unit(image) @ _unit(read[text]))
-        for name, image in zip(names, seen, strict=True)
-        for text in batch[name]
-    }
-
-
-def _unit(vector: Any) -> Any:
-    exact = vector.astype(np.float64)
-    return exact / (np.linalg.norm(exact) or 1.0)
-
-
-def _shortened(texts: Sequence[Sequence[str]]) -> list[list[str]]:
-    """For messages."""
-    return [[f"{text[:40]}..." if text == _LONG else text for text in captions] for captions in texts]
+    engine.store, engine.reverses_texts = Store(None, ""), batch is _REORDERED
+    scores = {}
+    try:
+        for index, answer in match(engine, [(photos[name], batch[name]) for name in names], capability):
+            if isinstance(answer, ImageError):
+                raise answer
+            pairs = [(names[index], text) for text in batch[names[index]]]
+            scores |= dict(zip(pairs, answer.values, strict=True))
+    except UserError as error:
+        message = str(error).replace(_LONG, f"{_LONG[:40]}...")
+        for name, photo in photos.items():
+            message = message.replace(photo.path, f"the photo of the {name}")
+        raise UserError(message) from error
+    return scores

@@ -7,8 +7,9 @@ from rich.text import Text
 
 from vlbench import terminal
 from vlbench.checks import Finding, check_model
-from vlbench.config import build_model, compose
-from vlbench.engine.core import Engine
+from vlbench.cli.options import add_config_dir
+from vlbench.config import compose
+from vlbench.run.session import Session
 
 _STYLES = {"ok": "green", "FAILED": "bold red", "skipped": "dim"}
 _EXAMPLES = """\
@@ -28,14 +29,12 @@ def main(argv: list[str]) -> int:
     )
     parser.add_argument("model", metavar="MODEL", help="the name of a model config")
     parser.add_argument("overrides", metavar="KEY=VALUE", nargs="*", default=[], help="as for a run")
-    parser.add_argument(
-        "-cd", "--config-dir", metavar="DIR", action="append", default=[], help="also look in DIR/model"
-    )
+    add_config_dir(parser)
     options = parser.parse_intermixed_args(argv)
     config = compose(
-        [f"model={options.model.removeprefix('model=')}", *options.overrides], options.config_dir
+        [f"model={options.model.removeprefix('model=')}", *options.overrides], options.config_dirs
     )
-    engine = Engine.from_config(build_model(config), config)
+    engine = Session().engine(config)
 
     console = terminal.out()
     verdicts = []

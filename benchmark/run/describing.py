@@ -23,7 +23,7 @@ def result_of(evaluation: Evaluation, unscored: set[str], scored_records: int) -
     items = [item for item in evaluation.items if item.id not in unscored]
     facts = {"class": identity.class_name(identity.wrapper_of(model)), "needs_images": reads_images(model)}
     run = Run(
-        config=plain(cell.config),
+        config=plain(cell.config | {"precision": engine.runtime.precision}),
         model=plain(facts | model.describe()),
         fingerprint=engine.fingerprint,
         checkpoints={**model.checkpoints(), **summary.checkpoints},

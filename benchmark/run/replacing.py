@@ -62,7 +62,7 @@ def set_aside(output: OutputPath, earlier: Result, result: Result) -> None:
 
 def _same_weights(run: Run, cell: Cell) -> bool:
     engine = cell.engine
-    if run.config["precision"] != cell.settings.precision:
+    if run.config["precision"] != engine.runtime.precision:
         return False
     before, now = (
         {key: value for key, value in plain(config["model"]).items() if key not in ("name", "_target_")}

@@ -113,6 +113,7 @@ FAULTS = {
     "infinite": (encoder(images=lambda images: colours(images) / 0), SHAPES, "infinity"),
     "random": (each(lambda image, text: value(image, next(CALLS))), "repeatability", ".eval()"),
     "sorted": (scorer(lambda images, texts: table(images, [sorted(row) for row in texts])), ORDER, "undo"),
+    "sorted texts": (encoder(texts=lambda texts: letters(sorted(texts, key=len))), ORDER, "undo"),
     "first image": (scorer(lambda images, texts: table(images[:1] * len(images), texts)), ORDER, "order"),
     "softmax": (scorer(lambda *batch: [torch.tensor(r).softmax(0) for r in table(*batch)]), MATES, "softmax"),
     "text padding": (

@@ -1,0 +1,107 @@
+"""The layout's rules: who may import whom, and that the core names no task, benchmark or wrapper."""
+
+import ast
+import graphlib
+import re
+from functools import cache
+from pathlib import Path
+
+import pytest
+
+from vlbench import catalog
+
+ROOT = Path(__file__).parents[1]
+PACKAGES = {"benchmark": "vlbench", "models": "vlbench.models", "tasks": "vlbench.tasks"}
+# Config names that are also everyday words, and the harness whose wrappers and result files the core reads.
+EVERYDAY = {"demo", "custom", "paper", "noise", "predictions", "diagram", "retrieval", "vl-checklist"}
+
+
+@cache
+def modules():
+    found = {}
+    for folder, package in PACKAGES.items():
+        for path in (ROOT / folder).rglob("*.py"):
+            parts = path.relative_to(ROOT / folder).with_suffix("").parts
+            name = ".".join((package, *parts)).removesuffix(".__init__")
+            found[name] = ast.parse(path.read_text(encoding="utf-8"))
+    return found
+
+
+def running(node):
+    """The nodes that can run, inside functions too."""
+    yield node
+    for child in ast.iter_child_nodes(node):
+        if not (isinstance(child, ast.If) and ast.unparse(child.test) == "TYPE_CHECKING"):
+            yield from running(child)
+
+
+def imports(nodes):
+    for node in nodes:
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            for alias in node.names:
+                inner = f"{node.module}.{alias.name}"
+                yield inner if inner in modules() else node.module
+
+
+def strings(tree):
+    """All but docstrings, whose examples must name something."""
+    prose = {id(node.value) for node in ast.walk(tree) if isinstance(node, ast.Expr)}
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Constant) and isinstance(node.value, str) and id(node) not in prose:
+            yield node.value
+
+
+def layer(module):
+    return next(
+        (package for package in ("vlbench.models", "vlbench.tasks") if module.startswith(package)), "core"
+    )
+
+
+def named(text):
+    """The tasks, benchmarks and wrappers that a text names."""
+    names = {
+        name.lower() for group in ("model", "task", "dataset", "suite") for name in catalog.entries(group)
+    }
+    words = set(re.findall(r"[\w-]+", text.lower()))
+    return (words & (names - EVERYDAY)) | set(re.findall(r"vlbench\.(?:models|tasks)\b", text))
+
+
+def test_models_and_tasks_import_only_the_core_and_the_core_neither():
+    crossing = [
+        (name, other)
+        for name, tree in modules().items()
+        for other in imports(ast.walk(tree))
+        if layer(other) not in ("core", layer(name))
+    ]
+    assert len(modules()) > 100
+    assert crossing == []
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    graph = {name: set(imports(running(tree))) & modules().keys() for name, tree in modules().items()}
+    assert len(list(graphlib.TopologicalSorter(graph).static_order())) == len(graph)
+
+
+def test_the_core_names_no_task_benchmark_or_wrapper():
+    texts = {name: "\n".join(strings(tree)) for name, tree in modules().items() if layer(name) == "core"}
+    for path in (ROOT / "benchmark").rglob("*"):
+        if path.suffix in (".html", ".js"):
+            texts[path.name] = path.read_text(encoding="utf-8")
+    whole = {
+        name: set(strings(tree)) & EVERYDAY - {"demo", "custom", "paper"}
+        for name, tree in modules().items()
+        if layer(name) == "core"
+    }
+    assert {
+        name: found for name, text in texts.items() if (found := named(text) | whole.get(name, set()))
+    } == {}
+
+
+@pytest.mark.parametrize(
+    "source",
+    ["def f():\n    return task == 'itc'", "print(f'{x} of SugarCrepe')", "import_module('vlbench.tasks.x')"],
+)
+def test_a_name_in_a_string_is_seen(source):
+    assert named("\n".join(strings(ast.parse(source))))
