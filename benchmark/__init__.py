@@ -8,6 +8,7 @@ from vlbench.interfaces.detector import Detector, Edit
 from vlbench.interfaces.heatmap import Heatmap
 from vlbench.interfaces.judge import Judge
 from vlbench.interfaces.model import DualEncoder, PairScorer
+from vlbench.results.frames import load_records, load_results
 from vlbench.wrapping import wrap
 
 __all__ = [
@@ -22,5 +23,7 @@ __all__ = [
     "evaluate",
     "explain",
     "load_model",
+    "load_records",
+    "load_results",
     "wrap",
 ]

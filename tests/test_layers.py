@@ -59,11 +59,14 @@ def layer(module):
     )
 
 
+@cache
+def config_names():
+    return {name.lower() for group in ("model", "task", "dataset", "suite") for name in catalog.entries(group)}
+
+
 def named(text):
     """The tasks, benchmarks and wrappers that a text names."""
-    names = {
-        name.lower() for group in ("model", "task", "dataset", "suite") for name in catalog.entries(group)
-    }
+    names = config_names()
     words = set(re.findall(r"[\w-]+", text.lower()))
     return (words & (names - EVERYDAY)) | set(re.findall(r"vlbench\.(?:models|tasks)\b", text))
 

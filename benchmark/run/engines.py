@@ -31,7 +31,8 @@ class EngineSlot:
             settings.image_memory,
         )
         if self._engine is None or wanted != self._engine_for:
-            was_loaded = self._engine is not None and self._engine.loaded
+            # A user's constructor may have loaded weights.
+            was_loaded = self._engine is not None and (self._engine.loaded or not self._engine.identity.built_in)
             self.close()
             if was_loaded:
                 devices.release_memory()
