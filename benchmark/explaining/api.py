@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
+from functools import cache
 from typing import TYPE_CHECKING, Any, overload
 
 from vlbench.errors import UserError
+from vlbench.randomness import untouched_generators
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -26,6 +28,7 @@ def explain(
 def explain(
     model: list[Any] | tuple[Any, ...], image: Photo, captions: str | Sequence[str], **options: Any
 ) -> Explanations: ...
+@untouched_generators()
 def explain(
     model: Any, image: Photo, captions: str | Sequence[str], **options: Any
 ) -> Explanation | Explanations:
@@ -54,6 +57,7 @@ def explain(
 
 
 def _configured(model: Any, options: dict[str, Any]) -> tuple[Json, Model | None]:
+    from vlbench import objects
     from vlbench.config import as_model, compose
 
     values = dict(options)
@@ -61,10 +65,14 @@ def _configured(model: Any, options: dict[str, Any]) -> tuple[Json, Model | None
     if isinstance(model, str):
         return compose([f"model={model}"], folders, values), None
     wrapper = as_model(model)
-    name = values.pop("model.name", None) or getattr(wrapper, "name", None)
-    for key in values:
-        if key.startswith("model."):
-            raise UserError(f"{key} cannot be set on an object. Pass it to the object's constructor.")
-    return compose([], folders, values) | {
-        "model": {"name": name if isinstance(name, str) else None}
-    }, wrapper
+    objects.refuse_options(["model"], values)
+    config = compose([], folders, values) if options else _defaults()
+    return config | {"model": objects.config_of("model", wrapper, values)}, wrapper
+
+
+@cache
+def _defaults() -> Json:
+    """Composing takes as long as a small model's map."""
+    from vlbench.config import compose
+
+    return compose([])

@@ -15,6 +15,8 @@ Size = tuple[int, int]
 
 _CROOKED = 0.03
 """How far, as a share of its height, a ramp may leave a straight line."""
+_EDGE_FALL = 0.01
+"""Past the outermost centres values fall a little, so that an edge cell too peaks at its centre."""
 
 
 def input_box(prepare: Callable[[Image.Image], Any], size: Size) -> Box:
@@ -33,8 +35,10 @@ def input_box(prepare: Callable[[Image.Image], Any], size: Size) -> Box:
         def through(ramp: NDArray[np.uint8]) -> Floats:
             strip = Image.fromarray(ramp[:, None] if axis else ramp[None]).convert("RGB")
             seen = _plane(prepare(strip.resize(size, Image.Resampling.NEAREST)))
-            shares: Floats = ((seen - black)[window] / (white - black)[window]).mean(axis=axis)
-            return shares
+            shares = (seen - black)[window] / (white - black)[window]
+            if shares.std(axis=axis).max() > _CROOKED:
+                raise _unplaceable()
+            return np.asarray(shares.mean(axis=axis))
 
         return _span(through, size[axis], shown.any(axis=axis))
 
@@ -115,6 +119,7 @@ def spread(grid: Floats, box: Box, size: Size) -> NDArray[np.float32]:
 
 def _interpolation(pixels: NDArray[Any], start: float, end: float, cells: int) -> NDArray[np.float32]:
     """[pixels, cells]: each cell's share in each pixel."""
-    places = np.clip((pixels + 0.5 - start) / (end - start) * cells - 0.5, 0, cells - 1)
-    shares: NDArray[np.float32] = np.maximum(0, 1 - np.abs(places[:, None] - np.arange(cells))).astype("f4")
-    return shares
+    places = (pixels[:, None] + 0.5 - start) / (end - start) * cells - 0.5
+    inside = np.clip(places, 0, cells - 1)
+    shares = np.maximum(0, 1 - np.abs(inside - np.arange(cells))) * (1 - _EDGE_FALL * np.abs(places - inside))
+    return np.asarray(shares, np.float32)

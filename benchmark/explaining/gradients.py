@@ -1,8 +1,8 @@
-"""Gradient times activation, taken on a library's own forward pass."""
+"""Gradient times activation, taken by a hook in a library's own forward pass."""
 
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,85 +10,104 @@ from PIL.Image import Image
 from torch import Tensor, nn
 
 from vlbench.explaining.geometry import Floats, input_box
-from vlbench.interfaces.heatmap import Heatmap
+from vlbench.interfaces.heatmap import Box
 
 Prepare = Callable[[Image], Tensor]
 """An image to the [3, height, width] values that the network takes."""
 
 _SCALE = 256.0
 """Keeps small gradients from rounding to 0 in fp16."""
-_BLUR = 1.0
-"""In patches. A token's share is noisy, and its neighbours' tell much of what it holds."""
+_BLUR = 1 / 14
+"""As a share of the grid's side, and at most a patch. Single tokens are noisy."""
 
 
 @dataclass(frozen=True)
-class Shares:
-    """What each place adds to a number, to first order."""
+class Tap:
+    """Where activations are taken: a module's output, or the `value` input of torch's own attention."""
 
-    values: Tensor
-    """[tokens] of a transformer, or [rows, columns] of a convolutional network."""
-    total: float
+    module: nn.Module
+    parts: int = 1
+    """Of a projection that gives several parts, such as queries, keys and values, the last is taken."""
 
 
-def shares_of(number: Callable[[], Tensor], taps: Sequence[nn.Module]) -> Shares | None:
-    """Gradient times output of each of `taps`, summed over them, their channels and their calls.
+@dataclass(frozen=True)
+class Trace:
+    """One image's activations at a tap, and the gradient of a number with respect to them."""
 
-    Gradients are on only from the first tap, and no weight's `grad` is touched. None if a tap is not called.
+    activations: Tensor
+    gradient: Tensor
+    number: float
+
+
+def trace(number: Callable[[], Tensor], tap: Tap) -> Trace | None:
+    """Gradients are on only from the tap, and no weight's `grad` is touched.
+
+    None if the tap is not called, or if the weights were made in inference mode, and so allow no gradient.
     """
+    if any(weight.is_inference() for weight in tap.module.parameters()):
+        return None
     seen: list[Tensor] = []
 
-    def keep(module: nn.Module, inputs: object, output: Tensor) -> Tensor:
+    def keep(activations: Tensor) -> Tensor:
         torch.set_grad_enabled(True)
-        seen.append(output if output.requires_grad else output.detach().requires_grad_())
-        return seen[-1]
+        seen.append(activations.detach().requires_grad_())
+        return seen[-1].clone()  # The library may go on in place.
 
-    with torch.inference_mode(False), torch.no_grad():  # Leaving puts back the caller's mode.
-        with ExitStack() as hooks:
-            for tap in taps:
-                hooks.enter_context(tap.register_forward_hook(keep))
-            total = number()
-        if len(seen) < len(taps):
+    def keep_values(module: nn.Module, args: Any, kwargs: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+        if "value" in kwargs:
+            return args, kwargs | {"value": keep(kwargs["value"])}
+        return (*args[:2], keep(args[2]), *args[3:]), kwargs
+
+    if isinstance(tap.module, nn.MultiheadAttention):
+        hook = tap.module.register_forward_pre_hook(keep_values, with_kwargs=True)
+    else:
+        hook = tap.module.register_forward_hook(lambda module, args, output: keep(output))
+    with hook, torch.inference_mode(False), torch.no_grad():  # Leaving puts back the caller's mode.
+        total = number()
+        if not seen:
             return None
-        gradients = torch.autograd.grad(total * _SCALE, seen)
-    products = [
-        gradient.float() * output.detach().float() for gradient, output in zip(gradients, seen, strict=True)
-    ]
-    values = torch.stack([product.sum(dim=(0, 1 if product.ndim == 4 else 2)) for product in products])
-    return Shares(values.sum(dim=0).cpu() / _SCALE, float(total.detach()))
+        # A tap that is called once for each caption gets the same activations each time.
+        gradient = torch.stack(torch.autograd.grad(total * _SCALE, seen)).float().sum(dim=0) / _SCALE
+    taken = (each.detach().float().cpu().chunk(tap.parts, dim=-1)[-1] for each in (seen[0], gradient))
+    return Trace(next(taken), next(taken), float(total.detach()))
 
 
-def batch_of_one(network: nn.Module, pixels: Tensor) -> Tensor:
-    weight = next(network.parameters())
-    return pixels[None].to(weight.device, weight.dtype)
+def token_grid(found: Trace, rows: int, columns: int, start: int | None = None) -> Floats:
+    """Each patch's share. The patches are the tokens from `start`, or else the last, row by row.
+
+    A token counts by how it differs from the mean patch, since attention passes on what all have in common
+    wherever it looks. A few background tokens draw most of the attention and hold the whole image's content,
+    so a share is divided by the root of its gradient's length.
+    """
+    patches = slice(-rows * columns, None) if start is None else slice(start, start + rows * columns)
+    tokens, gradient = (each.flatten(0, -2)[patches].double() for each in (found.activations, found.gradient))
+    shares = (gradient * (tokens - tokens.mean(dim=0))).sum(dim=1)
+    lengths = gradient.norm(dim=1)
+    damped = torch.where(lengths > 0, shares * (lengths.mean() / lengths).sqrt(), 0)
+    deviation = min(1, _BLUR * (rows * columns) ** 0.5)
+    return np.asarray(
+        _blur(rows, deviation) @ damped.numpy().reshape(rows, columns) @ _blur(columns, deviation).T
+    )
 
 
-def patch_map(
-    values: Tensor,
-    patch: tuple[int, int],
-    prepare: Prepare,
-    pixels: Tensor,
-    image: Image,
-    method: str,
-    margin: float,
-) -> Heatmap:
-    """The map of a transformer whose last tokens are the patches of `pixels`, row by row."""
+def _blur(cells: int, deviation: float) -> Floats:
+    weights = np.exp(-0.5 * ((np.arange(cells) - np.arange(cells)[:, None]) / deviation) ** 2)
+    return np.asarray(weights / weights.sum(axis=1, keepdims=True))
+
+
+def patch_grid(
+    found: Trace, patch: tuple[int, int], prepare: Prepare, pixels: Tensor, image: Image
+) -> tuple[Floats, Box]:
+    """The grid of a transformer that was given `pixels`, and where it lies on `image`."""
     height, width = pixels.shape[-2:]
     rows, columns = height // patch[0], width // patch[1]
     left, top, right, bottom = input_box(prepare, image.size)
     # Pixels that fill no whole patch are never read.
     right = left + (right - left) * columns * patch[1] / width
     bottom = top + (bottom - top) * rows * patch[0] / height
-    grid = values[-rows * columns :].reshape(rows, columns)
-    return Heatmap(smoothed(grid), method, (left, top, right, bottom), margin)
+    return token_grid(found, rows, columns), (left, top, right, bottom)
 
 
-def smoothed(grid: Tensor) -> Floats:
-    """A Gaussian blur, which is narrower on a grid of fewer than 14 patches a side."""
-    rows, columns = grid.shape
-    deviation = _BLUR * min(1, (rows * columns) ** 0.5 / 14)
-
-    def blur(cells: int) -> Floats:
-        weights = np.exp(-0.5 * ((np.arange(cells) - np.arange(cells)[:, None]) / deviation) ** 2)
-        return np.asarray(weights / weights.sum(axis=1, keepdims=True))
-
-    return np.asarray(blur(rows) @ grid.numpy() @ blur(columns).T)
+def batch_of_one(network: nn.Module, pixels: Tensor) -> Tensor:
+    weight = next(network.parameters())
+    return pixels[None].to(weight.device, weight.dtype)

@@ -6,7 +6,7 @@ from itertools import chain, product
 import numpy as np
 from PIL.Image import Image
 
-from vlbench.explaining.geometry import Size
+from vlbench.explaining.geometry import Floats, Size
 from vlbench.explaining.scoring import Scorer
 from vlbench.interfaces.heatmap import Heatmap, Margin
 
@@ -14,6 +14,8 @@ METHOD = "occlusion"
 GREY = (128, 128, 128)
 
 _CELLS = 49
+_POINTS = 5
+"""Of the map, along a cell's side."""
 _STEPS = 128
 """The edge of a crop is found to one part in this many."""
 # Changes every value, and has no symmetry by which the changes would cancel in a mean.
@@ -23,7 +25,7 @@ Pixels = tuple[int, int, int, int]
 
 
 def occlusion_map(scorer: Scorer, photo: Image, margin: Margin) -> Heatmap:
-    """Windows of 2 by 2 cells are painted grey in turn, and a cell gets the mean fall of the four over it."""
+    """Windows of 2 by 2 cells are painted grey in turn, and a place gets the mean fall of those over it."""
     box = left, top, right, bottom = _box_that_counts(scorer, photo, margin)
     columns, rows = _grid((right - left, bottom - top))
     # Windows overhang the edges, so that a cell there is told from its neighbour.
@@ -40,7 +42,15 @@ def occlusion_map(scorer: Scorer, photo: Image, margin: Margin) -> Heatmap:
 
     margins = scorer.margins(chain([photo.copy()], hidden()), margin)
     falls = (margins[0] - margins[1:]).reshape(rows + 1, columns + 1)
-    return Heatmap((falls[:-1, :-1] + falls[:-1, 1:] + falls[1:, :-1] + falls[1:, 1:]) / 4, METHOD, box)
+    return Heatmap(_blend(rows) @ falls @ _blend(columns).T, METHOD, box)
+
+
+def _blend(cells: int) -> Floats:
+    """[points, windows] along one side: a quadratic B-spline, so that a peak can lie between cells' centres."""
+    points = (np.arange(cells * _POINTS) + 0.5) / _POINTS
+    away = np.abs(points[:, None] - np.arange(cells + 1))
+    weights = np.where(away < 0.5, 0.75 - away**2, np.maximum(0, 1.5 - away) ** 2 / 2)
+    return np.asarray(weights / weights.sum(axis=1, keepdims=True))
 
 
 def _grid(size: Size) -> Size:

@@ -1,57 +1,52 @@
 """Gradient maps of the image towers of open_clip, transformers and timm, which are known by their parts.
 
+The map is taken at the last place where the patches are still apart: the values that a pooling head reads,
+the values that a class token reads in the last layer, or the tokens or the feature map that are averaged.
 Each function gives None for a tower that it does not know, and occlusion takes over.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 from PIL.Image import Image
 from torch import Tensor, nn
-from torch.nn import functional
 
 from vlbench.explaining.geometry import input_box
-from vlbench.explaining.gradients import Prepare, Shares, batch_of_one, patch_map, shares_of, smoothed
+from vlbench.explaining.gradients import Prepare, Tap, Trace, batch_of_one, patch_grid, token_grid, trace
 from vlbench.interfaces.heatmap import Heatmap, Margin
+
+_POOLING = "gradient × activation at the pooling head"
+_CLASS_TOKEN = "gradient × activation in the last attention"
+_CONVOLUTION = "gradient × activation at the last convolution"
 
 
 @dataclass(frozen=True)
-class Taps:
-    """Where in a tower the map is taken."""
+class Place:
+    """Where a tower's map is taken."""
 
-    modules: Sequence[nn.Module]
+    tap: Tap
     method: str
     patch: tuple[int, int] | None = None
     """Height and width. None for a convolutional network."""
+    last_norm: nn.Module | None = None
+    """The norm of a class token that is about to be projected."""
 
 
 def open_clip_map(network: Any, prepare: Prepare, image: Image, margin: Margin) -> Heatmap | None:
     """`network` is an open_clip model, and `prepare` its preprocessing."""
-    visual = network.visual
-    if hasattr(visual, "trunk"):
-        taps = timm_taps(visual.trunk)
-    elif hasattr(visual, "layer4"):
-        taps = _last_stage(visual.layer4)
-    elif blocks := getattr(getattr(visual, "transformer", None), "resblocks", None):
-        taps = _last_layers(blocks, "ln_1", visual.patch_size)
-    else:
-        taps = None
-    return tower_map(visual, network.encode_image, taps, prepare, image, margin)
+    return tower_map(
+        network.visual, network.encode_image, _in_open_clip(network.visual), prepare, image, margin
+    )
 
 
 def transformers_map(network: Any, processor: Any, image: Image, margin: Margin) -> Heatmap | None:
     """`network` has `get_image_features`, and `processor` is its image processor."""
     tower: Any = getattr(network, "vision_model", None)
-    patches = getattr(getattr(tower, "embeddings", None), "patch_embedding", None)
-    if patches is None:
+    if (place := _in_transformers(tower)) is None:
         return None
-    patch = (tower.config.patch_size,) * 2
-    if isinstance(getattr(tower, "head", None), nn.Module):
-        taps: Taps | None = _pooling_head(tower.post_layernorm, patch)
-    else:
-        taps = _last_layers(getattr(tower.encoder, "layers", ()), "layer_norm1", patch)
 
     def inputs_of(image: Image) -> dict[str, Tensor]:
         return {name: torch.as_tensor(value[0]) for name, value in processor([image]).items()}
@@ -60,79 +55,115 @@ def transformers_map(network: Any, processor: Any, image: Image, margin: Margin)
         output = network.get_image_features(pixel_values=pixels, **others)
         return getattr(output, "pooler_output", output)
 
-    if isinstance(patches, nn.Conv2d):
-        return tower_map(tower, embed, taps, lambda image: inputs_of(image)["pixel_values"], image, margin)
-    # The whole photo, cut into a grid of its own shape, and then padded with tokens.
+    if not isinstance(tower.embeddings.patch_embedding, nn.Linear):
+        return tower_map(tower, embed, place, lambda image: inputs_of(image)["pixel_values"], image, margin)
+    # The processor cuts the whole photo into a grid of its own shape, and pads that with tokens.
     inputs = inputs_of(image)
-    if taps is None or "spatial_shapes" not in inputs:
+    if "spatial_shapes" not in inputs:
         return None
     pixels = batch_of_one(tower, inputs.pop("pixel_values"))
     others = {name: value[None].to(pixels.device) for name, value in inputs.items()}
-    if (shares := _shares(lambda: embed(pixels, **others), taps, margin)) is None:
+    if (found := _trace(lambda: embed(pixels, **others), place, margin)) is None:
         return None
     rows, columns = inputs["spatial_shapes"].tolist()
-    grid = shares.values[: rows * columns].reshape(rows, columns)
-    return Heatmap(smoothed(grid), taps.method, (0, 0, *image.size), shares.total)
-
-
-def timm_taps(trunk: Any) -> Taps | None:
-    if type(trunk).__name__ == "ConvNeXt":
-        return _last_stage(trunk.stages[-1])
-    if (
-        type(trunk).__name__ not in ("VisionTransformer", "Eva")
-        or type(trunk.patch_embed).__name__ != "PatchEmbed"
-    ):
-        return None
-    if getattr(trunk, "attn_pool", None) is not None:
-        return _pooling_head(trunk.norm, trunk.patch_embed.patch_size)
-    return _last_layers(trunk.blocks, "norm1", trunk.patch_embed.patch_size)
+    return Heatmap(token_grid(found, rows, columns, 0), place.method, (0, 0, *image.size), found.number)
 
 
 def tower_map(
     tower: nn.Module,
     embed: Callable[[Tensor], Tensor],
-    taps: Taps | None,
+    place: Place | None,
     prepare: Prepare,
     image: Image,
     margin: Margin,
 ) -> Heatmap | None:
     """`embed` takes a batch of pixels through `tower` to the embeddings that are scored."""
-    if taps is None:
+    if place is None:
         return None
     pixels = prepare(image)
-    shares = _shares(lambda: embed(batch_of_one(tower, pixels)), taps, margin)
-    if shares is None:
+    if (found := _trace(lambda: embed(batch_of_one(tower, pixels)), place, margin)) is None:
         return None
-    if taps.patch is None:
-        return Heatmap(shares.values, taps.method, input_box(prepare, image.size), shares.total)
-    return patch_map(shares.values, taps.patch, prepare, pixels, image, taps.method, shares.total)
+    if place.patch is None:
+        shares = (found.gradient * found.activations)[0].sum(dim=0)
+        return Heatmap(shares, place.method, input_box(prepare, image.size), found.number)
+    grid, box = patch_grid(found, place.patch, prepare, pixels, image)
+    return Heatmap(grid, place.method, box, found.number)
 
 
-def _shares(embed: Callable[[], Tensor], taps: Taps, margin: Margin) -> Shares | None:
-    if margin.direction is None:
-        return None
+def _trace(embed: Callable[[], Tensor], place: Place, margin: Margin) -> Trace | None:
+    """The embedding's length counts as a constant, and so does the scale of a norm just before it.
+
+    More of what fills the photo would not turn the embedding, so its true gradient would show it as no evidence.
+    """
 
     def number() -> Tensor:
-        embedding = functional.normalize(embed()[0].float(), dim=0)
-        return (embedding * torch.tensor(margin.direction, dtype=torch.float32).to(embedding.device)).sum()
+        embedding = embed()[0].float()
+        direction = torch.tensor(margin.direction, dtype=torch.float32).to(embedding.device)
+        return (embedding * direction).sum() / embedding.detach().norm().clamp_min(1e-12)
 
-    return shares_of(number, taps.modules)
-
-
-def _pooling_head(norm: nn.Module, patch: tuple[int, int]) -> Taps:
-    return Taps([norm], "gradient × activation at the pooling head", patch)
-
-
-def _last_layers(layers: Sequence[Any], norm: str, patch: tuple[int, int]) -> Taps | None:
-    """A class token reads the patches only through attention, so the taps are the norms that feed it.
-
-    Ahead of a norm, gradient times activation would be 0, since a norm ignores scale.
-    """
-    last = list(layers)[-max(1, len(layers) // 3) :]
-    if not last or not all(hasattr(layer, norm) for layer in last):
+    if margin.direction is None:
         return None
-    return Taps([getattr(layer, norm) for layer in last], "gradient × activation in the last layers", patch)
+    with ExitStack() as hooks:
+        if isinstance(place.last_norm, nn.LayerNorm):
+            hooks.enter_context(place.last_norm.register_forward_hook(_with_constant_scale))
+        return trace(number, place.tap)
 
 
-def _last_stage(stage: nn.Module) -> Taps:
-    return Taps([stage], "gradient × activation at the last convolution")
+def _with_constant_scale(norm: nn.LayerNorm, args: tuple[Tensor], output: Tensor) -> Tensor:
+    """The same output, with the gradient that it would have if the norm divided by a constant."""
+    scale = (args[0].float().var(dim=-1, correction=0, keepdim=True) + norm.eps).sqrt()
+    unshifted = output.detach() if norm.bias is None else (output - norm.bias).detach()
+    return output + unshifted * (scale / scale.detach() - 1).to(output.dtype)
+
+
+def _in_open_clip(visual: Any) -> Place | None:
+    if hasattr(visual, "trunk"):
+        return place_in_timm(visual.trunk)
+    if hasattr(visual, "layer4"):
+        return Place(Tap(visual.layer4), _CONVOLUTION)
+    if not hasattr(visual, "pool_type") or getattr(visual, "attn_pool_contrastive", None) is not None:
+        return None
+    last = visual.transformer.resblocks[-1]
+    if visual.attn_pool is not None:
+        return _at_values(visual.attn_pool.attn, _POOLING, visual.patch_size)
+    if visual.pool_type == "avg":
+        return Place(Tap(last if visual.final_ln_after_pool else visual.ln_post), _POOLING, visual.patch_size)
+    return _at_values(last.attn, _CLASS_TOKEN, visual.patch_size, visual.ln_post)
+
+
+def _in_transformers(tower: Any) -> Place | None:
+    if not hasattr(getattr(tower, "embeddings", None), "patch_embedding"):
+        return None
+    patch = (tower.config.patch_size,) * 2
+    if pooling := getattr(getattr(tower, "head", None), "attention", None):
+        return _at_values(pooling, _POOLING, patch)
+    if hasattr(tower.embeddings, "class_embedding") and hasattr(tower.encoder, "layers"):
+        attention = getattr(tower.encoder.layers[-1], "self_attn", None)
+        return _at_values(attention, _CLASS_TOKEN, patch, getattr(tower, "post_layernorm", None))
+    return None
+
+
+def place_in_timm(trunk: Any) -> Place | None:
+    kind = type(trunk).__name__
+    if kind == "ConvNeXt":
+        return Place(Tap(trunk.stages[-1]), _CONVOLUTION)
+    if kind not in ("VisionTransformer", "Eva") or type(trunk.patch_embed).__name__ != "PatchEmbed":
+        return None
+    patch = trunk.patch_embed.patch_size
+    if trunk.patch_embed.dynamic_img_pad:
+        return None
+    if getattr(trunk, "attn_pool", None) is not None:
+        return _at_values(trunk.attn_pool, _POOLING, patch)
+    if trunk.global_pool == "token":
+        return _at_values(getattr(trunk.blocks[-1], "attn", None), _CLASS_TOKEN, patch, trunk.norm)
+    return Place(Tap(trunk.norm), _POOLING, patch) if trunk.global_pool == "avg" else None
+
+
+def _at_values(attention: Any, method: str, patch: tuple[int, int], last_norm: Any = None) -> Place | None:
+    attention = getattr(attention, "base_layer", attention)  # Under a PEFT adapter.
+    if isinstance(attention, nn.MultiheadAttention):
+        return Place(Tap(attention), method, patch, last_norm)
+    for name, parts in (("v_proj", 1), ("kv", 2), ("qkv", 3)):
+        if (projection := getattr(attention, name, None)) is not None:
+            return Place(Tap(projection, parts), method, patch, last_norm)
+    return None

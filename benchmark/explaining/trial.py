@@ -32,7 +32,10 @@ def explain_all(models: Sequence[tuple[Json, Model | None]], image: Any, caption
             devices.release_memory()
         session = Session(wrapper)
         try:
-            found.append(explain_with(session.engine(config), photo, texts))
+            engine = session.engine(config)
+            if wrapper is not None:  # Hashing an object's weights to find its cache costs more than the map.
+                engine.identity.disown()
+            found.append(explain_with(engine, photo, texts))
         finally:
             session.close()
     names = Counter(each.model for each in found)

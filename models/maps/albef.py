@@ -6,7 +6,7 @@ from PIL.Image import Image
 from torch import Tensor
 
 from vlbench.explaining.gradients import Prepare
-from vlbench.explaining.towers import timm_taps, tower_map
+from vlbench.explaining.towers import place_in_timm, tower_map
 from vlbench.interfaces.heatmap import Heatmap, Margin
 from vlbench.models.albef.network import PATCH, ContrastiveNetwork, Ids, MatchingNetwork
 from vlbench.models.maps.cross_attention import cross_attention_map
@@ -30,4 +30,4 @@ def contrastive_map(
     network: ContrastiveNetwork, prepare: Prepare, image: Image, margin: Margin
 ) -> Heatmap | None:
     tower = network.visual_encoder
-    return tower_map(tower, network.embed_images, timm_taps(tower), prepare, image, margin)
+    return tower_map(tower, network.embed_images, place_in_timm(tower), prepare, image, margin)

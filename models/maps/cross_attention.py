@@ -6,7 +6,7 @@ import torch
 from PIL.Image import Image
 from torch import Tensor, nn
 
-from vlbench.explaining.gradients import Prepare, batch_of_one, patch_map, shares_of
+from vlbench.explaining.gradients import Prepare, Tap, batch_of_one, patch_grid, trace
 from vlbench.interfaces.heatmap import Heatmap, Margin
 from vlbench.models.pair_scores import match_probabilities
 
@@ -34,7 +34,8 @@ def cross_attention_map(
         probabilities.extend(match_probabilities(logits.detach()))
         return ((logits[:, 1] - logits[:, 0]) * torch.tensor(margin.weights).to(logits)).sum()
 
-    if (shares := shares_of(log_odds, [values])) is None:
+    if (found := trace(log_odds, Tap(values))) is None:
         return None
-    found = sum(weight * value for weight, value in zip(margin.weights, probabilities, strict=True))
-    return patch_map(shares.values, patch, prepare, pixels, image, METHOD, found)
+    grid, box = patch_grid(found, patch, prepare, pixels, image)
+    scored = sum(weight * value for weight, value in zip(margin.weights, probabilities, strict=True))
+    return Heatmap(grid, METHOD, box, scored)
