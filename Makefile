@@ -3,16 +3,17 @@ VENV ?= .venv
 PYTHON ?= $(shell for python in python3 python3.13 python3.12 python3.11; do \
 	$$python -c 'import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 14))' 2>/dev/null \
 	&& echo $$python && break; done)
+JOBS ?= 2
 RUN = . $(VENV)/bin/activate &&
 
 .PHONY: demo test lint types check format
 .NOTPARALLEL:
 
 demo: $(VENV)/.installed
-	$(RUN) vlbench -m task=itc,itm
+	$(RUN) vlbench -m task=itc,itm explain=true
 
 test: $(VENV)/.installed-dev
-	$(RUN) pytest
+	$(RUN) OMP_NUM_THREADS=1 pytest -n $(JOBS) --dist loadfile
 
 lint: $(VENV)/.installed-dev
 	$(RUN) ruff check .
