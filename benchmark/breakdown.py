@@ -18,4 +18,5 @@ def by_category(records: Iterable[RecordT], field: str = "category") -> dict[str
     for record in records:
         name = record.get(field)
         groups.setdefault(NO_CATEGORY if name in (None, "") else str(name), []).append(record)
-    return {} if groups.keys() == {NO_CATEGORY} else {name: groups[name] for name in sorted(groups)}
+    names = sorted(groups, key=lambda name: name.zfill(20) if name.isdecimal() else name)
+    return {} if names == [NO_CATEGORY] else {name: groups[name] for name in names}

@@ -1,12 +1,6 @@
 # ARO: two attributes are swapped
+defaults: [base/aro@_here_, _self_]
 _target_: vlbench.tasks.captions.benchmarks.aro.AroAttribution
 name: ARO_Attribution
-benchmark: ARO
 aspect: attribution
-source: vg
-data_root: ${data_root}
 annotations: visual_genome_attribution.json
-image_folder: aro/images
-annotations_url: null
-git_blob_sha1: null
-photos_url: null

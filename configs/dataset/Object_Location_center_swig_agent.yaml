@@ -1,12 +1,9 @@
 # VL-CheckList: central objects, SWiG agents
-_target_: vlbench.tasks.captions.benchmarks.vl_checklist.VLCheckList
+defaults: [base/vl_checklist@_here_, _self_]
 name: Object_Location_center_swig_agent
-benchmark: VL-CheckList
 aspect: Object_Location_center
 source: swig
-data_root: ${data_root}
 annotations: data/Object/Location/swig_location/swig_agent/swig_agent_center.json
 image_folder: swig
-annotations_url: https://raw.githubusercontent.com/om-ai-lab/VL-CheckList/6f8d6a3281c401b89e4e154f46c6974ec2df3a82
 git_blob_sha1: e44b1e90734695757beb3f1db7c0e12f0a369ac4
 photos_url: https://swig-data-weights.s3.us-east-2.amazonaws.com/images_512.zip

@@ -1,12 +1,9 @@
 # VL-CheckList: large objects, SWiG agents
-_target_: vlbench.tasks.captions.benchmarks.vl_checklist.VLCheckList
+defaults: [base/vl_checklist@_here_, _self_]
 name: Object_Size_large_swig_agent
-benchmark: VL-CheckList
 aspect: Object_Size_large
 source: swig
-data_root: ${data_root}
 annotations: data/Object/Size/swig_size/swig_agent/swig_agent_large.json
 image_folder: swig
-annotations_url: https://raw.githubusercontent.com/om-ai-lab/VL-CheckList/6f8d6a3281c401b89e4e154f46c6974ec2df3a82
 git_blob_sha1: c93fbc0808a205731a503a6ca20428bca4b5f7e2
 photos_url: https://swig-data-weights.s3.us-east-2.amazonaws.com/images_512.zip

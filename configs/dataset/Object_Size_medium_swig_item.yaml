@@ -1,12 +1,9 @@
 # VL-CheckList: medium objects, SWiG items
-_target_: vlbench.tasks.captions.benchmarks.vl_checklist.VLCheckList
+defaults: [base/vl_checklist@_here_, _self_]
 name: Object_Size_medium_swig_item
-benchmark: VL-CheckList
 aspect: Object_Size_medium
 source: swig
-data_root: ${data_root}
 annotations: data/Object/Size/swig_size/swig_item/swig_item_medium.json
 image_folder: swig
-annotations_url: https://raw.githubusercontent.com/om-ai-lab/VL-CheckList/6f8d6a3281c401b89e4e154f46c6974ec2df3a82
 git_blob_sha1: 6ee829d2c4fcfc8c6cfcdd12efa2e69ccbf7eb4c
 photos_url: https://swig-data-weights.s3.us-east-2.amazonaws.com/images_512.zip

@@ -1,12 +1,9 @@
 # VL-CheckList: small objects, SWiG destinations
-_target_: vlbench.tasks.captions.benchmarks.vl_checklist.VLCheckList
+defaults: [base/vl_checklist@_here_, _self_]
 name: Object_Size_small_swig_destination
-benchmark: VL-CheckList
 aspect: Object_Size_small
 source: swig
-data_root: ${data_root}
 annotations: data/Object/Size/swig_size/swig_destination/swig_destination_small.json
 image_folder: swig
-annotations_url: https://raw.githubusercontent.com/om-ai-lab/VL-CheckList/6f8d6a3281c401b89e4e154f46c6974ec2df3a82
 git_blob_sha1: a63793e3c8b360dd2ac8070d933691ed8aadf3ff
 photos_url: https://swig-data-weights.s3.us-east-2.amazonaws.com/images_512.zip

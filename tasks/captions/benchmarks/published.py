@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
 from vlbench.data.documents import read_json
+from vlbench.data.drive import link
 from vlbench.data.hashes import hash_mismatch
 from vlbench.data.limits import MAX_CAPTION_LENGTH, check_caption
 from vlbench.errors import UserError
@@ -33,6 +34,8 @@ class PublishedBenchmark(CaptionDataset):
     row_shape: ClassVar[str]
     """For the message about a malformed row."""
     terms: ClassVar[str]
+    usual_drive_id: ClassVar[str | None] = None
+    """For a class that reads one file only, in place of `drive_id`."""
 
     name: str
     data_root: str | Path
@@ -45,6 +48,8 @@ class PublishedBenchmark(CaptionDataset):
     annotations_url: str | None = None
     git_blob_sha1: str | None = None
     photos_url: str | None = None
+    drive_id: str | None = None
+    """Of the annotations, where they are on Google Drive."""
 
     def __post_init__(self) -> None:
         self.root = Path(str(self.data_root)).expanduser()
@@ -81,10 +86,16 @@ class PublishedBenchmark(CaptionDataset):
 
     def sources(self) -> Sequence[Source]:
         url = f"{self.annotations_url.rstrip('/')}/{self.annotations}" if self.annotations_url else None
-        return (
-            Source(path=self.file, url=url, git_blob_sha1=self.git_blob_sha1, terms=self.terms),
-            photo_source(self.root, self.image_folder, self.photos_url),
+        drive_id = self.drive_id or self.usual_drive_id
+        annotations = Source(
+            path=self.file,
+            url=url,
+            git_blob_sha1=self.git_blob_sha1,
+            steps=f"Download {link(drive_id)} and save it as {self.file}." if drive_id else "",
+            terms=self.terms,
+            drive_id=drive_id,
         )
+        return annotations, photo_source(self.root, self.image_folder, self.photos_url)
 
     def remedy(self) -> str:
         return f"To get the data, run `{self._fetch_command()}` (it takes max_items too)."

@@ -6,13 +6,9 @@ from typing import Any
 
 from vlbench.data.documents import read_json_lines
 from vlbench.interfaces.dataset import Source
+from vlbench.tasks.captions.benchmarks.hub import gated_steps
 from vlbench.tasks.captions.benchmarks.published import PublishedBenchmark, as_text, texts
 from vlbench.tasks.captions.rows import CaptionRow
-
-_STEPS = (
-    "1. Accept the terms at https://huggingface.co/datasets/facebook/winoground\n"
-    "2. Run `hf auth login`, or set HF_TOKEN to a token of that account."
-)
 
 
 class Winoground(PublishedBenchmark):
@@ -30,4 +26,7 @@ class Winoground(PublishedBenchmark):
         return CaptionRow(str(entry["id"]), images, texts(entry, "caption_0", "caption_1"), category)
 
     def sources(self) -> Sequence[Source]:
-        return [replace(source, gated=True, steps=_STEPS) for source in super().sources()]
+        return [
+            replace(source, gated=True, steps=gated_steps("facebook/winoground"))
+            for source in super().sources()
+        ]

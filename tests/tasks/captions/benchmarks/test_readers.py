@@ -2,20 +2,17 @@ import csv
 import hashlib
 import json
 from fnmatch import filter as glob
-from functools import cache
 from pathlib import Path
 
 import pytest
-import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from vlbench import catalog
-from vlbench.config import build_dataset
 from vlbench.errors import UserError
 from vlbench.interfaces.dataset import ImageRef
 
-CONFIGS = catalog.entries("dataset")
+from doubles.benchmark_files import CONFIGS, config, dataset
+
 ARO = {"image_path": "1.jpg", "bbox_x": 1, "bbox_y": 2, "bbox_w": 30, "bbox_h": 40}
 ARO |= {"true_caption": "t", "false_caption": "f", "relation_name": "on", "attributes": ["red", "big"]}
 PLUS = {"id": 7, "filename": "1.jpg", "caption": "t", "caption2": "u", "negative_caption": "f"}
@@ -38,19 +35,6 @@ ANYTHING = st.recursive(
     ),
     max_leaves=5,
 )
-
-
-@cache
-def config(name):
-    return yaml.safe_load(CONFIGS[name].read_text())
-
-
-def dataset(name, content=None, root="root", **options):
-    built = build_dataset({"dataset": config(name) | {"data_root": str(root)} | options})
-    if content is not None:
-        built.file.parent.mkdir(parents=True, exist_ok=True)
-        built.file.write_text(json.dumps(content))
-    return built
 
 
 @pytest.fixture(scope="module")
@@ -80,11 +64,14 @@ def test_all_56_configs_agree_with_the_table_of_subsets(subsets):
 def test_no_two_configs_share_a_name_a_file_or_a_hash():
     public = [name for name in CONFIGS if "captions.benchmarks" in config(name).get("_target_", "")]
     assert [dataset(name).name for name in public] == public
+    public = [
+        name for name in public if name not in ("CREPE_swap", "CREPE_negate")
+    ]  # One archive has all three.
     assert len({dataset(name).file for name in public}) == len(public)
-    hashes = [config(name)["git_blob_sha1"] for name in public if config(name)["git_blob_sha1"]]
+    hashes = [config(name)["git_blob_sha1"] for name in public if config(name).get("git_blob_sha1")]
     assert len(set(hashes)) == len(hashes)
     patterns = ["SugarCrepe_*", "SugarCrepePP_*", "VALSE_*", "ARO_*", "Attribute_*", "Relation_*", "Object_*"]
-    assert [len(glob(CONFIGS, pattern)) for pattern in patterns] == [7, 5, 11, 2, 10, 4, 42]
+    assert [len(glob(CONFIGS, pattern)) for pattern in patterns] == [7, 5, 11, 4, 10, 4, 42]
 
 
 def test_the_real_vl_checklist_files(shared, subsets):

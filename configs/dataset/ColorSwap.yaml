@@ -1,0 +1,9 @@
+# ColorSwap: two images, two captions with swapped colours
+_target_: vlbench.tasks.captions.benchmarks.colorswap.ColorSwap
+name: ColorSwap
+benchmark: ColorSwap
+data_root: ${data_root}
+annotations: data/test-*.parquet
+image_folder: colorswap
+hub: stanfordnlp/colorswap
+revision: null

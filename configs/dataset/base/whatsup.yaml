@@ -1,0 +1,6 @@
+# What the subsets of What'sUp share.
+benchmark: What'sUp
+data_root: ${data_root}
+annotations_url: null
+git_blob_sha1: null
+photos_url: null

@@ -1,0 +1,4 @@
+# COLA, multi-object: the image score
+task: itc
+datasets:
+  - COLA

@@ -1,0 +1,4 @@
+# ColorSwap: the group score
+task: itc
+datasets:
+  - ColorSwap

@@ -1,0 +1,4 @@
+# MMVP-VLM: the image score, as a mean over its nine types
+task: itc
+datasets:
+  - MMVP_VLM

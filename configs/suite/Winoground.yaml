@@ -1,0 +1,4 @@
+# Winoground: the group score
+task: itc
+datasets:
+  - Winoground

@@ -1,0 +1,86 @@
+"""What'sUp (Kamath et al., 2023): spatial relations, in staged photos and in COCO's and GQA's."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import PurePosixPath
+from typing import Any, ClassVar
+
+from vlbench.tasks.captions.benchmarks.published import PublishedBenchmark, as_text
+from vlbench.tasks.captions.rows import FIRST_IS_TRUE, CaptionRow, Grouping
+from vlbench.words import bare_words
+
+_OPPOSITES = ({"left", "right"}, {"on", "under"}, {"in-front", "behind"})
+_RELATIONS = ("left", "right", "above", "below", "top", "bottom", "front", "behind")
+
+
+class _WhatsUp(PublishedBenchmark):
+    folder = "whatsup"
+    terms = "What'sUp (github.com/amitakamath/whatsup_vlms). MIT licence."
+
+    def entries(self) -> Iterable[tuple[object, Any]]:
+        return enumerate(self.document(list))
+
+
+class WhatsUpStaged(_WhatsUp):
+    """Subsets A and B. Two objects are photographed in four relations, and each photo has all four captions."""
+
+    row_shape = "an object with image_path and caption_options, the true caption first"
+
+    def row(self, key: str, entry: Any) -> CaptionRow:
+        match entry["caption_options"]:
+            case [_, _, *_] as captions:
+                name = PurePosixPath(as_text(entry["image_path"])).name
+                relation = _parts(name)[1]
+                return CaptionRow(
+                    key, (self.image(name),), tuple(map(as_text, captions)), relation, FIRST_IS_TRUE
+                )
+        raise TypeError
+
+    def groupings(self, rows: Sequence[CaptionRow]) -> Sequence[Grouping]:
+        sets: dict[str, list[CaptionRow]] = {}
+        for row in rows:
+            objects, _ = _parts(row.images[0].path)
+            sets.setdefault(objects, []).append(row)
+        pairs = {
+            f"{objects}: {', '.join(sorted(opposites))}": [row for row in own if row.category in opposites]
+            for objects, own in sets.items()
+            for opposites in _OPPOSITES
+        }
+        return Grouping("pair", _whole(pairs, 2)), Grouping("set", _whole(sets, 4))
+
+
+class WhatsUpGqa(_WhatsUp):
+    row_shape = "[image id, true caption, false caption]"
+    digits: ClassVar[int] = 0
+    """The id is padded to this length in a photo's name."""
+
+    def row(self, key: str, entry: Any) -> CaptionRow:
+        match entry:
+            case [int() | str() as image, true, false]:
+                captions = as_text(true), as_text(false)
+                changed = set(bare_words(true)) - set(bare_words(false))
+                relation = next((word for word in _RELATIONS if word in changed), None)
+                return CaptionRow(
+                    key, (self.image(f"{str(image).zfill(self.digits)}.jpg"),), captions, relation
+                )
+        raise TypeError
+
+
+class WhatsUpCoco(WhatsUpGqa):
+    digits = 12
+
+
+def _parts(path: str) -> tuple[str, str]:
+    """The two objects, and their relation, from a name such as `mug_left_of_table.jpeg`."""
+    parts = PurePosixPath(path).stem.split("_")
+    if len(parts) < 3:
+        raise ValueError(f"the image {path[:200]!r} is not named as object_relation_object")
+    return f"{parts[0]}, {parts[-1]}", parts[1]
+
+
+def _whole(groups: dict[str, list[CaptionRow]], size: int) -> dict[str, list[str]]:
+    """The groups that have one row for each of their relations."""
+    return {
+        name: [row.id for row in rows]
+        for name, rows in groups.items()
+        if len(rows) == len({row.category for row in rows}) == size
+    }
