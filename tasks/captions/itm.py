@@ -14,6 +14,7 @@ from vlbench.engine.matching import reads_images, score_formula, score_kind
 from vlbench.errors import ImageError, MismatchError, UserError, unknown_name
 from vlbench.interfaces.model import DualEncoder, PairScorer
 from vlbench.interfaces.task import Context, Figure, Json, Summary
+from vlbench.statistics import auc
 from vlbench.store import key_of
 from vlbench.tasks.captions import about, metrics, pictures
 from vlbench.tasks.captions.calibration import Floats, calibrate, sigmoid
@@ -79,11 +80,11 @@ class Itm(CaptionTask):
         categories = metrics.category_accuracies(records)
         values: Json = {
             **metrics.classification(labels, accepted),
-            "roc_auc": metrics.roc_auc(labels, found.values),
+            "roc_auc": auc(found.values, labels),
             "calibrated": found.calibrated,
         }
         if found.calibrated:
-            values["uncalibrated_roc_auc"] = metrics.roc_auc(labels, scores)
+            values["uncalibrated_roc_auc"] = auc(scores, labels)
         if categories:
             values["categories"] = categories
         # Chance is what always giving the commoner answer scores. The images of a row are resampled together.

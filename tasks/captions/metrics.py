@@ -46,12 +46,5 @@ def classification_table(values: Json) -> Table:
     return Table("Accepting true captions", list(names.values()), [cells], minor=True)
 
 
-def roc_auc(labels: NDArray[np.bool_], scores: NDArray[np.float64]) -> float | None:
-    """The share of (true, false) pairs in the right order, with a tie as half."""
-    true, false = np.sort(scores[labels]), np.sort(scores[~labels])
-    below, not_above = np.searchsorted(false, true, "left"), np.searchsorted(false, true, "right")
-    return _ratio(int(below.sum() + not_above.sum()), 2 * len(true) * len(false))
-
-
 def _ratio(part: int, whole: int) -> float | None:
     return part / whole if whole else None

@@ -1,9 +1,6 @@
 """What the public benchmarks share: one file of annotations, one folder of photos, and their sources."""
 
-import os
 import re
-import shlex
-import subprocess
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -11,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
+from vlbench.data.commands import fetch_command
 from vlbench.data.documents import read_json
 from vlbench.data.drive import link
 from vlbench.data.hashes import hash_mismatch
@@ -98,7 +96,7 @@ class PublishedBenchmark(CaptionDataset):
         return annotations, photo_source(self.root, self.image_folder, self.photos_url)
 
     def remedy(self) -> str:
-        return f"To get the data, run `{self._fetch_command()}` (it takes max_items too)."
+        return f"To get the data, run `{fetch_command(self.name, self.root)}` (it takes max_items too)."
 
     def describe(self) -> dict[str, Any]:
         facts = {"benchmark": self.benchmark, "aspect": self.aspect, "source": self.source}
@@ -137,15 +135,7 @@ class PublishedBenchmark(CaptionDataset):
         return str(error) if isinstance(error, ValueError) else f"it is not {self.row_shape}"
 
     def _repair(self) -> str:
-        return f"Correct the file, or delete it and run `{self._fetch_command()}`."
-
-    def _fetch_command(self) -> str:
-        root = self.root.as_posix()
-        # Hydra's grammar takes only these characters without quotes of its own.
-        if not re.fullmatch(r"[A-Za-z0-9_./:+@-]+", root):
-            root = '"{}"'.format(root.replace('"', '\\"').replace("${", "\\${"))
-        words = ["vlbench", "fetch", self.name, f"data_root={root}"]
-        return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
+        return f"Correct the file, or delete it and run `{fetch_command(self.name, self.root)}`."
 
 
 def as_text(value: Any) -> str:

@@ -3,7 +3,9 @@
 import itertools
 import math
 import random
+import re
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -175,3 +177,10 @@ def test_a_finished_cell_is_scored_again_when_only_its_truth_changes():
 def test_calibration_needs_both_labels_on_the_other_images():
     with pytest.raises(UserError, match="lack true or false captions"):
         summarised(Itm(), [row_of(2, 1, [(0, 0)])], [[[0.2], [0.1]]])
+
+
+def test_the_row_of_the_manual():
+    page = (Path(__file__).parents[3] / "docs/captions.md").read_text(encoding="utf-8")
+    names = {}
+    exec(re.findall(r"```python\n(.*?)```", page, re.DOTALL)[0], names)
+    assert names["row"].shape.chances["group"] == pytest.approx(1 / 3)
