@@ -63,6 +63,8 @@ class Engine:
         self.identity = identity.ModelIdentity(model, options)
         self.name = name or type(identity.wrapper_of(model)).__name__
         self.batches = Batches()
+        self.reverses_texts = False
+        """For `vlbench check`, which asks for the same captions in another order."""
         self._batch_size = batch_size
         self._workers = min(devices.cores_per_rank(), _MOST_WORKERS) if workers is None else workers
         self._prepared = prepared or PreparedImages()
@@ -147,7 +149,8 @@ class Engine:
             self.model.runtime = replace(self.runtime, device=device)
         if self._whole and self._whole.runtime.device == "auto" and self.model.uses_device:
             self._whole.model.runtime = replace(self._whole.runtime, device=self.runtime.device)
-        with failure_of(f"{self.name}.load"), devices.on_device(self.runtime.device):
+        # In true fp32, since a wrapper may compare its shortcuts with the library's code as it loads.
+        with failure_of(f"{self.name}.load"), devices.inference(self.runtime, autocast=False, gradients=True):
             loading.load(self.model, self.identity.in_memory)
         before = vars(self.identity).get("fingerprint")  # Nothing can be filed under one that was never read.
         if before is not None and identity.fingerprint_of(self.model) != before:

@@ -75,13 +75,13 @@ def on_device(device: str) -> Iterator[None]:
 
 
 @contextmanager
-def inference(runtime: Runtime, autocast: bool) -> Iterator[None]:
+def inference(runtime: Runtime, autocast: bool, gradients: bool = False) -> Iterator[None]:
     """No gradients, and true fp32. `autocast` is for a wrapper that does not cast its own weights."""
     with ExitStack() as stack:
         if "torch" in sys.modules:
             import torch
 
-            stack.enter_context(torch.no_grad())
+            stack.enter_context(torch.set_grad_enabled(gradients and torch.is_grad_enabled()))
             stack.enter_context(on_device(runtime.device))
             stack.enter_context(true_fp32())
             # Entered even when off, since the caller may be inside an autocast of its own.

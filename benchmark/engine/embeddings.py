@@ -120,7 +120,7 @@ def encode_texts(engine: Engine, texts: Mapping[bytes, str]) -> dict[bytes, byte
                 order[start : start + stretch], key=lambda k: len(texts[k])
             )
     encoded: dict[bytes, bytes] = {}
-    for done in engine.map_batches(order, encode, "encode_texts"):
+    for done in engine.map_batches(order[::-1] if engine.reverses_texts else order, encode, "encode_texts"):
         engine.store.put_soon(dict(done))
         encoded.update(done)
     return encoded
