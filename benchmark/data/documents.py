@@ -2,33 +2,26 @@
 
 import codecs
 import json
+import math
 import re
-import sys
 from collections import Counter
 from pathlib import Path
 from typing import Any
 
 from vlbench.data.limits import check_file, check_nesting, too_deep
 from vlbench.errors import UserError
+from vlbench.notes import note
 
-# UTF-32's little-endian mark begins with UTF-16's, so it comes first.
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-    codecs.BOM_UTF8: "utf-8",
-}
-# Western text has few accented letters in a row; Cyrillic, Greek or Chinese has nothing else.
-_OTHER_SCRIPT = re.compile(rb"[^\x00-\x7f\x85\x91-\x97\xa0]{3}|[\x81\x8d\x8f\x90\x9d]")
-_UTF8_SEQUENCE = re.compile(rb"[\xc2\xc3][\x80-\xbf]|\xe2\x80[\x80-\xbf]")
+_WIDE = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
+# Any bytes make Windows-1252 text. Western text has few accented letters in a row, and no UTF-8 within it.
+_NOT_WESTERN = re.compile(rb"[^\x00-\x7f\x85\x91-\x97\xa0]{3}|[\xc2\xc3][\x80-\xbf]|\xe2\x80[\x80-\xbf]")
 _SAVE_AS_UTF8 = 'Save it as UTF-8 (in Excel: "CSV UTF-8").'
 
 
 def read_text(path: str | Path, encoding: str | None = None) -> str:
     """The text of a file, with `\\n` for every kind of line end.
 
-    Without `encoding`, it may be UTF-8, UTF-16 or UTF-32. Western text in Windows-1252 is read with a notice.
+    Without `encoding`, it may be UTF-8, UTF-16 or UTF-32. Western text in Windows-1252 is read with a note.
     """
     try:
         check_file(path)
@@ -80,38 +73,30 @@ def parse_json(text: str, path: str | Path, line: int | None = None, *, numbers_
 
 
 def _decode(raw: bytes, path: str | Path, encoding: str | None) -> str:
-    declared = encoding or _unicode_encoding(raw)
+    # charset-normalizer alone takes some short UTF-8 and GBK files for UTF-16, which text has only with these.
+    wide = not encoding and (b"\0" in raw or raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)))
     try:
-        return raw.decode(declared or "utf-8")
+        if not wide:
+            return raw.decode(encoding or "utf-8")
     except LookupError as error:
         raise UserError(f"Unknown encoding '{encoding}'. Give one such as utf-8, cp1251 or gbk.") from error
     except UnicodeDecodeError as error:
         line = raw.count(b"\n", 0, error.start) + 1
-    if declared:
-        raise UserError(f"{path}, line {line}: the text is not valid {declared.upper()}. {_SAVE_AS_UTF8}")
-    if b"\0" in raw:
-        raise UserError(f"{path} is not a text file. {_SAVE_AS_UTF8}")
-    if _OTHER_SCRIPT.search(raw) or _UTF8_SEQUENCE.search(raw):
-        raise UserError(
-            f"{path}, line {line}: the text is not UTF-8, and its encoding cannot be told. {_SAVE_AS_UTF8}"
-        )
-    text = raw.decode("cp1252")
-    example = text.split("\n")[line - 1].strip()[:100]
-    print(f"{path} is not UTF-8, so it is read as Windows-1252. Line {line}: {example!r}", file=sys.stderr)
-    return text
+        if encoding or _NOT_WESTERN.search(raw):
+            fault = (
+                f"not valid {encoding.upper()}" if encoding else "not UTF-8, and its encoding cannot be told"
+            )
+            raise UserError(f"{path}, line {line}: the text is {fault}. {_SAVE_AS_UTF8}") from None
 
+    from charset_normalizer import from_bytes
 
-def _unicode_encoding(raw: bytes) -> str | None:
-    """By the byte-order mark, or by the zero byte that UTF-16 puts beside each ASCII character."""
-    for mark, encoding in _MARKS.items():
-        if raw.startswith(mark):
-            return encoding
-    even, odd = raw[0:4096:2], raw[1:4096:2]
-    if odd.count(0) > len(odd) / 8 + 4 * even.count(0):
-        return "utf-16-le"
-    if even.count(0) > len(even) / 8 + 4 * odd.count(0):
-        return "utf-16-be"
-    return None
+    match = from_bytes(raw, cp_isolation=_WIDE if wide else ["cp1252"], threshold=math.inf).best()
+    if match is None:
+        raise UserError(f"{path} is not a text file, or is not valid UTF-16 or Windows-1252. {_SAVE_AS_UTF8}")
+    if not wide:
+        example = str(match).split("\n")[line - 1].strip()[:100]
+        note(f"{path} is not UTF-8, so it is read as Windows-1252. Line {line}: {example!r}")
+    return str(match)
 
 
 class _RepeatedKeyError(Exception):

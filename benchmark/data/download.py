@@ -8,10 +8,10 @@ from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
 import httpx
-from filelock import FileLock
 
 from vlbench.data.hashes import hash_mismatch
 from vlbench.data.web import DownloadError, TransientError, Web, shown
+from vlbench.files import locked
 
 Check = Callable[[Path], str | None]
 """Says what is wrong with a downloaded file, such as "it is not an image", or None."""
@@ -24,8 +24,7 @@ def download(url: str, target: Path, *, sha256: str | None = None) -> Path:
     if target.is_file():
         return target
     try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(_beside(target, "lock")), Web() as web:
+        with locked(_beside(target, "lock")), Web() as web:
             if not target.is_file():
                 transfer(web, url, target, lambda path: hash_mismatch(path, sha256))
     except OSError as error:

@@ -10,8 +10,6 @@ from pathlib import Path
 from typing import Any, Self
 from urllib.parse import quote
 
-from filelock import FileLock, Timeout
-
 from vlbench.data import drive, hub
 from vlbench.data.archives import Archive, Ranges, not_an_archive
 from vlbench.data.download import Check, transfer
@@ -23,7 +21,7 @@ from vlbench.data.threads import as_finished
 from vlbench.data.unpacking import unpack_images
 from vlbench.data.web import CONNECTIONS, DownloadError, Web, origin_of
 from vlbench.errors import ImageError, UserError, failure_of
-from vlbench.files import replacing
+from vlbench.files import locked, replacing
 from vlbench.interfaces.dataset import Dataset, Source
 from vlbench.terminal import err, progress
 
@@ -67,7 +65,7 @@ class Fetcher:
         self._hub = (os.environ.get("HF_ENDPOINT") or _HUB).rstrip("/")
         self._resources = ExitStack()
         self._web = self._resources.enter_context(Web())
-        self._lock = FileLock(self._root / ".fetch.lock")
+        self._has_lock = False
         self._archives: dict[tuple[str | None, Path], Archive] = {}
         self._failed: dict[Path, UserError] = {}
 
@@ -247,13 +245,14 @@ class Fetcher:
         """The lock is taken late, so that data in a read-only folder can be checked."""
         if not _plain(path).is_relative_to(self._root):
             raise UserError(f"{path} lies outside data_root ({self._root}), so it is not written.")
-        if not self._lock.is_locked:
-            self._root.mkdir(parents=True, exist_ok=True)
+        if not self._has_lock:
+            lock = self._root / ".fetch.lock"
             try:
-                self._resources.enter_context(self._lock.acquire(timeout=0))
-            except Timeout:
-                err().print(f"Waiting for another fetch into {self._root}.")
-                self._resources.enter_context(self._lock.acquire())
+                self._resources.enter_context(locked(lock, f"Waiting for another fetch into {self._root}."))
+            except UserError as busy:
+                err().print(str(busy))
+                self._resources.enter_context(locked(lock))
+            self._has_lock = True
 
 
 def _named_photos(dataset: Dataset[Any], max_items: int | None) -> Collection[str]:

@@ -16,6 +16,22 @@ from vlbench.interfaces.dataset import ImageRef
 # Pillow cries "attack" at the size of a phone's 108-megapixel photo. MAX_PIXELS is the guard here.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
+SUFFIXES = (
+    ".png",
+    ".jpg",
+    ".jpeg",
+    ".webp",
+    ".bmp",
+    ".gif",
+    ".tif",
+    ".tiff",
+    ".ppm",
+    ".pgm",
+    ".heic",
+    ".heif",
+    ".avif",
+)
+"""By which image files are told from others in a folder."""
 _FORMATS = "JPEG, PNG, WebP, HEIC, TIFF, BMP or GIF"
 register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
 
@@ -69,7 +85,7 @@ def open_raw(path: str | Path, data: bytes | None = None) -> Image.Image:
                 raise UnidentifiedImageError
             _check_size(*image.size, f"The image {path}")
             if isinstance(image, TiffImageFile):
-                _load_tiff(image, path)
+                return _load_tiff(image, path)
             image.load()
     except ImageError:
         raise
@@ -87,15 +103,14 @@ def open_raw(path: str | Path, data: bytes | None = None) -> Image.Image:
     return image
 
 
-def _load_tiff(image: TiffImageFile, path: str | Path) -> None:
+def _load_tiff(image: TiffImageFile, path: str | Path) -> Image.Image:
     """Mend what Pillow gets wrong beyond 8 bits."""
     tags = image.tag_v2
     bits = max(tags.get(ExifTags.Base.BitsPerSample, (1,)))
-    if bits <= 8:
-        return
     # Its own decoder takes such planes for 8-bit ones. libtiff reads them rightly.
     if (
-        tags.get(ExifTags.Base.PlanarConfiguration) == 2
+        bits > 8
+        and tags.get(ExifTags.Base.PlanarConfiguration) == 2
         and len(image.getbands()) > 1
         and not image.use_load_libtiff
     ):
@@ -103,13 +118,14 @@ def _load_tiff(image: TiffImageFile, path: str | Path) -> None:
             f"The image {path} is a {bits}-bit TIFF with a plane for each colour, which Pillow misreads. "
             "Save it with interleaved colours, or as PNG."
         )
+    image.load()
     white_is_zero = tags.get(ExifTags.Base.PhotometricInterpretation) == 0
     if image.mode.startswith("I;16") and (white_is_zero or bits < 16):
         import numpy as np
 
-        values = np.asarray(image)
-        scaled = (values.astype(np.uint32) * 65535 // (2**bits - 1)).astype(np.uint16)
-        image.frombytes((65535 - scaled if white_is_zero else scaled).astype(values.dtype).tobytes())
+        values = (np.asarray(image).astype(np.uint32) * 65535 // (2**bits - 1)).astype(np.uint16)
+        return Image.fromarray(65535 - values if white_is_zero else values)
+    return image
 
 
 def _check_size(width: int, height: int, what: str) -> None:

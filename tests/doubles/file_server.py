@@ -1,6 +1,7 @@
 """A loopback file server that can misbehave, and that records what it was asked."""
 
 import hashlib
+import json
 import threading
 from collections import Counter, defaultdict
 from contextlib import contextmanager, suppress
@@ -22,7 +23,8 @@ class FileServer(ThreadingHTTPServer):
         self.files = {}
         self.redirects = {}
         self.faults = defaultdict(list)
-        """By path, what the next requests get: a status, or ("cut", bytes sent before hanging up)."""
+        """By path, what the next requests get: a status, "stall", or ("cut", bytes sent before hanging up)."""
+        self.stalled, self.closing = threading.Event(), threading.Event()
         self.ranges = True
         self.etags = True
         self.token = None
@@ -31,6 +33,20 @@ class FileServer(ThreadingHTTPServer):
 
     def asked(self):
         return [path for path, _ in self.requests]
+
+    def publish(self, repository, files, commit="c0ffee" * 6 + "c0de"):
+        """Make `files` the latest commit of a hub dataset. Point HF_ENDPOINT at this server to use it."""
+        tree = [
+            {"type": "file", "path": name, "size": len(body), "oid": "0" * 40} for name, body in files.items()
+        ]
+        about = json.dumps({"id": repository, "sha": commit}).encode()
+        self.files |= {
+            f"api/datasets/{repository}": about,
+            f"api/datasets/{repository}/revision/{commit}": about,
+            f"api/datasets/{repository}/tree/{commit}": json.dumps(tree).encode(),
+            **{f"datasets/{repository}/resolve/{commit}/{name}": body for name, body in files.items()},
+        }
+        return commit
 
     def handle_error(self, request, client_address):
         """Clients hang up on purpose."""
@@ -48,7 +64,7 @@ def _loopback_adapter(adapter, request, **options):
 
 @contextmanager
 def serving(monkeypatch):
-    """A running server. Retries do not pause, and no request can leave this machine."""
+    """A running server. It is the hub too. Retries do not pause, and no request can leave this machine."""
     send = httpx.HTTPTransport.handle_request
 
     def loopback_only(transport, request):
@@ -60,10 +76,12 @@ def serving(monkeypatch):
     monkeypatch.setattr(web, "PAUSES", (0, 0, 0))
     monkeypatch.setenv("no_proxy", "*")
     with FileServer() as server:
+        monkeypatch.setenv("HF_ENDPOINT", server.url)
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         try:
             yield server
         finally:
+            server.closing.set()
             server.shutdown()
 
 
@@ -77,6 +95,9 @@ class _Handler(BaseHTTPRequestHandler):
         fault = server.faults[path].pop(0) if server.faults[path] else None
         if server.token and self.headers["Authorization"] != f"Bearer {server.token}":
             return self.reply(401)
+        if fault == "stall":
+            server.stalled.set()
+            return server.closing.wait()
         if isinstance(fault, int):
             return self.reply(fault, **{"Retry-After": "0"})
         if path in server.redirects:
@@ -101,6 +122,15 @@ class _Handler(BaseHTTPRequestHandler):
         server.sent[path] += len(body)
         with suppress(OSError):
             self.wfile.write(body)
+
+    def do_HEAD(self):
+        """As the hub answers for a file at a commit."""
+        path = unquote(self.path.partition("?")[0])[1:]
+        if path not in self.server.files:
+            return self.reply(404)
+        body = self.server.files[path]
+        headers = {"ETag": f'"{hashlib.sha256(body).hexdigest()}"', "X-Repo-Commit": path.split("/")[4]}
+        self.reply(200, len(body), **headers)
 
     def reply(self, status, length=0, **headers):
         self.send_response(status)

@@ -3,6 +3,9 @@ import io
 import json
 import random
 import shlex
+import signal
+import subprocess
+import sys
 import zipfile
 from pathlib import Path
 
@@ -336,3 +339,40 @@ def test_any_dataset_is_fetched_in_its_own_order_and_kept_inside_data_root(serve
         outcome = fetcher.fetch(Photos(f"{server.url}/vg"), max_items=2)
     assert (outcome.downloaded, outcome.absent) == (1, 1)
     assert set(files_in(".")) == {"root/own/VG_100K/2.jpg"}
+
+
+@pytest.mark.parametrize("word", ["colours", "suite=colours", "mine/suite/colours.yaml"])
+def test_a_suite_is_fetched_by_its_name_or_its_file(fetch, server, word):
+    Path("mine/suite").mkdir(parents=True)
+    Path("mine/suite/colours.yaml").write_text(
+        "task: itc\ndatasets: [Attribute_color_vg, Attribute_color_vaw]\n"
+    )
+    server.files["data/Attribute/vaw/color.json"] = rows(NAMES[:4])
+    code, text = fetch(word, "--config-dir", "mine")
+    assert (code, text.count("ready, with")) == (0, 2)
+
+
+def test_ctrl_c_does_not_wait_for_a_stalled_photo(server):
+    server.faults[f"vg/{NAMES[3]}"] = ["stall"]
+    # A shell's background job inherits an ignored SIGINT. A fetch that waited would never end.
+    program = "import signal, httpx; signal.signal(2, signal.default_int_handler); "
+    program += "T = httpx.Timeout; httpx.Timeout = lambda *a, **k: T(None); "
+    program += "from vlbench.cli.main import main; raise SystemExit(main())"
+    options = [f"dataset.annotations_url={server.url}", f"dataset.photos_url={server.url}/vg"]
+    command = [
+        sys.executable,
+        "-c",
+        program,
+        "fetch",
+        "Attribute_color_vg",
+        "dataset.git_blob_sha1=null",
+        *options,
+    ]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, stdout=subprocess.DEVNULL) as process:
+        try:
+            assert server.stalled.wait(120)
+            process.send_signal(signal.SIGINT)
+            _, err = process.communicate(timeout=60)
+        finally:
+            process.kill()
+    assert process.returncode == 130 and b"Traceback" not in err

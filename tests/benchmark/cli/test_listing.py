@@ -1,5 +1,6 @@
 import json
 import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -7,6 +8,9 @@ from pathlib import Path
 import pytest
 
 from vlbench import catalog
+from vlbench.cli.listing import _DatasetConfigs
+from vlbench.config import compose
+from vlbench.suites import find_suite
 
 
 def states(text):
@@ -33,7 +37,7 @@ def test_it_shows_every_config_and_none_is_broken(cli):
     assert "broken" not in out
     expected = {"demo": "ready", "custom": "needs dataset.path=", "Winoground": "not fetched"}
     assert states(out).items() >= expected.items()
-    assert "by hand" in states(out)["ARO_Relation"]
+    assert "by hand" in states(out)["Relation_action_hake"]
 
 
 @pytest.mark.parametrize("root", ["root", "größe 2"])
@@ -79,3 +83,37 @@ def test_a_terminal_shows_long_names_whole(cli, monkeypatch, width):
     monkeypatch.setenv("FORCE_COLOR", "1")
     monkeypatch.setenv("COLUMNS", str(width))
     assert "Object_Location_center_swig_destination" in cli("list", "datasets")[1]
+
+
+def test_a_suite_stands_for_its_datasets(cli):
+    assert "SugarCrepe" in states(cli("list", "suites")[1])
+    found = states(cli("list", "SugarCrepe")[1])
+    assert found.keys() - {"name"} == {cell.dataset for cell in find_suite("SugarCrepe").cells}
+    write("pairs.csv", "image,positive,negative\na.jpg,x,y\n")
+    write("mine.yaml", "task: itc\ndatasets: [pairs.csv, Winoground]\n")
+    assert states(cli("list", "mine.yaml")[1]) == {
+        "name": "data",
+        "pairs": "lacks 1 of 1 photos",
+        "Winoground": "not fetched",
+    }
+
+
+def test_photos_without_a_source_are_called_manual(cli):
+    assert states(cli("list", "Relation_action_hake")[1])["Relation_action_hake"] == "to get by hand"
+    write("data/vl_checklist/data/Relation/hake_action.json", '[["a.jpg", {"POS": ["a"], "NEG": ["b"]}]]')
+    assert states(cli("list", "Relation_action_hake")[1])["Relation_action_hake"] == "photos to get by hand"
+
+
+def test_it_reads_each_config_as_hydra_does_and_lists_no_base():
+    write("mine/dataset/base/shared.yaml", "_target_: a.B\nroot: ${data_root}/${.name}\nname: ???\nsize: 1\n")
+    write("mine/dataset/child.yaml", "defaults: [base/shared@_here_, _self_]\nname: child\nsize: 2\n")
+    configs = _DatasetConfigs([], ["mine"])
+    assert "shared" not in catalog.entries("dataset", ["mine"])
+    for name in ("child", "Attribute_color_vg", "Winoground", "pixar"):
+        assert configs.get(name) == {"dataset": compose([f"dataset={name}"], ["mine"])["dataset"]}
+
+
+def test_the_commands_in_the_docs(cli):
+    page = (Path(__file__).parents[3] / "docs/fetch.md").read_text(encoding="utf-8")
+    commands = re.findall(r"^vlbench (list[^#\n]*)", page, re.MULTILINE)
+    assert [cli(*shlex.split(command))[0] for command in commands] == [0] * 4

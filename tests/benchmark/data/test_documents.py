@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from vlbench.data.documents import parse_json, read_json, read_json_lines, read_text
 from vlbench.data.limits import MAX_CAPTION_LENGTH, MAX_NESTING, check_caption
 from vlbench.errors import UserError
+from vlbench.notes import collected
 
 FILE = Path("rows.json")
 VALUES = st.recursive(
@@ -91,3 +92,17 @@ def test_a_caption_is_refused_just_past_the_limit():
     check_caption("a" * MAX_CAPTION_LENGTH, "pairs.csv, line 2")
     with pytest.raises(UserError, match=r"pairs\.csv, line 2.*limit is 100,000"):
         check_caption("a" * (MAX_CAPTION_LENGTH + 1), "pairs.csv, line 2")
+
+
+@given(st.text(st.characters(codec="utf-8", exclude_characters="\0\r\ufeff")))
+def test_utf8_is_never_taken_for_anything_else(text):
+    FILE.write_bytes(text.encode())
+    assert read_text(FILE) == text
+
+
+@pytest.mark.parametrize("word", ["jalapeño", "café", "20°", "m²", "naïve “x”"])
+def test_western_text_is_read_with_a_note(word):
+    FILE.write_bytes(f"caption\n{word}".encode("cp1252"))
+    with collected() as notes:
+        assert read_text(FILE) == f"caption\n{word}"
+    assert len(notes) == 1 and "Windows-1252" in notes[0] and word in notes[0]

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import tifffile
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageOps
@@ -157,3 +158,49 @@ def test_a_damaged_file_gives_an_image_or_an_image_error(kind, offset, noise):
         assert read("damaged.img", upright=True).ndim == 3
     except ImageError as error:
         assert "damaged.img" in str(error)
+
+
+def test_bytes_that_were_read_already_are_decoded_in_the_files_place():
+    file = io.BytesIO()
+    RGB.save(file, "PNG")
+    assert np.array_equal(open_image(ImageRef("gone.png"), file.getvalue()), RGB)
+    with pytest.raises(ImageError, match=r"gone\.png is not a readable image"):
+        open_image(ImageRef("gone.png"), b"text")
+
+
+@pytest.mark.parametrize("orientation", [1, 6])
+def test_a_phones_heic_is_read_and_turned_once(orientation):
+    photo = Image.merge("RGB", [Image.linear_gradient("L").resize((64, 96))] * 3)
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    photo.save("IMG_1.HEIC", exif=exif.tobytes(), quality=100)
+    expected = np.asarray(photo.rotate(-90, expand=True) if orientation == 6 else photo)
+    assert np.abs(read("IMG_1.HEIC", upright=True).astype(int) - expected).max() <= 4
+
+
+@pytest.mark.parametrize("compression", [None, "zlib"])
+@pytest.mark.parametrize("order", "<>")
+@pytest.mark.parametrize("form", ["white is zero", "interleaved", "planes"])
+def test_a_sixteen_bit_tiff_is_read_rightly_or_refused(form, order, compression):
+    colours = PIXELS[..., :3].astype(np.uint16) * 257
+    values, options = {
+        "white is zero": (65535 - colours[..., 0], {"photometric": "miniswhite"}),
+        "interleaved": (colours, {"photometric": "rgb"}),
+        "planes": (np.moveaxis(colours, 2, 0), {"photometric": "rgb", "planarconfig": "separate"}),
+    }[form]
+    tifffile.imwrite("a.tif", values, byteorder=order, compression=compression, **options)
+    if (form, compression) == ("planes", None) or (form, order) == ("white is zero", ">"):
+        with pytest.raises(ImageError, match=r"a\.tif"):
+            read("a.tif")
+    else:
+        assert np.array_equal(read("a.tif"), PIXELS[..., [0, 0, 0] if values.ndim == 2 else [0, 1, 2]])
+
+
+def test_the_shared_odd_files(shared):
+    folder = shared / "cases/images"
+    grey = 255 - tifffile.imread(folder / "white0_16.tiff") // 257
+    assert np.array_equal(read(folder / "white0_16.tiff")[..., 0], grey)
+    colours = np.moveaxis(tifffile.imread(folder / "planar48.tiff"), 0, 2) / 257
+    assert np.abs(read(folder / "IMG_0001.HEIC", upright=True) - colours).mean() < 8
+    with pytest.raises(ImageError, match="a plane for each colour"):
+        read(folder / "planar48.tiff")
