@@ -1,2 +1,2 @@
 # Judge one diagram against a reference.
-_target_: vlbench.cli.judge.main
+_target_: vlbench.tasks.diagram.command.main

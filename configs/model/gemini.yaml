@@ -9,3 +9,5 @@ max_tokens: 16384  # Thinking counts towards it.
 timeout: 120
 attempts: 4
 concurrency: 16
+response_format: json_schema  # or json_object; null sends none
+api_version: null  # null is the SDK's default, or v1beta for a -latest name

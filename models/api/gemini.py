@@ -10,6 +10,8 @@ from vlbench.models.api.judge import CUT_OFF, ApiJudge, Completion, Refusal
 
 
 class Gemini(ApiJudge):
+    """Takes `ApiJudge`'s options, and `api_version`, such as `v1beta`. None leaves it to the SDK."""
+
     vendor = Vendor(
         "gemini",
         "https://generativelanguage.googleapis.com",
@@ -17,6 +19,25 @@ class Gemini(ApiJudge):
         ("GOOGLE_API_KEY", "GEMINI_API_KEY"),
     )
     max_image_side = 3072
+
+    def __init__(
+        self,
+        model_id: str,
+        base_url: str | None = None,
+        api_key_env: str | None = None,
+        temperature: float | None = 0.0,
+        max_tokens: int | None = 4096,
+        timeout: float = 120.0,
+        attempts: int = 4,
+        concurrency: int = 16,
+        response_format: str | None = "json_schema",
+        api_version: str | None = None,
+    ) -> None:
+        super().__init__(
+            model_id, base_url, api_key_env, temperature, max_tokens, timeout, attempts, concurrency, response_format
+        )  # fmt: skip
+        # The SDK's default is v1, under which these aliases do not exist.
+        self.api_version = api_version or ("v1beta" if model_id.endswith("-latest") else None)
 
     def connect(self, key: str) -> Any:
         try:
@@ -26,6 +47,7 @@ class Gemini(ApiJudge):
 
         options = types.HttpOptions(
             base_url=self.endpoint.url,
+            api_version=self.api_version,
             timeout=round(self.socket_timeout * 1000),
             retry_options=types.HttpRetryOptions(attempts=1),
             client_args=self.endpoint.client_options(),
@@ -44,8 +66,8 @@ class Gemini(ApiJudge):
         config = types.GenerateContentConfig(
             temperature=self.temperature,
             max_output_tokens=self.max_tokens,
-            response_mime_type="application/json",
-            response_json_schema=schema,
+            response_mime_type="application/json" if self.response_format else None,
+            response_json_schema=schema if self.response_format == "json_schema" else None,
             automatic_function_calling=types.AutomaticFunctionCallingConfig(disable=True),
         )
         try:

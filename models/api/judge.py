@@ -5,28 +5,28 @@ from __future__ import annotations
 import math
 import re
 import threading
-import time
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
-from contextlib import suppress
 from dataclasses import dataclass
-from email.utils import parsedate_to_datetime
 from functools import cached_property
 from typing import Any, ClassVar
 
-from vlbench.errors import UserError
+from vlbench.data.web import retry_after
+from vlbench.errors import UserError, unknown_name
 from vlbench.interfaces.judge import Answer, Judge, NoAnswer, Picture, Question
 from vlbench.models.api.endpoint import Endpoint, Vendor
+from vlbench.models.api.refusals import message_in, refused_option
 from vlbench.models.api.replies import read_reply, request_for
 from vlbench.store import key_of
 
 # Gemini reports a bad key as a 400, and both vendors report a spent quota as a 429.
 _BAD_KEY = re.compile("API_KEY_INVALID|API key not valid|API key expired")
 _QUOTA_SPENT = re.compile("insufficient_quota|per.?day|daily", re.IGNORECASE)
-_RETRY_DELAY = re.compile(r"retryDelay\W+([\d.]+)s")
+_RETRY_DELAY = re.compile(r"retryDelay\W+(\d+(?:\.\d+)?)s")
 _LONGEST_WAIT = 300
 
+RESPONSE_FORMATS = ("json_schema", "json_object")
 CUT_OFF = "the reply was cut off at model.max_tokens"
 
 
@@ -50,8 +50,23 @@ class Refusal(Exception):
 
 
 class ApiJudge(Judge):
+    """A judge behind a chat API.
+
+    Args:
+        model_id: The name under which the server knows the model.
+        base_url: Another server than the vendor's.
+        api_key_env: The variable that holds that server's key.
+        temperature: None sends none.
+        max_tokens: The longest reply, thinking included. None sends no limit.
+        timeout: Seconds for one call.
+        attempts: Calls for one question.
+        concurrency: Calls at once.
+        response_format: What the server is asked to enforce: `json_schema`, `json_object`, or None.
+    """
+
     vendor: ClassVar[Vendor]
     uses_device = False
+    neutral_options = ("timeout", "api_key_env", "max_tokens", "max_tokens_field", "api_version")
 
     def __init__(
         self,
@@ -59,15 +74,16 @@ class ApiJudge(Judge):
         base_url: str | None = None,
         api_key_env: str | None = None,
         temperature: float | None = 0.0,
-        max_tokens: int = 4096,
+        max_tokens: int | None = 4096,
         timeout: float = 120.0,
         attempts: int = 4,
         concurrency: int = 16,
+        response_format: str | None = "json_schema",
     ) -> None:
         if not isinstance(model_id, str) or not model_id.strip():
             raise UserError("Set model.model_id to the name under which the server knows the model.")
         for name, count in {
-            "max_tokens": max_tokens,
+            "max_tokens": 1 if max_tokens is None else max_tokens,
             "attempts": attempts,
             "concurrency": concurrency,
         }.items():
@@ -77,7 +93,9 @@ class ApiJudge(Judge):
             raise UserError(f"model.timeout is {timeout!r}. Give a number of seconds above 0.")
         if temperature is not None and not (isinstance(temperature, int | float) and 0 <= temperature <= 2):
             raise UserError(f"model.temperature is {temperature!r}. Give a number from 0 to 2, or null.")
-        self.model_id, self.max_tokens = model_id, max_tokens
+        if response_format not in (*RESPONSE_FORMATS, None):
+            raise unknown_name("model.response_format", str(response_format), [*RESPONSE_FORMATS, "null"])
+        self.model_id, self.max_tokens, self.response_format = model_id, max_tokens, response_format
         self.temperature = None if temperature is None else float(temperature)
         self.timeout, self.attempts, self.concurrency = timeout, attempts, concurrency
         self.endpoint = Endpoint.of(self.vendor, base_url, api_key_env)
@@ -90,12 +108,14 @@ class ApiJudge(Judge):
     def complete(self, client: Any, parts: Sequence[str | Picture], schema: dict[str, Any]) -> Completion:
         """One request. An HTTP error is raised as a `Refusal`."""
 
-    @cached_property
+    @property
     def fingerprint(self) -> str:
         # `max_tokens` is left out: a reply that it cut off is never kept, so raising it loses no answer.
         wording = [request_for(Question((), "", choices)) for choices in (None, {"a": "b"})]
         facts = (self.vendor.name, self.endpoint.url, self.model_id, self.temperature, wording)
-        return key_of(repr(facts)).hex()
+        # With the default it stays as it was, since replies that were paid for are kept under it.
+        other_format = () if self.response_format == "json_schema" else (self.response_format,)
+        return key_of(repr(facts + other_format)).hex()
 
     @property
     def socket_timeout(self) -> float:
@@ -104,6 +124,27 @@ class ApiJudge(Judge):
 
     def describe(self) -> dict[str, Any]:
         return {"model_id": self.model_id, "base_url": self.endpoint.url}
+
+    def notes(self) -> list[str]:
+        if not self.model_id.endswith("-latest"):
+            return []
+        return [
+            f"{self.model_id} is an alias that its vendor moves, while cached replies stay. Name a fixed version."
+        ]
+
+    def remedies(self) -> dict[str, str]:
+        """For each option that is sent, what to set if the server refuses it."""
+        simpler = (
+            "model.response_format=json_object, or to null"
+            if self.response_format == "json_schema"
+            else "model.response_format=null"
+        )
+        remedies = {
+            "temperature": "model.temperature=null",
+            "max_tokens": "model.max_tokens to a lower number, or to null",
+            "response_format": simpler,
+        }
+        return {name: remedy for name, remedy in remedies.items() if getattr(self, name) is not None}
 
     def load(self) -> None:
         _ = self._client
@@ -116,9 +157,9 @@ class ApiJudge(Judge):
             raise NoAnswer(self._excerpt(reply.problem), **spent)
         try:
             value, reasoning = read_reply(self._without_key(reply.text), question)
-        except (ValueError, RecursionError):
-            said = self._excerpt(reply.text) or "it is empty"
-            raise NoAnswer(f"the reply is not the JSON that was asked for: {said}", **spent) from None
+        except (ValueError, RecursionError) as fault:
+            said = f"({fault}): {self._excerpt(reply.text)}" if reply.text.strip() else "(it is empty)"
+            raise NoAnswer(f"the reply is not the JSON that was asked for {said}", **spent) from None
         return Answer(value, reasoning, self._without_key(reply.served_by), **spent)
 
     @cached_property
@@ -141,8 +182,10 @@ class ApiJudge(Judge):
 
     def _meaning_of(self, refusal: Refusal) -> Exception:
         status, body, server = refusal.status, str(refusal.body), self.endpoint.url
-        said = f"HTTP {status}: {self._excerpt(_message_in(refusal.body))}"
-        wait = _retry_after(refusal.headers, body)
+        said = f"HTTP {status}: {self._excerpt(message_in(refusal.body))}"
+        wait = retry_after(refusal.headers)
+        if wait is None and (in_body := _RETRY_DELAY.search(body)):  # Where Gemini puts it.
+            wait = float(in_body[1])
         if status in (401, 403) or _BAD_KEY.search(body):
             return UserError(f"{server} refused access ({said}). {self.endpoint.key_remedy()}")
         if status == 402 or (status == 429 and _QUOTA_SPENT.search(body)) or (wait or 0) > _LONGEST_WAIT:
@@ -154,6 +197,10 @@ class ApiJudge(Judge):
             return UserError(
                 f"{server} does not serve the model {self.model_id} ({said}). "
                 "Check model.model_id and model.base_url; redirects are not followed."
+            )
+        if status in (400, 422, 500, 501) and (option := refused_option(refusal.body, self.remedies())):
+            return UserError(
+                f"{server} refuses the request's {option} ({said}). Set {self.remedies()[option]}."
             )
         passing = status in (408, 409, 429, 499) or status >= 500
         return NoAnswer(said, retry=passing, busy=passing, retry_after=wait)
@@ -180,21 +227,3 @@ def _within(seconds: float, call: Callable[[], Completion]) -> Completion:
 
     threading.Thread(target=run, daemon=True).start()
     return future.result(seconds)
-
-
-def _message_in(body: Any) -> Any:
-    for name in ("error", "message", "detail"):
-        if isinstance(body, dict) and body.get(name):
-            body = body[name]
-    return body
-
-
-def _retry_after(headers: Mapping[str, str], body: str) -> float | None:
-    """From the header, as seconds or as a date, or else from the body, where Gemini puts it."""
-    in_body = _RETRY_DELAY.search(body)
-    value = headers.get("retry-after") or (in_body[1] if in_body else "")
-    if re.fullmatch(r"\d+(\.\d*)?", value):
-        return float(value)
-    with suppress(ValueError):
-        return max(0.0, parsedate_to_datetime(value).timestamp() - time.time())
-    return None

@@ -4,14 +4,46 @@ import base64
 from collections.abc import Sequence
 from typing import Any
 
-from vlbench.errors import missing_extra
+from vlbench.errors import missing_extra, unknown_name
 from vlbench.interfaces.judge import Picture
 from vlbench.models.api.endpoint import Vendor
 from vlbench.models.api.judge import CUT_OFF, ApiJudge, Completion, Refusal
 
+_LIMITS = ("max_tokens", "max_completion_tokens")
+
 
 class OpenAI(ApiJudge):
+    """Takes `ApiJudge`'s options, and `max_tokens_field`: the name under which `max_tokens` is sent."""
+
     vendor = Vendor("openai", "https://api.openai.com/v1", "OPENAI_BASE_URL", ("OPENAI_API_KEY",))
+
+    def __init__(
+        self,
+        model_id: str,
+        base_url: str | None = None,
+        api_key_env: str | None = None,
+        temperature: float | None = 0.0,
+        max_tokens: int | None = 4096,
+        timeout: float = 120.0,
+        attempts: int = 4,
+        concurrency: int = 16,
+        response_format: str | None = "json_schema",
+        max_tokens_field: str | None = None,
+    ) -> None:
+        super().__init__(
+            model_id, base_url, api_key_env, temperature, max_tokens, timeout, attempts, concurrency, response_format
+        )  # fmt: skip
+        if max_tokens_field not in (*_LIMITS, None):
+            raise unknown_name("model.max_tokens_field", str(max_tokens_field), _LIMITS)
+        # OpenAI's newer models refuse the old name, and some other servers ignore the new one.
+        self.max_tokens_field = max_tokens_field or _LIMITS[self.endpoint.url == self.vendor.url]
+
+    def remedies(self) -> dict[str, str]:
+        remedies = super().remedies()
+        if "max_tokens" in remedies:
+            other = _LIMITS[self.max_tokens_field == "max_tokens"]
+            remedies["max_tokens"] = f"model.max_tokens_field={other}, or {remedies['max_tokens']}"
+        return remedies
 
     def connect(self, key: str) -> Any:
         try:
@@ -33,24 +65,25 @@ class OpenAI(ApiJudge):
     def complete(self, client: Any, parts: Sequence[str | Picture], schema: dict[str, Any]) -> Completion:
         import openai
 
-        # OpenAI's newer models refuse the old name, and some other servers ignore the new one.
-        limit = "max_completion_tokens" if self.endpoint.url == self.vendor.url else "max_tokens"
-        options = {limit: self.max_tokens, "temperature": self.temperature}
+        form: dict[str, Any] | None = {"type": self.response_format} if self.response_format else None
+        if form and self.response_format == "json_schema":
+            form["json_schema"] = {"name": "answer", "strict": True, "schema": schema}
+        options = {
+            self.max_tokens_field: self.max_tokens,
+            "temperature": self.temperature,
+            "response_format": form,
+        }
         try:
             response = client.create(
                 model=self.model_id,
                 messages=[{"role": "user", "content": [_content(part) for part in parts]}],
-                response_format={
-                    "type": "json_schema",
-                    "json_schema": {"name": "answer", "strict": True, "schema": schema},
-                },
                 **{name: value for name, value in options.items() if value is not None},
             )
         except openai.APIStatusError as error:
             raise Refusal(error.status_code, error.body, error.response.headers) from None
         problem = _problem_with(response)
         return Completion(
-            text="" if problem else str(response.choices[0].message.content or ""),
+            text="" if problem else _text_of(response.choices[0].message.content),
             problem=problem,
             served_by=str(response.model or ""),
             input_tokens=int(getattr(response.usage, "prompt_tokens", 0) or 0),
@@ -63,6 +96,13 @@ def _content(part: str | Picture) -> dict[str, Any]:
         return {"type": "text", "text": part}
     uri = f"data:{part.media_type};base64,{base64.b64encode(part.data).decode()}"
     return {"type": "image_url", "image_url": {"url": uri}}
+
+
+def _text_of(content: Any) -> str:
+    """Some servers send a list of parts, with the thinking in one of its own."""
+    if isinstance(content, list):
+        return "".join(str(part.get("text", "")) for part in content if part.get("type") == "text")
+    return str(content or "")
 
 
 def _problem_with(response: Any) -> str | None:

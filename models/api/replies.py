@@ -1,13 +1,21 @@
 """The JSON object that an API judge is asked for, and how it is read."""
 
-import json
 import re
+from collections.abc import Iterator
 from typing import Any
 
 from vlbench.interfaces.judge import Question
+from vlbench.models.api.objects import Members, number_in, object_at
 
-# Servers that ignore the response format still tend to send the object, wrapped like this.
-_WRAPPED = re.compile(r"(?:<think>.*?</think>\s*)?(?:```(?:json)?(?P<fenced>.*)```|(?P<bare>.*))", re.DOTALL)
+_THINK = "(?:think|thinking|thought|seed:think)"
+_OPENS = rf"<{_THINK}>|\[THINK\]|◁think▷|<\|channel\|>analysis|<\|begin_of_thought\|>"
+_CLOSES = re.compile(
+    rf"</{_THINK}>|\[/THINK\]|◁/think▷|<\|channel\|>final|<\|end_of_thought\|>", re.IGNORECASE
+)
+# A brace in prose or in LaTeX has no key after it.
+_OBJECT = r"""\{(?=\s*+(?:["'“”]|//|/\*|\w++\s*+(?::|\Z)|\Z))"""
+_MARK = re.compile(rf"(?P<opens>{_OPENS})|(?P<closes>{_CLOSES.pattern})|{_OBJECT}", re.IGNORECASE)
+_CLOSED_ASIDE = re.compile(r"\{[^{}]*\}")
 
 
 def request_for(question: Question) -> tuple[str, dict[str, Any]]:
@@ -33,20 +41,74 @@ def request_for(question: Question) -> tuple[str, dict[str, Any]]:
 
 
 def read_reply(text: str, question: Question) -> tuple[Any, str]:
-    """The value, which the task checks, and the reasoning. Raises `ValueError` for anything else."""
-    wrapped = _WRAPPED.fullmatch(text.strip())
-    assert wrapped is not None
-    reply = json.loads(wrapped["fenced"] or wrapped["bare"] or "", object_pairs_hook=_without_repeats)
-    if not isinstance(reply, dict) or _field(question) not in reply:
-        raise ValueError("the answer's field is absent")
-    return reply[_field(question)], str(reply.get("reasoning") or "")
+    """The one answer outside the reply's thinking, which the task checks, and its reasoning.
+
+    Raises `ValueError` for a reply that has no answer or several, or in which an object is cut off.
+    """
+    field = _field(question)
+    objects, prose = _outside_thinking(text, field)
+    answers = [answer for members in objects for answer in _answers_in(members, field)]
+    if len(answers) != 1:
+        raise ValueError(f"it holds {len(answers) or 'no'} answers")
+    value, reasoning = _normalised(answers[0][0], question), answers[0][1]
+    said = (
+        r"[+-]?\.?\d[\d.]*(?<!\.)" if question.choices is None else "|".join(map(re.escape, question.choices))
+    )
+    for stated in re.findall(rf"""\b{field}["'*\s]*[:=]["'*\s]*({said})\b""", prose, re.IGNORECASE):
+        if _normalised(stated, question) != value:
+            raise ValueError("its prose gives another answer")
+    return value, reasoning
+
+
+def _outside_thinking(text: str, field: str) -> tuple[list[Members], str]:
+    """The objects, and the prose between them."""
+    objects: list[Members] = []
+    prose, position, thought, broken = "", 0, False, False
+    while mark := _MARK.search(text, position):
+        prose, position = f"{prose}{text[position : mark.start()]} ", mark.end()
+        if mark["opens"]:
+            if not (end := _CLOSES.search(text, position)):
+                raise ValueError("its thinking is cut off")
+            position, thought = end.end(), True
+        elif mark["closes"]:
+            # Many chat templates put the opening tag into the prompt, so all up to here was thinking.
+            if not thought:
+                objects, prose, broken, thought = [], "", False, True
+        else:
+            try:
+                members, position = object_at(text, mark.start())
+                objects.append(members)
+            except ValueError:
+                aside = _CLOSED_ASIDE.match(text, mark.start())
+                broken = broken or not aside or bool(re.search(f"{field}|reasoning", aside[0], re.IGNORECASE))
+    prose += text[position:]
+    if broken or (re.match(r"\s*(```\w*\s*)?\[\s*(,\s*)*\Z", prose) and objects):
+        raise ValueError("an object in it is cut off or malformed")
+    return objects, prose
+
+
+def _answers_in(value: Any, field: str) -> Iterator[tuple[Any, str]]:
+    """At any depth, each with the reasoning beside it."""
+    if isinstance(value, Members):
+        members = [(key.strip().lower(), entry) for key, entry in value]
+        for key, entry in members:
+            if key == field:
+                yield entry, str(dict(members).get("reasoning") or "")
+            yield from _answers_in(entry, field)
+    elif isinstance(value, list):
+        for entry in value:
+            yield from _answers_in(entry, field)
+
+
+def _normalised(value: Any, question: Question) -> Any:
+    """A number in quotes is that number, and a choice in capitals that choice."""
+    if not isinstance(value, str):
+        return value
+    if question.choices is None:
+        return number_in(value)
+    alike = [word for word in question.choices if word.lower() == value.strip().lower()]
+    return alike[0] if len(alike) == 1 else value
 
 
 def _field(question: Question) -> str:
     return "score" if question.choices is None else "verdict"
-
-
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    if len(dict(pairs)) < len(pairs):
-        raise ValueError("a field is given twice")
-    return dict(pairs)

@@ -1,20 +1,23 @@
 """Putting questions to a judge: the reply cache, bounded concurrency, validation and retries."""
 
 import json
-import random
 import threading
 import time
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, wait
+from contextvars import ContextVar
 from dataclasses import asdict, replace
 from numbers import Real
 from typing import TypeVar, cast
 
+import tenacity
+
 from vlbench.engine.core import Engine
 from vlbench.errors import UserError
+from vlbench.identity import reply_store
 from vlbench.interfaces.judge import Answer, Judge, NoAnswer, Question
 from vlbench.interfaces.model import Model
-from vlbench.store import Store, key_of
+from vlbench.store import key_of
 
 Reply = Answer | NoAnswer
 ReplyT = TypeVar("ReplyT", Answer, NoAnswer)
@@ -25,6 +28,9 @@ MOST_FAILURES_IN_A_ROW = 40
 """Questions lost to a failing server, with no answer between them, after which it is taken to be down."""
 _LAST_REPLIES_WAIT = 10.0
 
+cancellation: ContextVar[threading.Event | None] = ContextVar("cancellation", default=None)
+"""For a caller that runs the task in a thread, where Ctrl-C does not reach: once it is set, no call starts."""
+
 
 class Asker:
     """For one run. The judge is not loaded, and needs no key, if every answer is in the cache."""
@@ -32,9 +38,10 @@ class Asker:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self.judge = judge = cast(Judge, engine.model)
-        self._store = _reply_cache(engine)
+        self._store = reply_store(engine)
         self._slots = threading.Semaphore(judge.concurrency)
         self._stopped = threading.Event()
+        self._cancelled = cancellation.get() or threading.Event()
         self._fatal: BaseException | None = None
         self._under_way: dict[bytes, Future[Reply]] = {}
         self._quiet_until = 0.0
@@ -53,6 +60,15 @@ class Asker:
         finally:
             self.stop()
 
+    def has_replies(self) -> bool:
+        """False where no question can be in the cache."""
+        return self._store is not None and bool(self._store.labels())
+
+    def count_new(self, questions: Iterable[Question]) -> int:
+        """How many distinct questions have no reply in the cache."""
+        keys = set(map(_key_of, questions))
+        return len(keys) - (len(self._store.get(keys)) if self._store else 0)
+
     def stop(self) -> None:
         """Start no further call. It may be called from any thread."""
         self._stopped.set()
@@ -63,7 +79,7 @@ class Asker:
         """Take finished groups out of `waiting`, until no more than `leave` questions are open."""
         while True:
             open_ones = {future for _, futures in waiting for future in futures if not future.done()}
-            if self._stopped.is_set():
+            if self._stopped.is_set() or self._cancelled.is_set():
                 if self._fatal is None:
                     raise CancelledError
                 wait(open_ones, _LAST_REPLIES_WAIT)  # They are paid for, so let them arrive.
@@ -105,30 +121,42 @@ class Asker:
 
     def _ask(self, question: Question, key: bytes) -> Reply:
         failures: list[NoAnswer] = []
-        attempts, not_before = 0, 0.0
-        while True:
+        attempts = 0
+
+        def attempt() -> Answer:
+            nonlocal attempts
             answered = self._answered
-            self._pause(not_before)
+            self._wait_for_turn()
             reply = self._engine.call(lambda: _attempt(self.judge, question), "answer")
             if isinstance(reply, Answer):
-                return self._keep(key, reply, failures)
+                return reply
             failures.append(reply)
             if reply.retry_after is not None:
                 self._quiet_until = max(self._quiet_until, time.monotonic() + reply.retry_after)
             # Waiting one's turn under a rate limit, while others get through, is not a failed attempt.
             attempts += reply.retry_after is None or self._answered == answered
-            if not reply.retry or attempts >= self.judge.attempts:
-                return self._give_up(failures)
-            if reply.busy and reply.retry_after is None:
-                pause = min(FIRST_PAUSE * 2 ** (attempts - 1), LONGEST_PAUSE)
-                not_before = time.monotonic() + pause * random.uniform(0.5, 1)
+            raise reply
 
-    def _pause(self, not_before: float) -> None:
-        while not self._stopped.is_set():
-            left = max(not_before, self._quiet_until) - time.monotonic()
-            if left <= 0:
+        backoff = tenacity.wait_random_exponential(FIRST_PAUSE, LONGEST_PAUSE, min=FIRST_PAUSE / 2)
+        retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_exception(lambda error: isinstance(error, NoAnswer) and error.retry),
+            stop=lambda _: attempts >= self.judge.attempts,
+            wait=lambda state: (
+                backoff(state) if failures[-1].busy and failures[-1].retry_after is None else 0
+            ),
+            sleep=tenacity.sleep_using_event(self._stopped),
+            reraise=True,
+        )
+        try:
+            return self._keep(key, retrying(attempt), failures)
+        except NoAnswer:
+            return self._give_up(failures)
+
+    def _wait_for_turn(self) -> None:
+        """Retry-After holds for every question."""
+        while not self._stopped.wait(self._quiet_until - time.monotonic()) and not self._cancelled.is_set():
+            if self._quiet_until <= time.monotonic():
                 return
-            self._stopped.wait(left)
         raise CancelledError
 
     def _keep(self, key: bytes, answer: Answer, failures: Sequence[NoAnswer]) -> Answer:
@@ -136,7 +164,8 @@ class Asker:
         self._failures_in_a_row = 0
         answer = _charged(answer, failures)
         if self._store is not None:
-            self._store.put({key: json.dumps(asdict(answer)).encode()})
+            fields = {name: value for name, value in asdict(answer).items() if value is not None}
+            self._store.put({key: json.dumps(fields).encode()})
         return answer
 
     def _give_up(self, failures: Sequence[NoAnswer]) -> NoAnswer:
@@ -165,16 +194,6 @@ def _take_finished(waiting: list[tuple[Tag, list[Future[Reply]]]]) -> list[tuple
     return finished
 
 
-def _reply_cache(engine: Engine) -> Store | None:
-    if engine.runtime.cache_dir is None or engine.fingerprint is None:
-        return None
-    if engine.model.uses_device:
-        return engine.store
-    # Unlike the engine's own store, it outlasts an upgrade of vlbench: these replies were paid for.
-    namespace = f"replies {type(engine.model).__name__} {engine.fingerprint}"
-    return Store(engine.runtime.cache_dir, namespace, f"replies of {engine.name}")
-
-
 def _key_of(question: Question) -> bytes:
     material = [f"text {part}" if isinstance(part, str) else part.data for part in question.material]
     return key_of(*material, question.text, json.dumps(question.choices and dict(question.choices)))
@@ -187,6 +206,8 @@ def _attempt(judge: Judge, question: Question) -> Reply:
         return failure
     if not isinstance(answer, Answer):
         raise UserError(f"The judge returned a {type(answer).__name__}. Return an Answer from its `answer`.")
+    if answer.probabilities is not None:  # They may be numpy's, which JSON does not take.
+        answer = replace(answer, probabilities={word: float(p) for word, p in answer.probabilities.items()})
     value: object = answer.value
     if question.choices is None:
         if isinstance(value, Real) and not isinstance(value, bool) and 0 <= value <= 1:  # type: ignore[operator]

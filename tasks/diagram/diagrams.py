@@ -1,13 +1,13 @@
 """A diagram to judge, and a user's manifest of them."""
 
 import re
-import unicodedata
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from vlbench.data.documents import read_text
+from vlbench.data.tables import read_table
+from vlbench.data.tables.paths import locate
 from vlbench.errors import UserError
 from vlbench.interfaces.dataset import Dataset, ImageRef, Item
 
@@ -50,8 +50,6 @@ class Manifest(Dataset[Diagram]):
         self.name = str(name or (self._path.stem if self._path else "diagram_manifest"))
 
     def items(self) -> Sequence[Diagram]:
-        from vlbench.data.tables import read_table
-
         if self._path is None:
             raise UserError("Set dataset.path to your manifest of generated, reference, context and caption.")
         columns = {
@@ -91,33 +89,7 @@ def check_ids(rows: Sequence[tuple[str, dict[str, str]]]) -> None:
 
 
 def located(folder: Path, name: str) -> Path:
-    """`folder / name`, or else the one file whose name is the same once it is repaired.
-
-    Archives and macOS change how accents are composed, and unzip may read UTF-8 names as code page 437.
-    """
-    with suppress(OSError):
-        if (folder / name).exists():
-            return folder / name
-        path = folder
-        for part in Path(name.replace("\\", "/")).parts:
-            if (path / part).exists():
-                path /= part
-            elif part.isascii():
-                return folder / name
-            else:
-                alike = [entry for entry in path.iterdir() if _repaired(entry.name) == _repaired(part)]
-                if len(alike) != 1:
-                    return folder / name
-                path = alike[0]
-        return path
-    return folder / name
-
-
-def _repaired(name: str) -> str:
-    name = unicodedata.normalize("NFC", name)
-    with suppress(UnicodeError):
-        name = name.encode("cp437").decode("utf-8")
-    return unicodedata.normalize("NFC", name)
+    return Path(locate(folder, name))
 
 
 def _context(cell: str, folder: Path, place: str) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
+from vlbench.data.tables import read_table
 from vlbench.errors import UserError
 from vlbench.interfaces.dataset import Dataset, Source
 from vlbench.tasks.diagram.diagrams import Diagram, check_ids, located
@@ -69,8 +70,6 @@ class PaperBananaBench(Dataset[Diagram]):
         return self._root / "diagram" / "test.json"
 
     def _rows(self) -> list[dict[str, str]]:
-        from vlbench.data.tables import read_table
-
         if not self._index().is_file():
             raise UserError(
                 f"{self._index()} does not exist. `vlbench fetch PaperBananaBench` says how to get it; "
@@ -85,7 +84,11 @@ class PaperBananaBench(Dataset[Diagram]):
 
 
 def _generated_file(folder: Path, key: str) -> Path:
-    flat, nested = located(folder, f"{key}.png"), located(folder, f"{key}/final_output.png")
-    if flat.exists() and nested.exists():
-        raise UserError(f"Both {flat} and {nested} exist. Keep the one that is to be judged.")
-    return nested if nested.exists() else flat
+    """A PNG, or else a PDF or an SVG. Tools often save one drawing in several of those formats."""
+    for suffix in ("png", "pdf", "svg"):
+        flat, nested = located(folder, f"{key}.{suffix}"), located(folder, f"{key}/final_output.{suffix}")
+        if flat.exists() and nested.exists():
+            raise UserError(f"Both {flat} and {nested} exist. Keep the one that is to be judged.")
+        if flat.exists() or nested.exists():
+            return nested if nested.exists() else flat
+    return folder / f"{key}.png"

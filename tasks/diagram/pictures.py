@@ -8,15 +8,22 @@ from PIL import Image
 from vlbench.data.images import open_image
 from vlbench.interfaces.dataset import ImageRef
 from vlbench.interfaces.judge import Picture
+from vlbench.tasks.diagram.vectors import rendered
 
 # As base64 this is under Gemini's 7 MB an image, and two are under its 20 MB a request.
 MAX_BYTES = 5_000_000
 
 
+def open_diagram(ref: ImageRef, side: int) -> Image.Image:
+    """An image at its own size, or a PDF or SVG file at a long side of `side`."""
+    return rendered(Path(ref.path), side) or open_image(ref)
+
+
 def picture_of(ref: ImageRef, max_side: int) -> Picture:
     """Upright, on white, and scaled down until it is within `max_side` pixels and `MAX_BYTES`."""
-    image = open_image(ref)
-    if max(image.size) <= max_side and (unchanged := _as_it_is(Path(ref.path))):
+    vector = rendered(Path(ref.path), max_side)
+    image = vector or open_image(ref)
+    if not vector and max(image.size) <= max_side and (unchanged := _as_it_is(Path(ref.path))):
         return unchanged
     while True:
         smaller = image.copy()

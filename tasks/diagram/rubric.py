@@ -43,6 +43,10 @@ class Rubric:
         self.replaced = list(own)
         self._prompts = {name: _read_prompt(own.get(name, _BUILT_IN / f"{name}.txt")) for name in DIMENSIONS}
 
+    @property
+    def calls_per_diagram(self) -> int:
+        return len(self.questions(Picture(b""), Picture(b""), "", ""))
+
     def protocol(self) -> Json:
         """All that two results must share to be compared, but for the judge."""
         blank = Picture(b"")
@@ -80,6 +84,7 @@ class Rubric:
             found = self._scored(answers) if self.mode == "score" else self._compared(answers)
             passed = found["overall"] >= PASS_MARK * FULL_MARKS[self.mode]
             found["result"] = "correct" if passed else "incorrect"
+            found |= _probabilities(answers)
         return {
             **found,
             "out_of": FULL_MARKS[self.mode],
@@ -103,6 +108,15 @@ class Rubric:
         verdicts["overall"] = rules.winner(verdicts)
         points = {name: rules.POINTS[verdict] for name, verdict in verdicts.items()}
         return {**points, "verdicts": verdicts, "flipped": flipped, "reasons": reasons}
+
+
+def _probabilities(answers: Sequence[Answer]) -> Json:
+    """By dimension, from a judge that reads them. A comparison has one set for each order of the images."""
+    if not any(answer.probabilities for answer in answers):
+        return {}
+    raw = [answer.probabilities for answer in answers]
+    each = {name: raw[index :: len(DIMENSIONS)] for index, name in enumerate(DIMENSIONS)}
+    return {"probabilities": {name: sets if len(sets) > 1 else sets[0] for name, sets in each.items()}}
 
 
 def _failures(replies: Sequence[Answer | NoAnswer]) -> str:

@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from vlbench.errors import ImageError, UserError
-from vlbench.interfaces.judge import Judge
+from vlbench.errors import MismatchError, UserError
+from vlbench.interfaces.dataset import Dataset
 from vlbench.interfaces.model import Model
-from vlbench.interfaces.task import Json
+from vlbench.interfaces.task import Json, Task
 from vlbench.tasks.diagram.diagrams import Diagram
 from vlbench.tasks.diagram.rules import FIELDS
 
 if TYPE_CHECKING:
-    from vlbench.tasks.diagram.task import DiagramTask
+    from vlbench.run.measure import Evaluation
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,13 +37,25 @@ async def evaluate_diagram(
     caption: str,
     settings: Settings | None = None,
 ) -> dict[str, float]:
-    """The four dimensions and `overall`. `source_context` is the method's text itself.
+    """The four dimensions and `overall`, as `task=diagram` gives them. No file is written but the cache.
 
-    Raises `UserError` where the judge leaves the diagram unscored.
+        scores = await evaluate_diagram("ours.pdf", "theirs.png", method, "Overview", Settings(model="openai"))
+
+    Args:
+        generated_path: The diagram to judge: an image, PDF or SVG file.
+        reference_path: A human's diagram of the same method.
+        source_context: The method's text itself.
+        caption: The figure's caption.
+        settings: The judge, and how it is asked.
+
+    Raises:
+        UserError: Where the judge leaves the diagram unscored.
     """
     import asyncio
 
-    from vlbench.config import build_model, compose
+    from vlbench import objects
+    from vlbench.config import as_model, compose
+    from vlbench.tasks.diagram.asking import cancellation
     from vlbench.tasks.diagram.task import DiagramTask
 
     settings = settings or Settings()
@@ -54,51 +67,63 @@ async def evaluate_diagram(
                 f"{key} cannot be an option here. Use a field of Settings, or the judge's constructor."
             )
     folders = [values.pop("config_dir")] if "config_dir" in values else []
-    config = compose([f"model={model}"] if isinstance(model, str) else [], folders, values)
-    if isinstance(model, str):
-        model = build_model(config)
-    else:
-        config["model"] = {}
-    sitting = Sitting(DiagramTask(settings.mode, settings.prompts, settings.weights), model, config)
+    config = compose(
+        ["task=diagram", *([f"model={model}"] if isinstance(model, str) else [])], folders, values
+    )
+    judge = None if isinstance(model, str) else as_model(model)
+    if judge is not None:
+        config["model"] = objects.config_of("model", judge, {})
+    task = DiagramTask(settings.mode, settings.prompts, settings.weights)
+    diagram = OneDiagram(generated_path, reference_path, source_context, caption)
+    cancelled = threading.Event()
+
+    def run() -> Evaluation:
+        cancellation.set(cancelled)
+        return judge_one(diagram, config, judge, task)
+
     try:
-        outcome = await asyncio.to_thread(
-            sitting.judge, generated_path, reference_path, source_context, caption
-        )
+        [record] = (await asyncio.to_thread(run)).summary.records
     finally:
-        sitting.asker.stop()
-    return {name: outcome[name] for name in FIELDS}
+        cancelled.set()
+    return {name: record[name] for name in FIELDS}
 
 
-class Sitting:
-    """A judge, made ready for one diagram."""
+class OneDiagram(Dataset[Diagram]):
+    kind = "diagrams"
 
-    def __init__(self, task: DiagramTask, model: Model, config: Json) -> None:
-        from vlbench.engine.core import Engine
-        from vlbench.tasks.diagram.asking import Asker
-
-        if not (isinstance(model, Judge) and model.can(Judge)):
-            name = config["model"].get("name") or type(model).__name__
-            raise UserError(f"The model {name} is not a Judge. Choose gemini, openai or smolvlm.")
-        self._task = task
-        self._engine = Engine.from_config(model, config)
-        self.asker = Asker(self._engine)
-
-    def judge(self, generated: str | Path, reference: str | Path, context: str, caption: str) -> Json:
+    def __init__(self, generated: str | Path, reference: str | Path, context: str, caption: str) -> None:
         for name, text in {"method's text": context, "caption": caption}.items():
             if not isinstance(text, str) or not text.strip():
                 raise UserError(f"The {name} is empty, or is not a string. Give the text itself.")
             if text.encode(errors="replace").decode() != text:
                 raise UserError(f"The {name} is not valid Unicode. Give it as UTF-8.")
-        paths = (Path(path).expanduser() for path in (generated, reference))
-        diagram = Diagram.of("", next(paths), next(paths), context, caption)
-        try:
-            [(_, outcome)] = self._task.judged([diagram], self.asker)
-        finally:
-            self._engine.close()
-        if isinstance(outcome, ImageError):
-            raise outcome
-        if outcome["result"] == "unscored":
-            raise UserError(
-                f"The diagram is unscored. The judge failed on {outcome['error']}. Try again, or use another judge."
-            )
-        return outcome
+        self.name = Path(generated).name
+        self._diagram = Diagram.of(
+            self.name, Path(generated).expanduser(), Path(reference).expanduser(), context, caption
+        )
+
+    def items(self) -> list[Diagram]:
+        from vlbench.tasks.diagram.pictures import open_diagram
+
+        # A run would go on to advise on_missing=skip, which is no remedy for the only row.
+        for image in self._diagram.images:
+            open_diagram(image, 64)
+        return [self._diagram]
+
+
+def judge_one(
+    diagram: OneDiagram, config: Json, judge: Model | None = None, task: Task[Any] | None = None
+) -> Evaluation:
+    """Plan and measure a cell of one diagram. `judge` and `task`, if given, stand in for the config's."""
+    from vlbench.run.measure import measure
+    from vlbench.run.plan import plan_cell
+    from vlbench.run.session import Session
+
+    session = Session(judge)
+    try:
+        return measure(plan_cell(config, session, task, diagram), session)
+    except MismatchError as error:
+        name = config["model"].get("name") or config["model"]["_target_"].rpartition(".")[2]
+        raise UserError(f"The model {name} is not a Judge. Choose gemini, openai or smolvlm.") from error
+    finally:
+        session.close()

@@ -10,20 +10,25 @@ from pathlib import Path
 from statistics import fmean
 from typing import TYPE_CHECKING
 
-from vlbench.data.images import open_image
+from vlbench.breakdown import by_category
 from vlbench.drawing import Line, Panel, card
 from vlbench.errors import ImageError, UserError
+from vlbench.identity import code, versions
 from vlbench.interfaces.judge import Judge, Question
-from vlbench.interfaces.task import Context, Figure, Json, Summary, Table, Task
+from vlbench.interfaces.task import Context, Cost, Figure, Json, Summary, Table, Task
+from vlbench.store import key_of
+from vlbench.tasks.diagram import vectors
+from vlbench.tasks.diagram.about import ABOUT
 from vlbench.tasks.diagram.asking import Asker, name_of
 from vlbench.tasks.diagram.diagrams import Diagram
-from vlbench.tasks.diagram.pictures import picture_of
+from vlbench.tasks.diagram.pictures import open_diagram, picture_of
 from vlbench.tasks.diagram.rubric import PASS_MARK, Rubric
 from vlbench.tasks.diagram.rules import DIMENSIONS, FIELDS, POINTS
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
+_CARD_SIDE = 1280
 _FORMULAS = {
     "score": "the weighted mean of the judge's four scores from 0 to 1",
     "compare": "100 if the generated diagram wins by tiers, 50 for a tie, 0 if the reference wins",
@@ -32,6 +37,7 @@ _FORMULAS = {
 
 class DiagramTask(Task[Diagram]):
     name = "diagram"
+    about = ABOUT
     data_kind = "diagrams"
     needs = (Judge,)
     sample_keys = ("id", "img_path", "reference_path", "caption", *FIELDS, "result")
@@ -45,40 +51,50 @@ class DiagramTask(Task[Diagram]):
         self.rubric = Rubric(mode, prompts, weights)
 
     def fingerprint(self) -> str:
-        return json.dumps(self.rubric.protocol())
+        """The libraries count too, since they decide what the judge is shown."""
+        return json.dumps([self.rubric.protocol(), versions([*code.DECODERS, *vectors.LIBRARIES])])
+
+    def cost(self, items: Sequence[Diagram], context: Context[Diagram]) -> Cost:
+        if context.engine.model.uses_device:
+            return Cost()
+        asker = Asker(context.engine)
+        calls = every = len(items) * self.rubric.calls_per_diagram
+        if asker.has_replies():
+            groups = self._questions(items, asker.judge)
+            calls = asker.count_new(question for _, questions in groups for question in questions)
+        sentence = f"The judge is asked {calls:,} of {every:,} questions; the others are in the cache."
+        return Cost(sentence if calls < every else f"The judge is asked {calls:,} questions.", calls)
 
     def score(
         self, items: Sequence[Diagram], context: Context[Diagram]
     ) -> Iterator[tuple[int, Json | ImageError]]:
-        return self.judged(items, Asker(context.engine))
-
-    def judged(self, items: Sequence[Diagram], asker: Asker) -> Iterator[tuple[int, Json | ImageError]]:
-        def groups() -> Iterator[tuple[tuple[int, ImageError | None], list[Question]]]:
-            for index, item in enumerate(items):
-                try:
-                    generated, reference = (
-                        picture_of(ref, asker.judge.max_image_side) for ref in item.images
-                    )
-                except ImageError as error:
-                    yield (index, error), []
-                else:
-                    yield (
-                        (index, None),
-                        self.rubric.questions(generated, reference, item.context, item.caption),
-                    )
-
-        with closing(asker.ask_all(groups())) as finished:
+        asker = Asker(context.engine)
+        with closing(asker.ask_all(self._questions(items, asker.judge))) as finished:
             for (index, error), replies in finished:
                 yield index, error or self.rubric.outcome(replies)
+
+    def _questions(
+        self, items: Sequence[Diagram], judge: Judge
+    ) -> Iterator[tuple[tuple[int, ImageError | None], list[Question]]]:
+        for index, item in enumerate(items):
+            try:
+                generated, reference = (picture_of(ref, judge.max_image_side) for ref in item.images)
+            except ImageError as error:
+                yield (index, error), []
+            else:
+                yield (index, None), self.rubric.questions(generated, reference, item.context, item.caption)
 
     def summarise(
         self, items: Sequence[Diagram], outcomes: Sequence[Json], context: Context[Diagram]
     ) -> Summary:
-        records = [_record(item, outcome) for item, outcome in zip(items, outcomes, strict=True)]
+        references = context.engine.digests.of([item.images[1].path for item in items])
+        records = [_record(*row) for row in zip(items, outcomes, references, strict=True)]
         scored = [record for record in records if record["result"] != "unscored"]
         unscored = [record for record in records if record["result"] == "unscored"]
         if not scored:
-            raise UserError(f"The judge scored no diagram. {_first_failure(unscored)}")
+            raise UserError(
+                f"The judge scored no diagram. {_first_failure(unscored)} Try again, or use another judge."
+            )
         served_by = sorted({version for record in scored for version in record["served_by"]})
         protocol = {
             "judge": name_of(context.engine.model),
@@ -112,6 +128,10 @@ class DiagramTask(Task[Diagram]):
             protocol,
             tables=_tables(metrics["categories"], scored[0]["out_of"]),
             notes=list(self._notes(served_by, unscored, counts, tokens)),
+            baselines={name: {"the reference itself": 0.5} for name in figures}
+            if self.rubric.mode == "compare"
+            else {},
+            complete=not unscored,
         )
 
     def choose_samples(self, records: Sequence[Json], count: int, seed: int) -> tuple[list[Json], list[Json]]:
@@ -123,7 +143,7 @@ class DiagramTask(Task[Diagram]):
         return best[:count], [record for record in ranked if _share(record) < cut][:count]
 
     def draw(self, record: Json, item: Diagram, context: Context[Diagram]) -> Image:
-        generated, reference = map(open_image, item.images)
+        generated, reference = (open_diagram(ref, _CARD_SIDE) for ref in item.images)
         lines = [Line(name, record["reasons"][name], shown(record, name)) for name in DIMENSIONS]
         return card(
             [Panel(generated, f"generated: {item.id}"), Panel(reference, "reference")],
@@ -160,9 +180,11 @@ def shown(outcome: Json, name: str) -> str:
     return f"{outcome[name]} ({verdict}{' wins' if verdict in ('generated', 'reference') else ''})"
 
 
-def _record(item: Diagram, outcome: Json) -> Json:
+def _record(item: Diagram, outcome: Json, reference_digest: bytes | OSError) -> Json:
     generated, reference = item.images
     about = {"id": item.id, "img_path": generated.path, "reference_path": reference.path}
+    # What the system under test was set to draw. Two systems compare only on the same briefs.
+    about["brief"] = key_of(str(reference_digest), item.context, item.caption).hex()[:16]
     return {**about, "caption": item.caption, "category": item.category or None, **outcome}
 
 
@@ -175,11 +197,7 @@ def _means(records: Sequence[Json]) -> Json:
 
 
 def _categories(records: Sequence[Json]) -> Json:
-    groups: dict[str, list[Json]] = {}
-    if any(record["category"] for record in records):
-        for record in records:
-            groups.setdefault(record["category"] or "(none)", []).append(record)
-    return {name: {**_means(group), "count": len(group)} for name, group in sorted(groups.items())}
+    return {name: {**_means(group), "count": len(group)} for name, group in by_category(records).items()}
 
 
 def _tables(categories: Json, out_of: int) -> list[Table]:
@@ -191,4 +209,5 @@ def _tables(categories: Json, out_of: int) -> list[Table]:
 
 
 def _first_failure(unscored: Sequence[Json]) -> str:
-    return f"The first, '{unscored[0]['id']}', failed on {unscored[0]['error']}."
+    which = "The unscored one" if len(unscored) == 1 else "The first unscored one"
+    return f"{which}, '{unscored[0]['id']}', failed on {unscored[0]['error']}."

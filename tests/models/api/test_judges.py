@@ -203,3 +203,73 @@ def test_the_fingerprint_covers_what_changes_a_reply(name, server):
 def test_a_bad_option_is_named(name, server, option):
     with pytest.raises(UserError, match=f"model.{next(iter(option))} is"):
         make(name, server, **option)
+
+
+def sent(call):
+    """Which of the three options a request has."""
+    options = call.body.get("generationConfig", call.body)
+    return {
+        "temperature": "temperature" in options,
+        "max_tokens": bool(options.keys() & {"max_tokens", "maxOutputTokens"}),
+        "response_format": "responseJsonSchema" in options
+        or "json_schema" in options.get("response_format", {}),
+    }
+
+
+@pytest.mark.parametrize(
+    ("option", "error"),
+    [
+        ("temperature", {"message": "Unsupported value: 'temperature' does not support 0 with this model."}),
+        ("max_tokens", {"message": "Not supported with this model.", "param": "max_tokens"}),
+        ("response_format", {"message": "JSON mode is not enabled for this model"}),
+        ("response_format", {"message": "response_format json_schema is not available"}),
+    ],
+)
+def test_the_first_refusal_of_an_option_stops_the_run_and_names_the_way_out(name, server, option, error):
+    server.play = lambda call: Raw(400, {"error": error}) if sent(call)[option] else None
+    with pytest.raises(UserError, match=f"refuses the request's {option}.*Set .*model.{option}.*null"):
+        judge_one(make(name, server, concurrency=1))
+    assert len(server.calls) == 1
+    assert judge_one(make(name, server, **{option: None}))["overall"] == 0.788
+    assert sent(server.calls[-1]) == {key: key != option for key in sent(server.calls[0])}
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        {
+            "error": {
+                "message": "'max_tokens' is too large: this model's maximum context length is 4096 tokens."
+            }
+        },
+        {"detail": [{"loc": ["body", "messages"], "msg": "bad image", "input": "softmax temperature"}]},
+    ],
+)
+def test_a_refusal_of_one_question_is_not_taken_for_one_of_an_option(name, server, body):
+    server.play_always(Raw(400, body))
+    with pytest.raises(NoAnswer):
+        make(name, server).answer(QUESTION)
+
+
+def test_json_without_a_schema_and_the_vendors_own_option(name, server):
+    own = {"api_version": "v1alpha"} if name == "gemini" else {"max_tokens_field": "max_completion_tokens"}
+    assert make(name, server, **own).fingerprint == make(name, server).fingerprint
+    assert make(name, server, response_format=None).fingerprint != make(name, server).fingerprint
+    make(name, server, response_format="json_object", **own).answer(QUESTION)
+    [call] = server.calls
+    assert not sent(call)["response_format"]
+    if name == "openai":
+        assert (call.body["response_format"], call.body["max_completion_tokens"]) == (
+            {"type": "json_object"},
+            4096,
+        )
+        assert "max_tokens" not in call.body
+    else:
+        assert call.body["generationConfig"]["responseMimeType"] == "application/json"
+        type(make(name, server))("gemini-flash-latest", server.url).answer(QUESTION)
+        assert [call.path.split("/")[1] for call in server.calls] == ["v1alpha", "v1beta"]
+
+
+def test_the_fingerprint_under_which_replies_were_bought_stays(name, server):
+    bought = {"gemini": "db5f3a8b24c8b12d372cffeb404ea9a9", "openai": "bd55354c0e9d78e7530107afc1afaf4f"}
+    assert vlbench.load_model(name, base_url="http://127.0.0.1:1", model_id="m").fingerprint == bought[name]

@@ -3,13 +3,18 @@
 import asyncio
 import json
 import re
+import threading
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import vlbench
+from vlbench.config import compose
 from vlbench.errors import ImageError, UserError
 from vlbench.interfaces.judge import Answer
+from vlbench.run.plan import plan_cell
+from vlbench.run.session import Session
 from vlbench.tasks.diagram import Settings, evaluate_diagram
 
 from doubles.diagram_files import METHOD, generated_is_first, plain_image, row_of, write_manifest
@@ -183,3 +188,65 @@ def test_judges_of_one_class_without_a_fingerprint_have_different_protocols():
         for name in ("strict", "lenient")
     )
     assert one["run"]["protocol"] != other["run"]["protocol"]
+
+
+def test_the_cost_is_the_calls_that_the_cache_cannot_answer(server, run):
+    def paid_calls(mode="score"):
+        values = {"model.base_url": server.url, "dataset.path": "set/mine.json", "task.mode": mode}
+        session = Session()
+        cell = plan_cell(compose(["model=openai", "task=diagram", "dataset=custom"], values=values), session)
+        calls = cell.task.cost(cell.selection.items, cell.context).paid_calls
+        session.close()
+        return calls
+
+    assert (paid_calls(), paid_calls("compare"), server.calls) == (24, 48, [])
+    run(max_items=2)
+    assert paid_calls() == 16
+    run()
+    assert (paid_calls(), len(server.calls)) == (0, 24)
+
+
+@pytest.mark.parametrize("mode", ["score", "compare"])
+def test_a_judges_raw_probabilities_reach_the_records_through_the_cache(mode):
+    asked = []
+
+    class Reader(vlbench.Judge):
+        uses_device, fingerprint = False, "one"
+
+        def answer(self, question):
+            asked.append(question)
+            return Answer(
+                "both" if question.choices else 1, probabilities={"yes": np.float32(0.25), "no": 1e-3}
+            )
+
+    options = {"dataset.path": write_manifest(1), "task.mode": mode, "model.name": "openai", "num_samples": 0}
+    raw = {"yes": 0.25, "no": 1e-3}
+    for _ in range(2):
+        asked.clear()
+        result = vlbench.evaluate(Reader(), "diagram", "diagram_manifest", **options)
+        assert records()[0]["probabilities"] == dict.fromkeys(SCORES, raw if mode == "score" else [raw, raw])
+    assert (asked, result["counts"]["scored"]) == ([], 1)
+
+
+def test_a_cancelled_evaluation_starts_no_further_call():
+    started, release, asked = threading.Event(), threading.Event(), []
+
+    class Slow(vlbench.Judge):
+        uses_device = False
+
+        def answer(self, question):
+            asked.append(question)
+            started.set()
+            release.wait(30)
+            return Answer(1)
+
+    async def cancel():
+        images = plain_image("a.png", "red"), plain_image("b.png", "blue")
+        job = asyncio.create_task(evaluate_diagram(*images, METHOD, "Overview", Settings(model=Slow())))
+        await asyncio.to_thread(started.wait, 30)
+        job.cancel()
+        await asyncio.wait([job])
+        release.set()
+
+    asyncio.run(cancel())
+    assert len(asked) == 1

@@ -4,45 +4,47 @@ import argparse
 import sys
 import textwrap
 from contextlib import redirect_stdout
+from typing import TYPE_CHECKING, cast
 
 from vlbench import terminal
+from vlbench.cli.options import add_config_dir
+from vlbench.config import compose
+from vlbench.data.documents import read_text
 from vlbench.errors import UserError
 from vlbench.files import to_json
 from vlbench.interfaces.task import Json
+from vlbench.tasks.diagram.rules import FIELDS
+from vlbench.tasks.diagram.single import OneDiagram, judge_one
+
+if TYPE_CHECKING:
+    from vlbench.tasks.diagram.task import DiagramTask
 
 
 def main(argv: list[str]) -> int:
     arguments = _parser().parse_intermixed_args(argv)
-
-    from vlbench.config import build_model, build_task, compose
-    from vlbench.data.documents import read_text
-    from vlbench.tasks.diagram.asking import name_of
-    from vlbench.tasks.diagram.rules import FIELDS
-    from vlbench.tasks.diagram.single import Sitting
-    from vlbench.tasks.diagram.task import DiagramTask
-
+    if any(word.startswith("task=") and word != "task=diagram" for word in arguments.overrides):
+        raise UserError("`vlbench judge` always runs task=diagram. Leave the task out.")
     context = read_text(arguments.context)
     flags = {"task.mode": arguments.mode, "task.prompts": arguments.prompts}
     config = compose(
         ["task=diagram", *_with_model(arguments.overrides, arguments.model)],
-        arguments.config_dir,
+        arguments.config_dirs,
         {key: value for key, value in flags.items() if value is not None},
     )
+    diagram = OneDiagram(arguments.generated, arguments.reference, context, arguments.caption)
     with redirect_stdout(sys.stderr):  # Whatever a wrapper prints must not spoil the JSON.
-        task, model = build_task(config), build_model(config)
-        if not isinstance(task, DiagramTask):
-            raise UserError("`vlbench judge` always runs task=diagram. Leave the task out.")
-        sitting = Sitting(task, model, config)
-        outcome = sitting.judge(arguments.generated, arguments.reference, context, arguments.caption)
+        evaluation = judge_one(diagram, config)
+    [outcome], protocol = evaluation.summary.records, evaluation.summary.protocol
+    replaced = cast("DiagramTask", evaluation.cell.task).rubric.replaced
 
     if arguments.json:
         print(to_json({name: outcome[name] for name in FIELDS}))
     else:
         _print_scores(outcome)
-    own = f" (yours for {', '.join(task.rubric.replaced)})" if task.rubric.replaced else ""
+    own = f" (yours for {', '.join(replaced)})" if replaced else ""
     (terminal.err() if arguments.json else terminal.out()).print(
-        f"Judge: {name_of(model)}, served as {', '.join(outcome['served_by']) or 'an unnamed version'}. "
-        f"Prompts: {task.rubric.protocol()['prompts_sha256'][:12]}{own}. "
+        f"Judge: {protocol['judge']}, served as {', '.join(outcome['served_by']) or 'an unnamed version'}. "
+        f"Prompts: {protocol['prompts_sha256'][:12]}{own}. "
         f"Tokens: {outcome['input_tokens']:,} in, {outcome['output_tokens']:,} out.",
         style="dim",
     )
@@ -58,7 +60,6 @@ def _with_model(overrides: list[str], model: str | None) -> list[str]:
 
 
 def _print_scores(outcome: Json) -> None:
-    from vlbench.tasks.diagram.rules import FIELDS
     from vlbench.tasks.diagram.task import shown
 
     console = terminal.out()
@@ -76,16 +77,14 @@ def _parser() -> argparse.ArgumentParser:
         prog="vlbench judge", description="Judge a generated diagram against a human's, on four dimensions."
     )
     add = parser.add_argument
-    add("--generated", required=True, metavar="IMAGE", help="the diagram to judge")
-    add("--reference", required=True, metavar="IMAGE", help="a human's diagram of the same method")
+    add("--generated", required=True, metavar="FILE", help="the diagram to judge: an image, PDF or SVG")
+    add("--reference", required=True, metavar="FILE", help="a human's diagram of the same method")
     add("--context", required=True, metavar="FILE", help="a file with the method's text")
     add("--caption", required=True, metavar="TEXT", help="the figure's caption")
     add("--model", metavar="NAME", help="gemini (the default), openai, smolvlm, or a judge of your own")
     add("--mode", choices=("score", "compare"), help="score from 0 to 1 (the default), or compare the two")
     add("--prompts", metavar="DIR", help="a folder of <dimension>.txt files that replace the prompts")
     add("--json", action="store_true", help="print only the five numbers, as a JSON object")
-    add(
-        "-cd", "--config-dir", action="append", default=[], metavar="DIR", help="a folder of your own configs"
-    )
+    add_config_dir(parser)
     add("overrides", nargs="*", metavar="KEY=VALUE", help="such as model.base_url=http://localhost:8000/v1")
     return parser

@@ -1,0 +1,33 @@
+"""What a server's error says, and whether it is about one of the request's options."""
+
+import re
+from collections.abc import Collection
+from typing import Any
+
+_SPELLINGS = {
+    "temperature": r"\btemperature\b",
+    "max_tokens": r"max_?(completion_?|output_?|new_?)?tokens",
+    "response_format": r"response.?(format|mime|(json.?)?schema)|json.?(schema|object|mode)|structured.output",
+}
+# It names max_tokens too, but is about one question, and the others may fit.
+_TOO_LONG = re.compile(r"context.(length|window|size)|input.tokens|prompt.(is.)?too.long", re.IGNORECASE)
+# Pydantic repeats the request after this, and a method's text may well speak of a temperature.
+_ECHO = re.compile(r"""["']input["']\s*:|input_value=""")
+
+
+def message_in(body: Any) -> Any:
+    for name in ("error", "message", "detail"):
+        if isinstance(body, dict) and body.get(name):
+            body = body[name]
+    return body
+
+
+def refused_option(body: Any, sent: Collection[str]) -> str | None:
+    """The first of the options `sent` that the error names, in its `param` or else in its words."""
+    words = _ECHO.split(str(message_in(body)))[0]
+    if _TOO_LONG.search(words):
+        return None
+    error = body.get("error", body) if isinstance(body, dict) else None
+    text = f"{error.get('param') if isinstance(error, dict) else ''} {words}"
+    found = {name: re.search(_SPELLINGS[name], text, re.IGNORECASE) for name in sent}
+    return min(((match.start(), name) for name, match in found.items() if match), default=(0, None))[1]
