@@ -39,6 +39,11 @@ class Noise(Detector):
             for blocks in self._maps(images)
         ]
 
+    def tamper_scores(self, images: list[Image.Image]) -> list[float]:
+        """It grows with the region, and is 0.5 where the class changes."""
+        areas = (_largest_region(blocks > 0.5) for blocks in self._maps(images))
+        return [area / (area + _LEAST_AREA) for area in areas]
+
     def localise(self, images: list[Image.Image]) -> list[Edit]:
         return [Edit(mask=blocks) for blocks in self._maps(images)]
 

@@ -1,108 +1,195 @@
-"""A detector that replays what another one saved: predictions.jsonl, and masks beside it."""
+"""A detector that replays what another one saved: predictions.jsonl, or a plain folder of masks."""
 
 import os
-import unicodedata
+import re
 from array import array
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from PIL.Image import Image
 
 from vlbench.data.documents import parse_json, read_text
-from vlbench.data.images import open_raw
+from vlbench.data.images import SUFFIXES, open_raw
 from vlbench.data.limits import check_file
+from vlbench.data.masks import levels_of
 from vlbench.digests import Digests
 from vlbench.errors import UserError
-from vlbench.interfaces.detector import LABELS, Detector, Edit, label_index, object_probabilities
+from vlbench.interfaces.detector import (
+    REAL,
+    TAMPERED,
+    Detector,
+    Edit,
+    label_index,
+    object_probabilities,
+    score_value,
+)
+from vlbench.models.saved_names import Names, Parts, parts_of, shown
 from vlbench.store import key_of
 from vlbench.weights import first_line
 
+_FILE = "predictions.jsonl"
 _FIELDS = {"image", "label", "mask", "objects", "text"}
+_MASK_ENDING = re.compile(r"[_-](mask|pred|prediction|gt)$", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
-class _Line:
+class _Prediction:
+    """A line of the file, or else a mask alone, which has the number 0."""
+
     number: int
-    label: int
+    label: int | None
     mask: str | None
-    objects: Sequence[float] | None
-    text: str | None
-    other_fields: tuple[str, ...]
+    objects: Sequence[float] | None = None
+    text: str | None = None
+    score: float | None = None
+    other_fields: tuple[str, ...] = ()
 
 
 class Predictions(Detector):
-    """A line is for the image of its name, or of its folder and name where it says `tampered/NAME`."""
+    """A line or a mask is for the image whose path ends most like its own.
+
+    Args:
+        path: A JSON Lines file, a folder that holds predictions.jsonl, or a folder of masks.
+
+    Example:
+        vlbench.evaluate(Predictions("saved_masks"), "pixar", "custom", **{"dataset.path": "CASIA1.0"})
+    """
 
     default_batch_size = 8
     uses_device = False
 
     def __init__(self, path: str | Path) -> None:
         given = Path(str(path)).expanduser()
-        self.file = given if given.suffix == ".jsonl" and not given.is_dir() else given / "predictions.jsonl"
+        beside = [file for file in given.iterdir() if file.name.lower() == _FILE] if given.is_dir() else []
+        self.file = min(beside, key=lambda file: file.name != _FILE, default=given)
 
     @cached_property
     def fingerprint(self) -> str:
-        masks = {line.mask: line.number for line in self._lines.values() if line.mask}
-        paths = [str(self.file), *masks]
+        masks = dict.fromkeys(saved.mask for saved in self._saved.values() if saved.mask)
+        paths = [*masks] if self._masks_only else [str(self.file), *masks]
         digests = []
         for path, digest in zip(paths, Digests(self.runtime.cache_dir).of(paths), strict=True):
             if isinstance(digest, OSError):
                 raise UserError(f"Cannot read {path}: {digest.strerror}. Check its permissions.")
             digests.append(digest)
-        return key_of(*digests).hex()
+        names = map("/".join, self._saved) if self._masks_only else ()
+        return key_of(*digests, *names).hex()
 
     def describe(self) -> dict[str, Any]:
-        ignored = sorted({name for line in self._lines.values() for name in line.other_fields})
+        ignored = sorted({name for saved in self._saved.values() for name in saved.other_fields})
         return {"ignored_fields": ignored} if ignored else {}
 
+    def notes(self) -> list[str]:
+        if self._masks_only:
+            return [f"With no {_FILE}, an image is classed as tampered if its mask has a pixel above 0.5."]
+        ignored = self.describe().get("ignored_fields")
+        return [f"These fields of the predictions are not used: {', '.join(ignored)}."] if ignored else []
+
     def unmatched(self, paths: Sequence[str]) -> list[str]:
-        used: dict[str, str] = {}
+        used: dict[Parts, str] = {}
         for path in paths:
-            keys = self._keys_for(path)
+            keys = sorted(self._keys_for(path), key=lambda key: (self._saved[key].number, key))
             if len(keys) > 1:
-                first, second = sorted(self._lines[key].number for key in keys)
-                raise UserError(f"{self.file}: lines {first} and {second} are both for {path}. Remove one.")
+                raise UserError(f"{self.file}: {self._both(*keys[:2])} are both for {path}. Remove one.")
             for key in keys:
                 if used.setdefault(key, path) != path:
+                    remedy = (
+                        "Put it in a folder like its image's."
+                        if self._masks_only
+                        else "Write the one that you mean, with its folder."
+                    )
                     raise UserError(
-                        f"{self.file}, line {self._lines[key].number}: {key} could be {_key(used[key])} "
-                        f"or {_key(path)}. Write the one that you mean, with its folder."
+                        f"{self._place(self._saved[key])}: {shown(key)} could be {shown(parts_of(used[key]))} "
+                        f"or {shown(parts_of(path))}. {remedy}"
                     )
         if paths and not used:
             raise UserError(
-                f"{self.file} has no line for any image of this dataset: it names {next(iter(self._lines))}, "
-                f"and the dataset has files such as {_key(paths[-1])}. Check model.path and dataset.root."
+                f"{self.file} has no {'mask' if self._masks_only else 'line'} for any image of this dataset: "
+                f"it names {shown(next(iter(self._saved)))}, and the dataset has files such as "
+                f"{shown(parts_of(paths[-1]))}. Check model.path and the dataset's."
             )
-        return [key for key in self._lines if key not in used]
+        return [shown(key) for key in self._saved if key not in used]
 
-    def prepare_image(self, image: Image) -> _Line | None:
+    def prepare_image(self, image: Image) -> _Prediction | None:
         if "source" not in image.info:
             raise UserError("Saved predictions can only be looked up for the images of a dataset.")
-        return next((self._lines[key] for key in self._keys_for(image.info["source"].path)), None)
+        return next((self._saved[key] for key in self._keys_for(image.info["source"].path)), None)
 
     def classify(self, images: list[Image]) -> list[int | None]:
-        return [line and line.label for line in self._lines_of(images)]
+        return [saved and self._label_of(saved) for saved in self._predictions_for(images)]
+
+    def tamper_scores(self, images: list[Image]) -> list[float | None]:
+        return [saved and saved.score for saved in self._predictions_for(images)]
 
     def localise(self, images: list[Image]) -> list[Edit]:
         return [
-            Edit(self._read_mask(line), line.objects, line.text) if line else Edit()
-            for line in self._lines_of(images)
+            Edit(self._read_mask(saved), saved.objects, saved.text) if saved else Edit()
+            for saved in self._predictions_for(images)
         ]
 
-    def _lines_of(self, images: list[Any]) -> list[Any]:
+    def _predictions_for(self, images: list[Any]) -> list[Any]:
         return [self.prepare_image(image) if isinstance(image, Image) else image for image in images]
 
-    def _keys_for(self, path: str) -> list[str]:
-        key = _key(path)
-        return [each for each in {key, key.rpartition("/")[2]} if each in self._lines]
+    def _label_of(self, saved: _Prediction) -> int:
+        if saved.label is not None:
+            return saved.label
+        try:
+            levels = levels_of(self._read_mask(saved))
+        except ValueError as error:
+            raise UserError(f"The mask {saved.mask} is unreadable, since {error}.") from error
+        return TAMPERED if levels.values.max() > levels.full / 2 else REAL
+
+    def _keys_for(self, path: str) -> set[Parts]:
+        parts = parts_of(path)
+        if not self._masks_only:
+            return self._names.keys_for(parts)
+        # A mask may keep its image's extension, as in a.jpg.png.
+        return self._names.keys_for(parts) or self._names.keys_for((*parts[:-1], Path(parts[-1]).stem))
+
+    def _place(self, saved: _Prediction) -> str:
+        return f"{self.file}, line {saved.number}" if saved.number else str(self.file)
+
+    def _both(self, one: Parts, other: Parts) -> str:
+        if self._masks_only:
+            return f"{'/'.join(one)} and {'/'.join(other)}"
+        return f"lines {self._saved[one].number} and {self._saved[other].number}"
 
     @cached_property
-    def _lines(self) -> dict[str, _Line]:
-        lines: dict[str, _Line] = {}
+    def _masks_only(self) -> bool:
+        return self.file.is_dir()
+
+    @cached_property
+    def _names(self) -> Names[Parts]:
+        if not self._masks_only:
+            return Names((key, key) for key in self._saved)
+        stems = ((key, Path(key[-1]).stem) for key in self._saved)
+        return Names(
+            ((*key[:-1], name), key) for key, stem in stems for name in {stem, _MASK_ENDING.sub("", stem)}
+        )
+
+    @cached_property
+    def _saved(self) -> dict[Parts, _Prediction]:
+        return self._list_masks() if self._masks_only else self._read_lines()
+
+    def _list_masks(self) -> dict[Parts, _Prediction]:
+        found = {parts_of(str(path.relative_to(self.file))): path for path in sorted(self.file.rglob("*"))}
+        files = {key: path for key, path in found.items() if not any(part.startswith(".") for part in key)}
+        if lines := [path for path in files.values() if path.suffix.lower() == ".jsonl"]:
+            raise UserError(
+                f"{self.file} has no {_FILE}. Give model.path={lines[0]}, or a folder of masks alone."
+            )
+        masks = {key: path for key, path in files.items() if path.suffix.lower() in (*SUFFIXES, ".npy")}
+        if not masks:
+            raise UserError(f"{self.file} holds no {_FILE} and no masks. Check model.path.")
+        return {key: _Prediction(0, None, str(path)) for key, path in masks.items()}
+
+    def _read_lines(self) -> dict[Parts, _Prediction]:
+        lines: dict[Parts, _Prediction] = {}
         # Line by line: parsed all at once, the objects' scores would be most of a run's memory.
         for number, text in enumerate(read_text(self.file).split("\n"), 1):
             if not text.strip():
@@ -112,30 +199,48 @@ class Predictions(Detector):
                 line = self._parse(number, record)
             except ValueError as error:
                 raise UserError(f"{self.file}, line {number}: {error}. Correct it there.") from error
-            key = _key(record["image"])
+            key = parts_of(record["image"])
             if lines.setdefault(key, line) is not line:
                 raise UserError(
-                    f"{self.file}: lines {lines[key].number} and {number} are both for {key}. Remove one, or "
-                    "tell two images of one name apart by their folder, as in real/NAME and tampered/NAME."
+                    f"{self.file}: lines {lines[key].number} and {number} are both for {shown(key)}. Remove one, "
+                    "or tell two images of one name apart by their folder, as in real/NAME and tampered/NAME."
                 )
         if not lines:
             raise UserError(f"{self.file} is empty. Write a line for each image.")
         return lines
 
-    def _parse(self, number: int, record: Any) -> _Line:
-        if not isinstance(record, dict) or not isinstance(record.get("image"), str) or "label" not in record:
-            raise ValueError('a line needs "image" and "label", as in {"image": "a.png", "label": "real"}')
+    def _parse(self, number: int, record: Any) -> _Prediction:
+        score = _score_in(record) if isinstance(record, dict) else None
+        if (
+            not isinstance(record, dict)
+            or not isinstance(record.get("image"), str)
+            or ("label" not in record and score is None)
+        ):
+            raise ValueError(
+                'a line needs "image", and "label" or "score", as in {"image": "a.png", "label": "real"}'
+            )
         for field in ("mask", "text"):
             if not isinstance(record.get(field), str | None):
                 raise ValueError(f'"{field}" is not text')
+        if score is None or "label" in record:
+            label = label_index(record["label"])
+        elif 0 <= score <= 1:
+            label = TAMPERED if score > 0.5 else REAL
+        else:
+            raise ValueError(f'the score {score:g} is no probability, so the line needs a "label" too')
         objects = record.get("objects")
-        return _Line(
+        return _Prediction(
             number,
-            label_index(record["label"]),
+            label,
             self._mask_path(record["mask"]) if record.get("mask") else None,
             None if objects is None else array("d", object_probabilities(objects)),
             record.get("text"),
-            tuple(record.keys() - _FIELDS),
+            score,
+            tuple(
+                key
+                for key in record.keys() - _FIELDS
+                if key != "score" or (score is None and record[key] is not None)
+            ),
         )
 
     def _mask_path(self, name: str) -> str:
@@ -149,24 +254,26 @@ class Predictions(Detector):
             raise ValueError(f"the mask {path} cannot be read ({error.strerror})") from error
         return str(path)
 
-    def _read_mask(self, line: _Line) -> Any:
-        if line.mask is None:
+    def _read_mask(self, saved: _Prediction) -> Any:
+        if saved.mask is None:
             return None
-        place = f"{self.file}, line {line.number}"
         try:
-            if line.mask.lower().endswith(".npy"):
+            if saved.mask.lower().endswith(".npy"):
                 # Mapping refuses pickles, and a header that claims more than the file holds.
-                return np.array(np.lib.format.open_memmap(line.mask, mode="r"))
-            return open_raw(line.mask)
+                return np.array(np.lib.format.open_memmap(saved.mask, mode="r"))
+            return open_raw(saved.mask)
         except UserError as error:  # As an ImageError, it would let on_missing=skip drop the image.
-            raise UserError(f"{place}: {error}") from error
+            raise UserError(f"{self._place(saved)}: {error}") from error
         except (OSError, ValueError) as error:
             raise UserError(
-                f"{place}: cannot read {line.mask}: {first_line(error)} Save it again."
+                f"{self._place(saved)}: cannot read {saved.mask}: {first_line(error)} Save it again."
             ) from error
 
 
-def _key(path: str) -> str:
-    """A file's name, behind its folder if that is a class's. macOS spells accents in another way."""
-    file = PurePosixPath(unicodedata.normalize("NFC", path.replace("\\", "/")))
-    return f"{file.parent.name}/{file.name}" if file.parent.name in LABELS else file.name
+def _score_in(record: dict[str, Any]) -> float | None:
+    """A field of that name that is no single number is the user's own, and is noted as unused."""
+    score = record.get("score")
+    if isinstance(score, str):
+        with suppress(ValueError):
+            score = float(score)
+    return score_value(score) if type(score) in (int, float) else None

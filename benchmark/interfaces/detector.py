@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -48,6 +49,13 @@ class Detector(Model, ABC):
     def classify(self, images: list[Image]) -> Sequence[str | int | None]:
         """For each image, one of `LABELS` or its index. None is no answer, and counts as wrong."""
 
+    def tamper_scores(self, images: list[Image]) -> Sequence[float | None]:
+        """For each image, the probability that it is not real. It gives the image-level AUC and F1.
+
+        It is called just after `classify`, with the same objects, so that work can be reused.
+        """
+        return [None] * len(images)
+
     def localise(self, images: list[Image]) -> Sequence[Edit]:
         """Where each image was edited, supposing that it was, whatever `classify` said of it.
 
@@ -73,6 +81,14 @@ def label_index(label: Any) -> int:
     if isinstance(value, bool) or value not in range(len(LABELS)):
         raise ValueError(f"the label {label!r} is not real (0), full_synthetic (1) or tampered (2)")
     return int(value)
+
+
+def score_value(score: Any) -> float:
+    """One of `tamper_scores` as a float. Anything but a finite number is a `ValueError`."""
+    value = score.tolist() if hasattr(score, "tolist") else score
+    if isinstance(value, bool) or not isinstance(value, int | float) or not abs(value) <= sys.float_info.max:
+        raise ValueError(f"the score {score!r:.60} is not a finite number")
+    return float(value)
 
 
 def object_probabilities(objects: Any) -> list[float]:

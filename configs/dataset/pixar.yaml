@@ -4,3 +4,4 @@ name: pixar
 root: ${data_root}/pixar
 split: test  # validation is used where there is no test folder
 subset: null  # pixar_0.05 selects the tenth that the PIXAR-DG paper uses
+inverted_masks: false  # true where the true masks mark the edit in black

@@ -4,4 +4,5 @@ name: pixar
 checkpoint: jiachengcui888/PIXAR-7B
 vision_tower: null  # null takes the CLIP that the checkpoint names
 max_new_tokens: 128
-seg_prompt_mode: fuse  # or text_only, or seg_only, which the authors' scripts use for PIXAR-7B
+seg_prompt_mode: null  # fuse, text_only or seg_only; null is seg_only for PIXAR-7B, and fuse for others
+always_describe: false  # true writes descriptions in seg_only too

@@ -1,7 +1,9 @@
 # PIXAR forgery evaluation: is the image edited, where, and what was changed?
 _target_: vlbench.tasks.pixar.task.Pixar
 demo: vlbench.tasks.pixar.demo.Demo
-mask_resolution: paper  # or native
+custom: vlbench.tasks.pixar.custom.Custom
+mask_resolution: auto  # paper or native; auto is paper for PIXAR's data, and native for dataset=custom
+binary_labels: false  # true where the detector's label 1 means tampered
 zero_one_masks: true  # false reads a predicted 8-bit mask that holds only 0 and 1 as 0 and 1/255
 text_model: sentence-transformers/all-MiniLM-L6-v2  # scores the descriptions; null turns that off
 

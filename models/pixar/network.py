@@ -70,12 +70,12 @@ class Network(nn.Module):
         return probabilities
 
     def sam_prompts(
-        self, reading: Reading, mode: str, end: int, limit: int
+        self, reading: Reading, mode: str, end: int, limit: int, always_describe: bool = False
     ) -> tuple[Tensor, list[list[int]]]:
         """The vector that prompts SAM for each image, and the ids generated on the way."""
         seg = self.seg_proj(reading.last[:, _SEG])
         if mode == "seg_only":
-            return seg, [[] for _ in seg]
+            return seg, self._generate(reading, end, limit)[0] if always_describe else [[] for _ in seg]
         ids, mean_state = self._generate(reading, end, limit)
         text = self.text_proj(mean_state)
         if mode == "text_only":

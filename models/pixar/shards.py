@@ -11,33 +11,28 @@ from safetensors.torch import load_file
 from vlbench.data.documents import read_json
 from vlbench.errors import UserError
 from vlbench.interfaces.model import Runtime
+from vlbench.models.pixar.files import ENTRY_FILES
 from vlbench.weights import Checkpoint, first_line
-
-_ENTRY_FILES = (
-    "model.safetensors.index.json",
-    "model.safetensors",
-    "pytorch_model.bin.index.json",
-    "pytorch_model.bin",
-)
 
 
 def read_tensors(checkpoint: Checkpoint, runtime: Runtime) -> dict[str, torch.Tensor]:
     """Every tensor, on the runtime's device and in its precision.
 
     Each shard is mapped rather than read, and let go before the next, so the model is never held twice.
+    The tensors are copies, which a trainer that saves over the file cannot change.
     """
     tensors = {}
     for path in _shards(checkpoint):
         shard = _mapped(path)
         while shard:
             name, tensor = shard.popitem()
-            tensors[name] = tensor.to(runtime.device, runtime.dtype)
+            tensors[name] = tensor.to(runtime.device, runtime.dtype, copy=True)
     return tensors
 
 
 def _shards(checkpoint: Checkpoint) -> list[Path]:
     failures = []
-    for name in _ENTRY_FILES:
+    for name in ENTRY_FILES:
         try:
             path = checkpoint.file(name)
         except UserError as error:
@@ -49,7 +44,7 @@ def _shards(checkpoint: Checkpoint) -> list[Path]:
         if not isinstance(index, dict) or not isinstance(index.get("weight_map"), dict):
             raise UserError(f"{path} has no weight_map. Download the checkpoint again.")
         return [checkpoint.file(shard) for shard in sorted(set(index["weight_map"].values()))]
-    raise UserError(f"Found none of {', '.join(_ENTRY_FILES)}. {failures[-1]}")
+    raise UserError(f"Found none of {', '.join(ENTRY_FILES)}. {failures[-1]}")
 
 
 def _mapped(path: Path) -> dict[str, torch.Tensor]:

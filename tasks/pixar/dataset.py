@@ -1,10 +1,10 @@
-"""A folder in the layout of the PIXAR release."""
+"""The images of a forgery set, and a folder in the layout of the PIXAR release."""
 
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from vlbench.errors import UserError, unknown_name
 from vlbench.interfaces.dataset import Dataset, ImageRef, Item, Source
@@ -13,7 +13,21 @@ from vlbench.tasks.pixar.mapping import Origin, authors_tenth, read_mapping
 from vlbench.tasks.pixar.sampling import stratified
 
 _SUBSET = "pixar_0.05"
-_IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".bmp", ".tif", ".tiff")
+_IMAGE_SUFFIXES = (
+    ".png",
+    ".jpg",
+    ".jpeg",
+    ".webp",
+    ".bmp",
+    ".tif",
+    ".tiff",
+    ".heic",
+    ".heif",
+    ".avif",
+    ".gif",
+    ".ppm",
+    ".pgm",
+)
 _STEPS = (
     "1. Download test_full_0.05.tar.gz from the Google Drive folder that "
     "https://github.com/VILA-Lab/PIXAR links to.\n"
@@ -33,6 +47,8 @@ class Photo(Item):
     mask: str | None = None
     """The soft mask, or else the object mask."""
     metadata: str | None = None
+    inverted: bool = False
+    """Its mask marks the edit in black."""
 
     @property
     def path(self) -> str:
@@ -42,13 +58,44 @@ class Photo(Item):
         return (path for path in (self.mask, self.metadata) if path)
 
 
-class PixarDataset(Dataset[Photo]):
+@dataclass(frozen=True, slots=True)
+class OwnPhoto(Photo):
+    """Of a user's set, whose labels and masks may change between runs."""
+
+    @classmethod
+    def of(cls, id: str, path: str, label: int, mask: str | None, inverted: bool) -> "OwnPhoto":
+        return cls(id, (ImageRef(path),), label, source=id, mask=mask, inverted=inverted)
+
+    def content(self) -> Iterable[str]:
+        return (Path(self.path).name, LABELS[self.label], Path(self.mask or "").name)
+
+
+class Forgeries(Dataset[Photo]):
+    kind = "pixar"
+    mask_resolution: ClassVar[str] = "paper"
+    """What `task.mask_resolution=auto` stands for."""
+    left_out: dict[str, list[str]]
+    """The files that `items` could not list, by the reason."""
+
+    def priority(self, items: Sequence[Photo]) -> list[int]:
+        return stratified(
+            [(str(item.label), item.generator or "", item.operation or "", item.id) for item in items]
+        )
+
+    def counts(self) -> dict[str, int]:
+        return {reason: len(names) for reason, names in self.left_out.items() if names}
+
+
+class PixarDataset(Forgeries):
     """The images in the folders are the set, as they are for the authors."""
 
-    kind = "pixar"
-
     def __init__(
-        self, root: str | Path, split: str = "test", subset: str | None = None, name: str = "pixar"
+        self,
+        root: str | Path,
+        split: str = "test",
+        subset: str | None = None,
+        name: str = "pixar",
+        inverted_masks: bool = False,
     ) -> None:
         if subset not in (None, _SUBSET):
             raise unknown_name("dataset.subset", str(subset), [_SUBSET])
@@ -56,17 +103,17 @@ class PixarDataset(Dataset[Photo]):
         self.split = str(split)
         self.subset = subset
         self.name = name
-        self.left_out: dict[str, list[str]] = {}
-        """The files that `items` could not list, by the reason."""
+        self.inverted_masks = checked_flag("dataset.inverted_masks", inverted_masks)
+        self.left_out = {}
 
     def items(self) -> list[Photo]:
         folder = self._split_folder()
         names = [_names_in(folder / label) for label in LABELS]
         others = [
-            f"{LABELS[label]}/{name}" for label in range(3) for name in names[label] if not _is_image(name)
+            f"{LABELS[label]}/{name}" for label in range(3) for name in names[label] if not is_image(name)
         ]
         self.left_out = {"not_an_image": others}
-        real, synthetic, tampered = ({name for name in found if _is_image(name)} for found in names)
+        real, synthetic, tampered = ({name for name in found if is_image(name)} for found in names)
         if not (real or synthetic or tampered):
             raise UserError(f"{folder} has no images in real/, full_synthetic/ or tampered/. {self.remedy()}")
 
@@ -83,13 +130,8 @@ class PixarDataset(Dataset[Photo]):
         return [
             *(_untouched(folder, REAL, name) for name in sorted(real)),
             *(_untouched(folder, FULL_SYNTHETIC, name) for name in sorted(synthetic)),
-            *_tampered(folder, sorted(tampered), mapping),
+            *_tampered(folder, sorted(tampered), mapping, self.inverted_masks),
         ]
-
-    def priority(self, items: Sequence[Photo]) -> list[int]:
-        return stratified(
-            [(str(item.label), item.generator or "", item.operation or "", item.id) for item in items]
-        )
 
     def sources(self) -> list[Source]:
         return [
@@ -98,9 +140,6 @@ class PixarDataset(Dataset[Photo]):
 
     def remedy(self) -> str:
         return "Check dataset.root; `vlbench fetch pixar` says how to get the data."
-
-    def counts(self) -> dict[str, int]:
-        return {reason: len(names) for reason, names in self.left_out.items() if names}
 
     def describe(self) -> dict[str, Any]:
         return {"benchmark": "pixar", "split": self.split, "subset": self.subset}
@@ -117,6 +156,10 @@ class PixarDataset(Dataset[Photo]):
                     f"{self.root} has no {self.split}/ folder. "
                     f"Try dataset.root={found.parents[1]} dataset.split={found.parent.name}"
                 )
+        if any(path.name.lower() == "tp" for path in self.root.iterdir()):
+            raise UserError(
+                f"{self.root} is not in PIXAR's layout. Try dataset=custom dataset.path={self.root}"
+            )
         raise UserError(f"{self.root} has no {self.split}/ folder. {self.remedy()}")
 
     def _absent(
@@ -134,6 +177,13 @@ class PixarDataset(Dataset[Photo]):
         ]
 
 
+def checked_flag(option: str, value: object) -> bool:
+    """A suite gives its options as text."""
+    if str(value).lower() not in ("true", "false"):
+        raise UserError(f"{option} is {value!r}. Give true or false.")
+    return str(value).lower() == "true"
+
+
 def _names_in(folder: Path) -> set[str]:
     try:
         return {name for name in os.listdir(folder) if not name.startswith(".")}  # noqa: PTH208
@@ -143,7 +193,7 @@ def _names_in(folder: Path) -> set[str]:
         raise UserError(f"Cannot list {folder}: {error.strerror}. Check it and its permissions.") from error
 
 
-def _is_image(name: str) -> bool:
+def is_image(name: str) -> bool:
     return name.lower().endswith(_IMAGE_SUFFIXES)
 
 
@@ -152,7 +202,7 @@ def _untouched(folder: Path, label: int, name: str) -> Photo:
     return Photo(path, (ImageRef(str(folder / path)),), label, source=name)
 
 
-def _tampered(folder: Path, names: list[str], mapping: dict[str, Origin]) -> Iterable[Photo]:
+def _tampered(folder: Path, names: list[str], mapping: dict[str, Origin], inverted: bool) -> Iterable[Photo]:
     present = {part: _names_in(folder / part) for part in ("soft_masks", "masks", "metadata")}
 
     def find(name: str, *parts: str) -> str | None:
@@ -169,4 +219,5 @@ def _tampered(folder: Path, names: list[str], mapping: dict[str, Origin]) -> Ite
             operation=origin.operation,
             mask=find(f"{stem}_mask.png", "soft_masks", "masks"),
             metadata=find(f"{stem}_cls.json", "metadata"),
+            inverted=inverted,
         )

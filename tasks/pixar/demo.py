@@ -1,6 +1,5 @@
 """The built-in demo: scripted edits of photos that come with scikit-image, in the release's layout."""
 
-import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from importlib.resources import files
@@ -11,7 +10,7 @@ import numpy as np
 from PIL import Image, ImageChops, ImageDraw, ImageEnhance, ImageFilter
 
 from vlbench.errors import UserError
-from vlbench.files import to_json, user_cache_dir
+from vlbench.files import locked, replacing, to_json, user_cache_dir
 from vlbench.tasks.pixar.dataset import Photo, PixarDataset
 
 _FOLDER = "pixar-1"
@@ -70,7 +69,10 @@ class Demo(PixarDataset):
     def items(self) -> list[Photo]:
         if not self.root.is_dir():
             try:
-                _write_once(self.root)
+                with locked(self.root.with_name(".pixar.lock")):
+                    if not self.root.is_dir():  # Or another process was faster.
+                        with replacing(self.root) as scratch:
+                            _write(scratch)
             except OSError as error:
                 raise UserError(
                     f"Cannot write the demo to {self.root}: {error}. Set VLBENCH_CACHE to a folder of your own."
@@ -82,17 +84,6 @@ class Demo(PixarDataset):
 
     def describe(self) -> dict[str, Any]:
         return {"benchmark": "demo", "labels": "scripted edits of model-labelled regions"}
-
-
-def _write_once(root: Path) -> None:
-    root.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=root.parent, prefix=".") as scratch:
-        _write(Path(scratch, "demo"))
-        try:
-            Path(scratch, "demo").rename(root)
-        except OSError:
-            if not root.is_dir():  # Otherwise another process was faster.
-                raise
 
 
 def _write(root: Path) -> None:

@@ -7,7 +7,7 @@ from vlbench.engine.devices import resolve_device
 from vlbench.interfaces.detector import LABELS
 from vlbench.interfaces.model import Runtime
 from vlbench.interfaces.task import Json
-from vlbench.weights import find_checkpoint
+from vlbench.weights import Checkpoint
 
 _MAX_TOKENS = 128
 _PAIRS_PER_BATCH = 32
@@ -26,13 +26,12 @@ def generated_texts(records: Iterable[Json]) -> Iterator[Json]:
         }
 
 
-def similarities(records: Iterable[Json], text_model: str, runtime: Runtime) -> dict[str, float]:
+def similarities(records: Iterable[Json], checkpoint: Checkpoint, runtime: Runtime) -> dict[str, float]:
     """By id, the cosine of each tampered image's two descriptions, mean-pooled. An empty one scores 0."""
     import torch
     from transformers import AutoModel, AutoTokenizer
 
     device = resolve_device(runtime.device)
-    checkpoint = find_checkpoint(text_model, runtime)
     tokenizer = checkpoint.part(AutoTokenizer)
     # The measure must not move with the precision of the model that it measures.
     network = checkpoint.network(AutoModel, Runtime(device), ["*position_ids", "pooler.*"])

@@ -11,6 +11,7 @@ FLAGS = {
     "no_predicted_mask": "Tampered images with no predicted mask count as having an empty one",
     "no_predicted_objects": "Tampered images with no predicted objects count as misses",
     "no_description": "Tampered images with no description have a similarity of 0",
+    "no_score": "image_auc and image_f1 are null, since some images have no score",
     "no_true_mask": "Tampered images with no true mask are classified, but left out of the mask metrics",
     "no_mapping_entry": "Tampered images with no entry in mapping.json are in the global figures only",
     "no_metadata": "Tampered images with no metadata have no true objects and an empty true description",
@@ -27,6 +28,7 @@ _LEFT_OUT = {
     "mapped_but_absent": "Images that mapping.json names are not in their folder, so the set is incomplete",
     "not_an_image": "Files in the image folders that are not images are passed over",
     "not_selectable": "Tampered images with no entry in mapping.json cannot be in the subset",
+    "unpaired_masks": "True masks that pair with no image are not used",
     "unmatched_predictions": "Predictions that are for no image of this dataset are not used",
 }
 

@@ -5,15 +5,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageOps
 
 from vlbench.data.images import open_raw
+from vlbench.data.masks import levels_of
 from vlbench.errors import ImageError, UserError
-from vlbench.interfaces.detector import OBJECTS, Edit, label_index, object_probabilities
+from vlbench.interfaces.detector import OBJECTS, Edit, label_index, object_probabilities, score_value
 from vlbench.interfaces.task import Json
 from vlbench.tasks.pixar import pixels
 from vlbench.tasks.pixar.dataset import Photo
-from vlbench.tasks.pixar.mask_formats import levels_of
 from vlbench.tasks.pixar.metadata import read_metadata
 from vlbench.tasks.pixar.previews import encode_preview
 
@@ -24,10 +24,14 @@ class MaskOptions:
     zero_one: bool = True
 
 
-def outcome_of(item: Photo, label: Any, edit: Edit | None, options: MaskOptions) -> Json | ImageError:
+def outcome_of(
+    item: Photo, label: Any, edit: Edit | None, options: MaskOptions, score: Any = None
+) -> Json | ImageError:
     """`edit` is None for an image that is not tampered. `flags` lists what was unusual: see notes.py."""
     try:
         outcome: Json = {"predicted": None if label is None else label_index(label), "flags": []}
+        if score is not None:
+            outcome["score"] = score_value(score)
         if edit is not None:
             for part in (_meaning(item, edit), _location(item, edit.mask, options)):
                 outcome["flags"] += [flag for flag, raised in part.pop("flags").items() if raised]
@@ -39,11 +43,15 @@ def outcome_of(item: Photo, label: Any, edit: Edit | None, options: MaskOptions)
     return outcome
 
 
-def read_truth(path: str, frame: pixels.Size, rule: str) -> tuple[np.ndarray, pixels.Size]:
+def read_truth(
+    path: str, frame: pixels.Size, rule: str, inverted: bool = False
+) -> tuple[np.ndarray, pixels.Size]:
     """The true pixels at the size `frame`, and the file's own size."""
     image = open_raw(path)
+    if inverted and image.mode == "RGB":  # Colours on white become colours on black, which can be read.
+        image, inverted = ImageOps.invert(image), False
     try:
-        return pixels.true_pixels(levels_of(image), frame, rule), image.size
+        return pixels.true_pixels(levels_of(image), frame, rule, inverted), image.size
     except ValueError as error:
         raise ImageError(f"Cannot read the mask {path}: {error}.") from error
 
@@ -66,6 +74,8 @@ def _meaning(item: Photo, edit: Edit) -> Json:
     if edit.objects is not None:
         scores = object_probabilities(edit.objects)
         part["predicted_objects"] = [name for name, p in zip(OBJECTS, scores, strict=True) if p >= 0.5]
+        # Not for a figure: it shows a resumed run whether the detector has changed.
+        part["best_object"] = max(scores)
         if metadata.objects:
             # A tie goes to the wrong object, or a detector that says nothing would find every person.
             best = max(scores[index] for index in metadata.objects)
@@ -96,10 +106,11 @@ def _location(item: Photo, mask: Any, options: MaskOptions) -> Json:
         part["mask_preview"] = encode_preview(predicted)
 
     if item.mask is not None:
-        truth, true_size = read_truth(item.mask, frame, options.rule)
+        truth, true_size = read_truth(item.mask, frame, options.rule, item.inverted)
         overlap = pixels.overlap_of(truth, predicted)
         part["overlap"] = list(astuple(overlap))
         part["histograms"] = pixels.pack(pixels.histograms(truth, scores))
+        part["pixel_auc"] = pixels.exact_auc(truth, scores)
         flags["object_mask_as_truth"] = Path(item.mask).parent.name == "masks"
         flags["resized_true_mask"] = true_size != size
         flags["empty_true_mask"] = overlap.true == 0

@@ -20,10 +20,11 @@ def picture_of(record: Json, item: Photo, rule: str) -> Image.Image:
         str(record[key] or "no answer").replace("_", " ") for key in ("label", "predicted_label")
     )
     panels = [Panel(photo, item.id)]
-    lines = [Line("true class", true), Line("predicted class", predicted)]
+    score = f"score {record['score']:.2f}" if "score" in record else ""
+    lines = [Line("true class", true), Line("predicted class", predicted, score)]
     if record["label"] == "tampered":
         panels = _with_masks(photo, record, item, rule)
-        lines += _edit_lines(record)
+        lines += _edit_lines(record, item)
     right = record["result"] == "correct"
     return card(panels, lines, f"{'correct' if right else 'incorrect'} class", right)
 
@@ -31,7 +32,9 @@ def picture_of(record: Json, item: Photo, rule: str) -> Image.Image:
 def _with_masks(photo: Image.Image, record: Json, item: Photo, rule: str) -> list[Panel]:
     truth = predicted = None
     if item.mask is not None:
-        truth = Image.fromarray(read_truth(item.mask, frame_of(photo.size, rule), rule)[0]).convert("L")
+        truth = Image.fromarray(
+            read_truth(item.mask, frame_of(photo.size, rule), rule, item.inverted)[0]
+        ).convert("L")
     if record["mask_preview"] is not None:
         predicted = decode_preview(record["mask_preview"])
     size = scaled_to(photo.size, _SIDE)
@@ -41,12 +44,12 @@ def _with_masks(photo: Image.Image, record: Json, item: Photo, rule: str) -> lis
     ]
 
 
-def _edit_lines(record: Json) -> list[Line]:
+def _edit_lines(record: Json, item: Photo) -> list[Line]:
     iou, similarity = record["iou"], record["similarity"]
     lines = [
         Line("IoU", "" if iou is None else f"{iou:.3f}"),
         Line("generator", f"{record['generator']}, {record['operation']}" if record["generator"] else ""),
-        Line("true objects", _listed(record["true_objects"])),
+        Line("true objects", _listed(record["true_objects"] if item.metadata else None)),
         Line("predicted objects", _listed(record["predicted_objects"])),
         Line("true description", record["true_description"]),
         Line(

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image
 
-from vlbench.tasks.pixar.mask_formats import Levels
+from vlbench.data.masks import Levels
+from vlbench.statistics import auc
 
 Size = tuple[int, int]
 
@@ -46,6 +47,11 @@ class Overlap:
         """Rightly finding nothing scores 1."""
         return self.hit / self.union if self.union else 1.0
 
+    @property
+    def f1(self) -> float:
+        """Rightly finding nothing scores 1."""
+        return 2 * self.hit / (self.true + self.predicted) if self.union else 1.0
+
     def inverse(self) -> "Overlap":
         """The same comparison for the untampered pixels."""
         return Overlap(
@@ -68,13 +74,15 @@ def frame_of(image: Size, rule: str) -> Size:
     return scaled_to(image, _PAPER_SIDE) if rule == "paper" else image
 
 
-def true_pixels(mask: Levels, frame: Size, rule: str) -> np.ndarray:
+def true_pixels(mask: Levels, frame: Size, rule: str, inverted: bool = False) -> np.ndarray:
     marked = mask.values != 0
     # A true mask holds no probabilities, so one that has a single level is binary, whatever the level.
     if np.count_nonzero(mask.values == mask.values.max()) == np.count_nonzero(marked):
         grey = marked * np.uint8(255)
     else:
         grey = np.rint(mask.values * (255 / mask.full)).astype(np.uint8)
+    if inverted:
+        grey = 255 - grey
     resized = np.asarray(Image.fromarray(grey).resize(frame, Image.Resampling.BILINEAR))
     return resized == 255 if rule == "paper" else resized > 127
 
@@ -115,8 +123,14 @@ def unpack(text: str) -> np.ndarray:
 
 def roc_auc(counts: np.ndarray) -> float | None:
     """The trapezoid area from (0, 0), so that pixels in one bin count as ties. None with only one class."""
-    negative, positive = counts.astype(np.float64)
-    if not (negative.any() and positive.any()):
+    return auc(np.tile(np.arange(BINS), 2), np.repeat([False, True], BINS), counts.ravel())
+
+
+def exact_auc(truth: np.ndarray, scores: np.ndarray) -> float | None:
+    """Of one image, without bins: a confident detector's probabilities would share the first and the last."""
+    if truth.all() or not truth.any():
         return None
-    beaten = negative.cumsum() - negative / 2
-    return float(positive @ beaten / (positive.sum() * negative.sum()))
+    # Two plain sorts, where `auc`'s ranking of every pixel would take several times as long as all else here.
+    negative, positive = np.sort(scores[~truth]), np.sort(scores[truth])
+    beaten = negative.searchsorted(positive, "left").sum() + negative.searchsorted(positive, "right").sum()
+    return float(beaten / (2 * len(negative) * len(positive)))

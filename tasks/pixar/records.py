@@ -4,13 +4,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from vlbench.interfaces.detector import LABELS, TAMPERED
+from vlbench.interfaces.detector import FULL_SYNTHETIC, LABELS, REAL, TAMPERED
 from vlbench.interfaces.task import Json
-from vlbench.tasks.pixar.dataset import Photo
+from vlbench.tasks.pixar.dataset import OwnPhoto, Photo
 from vlbench.tasks.pixar.pixels import Overlap
 
 _MASK_FLAGS = ("no_predicted_mask", "object_mask_as_truth", "resized_true_mask", "empty_true_mask")
 _PART_LEFT_OUT = ("no_predicted_mask", "no_predicted_objects", "no_description")
+_OF_THE_RELEASE = ("no_mapping_entry", "no_metadata", "object_mask_as_truth")
 
 
 @dataclass(frozen=True)
@@ -20,11 +21,14 @@ class Parts:
     masks: bool
     objects: bool
     descriptions: bool
+    scores: bool = False
 
     @classmethod
     def of(cls, outcomes: Sequence[Json]) -> "Parts":
         given = {key for outcome in outcomes for key, value in outcome.items() if value is not None}
-        return cls("mask_preview" in given, "predicted_objects" in given, "description" in given)
+        return cls(
+            "mask_preview" in given, "predicted_objects" in given, "description" in given, "score" in given
+        )
 
     def moot_flags(self) -> set[str]:
         return {
@@ -42,6 +46,8 @@ class Records(Sequence[Json]):
     parts: Parts
     similarities: dict[str, float] = field(default_factory=dict)
     """By id."""
+    binary_labels: bool = False
+    """The detector's 1 means tampered."""
 
     def __len__(self) -> int:
         return len(self.items)
@@ -56,11 +62,16 @@ class Records(Sequence[Json]):
 
     def _record(self, item: Photo, outcome: Json) -> Json:
         predicted, moot = outcome["predicted"], self.parts.moot_flags()
-        flags = [flag for flag in outcome["flags"] if flag not in moot]
+        if self.binary_labels and predicted == FULL_SYNTHETIC:
+            predicted = TAMPERED
+        flags = list(outcome["flags"])
         if predicted is None:
             flags = ["no_prediction", *(flag for flag in flags if flag not in _PART_LEFT_OUT)]
         if item.label == TAMPERED and item.generator is None:
             flags.append("no_mapping_entry")
+        if self.parts.scores and "score" not in outcome:
+            flags.append("no_score")
+        moot.update(_OF_THE_RELEASE if isinstance(item, OwnPhoto) else ())
         record = {
             "id": item.id,
             "img_path": item.path,
@@ -72,8 +83,10 @@ class Records(Sequence[Json]):
             "operation": item.operation,
             "iou": None,
             "description": outcome.get("description"),
-            "flags": flags,
+            "flags": [flag for flag in flags if flag not in moot],
         }
+        if "score" in outcome:
+            record |= _score_fields(outcome["score"], item.label != REAL)
         if item.label != TAMPERED:
             return record
         record |= {
@@ -86,7 +99,14 @@ class Records(Sequence[Json]):
         }
         if self.parts.masks and "overlap" in outcome:
             record |= _mask_fields(Overlap(*outcome["overlap"]), predicted == TAMPERED)
+            record["pixel_auc"] = outcome.get("pixel_auc")
         return record | {"mask_preview": outcome.get("mask_preview")}
+
+
+def _score_fields(score: float, forged: bool) -> Json:
+    """F1 is the sum of `found` over the sum of `claims`."""
+    flagged = score > 0.5
+    return {"score": score, "forged": forged, "found": 2 * (forged and flagged), "claims": forged + flagged}
 
 
 def _mask_fields(overlap: Overlap, detected: bool) -> Json:
@@ -94,6 +114,7 @@ def _mask_fields(overlap: Overlap, detected: bool) -> Json:
     end_to_end = overlap if detected else overlap.unanswered()
     return {
         "iou": overlap.iou,
+        "pixel_f1": overlap.f1,
         "intersection": overlap.hit,
         "union": overlap.union,
         "true_pixels": overlap.true,

@@ -1,7 +1,8 @@
 """The task: every image is classified, and every tampered one is localised, whatever class it was given."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from statistics import fmean
 from typing import Any, cast
 
@@ -10,17 +11,18 @@ from PIL.Image import Image
 
 from vlbench.errors import ImageError, UserError, unknown_name
 from vlbench.interfaces.detector import TAMPERED, Detector, Edit
-from vlbench.interfaces.model import DualEncoder
+from vlbench.interfaces.model import DualEncoder, Runtime
 from vlbench.interfaces.task import Context, Figure, Json, Summary, Task
-from vlbench.tasks.pixar import descriptions, notes, paper, pixels
-from vlbench.tasks.pixar.dataset import Photo, PixarDataset
+from vlbench.tasks.pixar import descriptions, forensics, notes, paper, pixels
+from vlbench.tasks.pixar.about import ABOUT
+from vlbench.tasks.pixar.dataset import Forgeries, Photo, checked_flag
 from vlbench.tasks.pixar.metadata import read_metadata
 from vlbench.tasks.pixar.metrics import metrics_of
 from vlbench.tasks.pixar.outcomes import MaskOptions, outcome_of
 from vlbench.tasks.pixar.pictures import picture_of
 from vlbench.tasks.pixar.records import Parts, Records
 from vlbench.tasks.pixar.zero_shot import ZeroShot
-from vlbench.weights import first_line
+from vlbench.weights import find_checkpoint, first_line
 
 _FIGURES = {
     "total_acc": Figure(cluster="source"),
@@ -35,8 +37,17 @@ _TRIMMED = (
 )
 
 
+@dataclass(frozen=True)
+class _Similarity:
+    by_id: dict[str, float] = field(default_factory=dict)
+    checkpoints: dict[str, str | None] = field(default_factory=dict)
+    notes: Sequence[str] = ()
+    failed: bool = False
+
+
 class Pixar(Task[Photo]):
     name = "pixar"
+    about = ABOUT
     data_kind = "pixar"
     needs = (Detector, DualEncoder)
     sample_keys = (
@@ -51,15 +62,22 @@ class Pixar(Task[Photo]):
         paper_table: Mapping[str, Any],
         class_prompts: Mapping[str, str],
         object_prompt: str,
+        binary_labels: bool = False,
     ) -> None:
-        if str(mask_resolution) not in pixels.RULES:
-            raise unknown_name("task.mask_resolution", str(mask_resolution), pixels.RULES)
+        if str(mask_resolution) not in (*pixels.RULES, "auto"):
+            raise unknown_name("task.mask_resolution", str(mask_resolution), [*pixels.RULES, "auto"])
         if not isinstance(zero_one_masks, bool):
             raise UserError(f"task.zero_one_masks is {zero_one_masks!r}. Give true or false.")
         self.masks = MaskOptions(mask_resolution, zero_one_masks)
         self.text_model = text_model
+        self.binary_labels = checked_flag("task.binary_labels", binary_labels)
         self.groups = paper.groups_of(paper_table or {})
         self.zero_shot = ZeroShot(class_prompts or {}, object_prompt)
+
+    def fingerprint(self) -> str:
+        """A text model in a local folder may be replaced under its name."""
+        local = self.text_model is not None and Path(str(self.text_model)).expanduser().is_dir()
+        return find_checkpoint(str(self.text_model), Runtime()).digest if local else ""
 
     def check(self, context: Context[Photo]) -> None:
         _unmatched(context)
@@ -76,45 +94,69 @@ class Pixar(Task[Photo]):
             if isinstance(answer, ImageError):
                 yield index, answer
             else:
-                yield index, outcome_of(items[index], *answer, self.masks)
+                label, edit, score = answer
+                yield index, outcome_of(items[index], label, edit, self._masks_for(context), score)
 
     def summarise(self, items: Sequence[Photo], outcomes: Sequence[Json], context: Context[Photo]) -> Summary:
-        records, remarks = self._with_similarities(Records(items, outcomes, Parts.of(outcomes)), context)
+        rule, detector = self._masks_for(context).rule, context.engine.model.can(Detector)
+        records = Records(items, outcomes, Parts.of(outcomes), binary_labels=self.binary_labels and detector)
+        similarity = self._similarity(records, context)
+        records = replace(records, similarities=similarity.by_id)
+        tally = forensics.Tally(records)
         metrics = metrics_of(records, _roc_auc(outcomes) if records.parts.masks else None)
         generators = metrics["per_model_metrics"]
         metrics |= {
+            **tally.metrics(),
             "paper_table": paper.paper_table(self.groups, generators),
-            "semantic_similarity": fmean(records.similarities.values()) if records.similarities else None,
-            "mask_resolution": self.masks.rule,
+            "semantic_similarity": fmean(similarity.by_id.values()) if similarity.by_id else None,
+            "mask_resolution": rule,
         }
         irregular = notes.flagged(records) | {"unmatched_predictions": _unmatched(context)}
         counts = {reason: len(names) for reason, names in irregular.items()}
-        if isinstance(context.dataset, PixarDataset):
+        if isinstance(context.dataset, Forgeries):
             irregular |= context.dataset.left_out
-        if counts["resized_mask"] and self.masks.rule == "paper":
-            remarks.append(_TRIMMED)
+        inverted = any(item.inverted for item in items)
+        commonest, count = max(sorted(tally.labels.items()), key=lambda entry: entry[1])
         return Summary(
             records=records,
-            figures=_FIGURES | paper.paper_figures(self.groups, generators),
+            figures=_FIGURES
+            | {name: figure for name, figure in forensics.FIGURES.items() if metrics[name] is not None}
+            | paper.paper_figures(self.groups, generators),
             metrics=metrics,
-            formula=_FORMULA if context.engine.model.can(Detector) else self.zero_shot.formula,
+            formula=_FORMULA if detector else self.zero_shot.formula,
             counts=counts,
-            protocol={
-                "mask_resolution": self.masks.rule,
-                "true_mask": pixels.RULES[self.masks.rule],
-                "paper_table": self.groups,
-            },
+            protocol={"mask_resolution": rule, "true_mask": pixels.RULES[rule], "paper_table": self.groups}
+            | ({"inverted_masks": True} if inverted else {}),
             files={
                 "metrics.json": metrics,
                 "generated_texts.json": descriptions.generated_texts(records),
                 "irregular.json": {reason: names for reason, names in irregular.items() if names},
             },
-            tables=paper.printed_tables(metrics),
-            notes=[*notes.notes_on(irregular), *remarks, *paper.paper_notes(self.groups, generators)],
+            # Only PIXAR's data names its generators.
+            tables=[
+                *forensics.printed_tables(metrics),
+                *(paper.printed_tables(metrics) if generators else ()),
+            ],
+            notes=[
+                *(tally.label_notes(self.binary_labels) if detector else ()),
+                *tally.notes(inverted),
+                *notes.notes_on(irregular),
+                *similarity.notes,
+                *([_TRIMMED] if counts["resized_mask"] and rule == "paper" else ()),
+                *(paper.paper_notes(self.groups, generators) if generators else ()),
+            ],
+            baselines={"total_acc": {f"always {commonest.replace('_', ' ')}": count / len(items)}},
+            checkpoints=similarity.checkpoints,
+            complete=not similarity.failed,
         )
 
     def draw(self, record: Json, item: Photo, context: Context[Photo]) -> Image:
-        return picture_of(record, item, self.masks.rule)
+        return picture_of(record, item, self._masks_for(context).rule)
+
+    def _masks_for(self, context: Context[Photo]) -> MaskOptions:
+        if self.masks.rule != "auto":
+            return self.masks
+        return replace(self.masks, rule=getattr(context.dataset, "mask_resolution", "paper"))
 
     def _detect(
         self, items: Sequence[Photo], context: Context[Photo]
@@ -122,6 +164,7 @@ class Pixar(Task[Photo]):
         def run(images: list[Any], indices: Sequence[int]) -> list[Json | ImageError]:
             model = cast(Detector, context.engine.model)
             labels = _one_each(model.classify(list(images)), images, "classify")
+            scores = _one_each(model.tamper_scores(list(images)), images, "tamper_scores")
             tampered = {
                 i: image for i, image in zip(indices, images, strict=True) if items[i].label == TAMPERED
             }
@@ -132,25 +175,27 @@ class Pixar(Task[Photo]):
                 raise UserError("The detector's localise must return a vlbench.Edit for each image.")
             edit_of = dict(zip(tampered, edits, strict=True))
             return [
-                outcome_of(items[index], label, edit_of.get(index), self.masks)
-                for index, label in zip(indices, labels, strict=True)
+                outcome_of(items[index], label, edit_of.get(index), self._masks_for(context), score)
+                for index, label, score in zip(indices, labels, scores, strict=True)
             ]
 
         return context.engine.map_images([item.images[0] for item in items], run, "classify")
 
-    def _with_similarities(self, records: Records, context: Context[Photo]) -> tuple[Records, list[str]]:
+    def _similarity(self, records: Records, context: Context[Photo]) -> _Similarity:
         if not (records.parts.descriptions and self.text_model):
-            return records, []
+            return _Similarity()
         if not any(record.get("true_description") for record in records):
-            return records, ["semantic_similarity is null, since the metadata has no descriptions."]
+            return _Similarity(notes=["semantic_similarity is null, since the data has no descriptions."])
         try:
-            found = descriptions.similarities(records, str(self.text_model), context.engine.runtime)
+            checkpoint = find_checkpoint(str(self.text_model), context.engine.runtime)
+            found = descriptions.similarities(records, checkpoint, context.engine.runtime)
         except (UserError, RuntimeError) as error:  # Torch's want of memory is a RuntimeError.
-            return records, [
+            note = (
                 f"semantic_similarity is null: {first_line(error)} task.text_model takes a folder, or null. "
                 "The descriptions are kept in generated_texts.json, which the authors' compute_css.py reads."
-            ]
-        return replace(records, similarities=found), []
+            )
+            return _Similarity(notes=[note], failed=True)
+        return _Similarity(found, checkpoint.commits())
 
 
 def _unmatched(context: Context[Photo]) -> list[str]:

@@ -4,11 +4,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import softmax
 
 from vlbench.engine.core import Engine
 from vlbench.engine.matching import match
 from vlbench.errors import ImageError, UserError
-from vlbench.interfaces.detector import LABELS, OBJECTS, TAMPERED, Edit
+from vlbench.interfaces.detector import LABELS, OBJECTS, REAL, TAMPERED, Edit
 from vlbench.interfaces.model import DualEncoder
 from vlbench.tasks.pixar.dataset import Photo
 
@@ -41,7 +42,8 @@ class ZeroShot:
 
     def answers(
         self, items: Sequence[Photo], engine: Engine
-    ) -> Iterator[tuple[int, tuple[int, Edit | None] | ImageError]]:
+    ) -> Iterator[tuple[int, tuple[int, Edit | None, float] | ImageError]]:
+        """Each image's class, its edit, and the probability that it is not real."""
         classes = [self.class_prompts[label] for label in LABELS]
         with_objects = [*classes, *(self.object_prompt.replace("{}", name) for name in OBJECTS)]
         requests = [(item.images[0], with_objects if item.label == TAMPERED else classes) for item in items]
@@ -50,5 +52,5 @@ class ZeroShot:
                 yield index, scores
                 continue
             of_classes, of_objects = np.split(np.array(scores.values), [len(LABELS)])
-            odds = np.exp(_SCALE * of_objects)
-            yield index, (int(of_classes.argmax()), Edit(objects=odds / odds.sum()) if odds.size else None)
+            edit = Edit(objects=softmax(_SCALE * of_objects)) if of_objects.size else None
+            yield index, (int(of_classes.argmax()), edit, 1 - float(softmax(_SCALE * of_classes)[REAL]))

@@ -22,7 +22,7 @@ def test_the_usual_spellings_are_read(lines):
     Path("set/validation/real/r1.png").rename("set/validation/real/é.png")
     write_predictions(
         [
-            {"image": "C:\\data\\real\\r0.png", "label": "Real", "score": 0.1},
+            {"image": "C:\\data\\real\\r0.png", "label": "Real", "latency": 0.1},
             {"image": unicodedata.normalize("NFD", "é.png"), "label": "0"},
             lines[2] | {"image": "/data/test/tampered/t0.png", "label": 2.0},
             lines[3] | {"mask": "maps\\t1.npy"},
@@ -30,7 +30,7 @@ def test_the_usual_spellings_are_read(lines):
     )
     result = evaluate(model__path="saved/predictions.jsonl")
     assert (result["total_acc"], result["metrics"]["giou"]) == (1, 1)
-    assert result["run"]["model"]["ignored_fields"] == ["score"]
+    assert result["run"]["model"]["ignored_fields"] == ["latency"]
 
 
 def test_one_name_in_two_folders_needs_its_folder(lines):
@@ -77,3 +77,53 @@ def test_the_fingerprint_follows_every_file_but_not_the_folder(lines):
     save("saved/t1.png", box(left=11))
     write_predictions([*lines[:3], lines[3] | {"label": 0}], "moved")
     assert len({first, Predictions("saved").fingerprint, Predictions("moved").fingerprint}) == 3
+
+
+@pytest.mark.parametrize("path", ["saved", "saved/predictions.JSONL"])
+def test_the_case_of_the_files_name_does_not_matter(lines, path):
+    write_predictions(lines)
+    Path("saved/predictions.jsonl").rename("saved/predictions.JSONL")
+    assert evaluate(model__path=path)["metrics"]["obj_top1"] == 100
+
+
+def test_a_plain_folder_of_masks_is_enough():
+    write_set()
+    save("saved/t0_pred.png", box())
+    save("saved/tampered/t1.png.npy", box(left=20) / 255)
+    save("saved/r0.png", box() // 2)
+    save("saved/r1_mask.jpg", box())
+    save("saved/other.png", box())
+    result = evaluate()
+    assert (result["total_acc"], result["metrics"]["giou"], result["metrics"]["image_auc"]) == (
+        0.75,
+        0.75,
+        None,
+    )
+    assert (
+        "has a pixel above 0.5" in " ".join(result["notes"])
+        and result["counts"]["unmatched_predictions"] == 1
+    )
+    before = Predictions("saved").fingerprint
+    Path("saved/t0_pred.png").rename("saved/t0_mask.png")
+    assert Predictions("saved").fingerprint != before
+    save("saved/t0.png", box())
+    with pytest.raises(UserError, match=r"t0\.png and t0_mask\.png are both for"):
+        evaluate()
+
+
+def test_lines_under_another_name_are_not_passed_over_for_the_masks_beside_them(lines):
+    write_predictions(lines)
+    Path("saved/predictions.jsonl").rename("saved/mine.jsonl")
+    with pytest.raises(UserError, match=r"model\.path=saved/mine\.jsonl"):
+        evaluate()
+
+
+def test_a_score_alone_gives_the_class(lines):
+    write_predictions(
+        [{"image": line["image"], "score": s} for line, s in zip(lines, [0, "0.7", 0.5, 1], strict=True)]
+    )
+    assert evaluate()["total_acc"] == 0.5
+    for score, message in [(3.5, 'needs a "label" too'), (float("nan"), "not a finite number")]:
+        write_predictions([{"image": "r0.png", "score": score}])
+        with pytest.raises(UserError, match=f"line 1: .*{message}"):
+            evaluate()

@@ -8,6 +8,7 @@ import torch
 from PIL import Image
 from safetensors.torch import save_file
 
+import vlbench
 from vlbench.errors import UserError
 from vlbench.interfaces.model import Runtime
 from vlbench.models.pixar.detector import MODES, Pixar
@@ -213,3 +214,43 @@ def test_a_run_of_the_task_gives_the_authors_classes_and_masks(built, images, ex
     assert (real["predicted_label"], tampered["predicted_label"]) == ("tampered", "real")
     assert abs(tampered["predicted_pixels"] - cases_of(expected, "fuse")[1]["mask"]["positive_pixels"]) <= 25
     assert tampered["description"] and real["description"] is None
+
+
+@pytest.mark.parametrize(
+    ("checkpoint", "mode"),
+    [
+        ("jiachengcui888/PIXAR-7B", "seg_only"),
+        ("weights/PIXAR-7B/", "seg_only"),
+        ("hub/models--jiachengcui888--PIXAR-7B/snapshots/abc", "seg_only"),
+        ("PIXAR-7B/finetuned", "fuse"),
+        ("PIXAR-DG-7B", "fuse"),
+    ],
+)
+def test_the_default_mode_is_the_checkpoints_own(checkpoint, mode):
+    assert Pixar(checkpoint).seg_prompt_mode == mode
+    assert Pixar(checkpoint, seg_prompt_mode="text_only").seg_prompt_mode == "text_only"
+    model = vlbench.load_model("pixar")
+    model.checkpoint = checkpoint
+    assert model.seg_prompt_mode == mode
+
+
+def test_a_mode_that_the_checkpoint_was_not_trained_in_is_noted():
+    assert Pixar().notes() == []
+    assert "untrained layers" in Pixar(seg_prompt_mode="fuse").notes()[0]
+
+
+def test_seg_only_can_describe_without_changing_its_mask(built, model, images, expected):
+    plain, describing = (
+        Pixar(built / "model", max_new_tokens=8, seg_prompt_mode="seg_only", always_describe=flag)
+        for flag in (False, True)
+    )
+    assert plain.fingerprint != describing.fingerprint
+    vars(describing).update(_network=model._network, _tower=model._tower)
+    case = cases_of(expected, "seg_only")[1]
+    describing.classify(images[1:2])
+    assert describing.tamper_scores(images[1:2]) == pytest.approx(
+        [1 - case["class_probabilities"][0]], abs=1e-4
+    )
+    [edit] = describing.localise(images[1:2])
+    assert abs((edit.mask > 0.5).sum() - case["mask"]["positive_pixels"]) <= 25
+    assert edit.text == model._prompt.decode(cases_of(expected, "fuse")[1]["generated_ids"])

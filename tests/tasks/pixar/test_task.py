@@ -204,6 +204,7 @@ def test_a_stopped_run_resumes_to_the_same_records_and_pictures(folder):
     class Fragile(Doubter):
         fingerprint = "one"
         limit = 1
+        neutral_options = ("limit",)
 
         def localise(self, images):
             if len(self.localised) == self.limit:

@@ -1,0 +1,157 @@
+"""Forgery sets in the layouts in which they come."""
+
+import json
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+
+import vlbench
+from vlbench.errors import UserError
+from vlbench.tasks.pixar.custom import Custom
+
+from doubles.forgeries import SIZE, box, save, write_predictions
+
+# Sorted, 1_gt comes after 10_gt, and 1 before 10.
+MASKS = {"Tp/1.jpg": "Gt/1_gt.png", "Tp/10.TIF": "Gt/10_mask.png", "Tp/CM/größe.png": "Gt/größe.bmp"}
+TRUTH = {"Au/1.jpg": (0, None)} | {image: (2, mask) for image, mask in MASKS.items()}
+
+
+@pytest.fixture
+def casia():
+    for index, (image, (_, mask)) in enumerate(TRUTH.items()):
+        save(f"CASIA1.0/{image}", Image.new("RGB", SIZE))
+        if mask:
+            save(f"CASIA1.0/{mask}", box(left=5 * index))
+        save(Path("saved", image).with_suffix(".png"), box(left=5 * index) * bool(mask))
+    return Path("CASIA1.0")
+
+
+def truth_of(path, **options):
+    root = Path("CASIA1.0").absolute()
+    return {
+        str(Path(item.path).relative_to(root)): (
+            item.label,
+            item.mask and str(Path(item.mask).relative_to(root)),
+        )
+        for item in Custom(path, **options).items()
+    }
+
+
+def touch(*names):
+    for name in names:
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).touch()
+
+
+def test_the_commands_in_the_docs_score_a_folder_as_it_is(casia, cli):
+    page = (Path(__file__).parents[3] / "docs/pixar.md").read_text(encoding="utf-8")
+    [command] = re.findall(r"vlbench (task=pixar .*dataset\.path=CASIA1\.0)$", page, re.MULTILINE)
+    code, out, err = cli(*command.split())
+    result = json.loads(Path("output/predictions/pixar/CASIA1.0.json").read_text())
+    assert (code, result["total_acc"], result["metrics"]["mean_pixel_f1"]) == (0, 1, 1)
+    assert result["metrics"]["mask_resolution"] == "native"
+    assert "mean pixel F1" in out + err and not re.search("paper's table|mapping.json", out + err)
+
+
+def test_lines_are_told_apart_by_any_folder(casia):
+    shutil.copytree(casia / "Tp/CM", casia / "Tp/Sp")
+    images = [*TRUTH, "Tp/Sp/größe.png"]
+    write_predictions(
+        {"image": f"D:\\sets/{name}", "label": 0 if "Au" in name or "Sp" in name else 2} for name in images
+    )
+    assert (
+        vlbench.evaluate("predictions", "pixar", casia, num_samples=0, **{"model.path": "saved"})["total_acc"]
+        == 0.8
+    )
+
+
+@given(
+    st.dictionaries(
+        st.text("ab1_.", min_size=1, max_size=4).map("x{}x".format),
+        st.sampled_from(["_gt", "_MASK", "", None]),
+        min_size=1,
+    )
+)
+def test_a_mask_goes_with_the_image_of_its_name(endings):
+    shutil.rmtree("set", ignore_errors=True)
+    masks = {f"{stem}.jpg": None if end is None else f"{stem}{end}.png" for stem, end in endings.items()}
+    touch(*(f"set/Tp/{name}" for name in masks), *(f"set/Gt/{name}" for name in masks.values() if name))
+    assert {
+        Path(item.path).name: item.mask and Path(item.mask).name for item in Custom("set").items()
+    } == masks
+
+
+def test_what_pairs_with_nothing_is_named_with_the_expected_name(casia):
+    (casia / "Gt/10_mask.png").rename(casia / "Gt/1O_gt.png")
+    touch(casia / "Tp/Thumbs.db", casia / "Tp/notes.txt", casia / "edges/1.png")
+    result = vlbench.evaluate("noise", "pixar", casia, num_samples=0)
+    notes = " ".join(result["notes"])
+    for part in (
+        "Gt/1O_gt.png (expected the image Tp/1O.*)",
+        "10_gt.png, 10_mask.png or 10.png",
+        "notes.txt",
+        "edges",
+    ):
+        assert part in notes
+    assert (result["counts"]["unpaired_masks"], result["counts"]["no_true_mask"]) == (1, 1)
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        (["set/Tp/a.jpg", "set/Gt/a_label.png"], r"expected as a_gt\.png.*a_label\.png"),
+        (["set/Tp/a.jpg", "set/Gt/a.png", "set/Gt/a_gt.png"], "two masks"),
+        (["set/Tp/a.jpg", "set/Gt/a.png", "set/masks/a.png"], "both Gt/ and masks/"),
+        (["set/images/a.jpg"], "no tampered images.*It has: images"),
+        (["set/mapping.json"], "dataset=pixar"),
+        ([], "does not exist"),
+    ],
+)
+def test_a_folder_that_cannot_be_paired_is_refused(files, message):
+    touch(*files)
+    with pytest.raises(UserError, match=message):
+        Custom("set").items()
+
+
+@pytest.mark.parametrize("prefix", ["./", "CASIA1.0/", "{}/CASIA1.0/"])
+def test_imdlbencos_list(casia, prefix):
+    prefix = prefix.format(Path.cwd())
+    pairs = [[prefix + image, prefix + mask if mask else "Negative"] for image, (_, mask) in TRUTH.items()]
+    save(casia / "list.json", pairs)
+    assert truth_of(casia / "list.json") == TRUTH
+    assert Custom(casia / "list.json").name == "list"
+
+
+@pytest.mark.parametrize(
+    "labels", [("0", "1"), ("0.0", "2.0"), ("Authentic", "Fake"), ("FALSE", "TRUE"), None]
+)
+def test_a_table(casia, labels):
+    rows = [
+        ["Image Path", "GT", "Label"],
+        *([image, mask or "", labels and labels[bool(mask)]] for image, (_, mask) in TRUTH.items()),
+    ]
+    Path("t.csv").write_text(
+        "".join(";".join(row if labels else row[:2]) + "\n" for row in rows), encoding="utf-8"
+    )
+    assert truth_of("t.csv", image_root=casia) == TRUTH
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ("a.png,m.png,maybe\n", "line 2: the label 'maybe'"),
+        ("a.png,m.png,1\nb.png,m.png,\n", "line 3 has no label"),
+        ("a.png,m.png,1\na.png,m.png,1\n", "is listed in .*line 2 too"),
+        ("a.png,m.png,0\nb.png,,1\n", "the other way round"),
+        ("a.png,,\n", "no mask and no label"),
+    ],
+)
+def test_a_bad_table_is_refused(rows, message):
+    Path("t.csv").write_text(f"image,mask,label\n{rows}")
+    with pytest.raises(UserError, match=message):
+        Custom("t.csv").items()
