@@ -216,7 +216,8 @@ def test_a_stopped_run_resumes_to_the_same_records_and_pictures(folder):
         evaluate(model, batch_size=1)
     model.limit = None
     resumed = evaluate(model, batch_size=1, num_samples=2)
-    assert (model.localised, resumed["run"]["resumed"]) == (["t0.png", "t1.png"], 3)
+    # An object that holds its weights must repeat a few rows before the others are taken over.
+    assert (model.localised, resumed["run"]["resumed"]) == (["t0.png", "t0.png", "t1.png"], 3)
     whole = evaluate(Doubter(), num_samples=2)
     assert resumed["run"]["records_sha256"] == whole["run"]["records_sha256"]
     pictures = [Path(f"output/{name}/pixar/sample/pixar/incor-1.jpg") for name in ("Fragile", "Doubter")]
