@@ -27,6 +27,8 @@ class Board:
     kind: Kind
     lines: Sequence[Line]
     note: str = ""
+    row_word: str = ""
+    """Of aspects and categories: what a row is."""
 
     @property
     def task(self) -> str:
@@ -40,13 +42,9 @@ class Board:
     @property
     def corner(self) -> str:
         """What the rows are."""
-        words = {
-            "ranking": self.entries[0].model_word,
-            "aspects": "aspect",
-            "categories": self.lines[0].breakdown.removeprefix("by ").partition(",")[0],
-            "datasets": self.entries[0].dataset_word,
-        }
-        return words[self.kind].capitalize()
+        entry = self.entries[0]
+        word = self.row_word or (entry.model_word if self.kind == "ranking" else entry.dataset_word)
+        return word.capitalize()
 
     def name_of(self, line: Line) -> str:
         name = line.subject if self.kind == "datasets" else line.label.removeprefix(f"{line.group} ")
@@ -110,15 +108,11 @@ def boards_of(
     for suite in suites_of(entries):
         aspects = [aspect for part in suite.means for aspect in part.means]
         own = over(suite.datasets)
+        word = suite.breakdown or "part"
+        note = suite.method or f"Each is a mean of its subsets, {explained(aspects)}."
         boards += [
             Board(own, suite.name, "ranking", rolled(suite, [suite, *suite.means]), _how(suite)),
-            Board(
-                own,
-                f"{suite.name} by aspect",
-                "aspects",
-                rolled(suite, aspects),
-                f"Each is a mean of its subsets, {explained(aspects)}.",
-            ),
+            Board(own, f"{suite.name} by {word}", "aspects", rolled(suite, aspects), note, word),
         ]
         covered |= set(suite.datasets)
     plain = [name for name, own in datasets.items() if name not in covered and len(_figures(own)) == 1]
@@ -178,7 +172,8 @@ def _dataset_boards(entries: Sequence[Entry], lines: Sequence[Line]) -> list[Boa
     for (group, breakdown), own in sections.items():
         if breakdown:
             note = f"Only the {MOST_CATEGORIES} largest are shown." * (len(own) == MOST_CATEGORIES)
-            boards.append(Board(entries, f"{subject} {breakdown}", "categories", own, note))
+            word = breakdown.removeprefix("by ").partition(",")[0]
+            boards.append(Board(entries, f"{subject} {breakdown}", "categories", own, note, word))
         elif group:
             note = f"{entry.about.terms[group]}." if group in entry.about.terms else ""
             boards.append(

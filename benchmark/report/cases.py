@@ -239,4 +239,4 @@ def _packed(column: Sequence[Hashable]) -> Any:
     places = {value: place for place, value in enumerate(dict.fromkeys(column))}
     if 2 * len(places) > len(column):
         return column
-    return {"values": list(places), "at": [places[value] for value in column]}
+    return {"values": list(places), "places": [places[value] for value in column]}

@@ -1,4 +1,4 @@
-"""A sheet as LaTeX that fits the page of the article class, with no package but booktabs.
+"""A sheet as LaTeX that fits the page of the article class.
 
 Widths are estimated from above, in points. assets/latex.js does the same for a table that is arranged on the page.
 """
@@ -39,10 +39,11 @@ ESCAPES = {
     "▽": r"$\bigtriangledown$",
     "–": "--",
 }
-_PAGE, _ONE_OF_TWO_COLUMNS, _GAP = 345, 225, 8
+_PAGE, _SHRUNK_PAGE, _ONE_OF_TWO_COLUMNS, _GAP = 345, 620, 225, 8
 _TEXT, _CHANGE, _TINY = 9, 7.6, 6.6
 _WIDEST_NAME, _WIDEST_HEADING = 110, 54
-_MOST_LINES = 36
+_PAGE_LINES, _LEAST_LINES, _LETTERS_A_LINE = 44, 20, 85
+_SHRINK = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
 
 
 def latex(sheet: Sheet) -> str:
@@ -51,35 +52,37 @@ def latex(sheet: Sheet) -> str:
     stacks = [[_inline(cell) for cell in row] for row in rows]
     if sum(_widths(stacks)) > _PAGE:
         stacks = [
-            [_stacked(cell, _WIDEST_HEADING if at else _WIDEST_NAME) for at, cell in enumerate(row)]
-            for row in rows
+            [_stacked(name, _WIDEST_NAME), *(_stacked(c, _WIDEST_HEADING) for c in cells)]
+            for name, *cells in rows
         ]
-    widths = _widths(stacks)
+    widths, legend = _widths(stacks), " ".join(sheet.legend)
+    shrinks = sheet.may_shrink and sum(widths) > _PAGE
+    room = max(_LEAST_LINES, _PAGE_LINES - len(legend) // _LETTERS_A_LINE)
     ruled = [at == 0 for block in sheet.blocks for at in range(len(block))]
-    floats: list[list[str]] = [[]]
-    for columns in _runs(widths[1:], _PAGE - widths[0]):
-        header, *body = (
-            _lines([row[0], *(row[at + 1] for at in columns)], from_below=index == 0)
-            for index, row in enumerate(stacks)
+    tabulars = []
+    for columns in _runs(widths[1:], (_SHRUNK_PAGE if shrinks else _PAGE) - widths[0]):
+        chosen = [[row[0], *(row[at + 1] for at in columns)] for row in stacks]
+        header, body = (
+            _lines(chosen[0], from_below=True),
+            [_lines(row, from_below=False) for row in chosen[1:]],
         )
-        for part in _runs([len(lines) for lines in body], _MOST_LINES - len(header)):
+        for part in _runs([len(lines) for lines in body], room - len(header)):
             lines = [line for at in part for line in [r"\midrule"] * (ruled[at] or at == part[0]) + body[at]]
-            tabular = [rf"\begin{{tabular}}{{l{'r' * len(columns)}}}", r"\toprule", *header, *lines]
-            tabular += [r"\bottomrule", r"\end{tabular}\par\medskip"]
-            if floats[-1] and len(floats[-1]) + len(tabular) > _MOST_LINES + 10:
-                floats.append([])
-            floats[-1] += tabular
-    floats[-1].append(rf"\parbox{{\linewidth}}{{\raggedright\footnotesize {_prose(' '.join(sheet.legend))}}}")
+            begin = [_SHRINK] * shrinks + [rf"\begin{{tabular}}{{l{'r' * len(columns)}}}", r"\toprule"]
+            tabulars.append(
+                [*begin, *header, *lines, r"\bottomrule", rf"\end{{tabular}}{'}' * shrinks}\par\medskip"]
+            )
+    floats = _runs([len(tabular) - 3 for tabular in tabulars], room)
     kind = "table*" if sum(widths) > _ONE_OF_TWO_COLUMNS else "table"
-    text = [r"% Needs \usepackage{booktabs}.", *(f"% {one_line(note)}" for note in sheet.notes)]
-    for index, content in enumerate(floats):
-        caption = _prose(sheet.heading + (f", part {index + 1} of {len(floats)}" if len(floats) > 1 else ""))
-        text += [
-            rf"\begin{{{kind}}}",
-            r"\centering\small\sloppy\setlength{\tabcolsep}{4pt}",
-            rf"\caption{{{caption}}}",
-        ]
-        text += [*content, rf"\end{{{kind}}}"]
+    text = [
+        rf"% Needs \usepackage{{booktabs{',graphicx' * shrinks}}}.",
+        *(f"% {one_line(n)}" for n in sheet.notes),
+    ]
+    for number, own in enumerate(floats, 1):
+        caption = _prose(sheet.heading + f", part {number} of {len(floats)}" * (len(floats) > 1))
+        text += [rf"\begin{{{kind}}}", r"\centering\small\sloppy\setlength{\tabcolsep}{4pt}"]
+        text += [rf"\caption{{{caption}}}\smallskip", *(line for at in own for line in tabulars[at])]
+        text += [rf"\parbox{{\linewidth}}{{\raggedright\footnotesize {_prose(legend)}}}", rf"\end{{{kind}}}"]
     return "\n".join(text) + "\n"
 
 

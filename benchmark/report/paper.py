@@ -138,8 +138,8 @@ def arranged(paper: Paper, choice: Choice) -> Sheet:
         *(text for column in columns for text in column.legend),
     ]
     blocks = [block for block in blocks if block]
-    return Sheet(
-        WORDS["heading"], [Cell(WORDS["corner"]), *header], blocks, list(dict.fromkeys(filter(None, legend)))
+    said = list(dict.fromkeys(filter(None, legend)))
+    return Sheet(WORDS["heading"], [Cell(WORDS["corner"]), *header], blocks, said, may_shrink=True)
     )
 
 

@@ -35,7 +35,9 @@ def comparisons(findings: Sequence[Findings]) -> list[Json]:
             "models": models,
             "base": task.base,
             "lines": [_pairs(line) for _, line in task.lines],
-            "cases": [[one["dataset"], one["source"]] for one in task.datasets if one["source"]],
+            "cases": [
+                [one["dataset"], one["source"], one["models"]] for one in task.datasets if one["source"]
+            ],
             **words_of(task.entries[0]),
         }
         for task, models in ranked
@@ -45,7 +47,8 @@ def comparisons(findings: Sequence[Findings]) -> list[Json]:
 
 def swaps(findings: Sequence[Findings], count: int) -> Iterator[Json]:
     for task in findings:
-        for (model, dataset), counts in task.swaps.items():
+        blind = {entry.model for entry in task.entries if entry.blind}
+        for (model, dataset), counts in sorted(task.swaps.items(), key=lambda pair: pair[0][0] in blind):
             yield {"task": task.task, "model": model, "dataset": dataset, "swaps": counts.worst(count)}
 
 

@@ -113,6 +113,8 @@ class References:
         else:
             keys = [mean.name, mean.label, *["", "Average"] * (mean.name == line.subject)]
         if row := self._find(model, line.subject, keys):
+            if line.percent and not 0 <= row.value <= 100:
+                raise UserError(f"{row.place}: {line.label} is a percentage, and cannot be {row.value:g}.")
             self.matched.add(row)
             return {row: 1.0}
         if mean is None:
@@ -163,14 +165,18 @@ def is_preset(result: Result, preset: str) -> bool:
     defaults, options = defaults_of("model", preset), result.run.config.get("model")
     if not (defaults and isinstance(options, dict)) or options.get("_target_") != defaults.get("_target_"):
         return False
-    return all(value == defaults.get(key, value) for key, value in options.items() if key != "name")
+    named = {key for key, value in defaults.items() if isinstance(value, str)} - {"name"}
+    return named <= options.keys() and all(
+        value == defaults.get(key, value) for key, value in options.items() if key != "name"
+    )
 
 
 def _is_whole(entry: Entry, settings: Mapping[str, str]) -> bool:
     scored, listed = entry.coverage
     limit = settings.get("max_items", "")
     wanted = min(listed, int(limit)) if limit.isdecimal() else listed
-    return entry.is_ours and scored == wanted and entry.result.run.dataset.get("pinned") is not False
+    facts = entry.result.run.dataset
+    return entry.is_ours and scored == wanted and False not in (facts.get("pinned"), facts.get("own_prompts"))
 
 
 def _has(entry: Entry, settings: Mapping[str, str]) -> bool:

@@ -7,7 +7,7 @@ from vlbench.report.comparison import Line, comparable_groups
 from vlbench.report.entries import Entry
 from vlbench.report.scores import INCOMPLETE, Basis, Score
 from vlbench.statistics import Measurement, interval_of, mean_of
-from vlbench.suites import RollUp, built_in_roll_ups
+from vlbench.suites import RollUp, built_in_roll_ups, for_task
 
 
 def suites_of(entries: Sequence[Entry]) -> list[RollUp]:
@@ -15,6 +15,7 @@ def suites_of(entries: Sequence[Entry]) -> list[RollUp]:
     carried = dict.fromkeys(suite for entry in entries for suite in entry.result.suites)
     taken = {suite.name for suite in carried}
     suites = [*carried, *(suite for suite in built_in_roll_ups() if suite.name not in taken)]
+    suites = for_task(suites, entries[0].result.task)
     present = {entry.dataset for entry in entries}
     found = [suite for suite in suites if len(suite.datasets) > 1 and present.intersection(suite.datasets)]
     return sorted(found, key=lambda suite: (-len(present.intersection(suite.datasets)), suite.name))

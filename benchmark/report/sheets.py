@@ -30,6 +30,8 @@ class Sheet:
     legend: Sequence[str]
     notes: Sequence[str] = ()
     """The runs' own, which are too long for a paper's page."""
+    may_shrink: bool = False
+    """Whether it is better made smaller than cut in two."""
 
 
 def sheet_of(board: Board) -> Sheet:

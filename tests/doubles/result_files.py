@@ -7,6 +7,8 @@ from pathlib import Path
 
 from PIL import Image
 
+from vlbench.report.builtin import defaults_of
+
 
 def rows(answers, captions=("a cat on a mat", "a cat under a mat"), root="data", each=1, start=0):
     """A record for each 1 or 0 of `answers`, with `each` rows to a photo."""
@@ -84,3 +86,8 @@ def score(model, **wanted):
 
 def page():
     return Path("output/report/index.html").read_text(encoding="utf-8")
+
+
+def preset(name, **options):
+    """The part of a result's `run` that says it is of this built-in model."""
+    return {"config": {"model": defaults_of("model", name) | options}}

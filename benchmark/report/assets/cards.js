@@ -4,7 +4,7 @@ const PAGE_SIZE = 12;
 const [RIGHT, WRONG, UNSCORED, ABSENT] = "10-.";
 
 /** A column in which values repeat holds each once. */
-const at = (column, row) => (column.at ? column.values[column.at[row]] : column[row]);
+const at = (column, row) => (column.places ? column.values[column.places[row]] : column[row]);
 const plain = (text) => text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase();
 const rowsOf = (table) => Array.from({ length: table.size }, (_, row) => row);
 /** Which pictures the report holds, by number, and why it lacks the others. */

@@ -12,7 +12,8 @@ section("compare", ["compare_", "cases_", "sort_compare"], async (tasks, isOvert
   const second = setOptions("compare_second", models.filter((model) => model !== first), rivals[0]);
   showTests(task, first, second);
 
-  const dataset = setOptions("cases_dataset", task.cases.map(([one]) => one));
+  const shared = task.cases.filter(([, , own]) => own.includes(first) && own.includes(second));
+  const dataset = setOptions("cases_dataset", shared.map(([one]) => one));
   const matches = searchFor(searchText("cases_search"));
   const source = new Map(task.cases).get(dataset);
   const [stored, table] = await Promise.all([pictures(), source && load(source)]);

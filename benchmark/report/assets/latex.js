@@ -1,8 +1,9 @@
 // The paper's table as LaTeX, laid out as latex.py lays out the files. A test holds the two equal.
 
 function latex(sheet, escapes) {
-  const [PAGE, ONE_OF_TWO_COLUMNS, GAP, TEXT, CHANGE, TINY, WIDEST_NAME, WIDEST_HEADING, MOST_LINES] =
-    [345, 225, 8, 9, 7.6, 6.6, 110, 54, 36];
+  const [PAGE, SHRUNK_PAGE, ONE_OF_TWO_COLUMNS, GAP] = [345, 620, 225, 8];
+  const [TEXT, CHANGE, TINY, WIDEST_NAME, WIDEST_HEADING] = [9, 7.6, 6.6, 110, 54];
+  const [PAGE_LINES, LEAST_LINES, LETTERS_A_LINE] = [44, 20, 85];
   const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
   const oneLine = (text) => text.replace(/[\p{Cc}\u2028\u2029]/gu, (letter) => (/\s/.test(letter) ? " " : "\ufffd"));
   const escape = (text) => [...oneLine(text)].map((letter) => escapes[letter] ?? letter).join("");
@@ -48,26 +49,25 @@ function latex(sheet, escapes) {
   const rows = [sheet.header, ...sheet.blocks.flat()];
   let stacks = rows.map((row) => row.map((cell) => inline(parts(cell, [cell.text], [cell.small]))));
   if (sum(widthsOf(stacks)) > PAGE) stacks = rows.map((row) => row.map((cell, at) => stacked(cell, at ? WIDEST_HEADING : WIDEST_NAME)));
-  const widths = widthsOf(stacks);
+  const [widths, legend] = [widthsOf(stacks), sheet.legend.join(" ")];
+  const shrinks = sum(widths) > PAGE;
+  const room = Math.max(LEAST_LINES, PAGE_LINES - Math.floor([...legend].length / LETTERS_A_LINE));
   const ruled = sheet.blocks.flatMap((block) => block.map((_, at) => at === 0));
-  const floats = [[]];
-  for (const columns of runs(widths.slice(1), PAGE - widths[0])) {
+  const tabulars = runs(widths.slice(1), SHRUNK_PAGE - widths[0]).flatMap((columns) => {
     const [header, ...body] = stacks.map((row, index) => linesOf([row[0], ...columns.map((at) => row[at + 1])], index === 0));
-    for (const part of runs(body.map((lines) => lines.length), MOST_LINES - header.length)) {
-      const tabular = [
-        `\\begin{tabular}{l${"r".repeat(columns.length)}}`, "\\toprule", ...header,
-        ...part.flatMap((at) => [...(ruled[at] || at === part[0] ? ["\\midrule"] : []), ...body[at]]),
-        "\\bottomrule", "\\end{tabular}\\par\\medskip",
-      ];
-      if (floats.at(-1).length && floats.at(-1).length + tabular.length > MOST_LINES + 10) floats.push([]);
-      floats.at(-1).push(...tabular);
-    }
-  }
-  floats.at(-1).push(`\\parbox{\\linewidth}{\\raggedright\\footnotesize ${prose(sheet.legend.join(" "))}}`);
+    return runs(body.map((lines) => lines.length), room - header.length).map((part) => [
+      ...(shrinks ? ["\\resizebox{\\ifdim\\width>\\linewidth\\linewidth\\else\\width\\fi}{!}{%"] : []),
+      `\\begin{tabular}{l${"r".repeat(columns.length)}}`, "\\toprule", ...header,
+      ...part.flatMap((at) => [...(ruled[at] || at === part[0] ? ["\\midrule"] : []), ...body[at]]),
+      "\\bottomrule", `\\end{tabular}${shrinks ? "}" : ""}\\par\\medskip`,
+    ]);
+  });
+  const floats = runs(tabulars.map((tabular) => tabular.length - 3), room);
   const kind = sum(widths) > ONE_OF_TWO_COLUMNS ? "table*" : "table";
-  return ["% Needs \\usepackage{booktabs}.", ...floats.flatMap((content, index) => [
+  return [`% Needs \\usepackage{booktabs${shrinks ? ",graphicx" : ""}}.`, ...floats.flatMap((own, index) => [
     `\\begin{${kind}}`, "\\centering\\small\\sloppy\\setlength{\\tabcolsep}{4pt}",
-    `\\caption{${prose(sheet.heading + (floats.length > 1 ? `, part ${index + 1} of ${floats.length}` : ""))}}`,
-    ...content, `\\end{${kind}}`,
+    `\\caption{${prose(sheet.heading + (floats.length > 1 ? `, part ${index + 1} of ${floats.length}` : ""))}}\\smallskip`,
+    ...own.flatMap((at) => tabulars[at]),
+    `\\parbox{\\linewidth}{\\raggedright\\footnotesize ${prose(legend)}}`, `\\end{${kind}}`,
   ]), ""].join("\n");
 }

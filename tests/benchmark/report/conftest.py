@@ -7,4 +7,4 @@ from vlbench.report import build_report
 def build(monkeypatch):
     """Build the report of `output` without its charts, which take most of the time."""
     monkeypatch.setattr("vlbench.report.page.draw_charts", lambda *_: [])
-    return lambda: build_report("output")
+    return lambda **options: build_report("output", **options)

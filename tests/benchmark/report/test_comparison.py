@@ -103,3 +103,49 @@ def test_categories(build):
     build()
     found = [(row["figure"], row["value"], row["rows"]) for row in table("itc-set-by-category")]
     assert found == [("x", "0.75", "4"), ("y", "0.5", "2")]
+
+
+@pytest.mark.parametrize(
+    ("won", "lost", "tied", "chance", "flagged"),
+    [
+        (0, 590, 683, 0.5, True),
+        (590, 0, 683, 0.5, True),
+        (10, 190, 0, 0.5, True),
+        (0, 0, 200, 0.5, False),
+        (0, 40, 360, 0.5, False),
+        (140, 60, 0, 0.5, False),
+        (0, 200, 0, 1 / 6, False),
+        (0, 0, 200, 1 / 6, False),
+    ],
+)
+def test_solved_blind_counts_ties_as_half_and_looks_below_chance(build, won, lost, tied, chance, flagged):
+    ties = [row | {"pos_score": 0.5} for row in rows("0" * tied, start=10_000)]
+    figures = {"total_acc": {"estimate": won / (won + lost + tied), "chance": chance}}
+    write("blind", "Relation_action_vg", rows("1" * won + "0" * lost) + ties, blind=True, figures=figures)
+    build()
+    assert {row["solved_blind"] for row in table()} == {str(flagged)}
+
+
+def test_other_photos_under_the_same_names_are_not_comparable(build):
+    for model, photos in {"a": "these", "b": "these", "odd": "those"}.items():
+        for dataset in ("SugarCrepe_add_att", "SugarCrepe_add_obj"):
+            write(model, dataset, rows("1110"), run={"photos_hash": photos})
+    build()
+    assert {row["not_comparable"] for row in table(model="odd")} == {"other photos under the same names"}
+    assert {(row["better"], row["worse"]) for row in table("all.paired_tests")} == {("a", "b")}
+
+
+def test_a_figure_that_is_any_number_and_better_when_lower(build):
+    for model, ranks in {"sharp": [1, 2] * 10, "vague": [7, 12] * 10}.items():
+        figure = {"estimate": sum(ranks) / 20, "label": "mean rank", "value": "at", "higher_is_better": False}
+        records = [row | {"at": rank} for row, rank in zip(rows("1" * 20), ranks, strict=True)]
+        write(
+            model, "set", records, task="ranks", total_acc=figure["estimate"], figures={"total_acc": figure}
+        )
+    build()
+    assert [(row["model"], row["rank"], row["value"]) for row in table()] == [
+        ("sharp", "1", "1.5"),
+        ("vague", "2", "9.5"),
+    ]
+    assert "sharp beats vague by 8 (95% interval 7" in page() and "mean rank ↓" in page()
+    assert "| sharp | **1.5**" in Path("output/report/tables/paper.md").read_text()

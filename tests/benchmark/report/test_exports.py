@@ -3,6 +3,7 @@ from pathlib import Path
 
 import matplotlib
 import pytest
+from matplotlib.figure import Figure
 from PIL import Image
 
 from vlbench.report import build_report
@@ -54,3 +55,21 @@ def test_charts_are_drawn_whatever_the_names_and_the_users_settings(monkeypatch)
         else:
             with Image.open(path) as chart:
                 assert (0, 114, 178) in {colour for _, colour in chart.convert("RGB").getcolors(1 << 20)}
+
+
+def test_every_export_says_that_only_some_rows_were_scored(monkeypatch):
+    written = []
+    monkeypatch.setattr(
+        Figure, "savefig", lambda *given, **_: written.append(" ".join(t.get_text() for t in given[0].texts))
+    )
+    write("a", "set", rows("1" * 52), counts={"scored": 52, "listed": 7511}, notes=["Mind the gap."])
+    write("b", "set", rows("1" * 50))
+    write("c", "set", rows("1" * 52), counts={"scored": 52, "listed": 7511})
+    build_report("output")
+    files = [path.read_text() for path in Path("output/report/tables").iterdir() if path.suffix != ".csv"]
+    assert len(files) == 4 and written
+    for text in (" ".join(text.split()).lower() for text in (*files, *written)):
+        assert "52 of 7,511 rows" in text and "part of the rows" in text and "50 rows against 52" in text
+    assert "Mind the gap." in Path("output/report/tables/itc-set.md").read_text()
+    (row,) = table(model="a")
+    assert (row["scored"], row["listed"], row["marks"]) == ("52", "7511", "part of the rows")

@@ -5,10 +5,11 @@ from pathlib import Path
 
 import pytest
 from PIL import Image
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from vlbench.report import build_report
 
+from doubles.browsers import chromium
 from doubles.result_files import rows, write, write_upstream
 
 MARKUP = '</script><img src=x onerror="alert(1)">{{7*7}}'
@@ -17,11 +18,8 @@ MODEL = "<b id=bold>__proto__"
 
 @pytest.fixture(scope="module")
 def browser():
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not chromium:
-        pytest.skip("chromium is not on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
+    with chromium() as launched:
+        yield launched
 
 
 @pytest.fixture(scope="module")
@@ -70,7 +68,8 @@ def test_the_gallerys_filters_and_search(page):
     for name in ("model", "result", "dataset"):
         page.select_option(f"#samples_{name}", "")
     page.fill("#samples_search", "creme SCRIPT")
-    expect(count).to_have_text("2 samples")
+    expect(count).to_have_text("1 row")
+    expect(cards.locator(".answer")).to_have_count(2)
     page.fill("#samples_search", "(.*")
     expect(cards).to_have_count(0)
 
@@ -111,7 +110,7 @@ def test_every_picture_and_link_is_in_the_folder(page, report):
     expect(page.locator("#zoom")).to_be_visible()
     expect(page.locator("#cases img")).to_have_count(1)
     links = page.eval_on_selector_all("a", "links => links.map(link => link.getAttribute('href'))")
-    for link in links:
+    for link in (link for link in links if not link.startswith("data:")):
         assert page.locator(link).count() == 1 if link.startswith("#") else (report / link).is_file()
 
 

@@ -12,7 +12,9 @@ from doubles.result_files import rows, score, table, write, write_upstream
 def test_the_roll_up_of_all_56_subsets(build, shared):
     with (shared / "data/vl_checklist/subsets.tsv").open() as file:
         subsets = list(csv.DictReader(file, delimiter="\t"))
-    assert sorted(find_suite("VL-CheckList").roll_ups[0].datasets) == sorted(subset["name"] for subset in subsets)
+    assert sorted(find_suite("VL-CheckList").roll_ups[0].datasets) == sorted(
+        subset["name"] for subset in subsets
+    )
     rng, tree = random.Random(0), {}
     for subset in subsets:
         accuracy = round(rng.random(), 4)
@@ -87,3 +89,26 @@ def test_many_datasets_of_ones_own_get_one_ranking(build):
         write("a", f"mine_{number}", rows("1" * number + "0" * (8 - number)))
     build()
     assert float(score("a", dataset="9 datasets")["value"]) == pytest.approx(0.5)
+
+
+def test_an_average_mixes_neither_chances_nor_the_demo(build):
+    for number in range(9):
+        answers, chance = ("1110", 1 / 2) if number < 6 else ("1000", 1 / 3)
+        figures = {"total_acc": {"estimate": answers.count("1") / 4, "chance": chance}}
+        write("a", f"mine_{number}", rows(answers), figures=figures)
+    write("a", "demo", rows("0000"))
+    build()
+    assert {row["dataset"]: float(row["value"]) for row in table(figure="Average")} == pytest.approx(
+        {"6 datasets (accuracy, chance 50.0%)": 0.75, "3 datasets (accuracy, chance 33.3%)": 0.25}
+    )
+
+
+def test_a_suite_that_the_results_carry(build):
+    suite = {"name": "mine", "parts": ["a", {"name": "rest", "parts": ["b", "c"], "by_rows": True}]}
+    for dataset, answers in {"a": "00", "b": "10", "c": "111111"}.items():
+        write("model", dataset, rows(answers), suites=[suite])
+    build()
+    assert {row["figure"]: float(row["value"]) for row in table("itc-mine")} == {
+        "Average": 7 / 16,
+        "Rest": 7 / 8,
+    }
