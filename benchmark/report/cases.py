@@ -54,11 +54,11 @@ class Cases:
                 by_key.setdefault((key, photos), {})[one.entry] = record
         if not (rows := list(by_key.values())):
             return None
-        judges = [one.entry for one in results if not one.entry.blind] or [one.entry for one in results]
+        sighted = [one.entry for one in results if not one.entry.blind] or [one.entry for one in results]
         tiers = []
         for row in rows:
-            verdicts = [row[entry]["result"] for entry in judges if entry in row]
-            if set(verdicts) == {"incorrect"} and len(verdicts) >= min(2, len(judges)):
+            verdicts = [row[entry]["result"] for entry in sighted if entry in row]
+            if set(verdicts) == {"incorrect"} and len(verdicts) >= min(2, len(sighted)):
                 tiers.append(_HARD)
             else:
                 tiers.append(_DISPUTED if {"correct", "incorrect"} <= set(verdicts) else _REST)

@@ -28,9 +28,7 @@ def legend_of(board: Board) -> list[str]:
         board.note,
         PERCENT * any(line.percent for line in lines),
         INTERVALS * any(score.interval is not None for line in lines for score in line.scores.values()),
-        BASE.format(base)
-        if base
-        else (BOLD if not lines[0].base else "Bold: the best.") * any(line.leaders for line in lines),
+        BASE.format(base) if base else BOLD * any(line.leaders for line in lines),
         LOWER * any(not line.higher_is_better for line in lines),
         *(mark.legend for mark in board.marks),
         *apart(lines),

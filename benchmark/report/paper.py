@@ -140,7 +140,6 @@ def arranged(paper: Paper, choice: Choice) -> Sheet:
     blocks = [block for block in blocks if block]
     said = list(dict.fromkeys(filter(None, legend)))
     return Sheet(WORDS["heading"], [Cell(WORDS["corner"]), *header], blocks, said, may_shrink=True)
-    )
 
 
 def _cells(column: Column, choice: Choice) -> dict[str, Cell]:

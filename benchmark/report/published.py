@@ -96,7 +96,7 @@ class References:
             matching = [name for name in line.scores if self._matches(name, line, list(parts))]
             if set(matching) & set(line.groups[0]):
                 references.append(Reference(model, value, source))
-            else:
+            elif INCOMPLETE not in line.main.marks:
                 withheld += parts
             remarks += [
                 f"{name} scores {points(line, line.scores[name].value)}, far from the {points(line, value)} "

@@ -47,7 +47,9 @@ def roll_up(suite: RollUp, mean: RollUp, headlines: Mapping[str, Line]) -> Line 
         label="Average" if mean is suite else mean.label,
         scores=scores,
         chance=chances.pop() if len(chances) == 1 else None,
+        base=next((line.base for line in lines.values() if line.base), None),
         baselines={},
+        withheld="",
         references=(),
         remarks=(),
     )

@@ -56,7 +56,7 @@ def lines_of(results: Sequence[Scored], numbers: ImageNumbers, base: str | None 
             percent=all(one.entry.figures.get(name, figure).percent for one in results),
             group=_group(name, results),
             baselines=_baselines(name, pattern),
-            base=base,
+            base=base if base in scored else None,
         )
         for name, figure in figures.items()
     ]

@@ -165,7 +165,7 @@ def _follows(values: Sequence[Label], causes: Sequence[Label]) -> bool:
 
 
 def _pattern(names: Sequence[str]) -> str:
-    """What the names share, with a star for what differs: `clip_epoch_*`."""
+    """What the names share, with a star for what differs: `run_epoch_*`."""
     pieces = [_NUMBER.split(name) for name in names]
     if len({tuple(own[::2]) for own in pieces}) == 1:
         return "".join(column[0] if len(set(column)) == 1 else "*" for column in zip(*pieces, strict=True))

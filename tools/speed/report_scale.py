@@ -1,13 +1,16 @@
-"""Time the report on 10 models by VL-CheckList's 56 subsets, of 1,000 made-up rows each.
+"""Time the report on 10 models by VL-CheckList's 56 subsets, of 1,000 made-up rows each, and weigh its folder.
 
-python tools/speed/report_scale.py [--keep DIR]
+python tools/speed/report_scale.py [--models 10] [--datasets 56] [--rows 1000] [--baseline PYTHON] [--keep DIR]
 """
 
 import argparse
 import hashlib
 import json
+import os
 import random
 import shutil
+import subprocess
+import sys
 import tempfile
 import time
 from dataclasses import asdict
@@ -19,16 +22,15 @@ from playwright.sync_api import sync_playwright
 from skimage import data
 
 from vlbench.interfaces.task import Figure, Json
-from vlbench.report import build_report
 from vlbench.statistics import estimate
 from vlbench.suites import find_suite
 
-MODELS, ROWS, PHOTOS, SAMPLES = 10, 1000, 2000, 5
+PHOTOS, SAMPLES = 2000, 5
 NOUNS = ["man", "woman", "dog", "cat", "horse", "table", "chair", "car", "tree", "cup", "plate", "window"]
 WORDS = ["on", "under", "near", "behind", "above", "beside", "holding", "watching", "facing", "inside"]
 
 
-def make_results(output: Path) -> None:
+def make_results(output: Path, models: int, datasets: int, size: int) -> None:
     rng = random.Random(0)
     buffer = BytesIO()
     Image.fromarray(data.coffee()).save(buffer, "JPEG", quality=92)
@@ -36,11 +38,12 @@ def make_results(output: Path) -> None:
     photos = [output / ".photos" / f"{number}.jpg" for number in range(PHOTOS)]
     photos[0].parent.mkdir(parents=True)
     for photo in photos:
-        photo.write_bytes(picture)
-    for dataset in find_suite("VL-CheckList").roll_ups[0].datasets:
+        # Bytes after its end make each another file, which the report must store by itself.
+        photo.write_bytes(picture + photo.name.encode())
+    for dataset in find_suite("VL-CheckList").roll_ups[0].datasets[:datasets]:
         ease = rng.uniform(0.1, 1.2)
-        rows = [(make_row(number, rng.choice(photos), rng), rng.gauss(ease, 1)) for number in range(ROWS)]
-        for model in range(MODELS):
+        rows = [(make_row(number, rng.choice(photos), rng), rng.gauss(ease, 1)) for number in range(size)]
+        for model in range(models):
             skill = model / 12 + rng.gauss(0, 0.15)
             records = [scored(row, margin + rng.gauss(skill, 1)) for row, margin in rows]
             write_result(output / f"model_{model}" / "itc", dataset, records, picture)
@@ -81,36 +84,51 @@ def write_result(folder: Path, dataset: str, records: list[Json], picture: bytes
 
 
 def time_page(index: Path, chromium: str) -> None:
+    idle = "!document.querySelector('[aria-busy=true]')"
     with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=chromium).new_page()
+        switches = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"]
+        page = playwright.chromium.launch(executable_path=chromium, args=switches).new_page()
+        page.set_default_timeout(120_000)
         start = time.perf_counter()
         page.goto(index.absolute().as_uri())
         print(f"tables on screen: {time.perf_counter() - start:.2f} s")
-        for ready in ("#samples_list .case", "#cases_list .case", "#swaps_table mark"):
-            page.wait_for_selector(ready, state="attached")
+        page.wait_for_function(idle)
         print(f"every section ready: {time.perf_counter() - start:.2f} s")
-        start = time.perf_counter()
-        page.fill("#samples_search", "dog under")
-        print(f"a search of all samples: {time.perf_counter() - start:.2f} s")
+        for which, words in {"the first": "dog under", "a further": "cat near"}.items():
+            start = time.perf_counter()
+            page.fill("#samples_search", words)
+            page.wait_for_function(idle)
+            found = page.inner_text("#samples [role=status]")
+            print(f"{which} search of all records: {time.perf_counter() - start:.2f} s, {found}")
+
+
+def time_build(name: str, python: str, output: Path) -> None:
+    shutil.rmtree(output / "report", ignore_errors=True)
+    start, before = time.perf_counter(), os.times().children_user
+    subprocess.run([python, "-m", "vlbench", "report", output], check=True, stdout=subprocess.DEVNULL)
+    seconds, cpu = time.perf_counter() - start, os.times().children_user - before
+    size = sum(path.stat().st_size for path in (output / "report").rglob("*"))
+    print(f"{name}: built in {seconds:.1f} s ({cpu:.1f} s of CPU); folder {size / 1e6:.0f} MB")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    for name, default in {"models": 10, "datasets": 56, "rows": 1000}.items():
+        parser.add_argument(f"--{name}", type=int, default=default)
+    parser.add_argument("--baseline", metavar="PYTHON", help="also build with this Python's vlbench")
     parser.add_argument(
         "--keep", type=Path, help="keep the results and the report in this folder, or reuse it"
     )
-    keep = parser.parse_args().keep
+    options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        output = keep or Path(scratch)
+        output = (options.keep or Path(scratch)).absolute()
         if not (output / ".photos").is_dir():
-            make_results(output)
-        start = time.perf_counter()
-        index = build_report(output)
-        print(f"build: {time.perf_counter() - start:.1f} s")
-        size = sum(path.stat().st_size for path in index.parent.rglob("*"))
-        print(f"page: {index.stat().st_size / 1e6:.2f} MB; folder: {size / 1e6:.0f} MB")
+            make_results(output, options.models, options.datasets, options.rows)
+        if options.baseline:
+            time_build("baseline", options.baseline, output)
+        time_build("this version", sys.executable, output)
         if chromium := shutil.which("chromium") or shutil.which("chromium-browser"):
-            time_page(index, chromium)
+            time_page(output / "report/index.html", chromium)
         else:
             print("The page is not timed, since chromium is not on PATH.")
 

@@ -27,7 +27,7 @@ section("paper", ["paper_"], (data) => {
   byId("paper_latex").href = `data:application/x-tex;charset=utf-8,${encodeURIComponent(source.toWellFormed())}`;
   const quoted = (text) => (/^[\w./=-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`);
   byId("paper_command").value = [
-    "vlbench report", ...(rows.get(chosen.base) === "" ? [`--base=${chosen.base}`] : []),
+    "vlbench report", ...(chosen.base && !rows.get(chosen.base).endsWith("seeds") ? [`--base=${chosen.base}`] : []),
     ...chosen.rows.map((key) => `--row=${key}`), ...chosen.columns.map((key) => `--column=${key}`),
     ...[...chosen.names].map(([key, name]) => `--name=${key}=${name}`),
   ].map((word, index) => (index ? quoted(word) : word)).join(" ");

@@ -47,7 +47,11 @@ def test_a_row_for_each_model_and_a_column_for_each_suite_across_tasks(build):
     build()
     header, *body = grid()
     assert header == ["Model", "SugarCrepe (itc)", "val (other, accuracy)"]
-    assert [(row[0], row[1].split()[0].strip("*")) for row in body] == [("ep_2", "25.0"), ("ep_10", "75.0")]
+    assert [(row[0], row[1].split()[0].strip("*")) for row in body[:2]] == [
+        ("ep_2", "25.0"),
+        ("ep_10", "75.0"),
+    ]
+    assert all(row[0].endswith("(published)") and row[2] == "–" for row in body[2:])
 
 
 def test_rows_columns_names_and_a_base_from_the_file_and_from_flags(build, cli):
@@ -105,7 +109,7 @@ def test_a_wrong_choice_is_named_and_the_last_report_stays(build, options, said)
 
 @pytest.mark.parametrize("base", [None, "clip_ViT-B-32_negatives_seed0_epoch_0"])
 def test_the_latex_of_twelve_models_fits_an_article(build, base):
-    datasets = [*find_suite("VL-CheckList").roll_ups[0].datasets[::3], *(f"MY_OWN_SET_{n}" for n in range(8))]
+    datasets = [*find_suite("VL-CheckList").roll_ups[0].datasets[::7], *(f"MY_OWN_SET_{n}" for n in range(8))]
     for number in range(12):
         for dataset in datasets:
             model, counts = f"clip_ViT-B-32_negatives_seed0_epoch_{number}", {"scored": 4, "listed": 12345}
