@@ -125,7 +125,7 @@ def _first_cell(grid: Grid, concealer: Concealer) -> tuple[Json, list[str]]:
         except UserError as error:
             errors.append(error.with_traceback(None))
             continue
-        lines = launching.hydra_lines(draft.overrides, concealer)
+        lines = concealer.lines(draft.overrides)
         if str(config["output_dir"]).startswith("~"):  # Hydra would make a folder named '~' for its logs.
             home = grid.composer.parse([f"output_dir={Path(config['output_dir']).expanduser()}"])
             lines.append(str(home[0].values[0].input_line))

@@ -16,7 +16,16 @@ from vlbench.interfaces.task import Json
 from vlbench.secrets import without_secrets
 from vlbench.suites import Suite, find_suite
 
-LOADING_KEYS = ("model", "precision", "device", "devices", "batch_size", "cache_dir")
+LOADING_KEYS = (
+    "model",
+    "precision",
+    "device",
+    "devices",
+    "batch_size",
+    "cache_dir",
+    "workers",
+    "image_memory",
+)
 """A change in one of these loads the model again."""
 
 

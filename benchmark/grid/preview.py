@@ -1,4 +1,4 @@
-"""`dry_run=true`: what a grid would do. Nothing is scored or written, and no weights are loaded."""
+"""`dry_run=true`: what a grid would do. Nothing is scored, and no weights are loaded."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -17,11 +17,13 @@ from vlbench.run.plan import finished_result
 from vlbench.run.publish import is_fresh
 
 _UNCHECKED = "finished?"
+_UNFETCHED = "to fetch"
 _STATES = {
     "to run": "to run",
     "finished": "finished",
     "to redraw": "finished but for their samples or labels",
     _UNCHECKED: "with a result that a run may keep",
+    _UNFETCHED: "to run once their data is fetched",
     "skipped": "skipped",
     "failed": "that cannot run",
 }
@@ -43,7 +45,7 @@ class _Findings:
 
 
 def preview(plan: Plan, points: Sequence[Point]) -> int:
-    """Returns the exit status, which is 1 if a cell cannot run."""
+    """Returns the exit status, which is 1 if a cell cannot run, for another reason than a download."""
     if len(points) > 1:
         terminal.err().print(f"Planning {len(points):,} cells.")
     found = _Findings()
@@ -63,7 +65,13 @@ def _inspect(plan: Plan, entry: Entry, outline: Outline, found: _Findings) -> No
         found.weights[entry.model] = list(plan.session.engine(config).model.downloads())
     if entry.data not in found.lacking:
         found.lacking[entry.data] = _lacking(outline.dataset, found.folders)
-    entry.rows = plan.rows(entry, outline)
+    try:
+        entry.rows = plan.rows(entry, outline)
+    except UserError:
+        if not found.lacking[entry.data]:
+            raise
+        found.states[entry.number] = _UNFETCHED
+        return
     has_result = not outline.settings.overwrite and outline.output(entry).result.exists()
     state = _UNCHECKED if has_result else "to run"
     if light:
@@ -112,6 +120,8 @@ def _print_table(entries: Sequence[Entry], states: Sequence[str], found: _Findin
     for entry, state in zip(entries, states, strict=True):
         if entry.outcome:
             rows.append((*entry.names, _word(state), (entry.outcome.detail.splitlines() or [""])[-1]))
+        elif state == _UNFETCHED:
+            rows.append((*entry.names, state, ""))
         else:
             calls = [f"{found.calls.get(entry.number, 0):,}"] * paid
             rows.append((*entry.names, state, f"{entry.rows:,}", f"{found.images[entry.data]:,}", *calls))
@@ -142,7 +152,7 @@ def _summary(plan: Plan, states: Sequence[str], found: _Findings) -> list[str]:
             f"Not built, since a wrapper without a `load` method may load its weights in its constructor: "
             f"{', '.join(unbuilt)}. Only a run can tell what it downloads or pays, and whether its results stand."
         )
-    return [*lines, "This was a dry run: nothing was scored or written."]
+    return [*lines, "This was a dry run: nothing was scored."]
 
 
 def _word(state: str) -> str:

@@ -32,6 +32,9 @@ class Concealer:
     def __init__(self) -> None:
         self._variables: dict[str, str] = {}
 
+    def lines(self, overrides: Sequence[Override | None]) -> list[str]:
+        return [self.line(override) for override in overrides if override]
+
     def line(self, override: Override) -> str:
         value = override.value()
         if override.is_sweep_override() or without_secrets(value, override.key_or_group) == value:

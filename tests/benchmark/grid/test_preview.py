@@ -27,7 +27,7 @@ def test_a_dry_run_shows_what_is_left_and_touches_nothing(run):
 
 def test_a_dry_run_names_what_must_be_downloaded(cli, shared):
     code, out, _ = cli("model=blind_length", "dataset=SugarCrepe_add_att", "dry_run=true")
-    assert (code, "To download: SugarCrepe_add_att (not fetched)" in out) == (1, True)
+    assert (code, "To download: SugarCrepe_add_att (not fetched)" in out) == (0, True)
     code, out, _ = cli(
         "model=blind_length", "dataset=SugarCrepe_add_att", "dry_run=true", f"data_root={shared}/data"
     )
