@@ -2,7 +2,6 @@
 
 import argparse
 import os
-from collections.abc import Sequence
 from pathlib import Path
 
 from hydra.types import RunMode
@@ -17,8 +16,9 @@ from vlbench.composer.overrides import single
 from vlbench.errors import UserError
 from vlbench.grid import launching
 from vlbench.grid.cells import Grid, loads
+from vlbench.grid.claims import Claims
 from vlbench.grid.entries import builds_lightly, is_built_in
-from vlbench.grid.names import Claims, Names
+from vlbench.grid.names import Names
 from vlbench.grid.outcomes import Outcome
 from vlbench.grid.plan import Plan
 from vlbench.grid.preview import preview
@@ -63,12 +63,13 @@ def _parser() -> argparse.ArgumentParser:
 
 def _command(options: argparse.Namespace, session: Session, concealer: Concealer) -> int:
     grid, sweep, own_sweeper = _grid(options)
+    grid.refuse_unused_options()
     if options.cfg or options.info:
         showing.show(grid, options)
         return 0
     config, lines = _first_cell(grid, concealer)
     if Settings.from_config(config).dry_run:
-        return preview(_plan(grid, session), grid.points())
+        return preview(_plan(grid, session, Names(grid.axes)), grid.points())
     output_dir = Path(str(config["output_dir"])).expanduser()
     try:
         if own_sweeper:
@@ -133,13 +134,13 @@ def _first_cell(grid: Grid, concealer: Concealer) -> tuple[Json, list[str]]:
     raise errors[0]
 
 
-def _plan(grid: Grid, session: Session) -> Plan:
-    return Plan(grid.composer, session, Names(grid.axes), grid.suites, Claims())
+def _plan(grid: Grid, session: Session, names: Names) -> Plan:
+    return Plan(grid.composer, session, names, grid.suites, Claims())
 
 
 def _run(
     grid: Grid, session: Session, concealer: Concealer, sweep: bool, config: Json, lines: list[str]
-) -> Sequence[Outcome]:
+) -> list[Outcome]:
     if (job_per := config.get("job_per", "cell")) not in ("cell", "model"):
         raise UserError(f"job_per must be cell or model, not {job_per!r}.")
     points = grid.points()
@@ -147,7 +148,8 @@ def _run(
         terminal.err().print(f"Planning {len(points):,} cells.")
     whole = grid.composer.whole(lines)
     by_hydra = launching.needs_hydra(whole)
-    plan = _plan(grid, session)
+    names = Names(grid.axes, reserve=True)
+    plan = _plan(grid, session, names)
     if len(points) > 1 or (sweep and by_hydra):
         plan.add(points, plan.inspector(builds_lightly if by_hydra else is_built_in, here=not by_hydra))
         announce(plan)
@@ -161,4 +163,5 @@ def _run(
         folder = Path(whole.hydra.sweep.dir if sweep else whole.hydra.run.dir)
         write_record(folder, config, launching.arguments(grid, concealer) if sweep else lines)
         run_plan(plan, sweep, alone=len(points) == 1)
+    names.release()
     return [entry.outcome for entry in plan.entries if entry.outcome]

@@ -6,7 +6,6 @@ from typing import Any
 from omegaconf import OmegaConf
 
 from vlbench import terminal
-from vlbench.composer.errors import AbsentKeyError
 from vlbench.errors import UserError
 from vlbench.grid.cells import Grid
 from vlbench.interfaces.task import Json
@@ -16,10 +15,6 @@ def show(grid: Grid, options: argparse.Namespace) -> None:
     """`--cfg job` gives a YAML document for each cell. Hydra's own node and `--info` are those of the first."""
     composer = grid.composer
     drafts = [(point, point.draft(composer)) for point in grid.points(sample=True)]
-    used = {override.key_or_group for _, draft in drafts for override in draft.overrides if override}
-    for axis in grid.axes:
-        if axis.key.startswith("task.") and axis.key not in used:
-            raise AbsentKeyError(axis.key, drafts[0][1].config["task"])
     if options.info:
         composer.hydra.show_info(options.info, composer.config_name, drafts[0][1].lines)
     elif options.cfg != "job":

@@ -139,7 +139,7 @@ class Composer:
     def _hydra_node(self, draft: Draft, number: int) -> Iterator[None]:
         """Lets `${hydra:...}` be resolved."""
         holder = HydraConfig.instance()
-        before = holder.cfg
+        before: Any = holder.cfg
         if "${hydra:" in repr(draft.config):
             whole = self.whole(draft.lines)
             whole.hydra.job.num = whole.hydra.job.id = number

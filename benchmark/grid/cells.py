@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
@@ -10,6 +11,7 @@ from hydra.core.override_parser.types import IntervalSweep, Override
 
 from vlbench import catalog
 from vlbench.composer import Composer, Draft
+from vlbench.composer.errors import AbsentKeyError
 from vlbench.composer.overrides import Axis, typed, with_value
 from vlbench.errors import UserError
 from vlbench.interfaces.task import Json
@@ -40,7 +42,7 @@ class Point:
     suite: str | None = None
 
     def draft(self, composer: Composer) -> Draft:
-        """An option of a task applies to the tasks that have it. `Grid` sees to it that one does."""
+        """An option of a task applies to the tasks that have it. See `Grid.refuse_unused_options`."""
         return composer.draft(self.overrides, self.values, optional="task")
 
     def config(self, composer: Composer, number: int = 0, draft: Draft | None = None) -> Json:
@@ -98,6 +100,20 @@ class Grid:
             for last in product(*(axis.values for axis in others))
         ]
 
+    def refuse_unused_options(self) -> None:
+        """A `task.KEY` may be absent from some of the tasks, but not from all."""
+        unused = {axis.key for axis in self.axes if axis.key.startswith("task.")}
+        options: Json | None = None
+        for point in self.points(sample=True) if unused else ():
+            with suppress(UserError):  # The plan reports it for this cell.
+                draft = point.draft(self.composer)
+                unused -= {override.key_or_group for override in draft.overrides if override}
+                options = draft.config["task"]
+            if not unused:
+                return
+        if options is not None:
+            raise AbsentKeyError(min(unused), options)
+
     def _data(self, chosen: dict[str, tuple[Override, ...]]) -> Iterator[Point]:
         typed_keys = {axis.key for axis in self.axes}
         for suite in self.suites:
@@ -107,7 +123,7 @@ class Grid:
                 for task in chosen.get("task") or [self.composer.choice("task", cell.task)]:
                     yield Point((task, dataset), values, (), suite_reference(suite))
         for dataset in chosen.get("dataset", ()):
-            for tasks in [(task,) for task in chosen.get("task", ())] or [()]:
+            for tasks in product(*(values for key, values in chosen.items() if key == "task")):
                 yield Point((*tasks, dataset), {}, ())
 
 

@@ -14,8 +14,9 @@ from vlbench.composer import Composer
 from vlbench.composer.overrides import Axis
 from vlbench.files import replacing, to_json
 from vlbench.grid.cells import Grid, Point
+from vlbench.grid.claims import Claims
 from vlbench.grid.entries import Entry
-from vlbench.grid.names import Claims, Names
+from vlbench.grid.names import Names
 from vlbench.grid.outcomes import Outcome
 from vlbench.grid.plan import Plan
 from vlbench.grid.record import Concealer, write_record
@@ -109,6 +110,6 @@ def _stored(entry: Entry, concealer: Concealer) -> dict[str, Any]:
 def _entry(composer: Composer, stored: dict[str, Any]) -> Entry:
     lines, values, swept, suite = stored["point"]
     point = Point(tuple(axis.values[0] for axis in composer.parse(lines)), values, tuple(swept), suite)
-    tuples = {name: tuple(stored[name]) for name in ("names", "suffixes")}
-    keys = {name: bytes.fromhex(stored[name]) for name in ("model", "data")}
-    return Entry(**stored | tuples | keys | {"point": point})
+    fields: dict[str, Any] = {name: tuple(stored[name]) for name in ("names", "suffixes")}
+    fields |= {name: bytes.fromhex(stored[name]) for name in ("model", "data")}
+    return Entry(**{**stored, **fields, "point": point})

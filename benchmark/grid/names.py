@@ -12,7 +12,6 @@ from hydra.core.override_parser.types import Override
 
 from vlbench.composer import Draft
 from vlbench.composer.overrides import Axis, typed, with_value
-from vlbench.errors import UserError
 from vlbench.interfaces.task import Json
 from vlbench.results.layout import file_name
 from vlbench.secrets import without_secrets
@@ -23,9 +22,14 @@ _MOST_PARTS = 4
 
 
 class Names:
-    """`axes` are in the order in which their values appear in a name."""
+    """`axes` are in the order in which their values appear in a name.
 
-    def __init__(self, axes: Sequence[Axis]) -> None:
+    With `reserve`, a folder is kept from other sweeps that start before it holds a result, until `release`.
+    """
+
+    def __init__(self, axes: Sequence[Axis], reserve: bool = False) -> None:
+        self._reserve = reserve
+        self._reserved: list[Path] = []
         self._axes = {axis.key: axis for axis in axes if axis.swept and axis.key not in _NAMING_KEYS}
         self._labels: dict[tuple[str, str], list[str]] = {}
         self._levels: dict[tuple[str, bool], int | None] = {}
@@ -53,6 +57,23 @@ class Names:
             self._chosen[mine] = self._free(output_dir, name, choices, config, keys, mine)
         return self._chosen[mine]
 
+    def release(self) -> None:
+        for marker in self._reserved:
+            marker.unlink(missing_ok=True)
+
+    def _may_have(self, folder: Path, owner: str) -> bool:
+        """Whether no other sweep has reserved the folder for other values."""
+        marker = folder.parent / ".locks" / f"{key_of(folder.name.lower()).hex()}.name"
+        with suppress(OSError):
+            if self._reserve:
+                marker.parent.mkdir(parents=True, exist_ok=True)
+                with suppress(FileExistsError), marker.open("x") as file:
+                    file.write(owner)
+            if marker.read_text() not in (owner, ""):
+                return False
+            self._reserved.append(marker)
+        return True
+
     def _free(
         self,
         output_dir: Path,
@@ -70,11 +91,16 @@ class Names:
                 continue
             stored = _stored_config(folder)
             if stored is not None and all(_same(_at(stored, key), _at(config, key)) for key in keys):
-                free = [suffix]
+                chosen = suffix
                 break
             if stored is None and len(suffix) >= len(suffixes[0]):
                 free.append(suffix)
-        chosen = free[0] if free else suffixes[0]
+        else:
+            owner = key_of(*mine[3:]).hex()
+            usable = (
+                suffix for suffix in free if self._may_have(output_dir / file_name(name + suffix), owner)
+            )
+            chosen = next(usable, suffixes[0])
         self._taken[str(output_dir / file_name(name + chosen)).lower()] = mine
         return chosen
 
@@ -101,30 +127,6 @@ class Names:
         return [
             f"_{axis.key.rpartition('.')[2]}-{label}" for label in dict.fromkeys([labels[level], *labels])
         ]
-
-
-class Claims:
-    """No two cells of a sweep share a path, even on a file system that ignores case.
-
-    Jobs in other processes see each other's claims through `folder`.
-    """
-
-    def __init__(self, folder: Path | None = None) -> None:
-        self._folder = folder
-        self._claims: dict[bytes, str] = {}
-
-    def add(self, result: Path, cell: str) -> None:
-        key = key_of(str(result).lower())
-        owner = self._claims.setdefault(key, cell)
-        if self._folder is not None:
-            self._folder.mkdir(parents=True, exist_ok=True)
-            with suppress(FileExistsError), (self._folder / key.hex()).open("x") as file:
-                file.write(cell)
-            owner = (self._folder / key.hex()).read_text()  # A cluster may start the same job again.
-        if owner != cell:
-            raise UserError(
-                f"Another cell of this sweep writes {result}. Give each model and dataset its own name."
-            )
 
 
 def _level(axis: Axis, as_text: bool) -> int | None:

@@ -8,12 +8,12 @@ from typing import Any
 
 from vlbench import catalog, terminal
 from vlbench.composer import Composer, Draft
-from vlbench.composer.errors import AbsentKeyError
 from vlbench.config import arguments_of, target_of
 from vlbench.errors import ImageError, MismatchError, UserError
 from vlbench.grid.cells import LOADING_KEYS, Point
+from vlbench.grid.claims import Claims
 from vlbench.grid.entries import Entry, Outline, is_built_in
-from vlbench.grid.names import Claims, Names
+from vlbench.grid.names import Names
 from vlbench.grid.outcomes import CellNames, Outcome
 from vlbench.interfaces.model import Model
 from vlbench.interfaces.task import Json
@@ -35,6 +35,8 @@ class Plan:
         self._rows: dict[tuple[bytes, bool], int | UserError] = {}
         self.narrowed: dict[str, set[str]] = {}
         """For each `task.KEY` that some of the tasks lack, the tasks that have it."""
+        self.unchecked = 0
+        """How many pending cells have a result that only their wrapper can vouch for."""
         self._names, self._claims = names, claims
         self._checked: set[tuple[bytes, str]] = set()
         self._broken: dict[bytes, UserError] = {}
@@ -70,9 +72,6 @@ class Plan:
                     entry.outcome = Outcome.of_error(entry.names, error)
                 self.entries.append(entry)
         self.narrowed = {key: taken.get(key, set()) for key in self.narrowed}
-        for key, tasks in self.narrowed.items():
-            if not tasks:
-                raise AbsentKeyError(key, self.entries[0].point.draft(self.composer).config["task"])
 
     def inspector(self, may_build: Callable[[Any], bool], here: bool) -> Callable[[Entry, Outline], None]:
         """Finds missing data and, of the wrappers that it `may_build`, missing weights or keys and finished cells.
@@ -86,6 +85,8 @@ class Plan:
                 entry.rows = self.rows(entry, outline)
                 if build:
                     self._ask_model(entry, outline)
+                elif not outline.settings.overwrite:
+                    self.unchecked += outline.output(entry).result.exists()
             except UserError as error:
                 # Only the object knows for sure whether it reads photos.
                 if isinstance(error, MismatchError) or (

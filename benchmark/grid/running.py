@@ -25,7 +25,12 @@ def announce(plan: Plan) -> None:
         console.print(remark)
     finished = sum(entry.outcome is not None and entry.outcome.headline is not None for entry in plan.entries)
     pending = len(plan.pending)
-    counts = {"finished": finished, "cannot run": len(plan.entries) - finished - pending, "to go": pending}
+    counts = {
+        "finished": finished,
+        "cannot run": len(plan.entries) - finished - pending,
+        "with a result to check": plan.unchecked,
+        "to go": pending - plan.unchecked,
+    }
     console.print(f"Plan: {', '.join(f'{count:,} {words}' for words, count in counts.items() if count)}.")
 
 

@@ -87,7 +87,7 @@ def load_records(
             columns={name: f"record.{name}" for name in _NAMES}
         )
         parts.append((stored, records))
-    fields = list(dict.fromkeys([*_NAMES, *(column for _, records in parts for column in records)]))
+    fields = list(dict.fromkeys([*_NAMES, *(column for _, records in parts for column in map(str, records))]))
     frames = [records.assign(**_labels(stored, fields), **_names(stored)) for stored, records in parts]
     whole = pandas.concat(frames, ignore_index=True) if frames else pandas.DataFrame(columns=fields)
     return whole[list(dict.fromkeys([*fields, *whole.columns]))]

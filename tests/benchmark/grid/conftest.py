@@ -1,6 +1,7 @@
 import pytest
 
 from doubles import grids
+from doubles.judge_server import server  # noqa: F401
 
 
 @pytest.fixture

@@ -50,8 +50,7 @@ def test_every_problem_is_reported_before_anything_is_scored(run):
     ]
 
 
-def test_a_judges_absent_key_is_reported_in_the_plan(run, monkeypatch):
-    monkeypatch.delenv("OPENAI_API_KEY", raising=False)
+def test_a_judges_absent_key_is_reported_in_the_plan(run, server):
     sweep = ["model=blind_length,openai", "task=itc,diagram", "dataset=demo"]
     code, _, err = run(*sweep, data=())
     assert (code, "OPENAI_API_KEY" in err[: err.index("Plan: ")], folders()) == (1, True, ["blind_length"])
@@ -106,6 +105,17 @@ def test_checkpoints_keep_their_folders_from_sweep_to_sweep(run):
     assert folders() == [f"trained_checkpoint-{name}.pt" for name in names]
     labels = runs.result("trained_checkpoint-seed1-epoch_10.pt")["run"]["labels"]
     assert (labels["step"], labels["seed"]) == (10, 1)
+
+
+def test_two_sweeps_that_start_together_do_not_share_a_folder(run, monkeypatch):
+    grids.write_checkpoints("seed0/last.pt", "seed1/last.pt")
+    first, second = (["model=trained", f"model.checkpoint=glob(seed{seed}/*)"] for seed in (0, 1))
+    with monkeypatch.context() as patch:
+        patch.setenv("TOY_FAULT", "interrupt:1")
+        assert run(*first)[0] == 130
+    assert (run(*second)[0], run(*first)[0]) == (0, 0)
+    names = ["trained_checkpoint-last.pt", "trained_checkpoint-seed1-last.pt"]
+    assert [runs.result(name)["run"]["fingerprint"] for name in names] == ["seed0/last.pt", "seed1/last.pt"]
 
 
 def test_swept_values_become_labels_and_names_as_they_were_typed(run):

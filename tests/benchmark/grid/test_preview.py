@@ -1,6 +1,7 @@
 from pathlib import Path
 
 from doubles import runs, toys
+from doubles.judge_server import KEY
 
 
 def cells(out):
@@ -32,3 +33,16 @@ def test_a_dry_run_names_what_must_be_downloaded(cli, shared):
         "model=blind_length", "dataset=SugarCrepe_add_att", "dry_run=true", f"data_root={shared}/data"
     )
     assert (code, "To score: 692 rows" in out, " photos)" in out) == (0, True, True)
+
+
+def test_a_dry_run_counts_the_calls_that_a_run_then_pays_for(run, server, monkeypatch):
+    def dry(*more):
+        return run(*judge, "dry_run=true", *more, data=())[1]
+
+    judge = ["model=openai", f"model.base_url={server.url}", "task=diagram"]
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    before = dry("max_items=1")
+    assert (server.calls, run(*judge, "max_items=1", data=())[0]) == ([], 0)
+    assert f"Paid calls: {len(server.calls)}." in before
+    assert "Paid calls: 0." in dry("max_items=1", "overwrite=true")
+    assert f"Paid calls: {2 * len(server.calls)}." in dry("max_items=3")
