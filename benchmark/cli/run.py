@@ -2,21 +2,17 @@
 
 import argparse
 import os
-from pathlib import Path
-
-from hydra.types import RunMode
-from omegaconf import DictConfig, OmegaConf
 
 from vlbench import terminal
 from vlbench.cli import closing, showing
 from vlbench.cli.options import add_config_dir
-from vlbench.composer import PRIMARY, Composer
+from vlbench.composer import PRIMARY
 from vlbench.composer.errors import short_errors
-from vlbench.composer.overrides import single
 from vlbench.errors import UserError
 from vlbench.grid import launching
-from vlbench.grid.cells import Grid, loads
+from vlbench.grid.cells import Grid
 from vlbench.grid.claims import Claims
+from vlbench.grid.command import Command, FirstCell, read_command
 from vlbench.grid.entries import builds_lightly, is_built_in
 from vlbench.grid.names import Names
 from vlbench.grid.outcomes import Outcome
@@ -24,9 +20,7 @@ from vlbench.grid.plan import Plan
 from vlbench.grid.preview import preview
 from vlbench.grid.record import Concealer, concealing, write_record
 from vlbench.grid.running import announce, run_plan
-from vlbench.interfaces.task import Json
 from vlbench.run.session import Session
-from vlbench.settings import Settings
 
 
 def main(argv: list[str]) -> int:
@@ -62,20 +56,20 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _command(options: argparse.Namespace, session: Session, concealer: Concealer) -> int:
-    grid, sweep, own_sweeper = _grid(options)
-    grid.refuse_unused_options()
+    command = read_command(options.overrides, options.config_dirs, options.config_name, options.multirun)
+    grid = command.grid
     if options.cfg or options.info:
         showing.show(grid, options)
         return 0
-    config, lines = _first_cell(grid, concealer)
-    if Settings.from_config(config).dry_run:
+    first = command.first_cell(concealer)
+    if first.settings.dry_run:
         return preview(_plan(grid, session, Names(grid.axes)), grid.points())
-    output_dir = Path(str(config["output_dir"])).expanduser()
+    output_dir = first.settings.output_dir
     try:
-        if own_sweeper:
-            outcomes = launching.run_sweeper(grid, grid.composer.whole(lines), concealer, session)
+        if command.sweep and launching.has_own_sweeper(command.base):
+            outcomes = launching.run_sweeper(grid, grid.composer.whole(first.lines), concealer, session)
         else:
-            outcomes = _run(grid, session, concealer, sweep, config, lines)
+            outcomes = _run(command, first, session, concealer)
     except OSError as error:
         if error.errno is None or isinstance(error, BrokenPipeError):
             raise
@@ -83,85 +77,40 @@ def _command(options: argparse.Namespace, session: Session, concealer: Concealer
             f"Cannot write to {output_dir}: {error.strerror}. Choose another output_dir."
         ) from error
 
-    if not sweep and outcomes[0].headline is None:
+    if not command.sweep and outcomes[0].headline is None:
         raise UserError(outcomes[0].detail)
     closing.print_outcomes(outcomes, grid.suites)
     scored = any(outcome.headline for outcome in outcomes)
-    closing.print_report(outcomes, output_dir, build=sweep and scored and config["report"])
+    closing.print_report(outcomes, output_dir, build=command.sweep and scored and first.config["report"])
     return int(not scored or any(outcome.state == "failed" for outcome in outcomes))
-
-
-def _grid(options: argparse.Namespace) -> tuple[Grid, bool, bool]:
-    """The grid of the command line and the config file, whether it is a sweep, and whether a plugin sweeps it."""
-    composer = Composer(options.config_dirs, options.config_name)
-    axes = sorted(composer.parse(options.overrides), key=lambda axis: not loads(axis))
-    fixed = [axis.values[0] for axis in axes if not axis.swept and axis.key != "suite"]
-    base = composer.whole([str(o.input_line) for o in fixed if o.is_hydra_override() or composer.chooses(o)])
-    sweep = options.multirun or base.hydra.mode == RunMode.MULTIRUN
-    own_sweeper = sweep and launching.has_own_sweeper(base)
-    if sweep and not own_sweeper:
-        axes = [*composer.parse([f"{key}={value}" for key, value in _params(base).items()]), *axes]
-    suite = base.get("suite")
-    grid = Grid(
-        composer, axes, [] if suite is None else list(map(str, [suite] if isinstance(suite, str) else suite))
-    )
-    if not sweep:
-        single(grid.axes)
-    return grid, sweep or bool(grid.suites), own_sweeper
-
-
-def _params(base: DictConfig) -> Json:
-    params = base.hydra.sweeper.get("params")
-    return OmegaConf.to_container(params, resolve=True) if params else {}  # type: ignore[return-value]
-
-
-def _first_cell(grid: Grid, concealer: Concealer) -> tuple[Json, list[str]]:
-    """The config of the first cell that has one, for the keys that all share, and its overrides for Hydra."""
-    errors = []
-    for point in grid.points(sample=True):
-        try:
-            draft = point.draft(grid.composer)
-            config = point.config(grid.composer, draft=draft)
-            Settings.from_config(config)
-        except UserError as error:
-            errors.append(error.with_traceback(None))
-            continue
-        lines = concealer.lines(draft.overrides)
-        if str(config["output_dir"]).startswith("~"):  # Hydra would make a folder named '~' for its logs.
-            home = grid.composer.parse([f"output_dir={Path(config['output_dir']).expanduser()}"])
-            lines.append(str(home[0].values[0].input_line))
-        return config, lines
-    raise errors[0]
 
 
 def _plan(grid: Grid, session: Session, names: Names) -> Plan:
     return Plan(grid.composer, session, names, grid.suites, Claims())
 
 
-def _run(
-    grid: Grid, session: Session, concealer: Concealer, sweep: bool, config: Json, lines: list[str]
-) -> list[Outcome]:
-    if (job_per := config.get("job_per", "cell")) not in ("cell", "model"):
+def _run(command: Command, first: FirstCell, session: Session, concealer: Concealer) -> list[Outcome]:
+    grid, sweep = command.grid, command.sweep
+    if (job_per := first.config.get("job_per", "cell")) not in ("cell", "model"):
         raise UserError(f"job_per must be cell or model, not {job_per!r}.")
     points = grid.points()
     if len(points) > 1:
         terminal.err().print(f"Planning {len(points):,} cells.")
-    whole = grid.composer.whole(lines)
-    by_hydra = launching.needs_hydra(whole)
+    by_hydra = launching.needs_hydra(command.base)
     names = Names(grid.axes, reserve=True)
     plan = _plan(grid, session, names)
     if len(points) > 1 or (sweep and by_hydra):
         plan.add(points, plan.inspector(builds_lightly if by_hydra else is_built_in, here=not by_hydra))
         announce(plan)
-    else:
+    else:  # One cell meets its problems at once.
         plan.add(points, None)
         if sweep and not plan.pending:
             announce(plan)
     if by_hydra:
-        launching.launch(plan, grid, whole, concealer, sweep, job_per == "model")
+        launching.launch(plan, grid, grid.composer.whole(first.lines), concealer, sweep, job_per == "model")
     elif plan.pending:
-        folder = Path(whole.hydra.sweep.dir if sweep else whole.hydra.run.dir)
-        write_record(folder, config, launching.arguments(grid, concealer) if sweep else lines)
+        lines = launching.arguments(grid, concealer) if sweep else first.lines
+        write_record(command.record_folder(first), first.config, lines)
         run_plan(plan, sweep, alone=len(points) == 1)
     names.release()
     return [entry.outcome for entry in plan.entries if entry.outcome]

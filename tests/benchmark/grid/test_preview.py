@@ -42,7 +42,8 @@ def test_a_dry_run_counts_the_calls_that_a_run_then_pays_for(run, server, monkey
     judge = ["model=openai", f"model.base_url={server.url}", "task=diagram"]
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     before = dry("max_items=1")
-    assert (server.calls, run(*judge, "max_items=1", data=())[0]) == ([], 0)
+    assert server.calls == []
+    assert run(*judge, "max_items=1", data=())[0] == 0
     assert f"Paid calls: {len(server.calls)}." in before
     assert "Paid calls: 0." in dry("max_items=1", "overwrite=true")
     assert f"Paid calls: {2 * len(server.calls)}." in dry("max_items=3")
