@@ -1,7 +1,8 @@
 """Where configs are found: built in, in installed packages, and in the user's folders."""
 
+import sys
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 from importlib.metadata import entry_points
 from importlib.util import find_spec
 from pathlib import Path
@@ -15,8 +16,7 @@ BUILT_IN = "vlbench.configs"
 
 def folders(config_dirs: Sequence[str | Path] = ()) -> list[Path]:
     """The folders that hold config groups. The built-in one is first."""
-    packages = [BUILT_IN, *sorted({entry.module for entry in entry_points(group=BUILT_IN)})]
-    found = [_package_folder(package) for package in packages]
+    found = [built_in_folder(), *_installed(tuple(sys.path))]
     for folder in config_dirs:
         if not Path(folder).expanduser().is_dir():
             raise UserError(f"The config folder {folder} does not exist. Give the one that holds model/.")
@@ -36,6 +36,12 @@ def entries(group: str, config_dirs: Sequence[str | Path] = ()) -> dict[str, Pat
         for path in sorted((folder / group).glob("*.yaml")):
             found.setdefault(path.stem, path)
     return found
+
+
+@lru_cache(maxsize=1)
+def _installed(_search_path: tuple[str, ...]) -> list[Path]:
+    """Reading every package's entry points takes a twentieth of a second, so it is done once for a `sys.path`."""
+    return list(map(_package_folder, sorted({entry.module for entry in entry_points(group=BUILT_IN)})))
 
 
 def _package_folder(package: str) -> Path:
