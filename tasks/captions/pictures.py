@@ -73,11 +73,18 @@ def _choice_lines(
             true if weakest > strongest else [p for p in false if weakest < score_of(p, scores) == strongest]
         )
     shown = false if len(pairs) <= room + 1 else false[: max(1, room - len(true))]
+    marks = {pair: _marked(row, pair[1], [c for _, c in false[:1]]) for pair in true}
+    # Of several true captions, the false one was made from one. The others are reworded throughout.
+    source = min(true, key=lambda pair: len(marks[pair]), default=None)
     lines = []
     for pair in true + shown:
         is_true = pair in true
         label = ", ".join(filter(None, (_letter(row, pair[0]), "true" if is_true else "false")))
-        marked = _marked(row, pair[1], [c for _, c in (false[:1] if is_true else true)])
+        marked = (
+            (marks[pair] if pair == source else ())
+            if is_true
+            else _marked(row, pair[1], [c for _, c in true])
+        )
         lines.append(Line(label, row.captions[pair[1]], values[pair], marked, pair in chosen))
     if hidden := false[len(shown) :]:
         lines.append(Line("false", f"… and {len(hidden)} more", f"≤ {values[hidden[0]]}"))
@@ -85,10 +92,11 @@ def _choice_lines(
 
 
 def _marked(row: CaptionRow, caption: int, rivals: Sequence[int]) -> set[int]:
-    """The words of a caption that none of its rivals has. Without one, the row's other captions stand in."""
+    """The words in which a caption differs from its likest rival, or else from the row's other captions."""
     others = [c for c in rivals if c != caption] or [c for c in range(len(row.captions)) if c != caption]
-    differing = [differing_words(row.captions[caption], row.captions[c]) for c in others]
-    return set.intersection(*differing) if differing else set()
+    return min(
+        (differing_words(row.captions[caption], row.captions[c]) for c in others), key=len, default=set()
+    )
 
 
 def _reason(row: CaptionRow, scores: Matrix, rule: Rule) -> str:

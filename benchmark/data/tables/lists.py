@@ -13,7 +13,7 @@ _VALUE = re.compile(rf"(?:np\.\w+\()?({_STRING}|[-+]?\.?\d[\d.eE+-]*+|None|nan|n
 # NumPy leaves the commas out, so Python's own parser would join its strings into one.
 _VALUES = re.compile(rf"\s*+(?:{_VALUE.pattern}\s*+,?\s*+)*+", re.DOTALL)
 _BRACKETED = re.compile(r"\[(.*)\]|\((.*,.*)\)|\{(.*)\}|array\(\[(.*)\](?:,\s*dtype=[^()]*)?\)", re.DOTALL)
-_LIKE_A_LIST = re.compile(r"""(array\()?\[\s*(np\.\w+\()?['"“‘\[{]|\[[^\[\]]*[,;][^\[\]]*\]$""")
+_LIKE_A_LIST = re.compile(r"""(array\()?\[\s*(np\.\w+\()?['"“”„‘’\[{]|\[[^\[\]]*[,;][^\[\]]*\]$""")
 
 
 def texts_of(cell: Cell, name: str, place: str) -> list[str]:

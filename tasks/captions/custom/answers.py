@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from vlbench.errors import UserError
 
-_NUMBER = re.compile(r"(-?\d{1,9})(\.0*)?")
+_NUMBER = re.compile(r"-?\d{1,9}(\.0*)?([eE]\+?0\d?)?")
 _SAY = "Add dataset.first_index=0 or dataset.first_index=1."
 
 
@@ -20,7 +20,7 @@ class Question:
     @property
     def number(self) -> int | None:
         found = _NUMBER.fullmatch(self.answer)
-        return int(found[1]) if found else None
+        return int(float(found[0])) if found else None
 
     @property
     def last(self) -> int:

@@ -13,6 +13,7 @@ Box = tuple[int, int, int, int]
 
 FORMATS = {"xywh": "left, top, width and height", "xyxy": "left, top, right and bottom"}
 _PREFIX = re.compile("^(bbox|box|crop)")
+_THOUSANDS = re.compile(r"[1-9]\.\d{3}")
 _HEADINGS = {
     ("x", "y", "width", "height"): "xywh",
     ("x", "y", "w", "h"): "xywh",
@@ -57,6 +58,12 @@ def box_of(entry: Entry, box_format: str) -> Box | None:
     if not all(map(math.isfinite, numbers)) or max(numbers) <= 1:
         raise UserError(
             f"{entry.place}: the box {', '.join(texts):.80} must be its {FORMATS[box_format]} in pixels."
+        )
+    with_points = [text for text in texts if "." in text]
+    if with_points and all(map(_THOUSANDS.fullmatch, with_points)):
+        raise UserError(
+            f"{entry.place}: the point in the box's {with_points[0]} could mark thousands or decimals. "
+            "Write a whole number of pixels."
         )
     if box_format == "xywh":
         right, bottom = left + right, top + bottom

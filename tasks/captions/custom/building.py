@@ -25,6 +25,7 @@ Truth = tuple[list[str], tuple[Pair, ...]]
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _MOST_NAMED = 20
+_LIKE_MISSING = {"na", "n/a", "#n/a", "<na>", "nan", "null", "none", "-"}
 
 
 class RowBuilder:
@@ -57,6 +58,14 @@ class RowBuilder:
             kind = CroppedRow if images[0].box else CaptionRow
             rows[key] = kind(key, images, tuple(captions), category, matches)
         self._note_columns(entries)
+        doubtful = [
+            text for texts in self._columns.values() for text in texts if text.lower() in _LIKE_MISSING
+        ]
+        if doubtful:
+            self.notes.append(
+                f"Cells that read {_listed(doubtful)} were scored as captions: {len(doubtful):,}. "
+                "Where a row has no such caption, leave the cell blank."
+            )
         return list(rows.values())
 
     def _truths(self, entries: Sequence[Entry]) -> list[Truth]:

@@ -110,7 +110,7 @@ def test_a_row_must_beat_all_its_negatives_and_the_pairwise_figure_stands_beside
     [
         ("caption_0,caption_1,caption_2", "1 2", {}, "qr"),
         ("option_1,option_2,option_3", "1 2", {}, "pq"),
-        ("option_1,option_2,option_3", "0 2.0", {}, "pr"),
+        ("option_1,option_2,option_3", "0E+00 2.0", {}, "pr"),
         ("option_1,option_2,option_3", "1 2", {"first_index": 0}, "qr"),
         ("option_3,option_1,option_2", "1 3", {}, "qp"),
         ("A,B,C", "c A", {}, "rp"),
@@ -175,6 +175,12 @@ def test_unused_columns_are_named_in_the_result():
     dataset = table(",image,caption,negative,source,bbox\n0,photos/1.png,a 1,b 0,web,1 2 3 4")
     result, _ = run(Scripted(), "itc", dataset)
     assert any(note.startswith("Columns that were not used: 'source', 'bbox'.") for note in result["notes"])
+
+
+def test_a_word_for_a_missing_value_stays_a_caption_and_is_pointed_out():
+    dataset = table("image,caption,neg1,neg2\na.png,p,q,NA\na.png,p,q,r")
+    assert truth(dataset)[0] == (["p"], ["q", "NA"])
+    assert dataset.notes()[-1].startswith("Cells that read 'NA' were scored as captions: 1.")
 
 
 def test_once_a_column_is_named_no_further_one_is_guessed():
@@ -275,12 +281,12 @@ def test_a_pillow_image_has_the_pixels_of_its_file(mode, form):
         ("image,option_0,option_1,answer\ni,1,none,1", {}, "number or its text"),
         ("image,option_0,option_1,answer\ni,p,,0", {}, "fewer than two options"),
         ("image,caption,foil,x,y,w,h\na.png,p,q,0.1,0.1,0.5,0.5", {}, "in pixels"),
+        ("image,caption,foil,x,y,w,h\na.png,p,q,1,1,1.200,5", {}, "thousands or decimals"),
         ("image,caption,foil,x,y,w,h\na.png,p,q,1,,5,5", {}, "in pixels"),
         ("image,caption,foil,x,y,w,h\na.png,p,q,30,20,40,30", {}, "outside the photo, which is 40 x 30"),
         ("image,caption,foil,box\na.png,p,q,9 9 5 5", {"box_format": "xyxy"}, "is empty"),
         ("image,caption,foil,box\na.png,p,q,1 1 5 5", {"columns": {"box": "box"}}, "box_format=xywh"),
     ],
-    ids=range(28),
 )
 def test_what_could_be_misread_is_refused(text, options, message):
     write("a.png", png())
@@ -321,3 +327,13 @@ def test_the_tables_of_the_manual_run():
     names = {}
     exec(example.replace('"siglip"', '"blind_length"'), names)
     assert names["result"]["number_of_data"] == 2
+
+
+def test_lists_and_patterns_on_the_command_line(cli):
+    row = {"left": embedded(0), "right": embedded(1), "of_left": "a b", "of_right": "c"}
+    for part in "01":
+        write_parquet(f"data/test-{part}.parquet", [row])
+    columns = ["dataset.columns.image=[left,right]", "dataset.columns.positive=[of_left,of_right]"]
+    assert cli("model=blind_length", "dataset=custom", 'dataset.path="data/test-*.parquet"', *columns)[0] == 0
+    result = json.loads(Path("output/blind_length/itc/test.json").read_text())
+    assert (result["number_of_data"], result["figures"]["total_acc"]["label"]) == (2, "group score")

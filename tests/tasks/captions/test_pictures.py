@@ -4,8 +4,9 @@ from hypothesis import strategies as st
 
 from vlbench.tasks.captions import pictures
 from vlbench.tasks.captions.pictures import differing_words, format_scores
+from vlbench.tasks.captions.rows import CaptionRow
 
-from doubles.scripted_captions import rows_of
+from doubles.scripted_captions import Scripted, photo, rows_of, run
 
 
 @pytest.mark.parametrize(
@@ -63,3 +64,46 @@ def test_the_card_marks_the_models_choice(monkeypatch, scores, chosen, right):
     (row,) = rows_of("abc"[: len(scores[0])], images_each=len(scores))
     panels, lines, verdict = pictures.itc_card(row, scores, blind=False)
     assert (panels, [line.chosen for line in lines], verdict) == (len(scores), chosen, right)
+
+
+def lines_of(monkeypatch, row, scores, rule="group"):
+    monkeypatch.setattr(pictures, "card", lambda panels, lines, verdict, right: lines)
+    return pictures.itc_card(row, scores, False, rule)
+
+
+def test_a_paraphrase_is_not_marked_and_does_not_hide_the_change(monkeypatch):
+    (row,) = rows_of(
+        ("a red cup in a white box", "the box around the red cup is white", "a white cup in a red box")
+    )
+    assert [set(line.highlight) for line in lines_of(monkeypatch, row, [[3, 1, 2]])] == [
+        {1, 5},
+        set(),
+        {1, 5},
+    ]
+
+
+def test_many_false_captions_are_cut_to_the_highest(monkeypatch):
+    row = CaptionRow("0", (photo(0),), tuple(map(str, range(40))), matches=((0, 3),))
+    lines = lines_of(monkeypatch, row, [list(range(40))])
+    assert [line.text for line in lines] == ["3", *map(str, range(39, 28, -1)), "… and 28 more"]
+    assert [line.text for line in lines if line.chosen] == ["39"]
+
+
+def test_under_the_image_score_each_caption_chooses(monkeypatch):
+    (row,) = rows_of("xy", images_each=2)
+    lines = lines_of(monkeypatch, row, [[4, 5], [1, 6]], "image")
+    assert [(line.text, line.label) for line in lines if line.chosen] == [("x", "A, true"), ("y", "B, true")]
+
+
+@pytest.mark.parametrize("task", ["itc", "itm"])
+def test_explain_maps_the_captions_that_decided(monkeypatch, task):
+    asked = []
+    monkeypatch.setattr(
+        "vlbench.explaining.panels.explained_panels",
+        lambda engine, ref, *texts, **_: asked.append(texts) or [],
+    )
+    row = CaptionRow("0", (photo(0),), ("a 0.1", "t 0.9", "b 0.3"), matches=((0, 1),))
+    run(Scripted(), task, [row], num_samples=3, explain=True)
+    assert sorted(asked) == (
+        [("t 0.9", "b 0.3")] if task == "itc" else [(text,) for text in sorted(row.captions)]
+    )
