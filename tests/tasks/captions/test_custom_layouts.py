@@ -183,6 +183,11 @@ def test_a_word_for_a_missing_value_stays_a_caption_and_is_pointed_out():
     assert dataset.notes()[-1].startswith("Cells that read 'NA' were scored as captions: 1.")
 
 
+@pytest.mark.parametrize(("true", "false"), [("yes", "no"), ("7", "1"), ("0.9", "0.1")])
+def test_short_answers_are_captions_under_the_plain_headings(true, false):
+    assert truth(table(f"image,positive,negative\na.png,{true},{false}")) == [([true], [false])]
+
+
 def test_once_a_column_is_named_no_further_one_is_guessed():
     dataset = table(
         "image,good,foil,caption2,type,x,y,w,h\na.png,p,q,r,s,1,1,9,9", columns={"positive": "good"}
@@ -239,6 +244,8 @@ def test_a_pillow_image_has_the_pixels_of_its_file(mode, form):
     [
         ("image,caption,negative\na.png,a dog,True\nb.png,a cat,FALSE", {}, "'negative' holds flags"),
         ("image,caption,neg\na.png,a dog,0", {}, "'neg' holds numbers"),
+        ("image,positive,negative\na.png,1,0", {}, "'positive' holds numbers"),
+        ("image,positive,negative\na.png,4711,815", {}, "'positive' holds numbers"),
         ("image,pos,neg\na.png,1,0", {}, "'pos' holds numbers"),
         ("image,caption,negative\na.png,a dog,b.jpg", {}, "holds names of images"),
         ("image,caption,negative\na.png,a dog,n01440764", {}, "holds ids"),
