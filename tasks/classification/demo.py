@@ -12,16 +12,16 @@ from vlbench.tasks.zero_shot.demo import FACTS, REMEDY, demo_image
 _CLASSES = [
     ("astronaut", "astronaut.png", (20, 220, 360, 512), (100, 20, 340, 280)),
     ("photographer", "camera.png", (120, 50, 360, 280), (0, 150, 420, 512)),
-    ("cat", "chelsea.png", (120, 70, 230, 170), (190, 170, 350, 300)),
+    ("cat", "chelsea.png", (120, 70, 230, 170), (330, 190, 430, 290)),
     ("cup of coffee", "coffee.png", (210, 80, 370, 200), (160, 170, 480, 400)),
     ("rocket", "rocket.jpg", (260, 110, 390, 420), (290, 120, 360, 230)),
-    ("motorcycle", "motorcycle_left.png", (480, 220, 720, 470), (280, 220, 480, 390)),
+    ("motorcycle", "motorcycle_left.png", (480, 220, 720, 470), (340, 270, 420, 350)),
     ("coin", "coins.png", (15, 25, 75, 85), (310, 150, 384, 225)),
-    ("horse", "horse.png", (250, 0, 400, 150), (0, 150, 400, 328)),
+    ("horse", "horse.png", (250, 0, 400, 150), (30, 220, 140, 328)),
     ("galaxy", "hubble_deep_field.jpg", (680, 420, 800, 540), (0, 0, 300, 300)),
-    ("brick wall", "brick.png", (0, 0, 200, 200), (300, 300, 420, 420)),
-    ("patch of gravel", "gravel.png", (0, 0, 200, 200), (300, 300, 400, 400)),
-    ("patch of grass", "grass.png", (0, 0, 200, 200), (300, 300, 400, 400)),
+    ("brick wall", "brick.png", (0, 0, 200, 200), (300, 300, 360, 360)),
+    ("patch of gravel", "gravel.png", (0, 0, 200, 200), (300, 300, 340, 340)),
+    ("patch of grass", "grass.png", (0, 0, 200, 200), (300, 300, 340, 340)),
 ]
 _TEMPLATES = ("a photo of the {c}.", "a close-up photo of the {c}.", "a black and white photo of the {c}.")
 
