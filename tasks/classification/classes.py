@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -44,7 +45,7 @@ def number_classes(
     `declared` are the names that come with the data, which numbered labels count into from 0. `folders` says that
     the labels are all the classes, in a known order.
     """
-    written = [_plain(label) for _, label in labels]
+    written = list(map(cache(_plain), (label for _, label in labels)))
     if declared is not None:
         own = [_plain(name) for name in declared]
         keys, names = [str(index) for index in range(len(own))], _renamed_declared(own, naming)

@@ -1,5 +1,6 @@
 """A user's own labelled images: a folder for each class, a table, a webdataset folder, or Parquet."""
 
+import os
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -114,7 +115,7 @@ class Custom(ClassificationDataset):
         root = files.path / (files.split or "")
         found, self._no_images = read_folders(root)
         rows = [(path, ImageRef(path, upright=files.upright is not False), label) for path, label in found]
-        ids = [Path(path).relative_to(root).as_posix() for path, _ in found]
+        ids = [path[len(str(root)) + 1 :].replace(os.sep, "/") for path, _ in found]
         return self._numbered(rows, naming, ids=ids)
 
     def _from_parquet(self, parquet: list[Path], naming: Naming) -> Read:

@@ -11,13 +11,14 @@ from vlbench.errors import ImageError
 from vlbench.interfaces.model import PairScorer
 from vlbench.interfaces.task import Json
 from vlbench.tasks.classification.dataset import LabelledImage, Prompts
-from vlbench.tasks.zero_shot.similarity import Candidates, Scores, Vectors, best, rounded
+from vlbench.tasks.zero_shot.similarity import SHOWN, Candidates, Scores, Vectors
 
 Outcomes = Iterator[tuple[int, Json | ImageError]]
 
 _PROMPTS_PER_CALL = 4096
 _PAIRS_PER_CALL = 200_000
-_CACHED_IMAGES_PER_BLOCK = 1024
+_CACHED_IMAGES_PER_BLOCK = 256
+_DECIMALS = 10
 
 
 def build_classifier(engine: Engine, prompts: Prompts) -> tuple[Vectors, int]:
@@ -48,9 +49,11 @@ def by_cosine(engine: Engine, items: Sequence[LabelledImage], prompts: Prompts) 
     block: dict[int, Vectors] = {}
 
     def finish_block() -> Outcomes:
-        for index, cosines in zip(block, classes.cosines(np.stack(list(block.values()))), strict=True):
-            outcome = _outcome(cosines, items[index].label, truncated)
-            yield index, outcome | {"scores": rounded(np.array(outcome["scores"]))}
+        # Without the last digits, which depend on the block, so that sharding changes no record.
+        cosines = classes.block(np.stack(list(block.values()))).round(_DECIMALS)
+        yield from zip(
+            block, _outcomes(cosines, [items[index].label for index in block], truncated), strict=True
+        )
         block.clear()
 
     for index, vector in embed_images(engine, [item.images[0] for item in items]):
@@ -80,16 +83,26 @@ def by_pairs(engine: Engine, items: Sequence[LabelledImage], prompts: Prompts) -
                 continue
             scores = np.array(answer.values).reshape(len(prompts.templates), -1).mean(axis=0)
             for index in [start + place] if asked is items else range(len(items)):
-                yield index, _outcome(scores, items[index].label, answer.truncated)
+                yield index, _outcomes(scores[None], [items[index].label], answer.truncated)[0]
 
 
-def _outcome(scores: Scores, label: int, truncated: int) -> Json:
-    """Of classes with equal scores, the one with the lowest index comes first."""
-    top, own = best(scores), scores[label]
-    return {
-        "top": top.tolist(),
-        "scores": scores[[*top, label]].tolist(),  # The true class's is last.
-        "rank": 1 + int(np.count_nonzero(scores[:label] >= own) + np.count_nonzero(scores[label:] > own)),
-        "tied": bool(scores[top[0]] == scores[top[1]]),
-        "truncated": truncated,
-    }
+def _outcomes(scores: Scores, labels: list[int], truncated: int) -> list[Json]:
+    """`scores` is [images, classes]. Of classes with equal scores, the one with the lowest index comes first."""
+    rows, left, places = np.arange(len(scores)), scores.copy(), []
+    for _ in range(min(SHOWN, scores.shape[1])):
+        places.append(left.argmax(axis=1))
+        left[rows, places[-1]] = -np.inf
+    top, true = np.stack(places, axis=1), np.array(labels)[:, None]
+    kept = np.take_along_axis(scores, np.hstack([top, true]), axis=1)  # The true class's is last.
+    own = kept[:, -1:]
+    ahead = (scores > own) | ((scores == own) & (np.arange(scores.shape[1]) < true))
+    return [
+        {
+            "top": best,
+            "scores": values,
+            "rank": rank + 1,
+            "tied": values[0] == values[1],
+            "truncated": truncated,
+        }
+        for best, values, rank in zip(top.tolist(), kept.tolist(), ahead.sum(axis=1).tolist(), strict=True)
+    ]

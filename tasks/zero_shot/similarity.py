@@ -5,8 +5,6 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from vlbench.errors import UserError
-
 Scores = NDArray[np.float64]
 Vectors = NDArray[np.float32]
 Indices = NDArray[np.intp]
@@ -14,7 +12,6 @@ Indices = NDArray[np.intp]
 SHOWN = 5
 """How many of its best candidates a record keeps."""
 _SCORES_PER_BLOCK = 2**23
-_DECIMALS = 10
 
 
 class Candidates:
@@ -31,15 +28,14 @@ class Candidates:
 
     def cosines(self, queries: Vectors) -> Iterator[Scores]:
         """A row of scores for each of the unit vectors `queries`. Only a block of rows is held at a time."""
-        if queries.shape[1] != self._matrix.shape[1]:
-            raise UserError(
-                "The model returned the wrong shape: image and text embeddings must have one width, "
-                f"but have {sorted([queries.shape[1], self._matrix.shape[1]])}."
-            )
         step = max(1, _SCORES_PER_BLOCK // len(self._places))
         for start in range(0, len(queries), step):
-            for row in queries[start : start + step].astype(np.float64) @ self._matrix.T:
-                yield row if len(row) == len(self._places) else row[self._places]
+            yield from self.block(queries[start : start + step])
+
+    def block(self, queries: Vectors) -> Scores:
+        """[queries, candidates], all at once."""
+        scores = queries.astype(np.float64) @ self._matrix.T
+        return scores if len(self._matrix) == len(self._places) else scores.take(self._places, axis=1)
 
 
 def best(scores: Scores, count: int = SHOWN) -> Indices:
@@ -50,9 +46,3 @@ def best(scores: Scores, count: int = SHOWN) -> Indices:
     above = np.flatnonzero(scores > least)
     level = np.flatnonzero(scores == least)[: count - len(above)]
     return np.concatenate([above[np.argsort(-scores[above], kind="stable")], level])
-
-
-def rounded(cosines: Scores) -> list[float]:
-    """Without the last digits, which depend on the block, so that sharding changes no record."""
-    values: list[float] = cosines.round(_DECIMALS).tolist()
-    return values

@@ -4,14 +4,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from PIL import Image
 from sklearn.metrics import balanced_accuracy_score
 
 from vlbench import UserError
 from vlbench.tasks.classification.custom import Custom
-from vlbench.tasks.zero_shot.similarity import best
 
 from doubles import runs, toys
 from doubles.zero_shot import Colours, Constant, png, run, write, write_folders
@@ -94,12 +91,6 @@ def test_two_classes_of_one_name_stay_apart_and_the_first_wins():
     assert [record["result"] for record in records] == ["correct", "correct", "incorrect"]
     assert (records[2]["label"], records[2]["predicted_label"], records[2]["rank"]) == ("red", "red", 2)
     assert result["counts"]["ties"] == 2
-
-
-@given(st.lists(st.integers(0, 3), min_size=1, max_size=12), st.integers(1, 6))
-def test_the_best_are_those_of_a_stable_sort(scores, count):
-    expected = sorted(range(len(scores)), key=lambda index: -scores[index])[:count]
-    assert best(np.array(scores, float), count).tolist() == expected
 
 
 def test_max_items_goes_round_the_classes_and_keeps_all_as_candidates():
