@@ -11,6 +11,7 @@ from vlbench.data.limits import check_caption
 from vlbench.errors import UserError, unknown_name
 from vlbench.tasks.classification import imagenet
 from vlbench.tasks.classification.templates import read_listing
+from vlbench.tasks.zero_shot.own_files import plain
 
 Naming = list[str] | dict[str, str] | None
 """The names of all classes, or new names by the old ones."""
@@ -105,12 +106,17 @@ def _renamed(labels: list[str], renames: dict[str, str]) -> list[str]:
     names = [renames.get(label, label) for label in labels]
     spellings: dict[str, str] = {}
     for name in names:
-        if (other := spellings.setdefault(" ".join(name.casefold().split()), name)) != name:
+        if (other := spellings.setdefault(_loosely(name), name)) != name:
             raise UserError(
                 f"The labels {other!r} and {name!r} would be two classes. Spell them alike if they are one, "
                 "or else rename one with dataset.classes."
             )
     return names
+
+
+def _loosely(name: str) -> tuple[str, ...]:
+    """What two spellings of one name share."""
+    return tuple(unicodedata.normalize("NFKC", name).casefold().rstrip(".").replace("_", " ").split())
 
 
 def _renamed_declared(names: list[str], naming: Naming) -> list[str]:
@@ -156,7 +162,7 @@ def _unknown_class(name: str, known: Sequence[str]) -> UserError:
 def _name(value: Any, place: str) -> str:
     if isinstance(value, bool) or not isinstance(value, str | int):
         raise UserError(f"{place}: {value!r:.80} is not a name. Put it in quotes.")
-    if not (name := unicodedata.normalize("NFC", str(value)).strip()):
+    if not (name := plain(str(value)).strip()):
         raise UserError(f"{place} has an empty name. Fill it in, or remove the line and renumber the labels.")
     check_caption(name, place)
     return name
@@ -165,4 +171,4 @@ def _name(value: Any, place: str) -> str:
 def _plain(label: str) -> str:
     """A label is the same whether macOS composed its accents, or pandas wrote 3 as 3.0."""
     number = _NUMBER.fullmatch(label := label.strip())
-    return str(int(number[1])) if number else unicodedata.normalize("NFC", label)
+    return str(int(number[1])) if number else plain(label)

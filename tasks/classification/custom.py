@@ -20,7 +20,7 @@ from vlbench.tasks.classification.dataset import (
 from vlbench.tasks.classification.folders import read_folders
 from vlbench.tasks.classification.shards import read_shards
 from vlbench.tasks.classification.templates import read_templates
-from vlbench.tasks.zero_shot.own_files import OwnFiles, Row
+from vlbench.tasks.zero_shot.own_files import OwnFiles, Row, flag
 from vlbench.tasks.zero_shot.webdataset import TEMPLATES, WebDataset
 
 _LABEL_HEADINGS = ("labels", "class", "class_name", "cls", "category", "target", "fine_label")
@@ -57,13 +57,11 @@ class Custom(ClassificationDataset):
                 "dataset=custom needs your images. Add dataset.path=FOLDER, with a folder in it for each class, "
                 "or dataset.path=labels.csv."
             )
-        if not isinstance(balanced, bool):
-            raise UserError(f"dataset.balanced is {balanced!r}. Give true or false.")
         self._files = OwnFiles(
             "label", _LABEL_HEADINGS, path, image_root, split, upright, encoding, sheet, columns
         )
         self.name = self._given_name = self._files.name if name is None else str(name)
-        self.balanced, self._templates, self._classes = balanced, templates, classes
+        self.balanced, self._templates, self._classes = flag("balanced", balanced), templates, classes
         self._own_templates: Any = DEFAULT_TEMPLATES
         self._no_images: list[str] = []
 
@@ -84,7 +82,8 @@ class Custom(ClassificationDataset):
             images, names = self._from_folders(naming)
         else:
             rows = _one_label_each(files.table([files.path]))
-            _refuse_hidden_lists(rows)
+            _refuse_relabelled(rows)
+            _refuse_joined_labels(rows)
             images, names = self._numbered(rows, naming)
         return images, Prompts(names, chosen or read_templates(self._own_templates, self._given_name))
 
@@ -125,6 +124,9 @@ class Custom(ClassificationDataset):
             raise UserError(
                 f"The Parquet files in {self._files.path} name different classes. Give one of them."
             )
+        # Public sets hold some images twice, with two labels, so here that does not make a multi-label set.
+        if declared is None:
+            _refuse_joined_labels(rows)
         return self._numbered(rows, naming, declared)
 
     def _numbered(
@@ -151,16 +153,17 @@ def _one_label_each(rows: Sequence[Row]) -> list[Labelled]:
     return [(place, image, label) for place, image, (label,) in rows]
 
 
-def _refuse_hidden_lists(rows: Sequence[Labelled]) -> None:
-    """A table of text may also hold several labels as rows for one image, or joined in one cell."""
+def _refuse_relabelled(rows: Sequence[Labelled]) -> None:
     first: dict[ImageRef, str] = {}
-    places: dict[str, str] = {}
     for place, image, label in rows:
         if first.setdefault(image, label) != label:
             raise UserError(
                 f"{place}: {image.path} is {label!r} here, and {first[image]!r} above. {_ONE_LABEL}"
             )
-        places.setdefault(label, place)
+
+
+def _refuse_joined_labels(rows: Sequence[Labelled]) -> None:
+    places = {label: place for place, _, label in reversed(rows)}
     for label, place in places.items():
         # A comma or a space may be part of one name, as in "tench, Tinca tinca" and "cat fish".
         parts = [part.strip() for part in label.split(",")]

@@ -8,6 +8,7 @@ from vlbench.data.limits import check_caption
 from vlbench.errors import UserError
 from vlbench.tasks.classification import imagenet
 from vlbench.tasks.classification.dataset import PLACEHOLDER
+from vlbench.tasks.zero_shot.own_files import plain
 
 _EXAMPLE = """'dataset.templates=["a photo of a {c}."]'"""
 
@@ -31,7 +32,7 @@ def read_templates(option: Any, dataset: str) -> tuple[str, ...]:
                 f"every class. Write {PLACEHOLDER} where the class name goes, as in {_EXAMPLE}."
             )
         check_caption(template, place)
-    return tuple(templates)
+    return tuple(map(plain, templates))
 
 
 def read_listing(option: str | Path, dataset: str, otherwise: str) -> Any:

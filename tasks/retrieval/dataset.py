@@ -27,7 +27,7 @@ class RetrievalDataset(Dataset[CaptionedImage]):
 
 
 def checked_captions(captions: Any, place: str) -> tuple[str, ...]:
-    """One caption or a list of them, exactly as the file has them."""
+    """One caption or a list of them."""
     listed = captions if isinstance(captions, list) else [captions]
     if not listed:
         raise UserError(f"{place}: the image has no caption. Give it one, or remove it.")

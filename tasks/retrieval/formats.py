@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from vlbench.errors import UserError
 from vlbench.interfaces.dataset import ImageRef
 from vlbench.tasks.retrieval.dataset import CaptionedImage, checked_captions
+from vlbench.tasks.zero_shot.own_files import plain
 from vlbench.tasks.zero_shot.webdataset import WebDataset
 
 
@@ -50,7 +51,7 @@ def by_image(rows: Iterable[tuple[str, ImageRef, Any]]) -> list[CaptionedImage]:
     """An image that several rows name is one image, with all their captions."""
     captions: dict[ImageRef, list[str]] = {}
     for place, image, cell in rows:
-        captions.setdefault(image, []).extend(checked_captions(cell, place))
+        captions.setdefault(image, []).extend(map(plain, checked_captions(cell, place)))
     return [
         CaptionedImage(str(index), (image,), tuple(texts))
         for index, (image, texts) in enumerate(captions.items())

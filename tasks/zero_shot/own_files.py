@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from itertools import compress
 from pathlib import Path
@@ -23,6 +24,18 @@ Row = tuple[str, ImageRef, list[str]]
 """The place for messages, the image, and its labels or captions."""
 
 
+def flag(option: str, value: Any) -> bool:
+    """A suite's file gives it as text."""
+    if str(value).lower() not in ("true", "false"):
+        raise UserError(f"dataset.{option} is {value!r}. Give true or false.")
+    return str(value).lower() == "true"
+
+
+def plain(text: str) -> str:
+    """With accents composed and no-break spaces as spaces. Some tokenizers would tell the forms apart."""
+    return unicodedata.normalize("NFC", text).replace("\xa0", " ")
+
+
 class OwnFiles:
     """`answer` names the table's second column, `synonyms` its other headings, and `further` more such columns."""
 
@@ -39,8 +52,6 @@ class OwnFiles:
         columns: Mapping[str, str | None] | None,
         further: Sequence[str] = (),
     ) -> None:
-        if upright not in (None, True, False):
-            raise UserError(f"dataset.upright is {upright!r}. Give true or false.")
         # The command line turns a value such as 2024 into a number.
         self.path = Path(str(path)).expanduser().absolute()
         is_folder = self.path.is_dir()
@@ -51,7 +62,7 @@ class OwnFiles:
         self.split, self.encoding, self._sheet = (
             None if value is None else str(value) for value in (split, encoding, sheet)
         )
-        self.upright = upright
+        self.upright = None if upright is None else flag("upright", upright)
         self._answer, self._further, self._optional = answer, further, ["split", *further]
         self._columns = {"image": IMAGE_HEADINGS, answer: synonyms} | dict.fromkeys(self._optional, ())
         self._headings = {key: str(value) for key, value in (columns or {}).items() if value is not None}
@@ -102,6 +113,10 @@ class OwnFiles:
 
     def table(self, files: Sequence[Path]) -> list[Row]:
         """The rows of CSV, TSV, JSON, JSON Lines, xlsx or Parquet files."""
+        if self.path.suffix.lower() == ".tar":
+            raise UserError(
+                f"{self.path} is a tar file. For a webdataset give its folder; otherwise unpack it."
+            )
         wanted = Columns(self._columns, self._optional, self._headings)
         try:
             entries = [

@@ -141,6 +141,8 @@ def test_a_list_renames_folders_in_their_order():
         (["0", "1"], ["cat", False], "Put it in quotes"),
         (["0", "1"], "absent.txt", "neither a file nor"),
         (["cat", "Cat", "dog"], None, "would be two classes"),
+        (["cat", "cat.", "dog"], None, "would be two classes"),
+        (["hot dog", "hot_dog"], None, "would be two classes"),
         (["cat", "cat;dog"], None, "multi-label"),
         (["cat", "dog", "cat, dog"], None, "multi-label"),
         (["cat", "['cat', 'dog']"], None, "multi-label|list"),

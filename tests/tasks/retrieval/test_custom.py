@@ -37,6 +37,7 @@ FILES = {
     "lists.jsonl": "\n".join(map(json.dumps, LISTS)),
     "rows.json": json.dumps(ROWS),
     "rows.csv": "Image,Text\n" + "".join(f"{row['image']},{row['caption']}\n" for row in ROWS),
+    "web.csv": "image,caption\nphotos/0.png,a\xa0cat\nphotos/0.png,it's a kitten\nphotos/1.png,a dog\n",
     "wide.csv": "image,caption,caption_2\nphotos/0.png,a cat,it's a kitten\nphotos/1.png,a dog,\n",
     "pandas.csv": """image,captions\nphotos/0.png,"['a cat', ""it's a kitten""]"\nphotos/1.png,['a dog']\n""",
 }
