@@ -79,9 +79,7 @@ def _panel_band(panels: Sequence[Panel], columns: int, width: int) -> Image.Imag
     height = max((shown[0].height for shown in fitted if shown), default=_PLACEHOLDER_HEIGHT)
     pictures = [shown or (_placeholder(each, height), "") for shown in fitted]
     titles = [
-        wrap(
-            f"{panel.title} ({remark})" if panel.title and remark else panel.title or remark, _TITLE, each, 2
-        )
+        wrap(_title(panel, remark), _TITLE, each, 2)
         for panel, (_, remark) in zip(panels, pictures, strict=True)
     ]
     top = max(title.height for title in titles)
@@ -102,6 +100,12 @@ def _panel_band(panels: Sequence[Panel], columns: int, width: int) -> Image.Imag
         if not remark:  # A pale image needs an edge; strips have their own.
             pen.rectangle((x, y, x + picture.width - 1, y + picture.height - 1), outline=_RULE)
     return band
+
+
+def _title(panel: Panel, remark: str) -> str:
+    if panel.legend or not remark:  # A map is a scaled copy, so its own size would mislead.
+        return panel.title
+    return f"{panel.title} ({remark})" if panel.title else remark
 
 
 def _placeholder(width: int, height: int) -> Image.Image:

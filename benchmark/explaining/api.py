@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from functools import cache
 from typing import TYPE_CHECKING, Any, overload
 
 from vlbench.errors import UserError
@@ -66,13 +65,4 @@ def _configured(model: Any, options: dict[str, Any]) -> tuple[Json, Model | None
         return compose([f"model={model}"], folders, values), None
     wrapper = as_model(model)
     objects.refuse_options(["model"], values)
-    config = compose([], folders, values) if options else _defaults()
-    return config | {"model": objects.config_of("model", wrapper, values)}, wrapper
-
-
-@cache
-def _defaults() -> Json:
-    """Composing takes as long as a small model's map."""
-    from vlbench.config import compose
-
-    return compose([])
+    return compose([], folders, values) | {"model": objects.config_of("model", wrapper, values)}, wrapper

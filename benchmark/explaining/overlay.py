@@ -16,7 +16,8 @@ _SHORTEST_SIDE = 240
 _OPACITY = 0.78
 _FADED = 95
 """The grey that black becomes, so that colours show on dark parts too."""
-_DIMMED = 0.3
+_DIMMED = (20, 85)
+"""The greys that black and white become where the model did not see them."""
 
 
 def overlay(photo: Image.Image, placed: PlacedMap) -> Image.Image:
@@ -33,7 +34,7 @@ def overlay(photo: Image.Image, placed: PlacedMap) -> Image.Image:
     coloured = faded + _OPACITY * np.abs(values) * (colours - faded)
 
     left, top, right, bottom = pixels_of(box, size)
-    picture = np.repeat(grey * _DIMMED, 3, axis=2)
+    picture = np.repeat(np.interp(grey, (0, 255), _DIMMED), 3, axis=2)
     picture[top:bottom, left:right] = coloured[top:bottom, left:right]
     return Image.fromarray(picture.round().astype(np.uint8))
 
