@@ -31,6 +31,9 @@ def short_errors() -> Iterator[None]:
         yield
     except (HydraException, MissingConfigException, OmegaConfBaseException, yaml.YAMLError) as error:
         raise _explained(error) from error
+    except UnicodeDecodeError as error:
+        line = error.object[: error.start].rpartition(b"\n")[2].decode(errors="replace")
+        raise UserError(f"A config file is not saved as UTF-8; see the line that begins {line!r}.") from error
 
 
 def _explained(error: Exception) -> UserError:

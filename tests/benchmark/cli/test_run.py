@@ -114,10 +114,11 @@ def test_a_mistake_ends_in_one_message(command, cli, arguments, message):
         ("siglip", "name: mine", "would be ignored"),
         ("mine", "a: [", "not valid YAML"),
         ("mine", "name: x", "_target_"),
+        ("mine", "name: modèle", "not saved as UTF-8; see the line that begins 'name: mod'"),
     ],
 )
 def test_a_faulty_user_config_is_explained(command, cli, name, content, message):
-    Path(f"my/model/{name}.yaml").write_text(content)
+    Path(f"my/model/{name}.yaml").write_text(content, encoding="cp1252")
     code, _, err = cli(*command, *([] if name == "siglip" else [f"model={name}"]))
     assert (code, message in err) == (1, True)
 
