@@ -4,8 +4,10 @@ The arithmetic is the library's. What differs: the last layer computes only the 
 activations are updated in place, a cache's worth of rows at a time.
 """
 
+import platform
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import torch
 from torch import Tensor
@@ -18,9 +20,19 @@ Attention = Callable[[Tensor, Tensor, Tensor, int], Tensor]
 
 _CPU_ROWS = 1024
 _QUICK = 1.702
-_HAS_ONEDNN = torch.backends.cpu.get_cpu_capability() == "AVX512" and hasattr(
-    torch.ops.mkldnn, "_linear_pointwise"
-)
+
+
+def _gains_from_onednn() -> bool:
+    """torch gives fp32 products to MKL, which leaves AMD's AVX-512 unused. Elsewhere no gain was measured."""
+    processor = Path("/proc/cpuinfo")
+    return (
+        torch.backends.cpu.get_cpu_capability() == "AVX512"
+        and hasattr(torch.ops.mkldnn, "_linear_pointwise")
+        and "AuthenticAMD" in (processor.read_text() if processor.is_file() else platform.processor())
+    )
+
+
+_HAS_ONEDNN = _gains_from_onednn()
 
 
 @dataclass(frozen=True)
@@ -60,27 +72,43 @@ def pooled_states(layers: Sequence[Layer], states: Tensor, pooled: int) -> Tenso
         query, key, value = (part.view(shape).transpose(1, 2) for part in (queries, keys, values))
         return functional.scaled_dot_product_attention(query, key, value).transpose(1, 2).reshape(-1, width)
 
+    *body, last = layers
     results = []
     for some in states.chunk(_pieces(states, len(states) * length)):
-        rows = torch.arange(len(some), device=some.device) * length + pooled % length
-        results.append(run_layers(layers, some.reshape(-1, width), rows, attend, attend))
+        before = run_layers(body, some.reshape(-1, width), attend).view(-1, length, width)
+        mixed = _attend_from_one(last, last.attention_norm(before), pooled)
+        results.append(finish_layer(last, before[:, pooled].clone(), mixed))
     return torch.cat(results)
 
 
-def run_layers(
-    layers: Sequence[Layer], states: Tensor, rows: Tensor, attend: Attention, attend_rows: Attention
-) -> Tensor:
-    """The final states of `rows`. `attend_rows` gets only their queries. `states` is overwritten."""
+def _attend_from_one(layer: Layer, normed: Tensor, token: int) -> Tensor:
+    """With one query, the keys' weights can be applied to it and the values' to the mix, not to every token.
+
+    The keys' bias adds the same to all of a query's scores, and the attention weights sum to 1.
+    """
+    count, _, width = normed.shape
+    key, value = (weight.view(layer.heads, -1, width) for weight, _ in (layer.key, layer.value))
+    queries = project(normed[:, token].contiguous(), layer.query).view(count, layer.heads, -1)
+    probes = (queries.transpose(0, 1) * key.shape[1] ** -0.5 @ key).transpose(0, 1)
+    mixes = (probes @ normed.mT).softmax(-1) @ normed
+    return (mixes.transpose(0, 1) @ value.mT).transpose(0, 1).reshape(count, width) + layer.value[1]
+
+
+def run_layers(layers: Sequence[Layer], states: Tensor, attend: Attention) -> Tensor:
+    """`states` is [tokens, width], and is overwritten."""
     for layer in layers:
         normed = layer.attention_norm(states)
-        keys, values = _apply(normed, layer.key), _apply(normed, layer.value)
-        if layer is layers[-1]:
-            states, normed, attend = states[rows], normed[rows], attend_rows
-        mixed = attend(_apply(normed, layer.query), keys, values, layer.heads)
-        pieces = _pieces(states, len(states))
-        for some, their_mix in zip(states.chunk(pieces), mixed.chunk(pieces), strict=True):
-            _add(some, their_mix, layer.output)
-            _add_mlp(some, layer)
+        queries, keys, values = (project(normed, part) for part in (layer.query, layer.key, layer.value))
+        finish_layer(layer, states, attend(queries, keys, values, layer.heads))
+    return states
+
+
+def finish_layer(layer: Layer, states: Tensor, mixed: Tensor) -> Tensor:
+    """All that follows the attention, added to `states` in place."""
+    pieces = _pieces(states, len(states))
+    for some, their_mix in zip(states.chunk(pieces), mixed.chunk(pieces), strict=True):
+        _add(some, their_mix, layer.output)
+        _add_mlp(some, layer)
     return states
 
 
@@ -89,7 +117,7 @@ def _pieces(states: Tensor, rows: int) -> int:
 
 
 def _add_mlp(states: Tensor, layer: Layer) -> None:
-    hidden = _apply(layer.mlp_norm(states), layer.up)
+    hidden = project(layer.mlp_norm(states), layer.up)
     if layer.activation == "quick":
         # x * sigmoid(1.702 x) is silu(1.702 x) / 1.702, and the next product can carry the division.
         _add(states, functional.silu(hidden.mul_(_QUICK), inplace=True), layer.down, 1 / _QUICK)
@@ -97,7 +125,7 @@ def _add_mlp(states: Tensor, layer: Layer) -> None:
         _add(states, functional.gelu(hidden, approximate=layer.activation), layer.down)
 
 
-def _apply(inputs: Tensor, linear: Linear) -> Tensor:
+def project(inputs: Tensor, linear: Linear) -> Tensor:
     if _suits_onednn(inputs):
         outputs: Tensor = torch.ops.mkldnn._linear_pointwise(inputs, *linear, "none", [], "")
         return outputs
@@ -114,7 +142,6 @@ def _add(states: Tensor, inputs: Tensor, linear: Linear, scale: float = 1.0) -> 
 
 
 def _suits_onednn(inputs: Tensor) -> bool:
-    """torch gives fp32 products to MKL, which is slower than oneDNN on AMD's AVX-512. With AVX2 it is not."""
     return (
         _HAS_ONEDNN
         and inputs.is_cpu

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from vlbench.models.layers import Layer, run_layers
+from vlbench.models.layers import Layer, finish_layer, project, run_layers
 
 _BLOCK = 32
 
@@ -55,26 +55,28 @@ class PrefixTree:
         visible = (key >= 0) & (key <= query) & (query < torch.tensor(ends)[key])
 
         self.size = len(tokens)
-        self.tokens = torch.tensor(tokens + [0] * len(fillers), device=device)
-        self.positions = torch.tensor(depths + [0] * len(fillers), device=device)
-        self._leaves = torch.tensor(leaves, device=device)
-        self._keys = keys.clamp(min=0).flatten().to(device)
+        self.tokens = torch.tensor(tokens, device=device)
+        self.positions = torch.tensor(depths, device=device)
+        self._distinct, self._order = (part.to(device) for part in torch.tensor(leaves).unique(return_inverse=True))
+        self._keys = keys.clamp(0, len(tokens) - 1).flatten().to(device)
         self._visible = visible[:, None].to(device)
 
     def last_states(self, layers: Sequence[Layer], embedded: Tensor) -> Tensor:
         """The final state of each sequence's last token, given the embeddings of `tokens` at `positions`."""
-        distinct, order = self._leaves.unique(return_inverse=True)
-
-        def attend_leaves(queries: Tensor, keys: Tensor, values: Tensor, heads: int) -> Tensor:
-            spread = torch.zeros_like(keys).index_copy_(0, distinct, queries)
-            return self._attend(spread, keys, values, heads)[distinct]
-
-        return run_layers(layers, embedded, distinct, self._attend, attend_leaves)[order]
+        *body, last = layers
+        states = run_layers(body, embedded, self._attend)
+        normed = last.attention_norm(states)
+        keys, values = project(normed, last.key), project(normed, last.value)
+        queries = torch.zeros_like(keys)
+        queries[self._distinct] = project(normed[self._distinct], last.query)
+        mixed = self._attend(queries, keys, values, last.heads)
+        return finish_layer(last, states[self._distinct], mixed[self._distinct])[self._order]
 
     def _attend(self, queries: Tensor, keys: Tensor, values: Tensor, heads: int) -> Tensor:
         width = queries.shape[1]
+        queries = functional.pad(queries, (0, 0, 0, -self.size % _BLOCK))
         parts = (queries, keys.index_select(0, self._keys), values.index_select(0, self._keys))
         split = (part.view(len(self._visible), -1, heads, width // heads).transpose(1, 2) for part in parts)
         query, key, value = split
         mixed = functional.scaled_dot_product_attention(query, key, value, attn_mask=self._visible)
-        return mixed.transpose(1, 2).reshape(-1, width)
+        return mixed.transpose(1, 2).reshape(-1, width)[: self.size]

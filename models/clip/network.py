@@ -1,6 +1,7 @@
 """An open_clip model, loaded, with the preprocessing and the tokenizer that belong to it."""
 
 import json
+from copy import copy
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
@@ -100,6 +101,10 @@ def _tokenizer(source: Source, config: Config) -> Any:
 @cache
 def _simple_tokenizer(length: int, options: str) -> Any:
     """One for all the checkpoints of a sweep, which read the same captions."""
-    tokenizer = open_clip().tokenizer.SimpleTokenizer(context_length=length, **json.loads(options))
+    library = open_clip().tokenizer
+    # The library has built one with the default options, which takes a fifth of a second.
+    usual = getattr(library, "_tokenizer", None) if options == "{}" else None
+    tokenizer = copy(usual) if usual else library.SimpleTokenizer(**json.loads(options))
+    tokenizer.context_length = length
     tokenizer.encode = lru_cache(_REMEMBERED_CAPTIONS)(tokenizer.encode)
     return tokenizer
