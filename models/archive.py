@@ -14,6 +14,7 @@ import zipfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -87,6 +88,11 @@ class _Unpickler(pickle.Unpickler):
             return lambda storage, *layout: _StoredTensor(*storage, *layout[:3])
         if module == "torch._utils" and name.startswith("_rebuild_parameter"):
             return lambda tensor, *_: tensor
+        if (module, name) == (
+            "torch._tensor",
+            "_rebuild_from_type_v2",
+        ):  # A tensor that was given attributes.
+            return lambda rebuild, _, arguments, __: rebuild(*arguments)
         return _STORAGES.get(name, _Inert) if module == "torch" else _Inert
 
     def persistent_load(self, pid: Any) -> tuple[Any, str, int]:
@@ -154,17 +160,18 @@ class Archive:
         with self.path.open("rb") as file:
             archive: Any = torch.PyTorchFileReader(file) if self.classes else None
 
+            @cache  # Sharded training leaves many tensors in one record.
+            def record(key: str, length: int, dtype: torch.dtype) -> torch.Tensor:
+                if archive.get_record_size(key) != length * dtype.itemsize:
+                    raise ValueError(f"{key} has the wrong size")
+                storage = archive.get_storage_from_record(key, length, dtype).untyped_storage()
+                return torch.empty(0, dtype=dtype).set_(storage)
+
             def read(name: str) -> torch.Tensor:
                 stored = self._values[name]
                 if isinstance(stored, torch.Tensor):
                     return stored
-                dtype = getattr(torch, stored.dtype)
-                if archive.get_record_size(stored.record) != stored.length * dtype.itemsize:
-                    raise ValueError(f"{stored.record} has the wrong size")
-                storage = archive.get_storage_from_record(
-                    stored.record, stored.length, dtype
-                ).untyped_storage()
-                values = torch.empty(0, dtype=dtype).set_(storage)
+                values = record(stored.record, stored.length, getattr(torch, stored.dtype))
                 tensor = values.as_strided(stored.shape, stored.stride, stored.offset)
                 # A copy keeps no more of a shared record than it needs.
                 return tensor if tensor.numel() == len(values) and tensor.is_contiguous() else tensor.clone()

@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     from torch import Tensor
 
     from vlbench.interfaces.heatmap import Heatmap, Margin
-    from vlbench.interfaces.preprocessing import Preprocessing
 
 
 class Blip(MatchingModel):
@@ -50,9 +49,6 @@ class Blip(MatchingModel):
             raise UserError(f"{self.checkpoint} has no embedding for [ENC]. Set model.enc_token=false.")
         return [Tokens((enc, *caption.ids[1:]), caption.truncated) for caption in tokens]
 
-    def shared_preprocessing(self) -> Preprocessing:
-        return self._preprocessing
-
     def heatmap(self, image: Image, margin: Margin) -> Heatmap | None:
         from vlbench.models.maps.blip import matching_map
 
@@ -72,12 +68,6 @@ class Blip(MatchingModel):
 
     def _head_scores(self, first_tokens: Tensor) -> list[float]:
         return match_probabilities(head_logits(self._network.itm_head, first_tokens))
-
-    @cached_property
-    def _preprocessing(self) -> Preprocessing:
-        from vlbench.models.hf_pixels import processor_preprocessing
-
-        return processor_preprocessing(self._image_processor, self.shortcuts)
 
     def _library_score(self, pixels: Tensor, ids: Tensor) -> float:
         states = self._network(input_ids=ids, pixel_values=pixels).question_embeds

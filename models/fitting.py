@@ -8,8 +8,8 @@ OPEN_CLIP_CONFIG = "open_clip_config.json"
 CONFIGS = ("config.json", ADAPTER_CONFIG, OPEN_CLIP_CONFIG)
 """Every checkpoint that a built-in wrapper reads has one of these."""
 
+_BLIPS = {"BlipModel": "hf_dual", "BlipForImageTextRetrieval": "blip"}
 _BY_TYPE = {
-    "blip": "blip",
     "vilt": "vilt",
     "bridgetower": "bridgetower",
     **dict.fromkeys(("clip", "siglip", "siglip2", "align", "altclip", "chinese_clip"), "hf_dual"),
@@ -22,8 +22,8 @@ def fitting_wrapper(checkpoint: Checkpoint) -> str | None:
     if "model_type" not in config:
         return "clip" if checkpoint.has(OPEN_CLIP_CONFIG) else None
     architecture = str((config.get("architectures") or [""])[0])
-    if architecture == "BlipModel":
-        return "hf_dual"
+    if config["model_type"] == "blip":
+        return _BLIPS.get(architecture)
     if config["model_type"] in _BY_TYPE:
         return _BY_TYPE[config["model_type"]]
     if "vision_config" in config and architecture.endswith(("ForConditionalGeneration", "ForCausalLM")):
@@ -34,7 +34,7 @@ def fitting_wrapper(checkpoint: Checkpoint) -> str | None:
 def refuse_misfit(checkpoint: Checkpoint, wrapper: str) -> None:
     """Raise if the checkpoint is plainly not for `wrapper`."""
     fitting = fitting_wrapper(checkpoint)
-    # A chat model's language part can be scored blind, and a text model's name proves nothing of its towers.
+    # A chat model can be scored blind, and one that is named for its language part may still see images.
     if fitting in (None, wrapper) or {fitting, wrapper} == {"hf_generative", "blind_lm"}:
         return
     kind = "an open_clip" if fitting == "clip" else f"a {checkpoint.settings('config.json')['model_type']}"

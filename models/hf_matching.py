@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from vlbench.errors import ImageError, UserError
+from vlbench.errors import UserError
 from vlbench.interfaces.model import PairScorer, Tokens
 from vlbench.models.built_in import PROBE_CAPTIONS, loading, probe_image
 from vlbench.models.pair_scores import regrouped
@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     import torch
     from PIL.Image import Image
     from torch import Tensor
+
+    from vlbench.interfaces.preprocessing import Preprocessing
 
 
 @dataclass(frozen=True)
@@ -76,21 +78,12 @@ class MatchingModel(Pretrained, PairScorer):
         with loading():
             _ = self._tokenizer, self._image_processor, self._network
 
-    def prepare_image(self, image: Image) -> Tensor:
-        import torch
+    def shared_preprocessing(self) -> Preprocessing:
+        return self._preprocessing
 
-        process = self._image_processor
-        try:
-            prepared = process(images=[image], return_tensors="np", **self._image_options())
-        except ValueError as error:
-            # ViLT and BridgeTower cap the long side and round the short one down, for a thin strip to 0.
-            if max(image.size) < 10 * min(image.size):
-                raise
-            name = getattr(image.info.get("source"), "path", "An image")
-            raise ImageError(
-                f"{name} is too thin for {self.checkpoint}, at {image.width}x{image.height} pixels."
-            ) from error
-        return torch.from_numpy(prepared["pixel_values"][0])
+    def prepare_image(self, image: Image) -> Tensor:
+        pixels: Tensor = self._preprocessing(image)
+        return pixels
 
     def tokenize_texts(self, texts: list[str]) -> list[Tokens]:
         limit = self._max_tokens()
@@ -156,6 +149,12 @@ class MatchingModel(Pretrained, PairScorer):
     @cached_property
     def _image_processor(self) -> Any:
         return self._source_of("image processor").image_processor()
+
+    @cached_property
+    def _preprocessing(self) -> Preprocessing:
+        from vlbench.models.hf_pixels import processor_preprocessing
+
+        return processor_preprocessing(self._image_processor, self.shortcuts, True, **self._image_options())
 
     @cached_property
     def _network(self) -> Any:

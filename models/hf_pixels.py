@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from PIL.Image import Image
 
+from vlbench.errors import ImageError
 from vlbench.interfaces.preprocessing import Preprocessing
 from vlbench.models.built_in import probe_image
 from vlbench.models.pixels import Resize, preprocessing_of
@@ -17,19 +18,32 @@ from vlbench.models.pixels import Resize, preprocessing_of
 class _Processed:
     processor: Any
     options: dict[str, Any]
+    pixels_only: bool
 
     def __call__(self, image: Image) -> Any:
         """A tensor, or several by name where the network needs more than the pixels."""
         import torch
 
-        outputs = self.processor(images=[image], **self.options)
+        try:
+            outputs = self.processor(images=[image], **self.options)
+        except ValueError as error:
+            # ViLT and BridgeTower cap the long side and round the short one down, for a thin strip to 0.
+            if max(image.size) < 10 * min(image.size):
+                raise
+            name = getattr(image.info.get("source"), "path", "An image")
+            raise ImageError(
+                f"{name} is too thin for this model, at {image.width}x{image.height} pixels."
+            ) from error
         inputs = {name: torch.as_tensor(np.ascontiguousarray(value[0])) for name, value in outputs.items()}
-        return inputs["pixel_values"] if len(inputs) == 1 else inputs
+        return inputs["pixel_values"] if self.pixels_only or len(inputs) == 1 else inputs
 
 
-def processor_preprocessing(processor: Any, shortcuts: bool, **options: Any) -> Preprocessing:
-    """The short form is used only if it gives the processor's very pixels, on a wide and a tall probe."""
-    plain = Preprocessing(f"{processor.to_json_string()} {options}", _Processed(processor, options))
+def processor_preprocessing(
+    processor: Any, shortcuts: bool, pixels_only: bool = False, **options: Any
+) -> Preprocessing:
+    """The short form is used only if it gives the processor's very pixels, on wide and tall probes."""
+    name = f"{processor.to_json_string()} {options} {pixels_only}"
+    plain = Preprocessing(name, _Processed(processor, options, pixels_only))
     short = _short_form(processor) if shortcuts and not options else None
     if short is None:
         return plain

@@ -57,7 +57,9 @@ class PrefixTree:
         self.size = len(tokens)
         self.tokens = torch.tensor(tokens, device=device)
         self.positions = torch.tensor(depths, device=device)
-        self._distinct, self._order = (part.to(device) for part in torch.tensor(leaves).unique(return_inverse=True))
+        self._distinct, self._order = (
+            part.to(device) for part in torch.tensor(leaves).unique(return_inverse=True)
+        )
         self._keys = keys.clamp(0, len(tokens) - 1).flatten().to(device)
         self._visible = visible[:, None].to(device)
 

@@ -120,7 +120,7 @@ class Pretrained(BuiltIn):
     def _source_of(self, part: str) -> Checkpoint:
         if holder := _holder(self._chain, part):
             return holder
-        last = self._chain[-1]
+        last = next((link for link in self._chain if not link.has(ADAPTER_CONFIG)), self._chain[-1])
         if part == "weights" and not last.has(ADAPTER_CONFIG):
             raise UserError(f"The checkpoint {last.source} has no weights: none of {', '.join(_WEIGHTS)}.")
         if part == "weights":

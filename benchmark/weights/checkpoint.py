@@ -35,6 +35,8 @@ class Checkpoint:
     names: frozenset[str] | None = None
     """Its files, where they are known."""
     hashed: HashedFiles | None = field(default=None, compare=False)
+    cached: frozenset[str] = field(default=frozenset(), compare=False)
+    """The files whose content the hub's cache already held, under this commit or another."""
 
     @property
     def former_digest(self) -> str:
@@ -51,7 +53,9 @@ class Checkpoint:
 
     def is_here(self, *names: str) -> bool:
         """Whether one of these files can be read without a download."""
-        return self.revision is None or any(is_cached(self.source, name, self.revision) for name in names)
+        return self.revision is None or any(
+            name in self.cached or is_cached(self.source, name, self.revision) for name in names
+        )
 
     def unchanged(self) -> AbstractContextManager[None]:
         """Read its files within this block, which raises if they are not those that `digest` names."""
@@ -154,7 +158,10 @@ def find_checkpoint(
     if not hashes:
         return Checkpoint(name, snapshot.name, f"{name}@{snapshot.name}")
     content = [part for entry in sorted(hashes.items()) if is_read(entry[0]) for part in entry]
-    return Checkpoint(name, snapshot.name, key_of("hub", *content).hex(), frozenset(hashes))
+    cached = frozenset(
+        file for file, blob in hashes.items() if (snapshot.parents[1] / "blobs" / blob).is_file()
+    )
+    return Checkpoint(name, snapshot.name, key_of("hub", *content).hex(), frozenset(hashes), cached=cached)
 
 
 @contextmanager

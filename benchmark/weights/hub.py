@@ -7,9 +7,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from vlbench.digests import Digests
 from vlbench.errors import UserError
 from vlbench.files import replacing
+from vlbench.interfaces.model import Runtime
+from vlbench.weights.local import digest_of
 from vlbench.weights.refusals import first_line
 
 
@@ -90,4 +91,4 @@ def cached_commit(file: Path) -> dict[str, str]:
 
 def _cached_hash(file: Path) -> str:
     """The cache links each file to one that is named by the hub's hash, where it can make links."""
-    return file.readlink().name if file.is_symlink() else repr(Digests(None).of([file]))
+    return file.readlink().name if file.is_symlink() else digest_of(file, Runtime())

@@ -58,6 +58,7 @@ def context_length(config: Config) -> int:
 def sized(config: Config, shapes: Shapes, name: str) -> Config:
     """`config` with the image size and the context length that the position tables were trained for."""
     config = deepcopy(config)
+    shapes = {name.replace(".base_layer.", "."): shape for name, shape in shapes.items()}
     vision, text = config["vision_cfg"], config["text_cfg"]
     if table := shapes.get("positional_embedding") or shapes.get("text.positional_embedding"):
         length = table[0] - bool(text.get("embed_cls"))

@@ -2,7 +2,7 @@
 
 import json
 from copy import copy
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -41,13 +41,18 @@ class Network:
             stored = find_clip(self.path, weights_key)
             self.config = sized(source.config, stored.shapes if stored else {}, str(self.path))
             model = load_model(self.config, source.arch, self.path, stored, adapter)
-            self.tokenizer = _tokenizer(source, self.config)
+            self._tokenizer = _tokenizer(source, self.config)
         self.towers = Towers(model.requires_grad_(False).eval().to(runtime.device, runtime.dtype))
         self.preprocessing = _preprocessing(image_size(self.config), arguments["preprocessing"])
         if getattr(self.tokenizer, "reduction_fn", None) is not None:
             raise UserError(
                 "This model's tokenizer drops words at random, so its scores could not be repeated."
             )
+
+    @property
+    def tokenizer(self) -> Any:
+        """Looked up, not held: one that is shared remembers words, which must not count as this model's state."""
+        return self._tokenizer() if isinstance(self._tokenizer, partial) else self._tokenizer
 
     def pixels(self, image: Image) -> torch.Tensor:
         pixels: torch.Tensor = self.preprocessing(image if image.mode == "RGB" else image.convert("RGB"))
@@ -95,7 +100,7 @@ def _tokenizer(source: Source, config: Config) -> Any:
             raise UserError(f"Cannot load the tokenizer of {name}: {first_line(error)}") from error
     if "siglip" in source.arch.lower() and not is_json(source.arch):
         return open_clip(whole=True).get_tokenizer(source.arch, length)
-    return _simple_tokenizer(length, json.dumps(options))
+    return partial(_simple_tokenizer, length, json.dumps(options))
 
 
 @cache

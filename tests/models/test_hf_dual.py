@@ -112,3 +112,21 @@ def test_an_incomplete_checkpoint_is_refused(tmp_path):
     save_file(tensors, tmp_path / "model.safetensors", metadata={"format": "pt"})
     with pytest.raises(vlbench.UserError, match=r"text_projection\.weight"):
         vlbench.load_model("hf_dual", checkpoint=tmp_path).load()
+
+
+@torch.no_grad()
+def test_siglip2_matches_the_library_on_its_real_weights():
+    ours, cat = vlbench.load_model("siglip2"), Image.fromarray(data.chelsea())
+    captions = ["A photo of a CAT.", "a photo of a bus"]
+    found = ours.encode_images([cat]), ours.encode_texts(captions)
+    processor = transformers.AutoProcessor.from_pretrained(ours.checkpoint, backend="pil")
+    lowered = [caption.lower() for caption in captions]
+    inputs = processor(text=lowered, images=cat, padding="max_length", max_length=64, return_tensors="pt")
+    output = transformers.AutoModel.from_pretrained(ours.checkpoint)(**inputs)
+    images, texts = map(torch.nn.functional.normalize, found)
+    torch.testing.assert_close((images, texts), (output.image_embeds, output.text_embeds), atol=1e-5, rtol=0)
+    scale, bias = ours.own_sigmoid()
+    logits = scale * images @ texts.T + bias
+    torch.testing.assert_close(logits, output.logits_per_image, atol=1e-3, rtol=0)
+    assert logits[0, 0] > logits[0, 1] + 5
+    assert ours.notes() == []

@@ -13,7 +13,6 @@ from PIL import Image
 
 from vlbench.interfaces.model import Runtime
 from vlbench.models.albef import Albef
-from vlbench.models.albef.checkpoint import load_network, read_layout
 from vlbench.models.albef.network import MatchingNetwork
 
 
@@ -24,9 +23,10 @@ def plain_scores(
     captions: Sequence[str],
     batch_size: int,
     device: str = "cpu",
+    vocabulary: str | None = None,
 ) -> list[float]:
     """The match probability of each pair. Call it with no pairs first, to keep loading out of a timing."""
-    wrapper, network = _loaded(Path(checkpoint), device)
+    wrapper, network = _loaded(Path(checkpoint), device, vocabulary)
     scores = []
     for start in range(0, len(captions), batch_size):
         batch = slice(start, start + batch_size)
@@ -41,8 +41,8 @@ def plain_scores(
 
 
 @lru_cache(maxsize=1)
-def _loaded(checkpoint: Path, device: str) -> tuple[Albef, MatchingNetwork]:
-    layout = read_layout(checkpoint)
-    wrapper = Albef(str(checkpoint), image_size=layout.image_size)
-    wrapper.tokenize_texts([""])
-    return wrapper, load_network(MatchingNetwork, layout, layout.image_size, Runtime(device))
+def _loaded(checkpoint: Path, device: str, vocabulary: str | None) -> tuple[Albef, MatchingNetwork]:
+    wrapper = Albef(str(checkpoint), vocabulary=vocabulary)
+    wrapper.runtime = Runtime(device)
+    wrapper.load()
+    return wrapper, wrapper._matching

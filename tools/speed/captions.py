@@ -1,9 +1,11 @@
 """vlbench beside CLIP_benchmark and beside plain loops: the same rows, weights, cores and fp32.
 
-    python tools/speed/captions.py DATA_ROOT [--models clip siglip albef] [--albef ALBEF.pth]
+    python tools/speed/captions.py DATA_ROOT [--models clip siglip albef] [--albef ALBEF.pth] [--max-items N]
 
 CLIP and SigLIP score the SugarCrepe rows that have a photo in DATA_ROOT; ALBEF scores the Visual Genome
 rows of two VL-CheckList subsets. CLIP has seeded weights unless --clip names a ViT-B/32 file.
+
+The run without shortcuts shows the gain of scoring each input once; the rest is the shortcuts'.
 """
 
 import argparse
@@ -29,8 +31,11 @@ class Run:
     scores: list[list[float]]
 
 
-def ours(name: str, overrides: list[str], folder: Path) -> tuple[Run, list[dict[str, Any]]]:
-    output = folder / "output"
+def ours(
+    name: str, overrides: list[str], folder: Path, results: str = "output"
+) -> tuple[Run, list[dict[str, Any]]]:
+    # A finished cell would be left alone, so each run has its own folder of results.
+    output = folder / results
     common = ["on_missing=skip", "device=cpu", "num_samples=0", "report=false"]
     cost = measure(
         "-m", "vlbench", "-m", *overrides, *common, f"output_dir={output}", f"cache_dir={folder}/cache"
@@ -55,11 +60,18 @@ def plain(name: str, loop: str, checkpoint: str, rows: list[dict[str, Any]], fol
 
 
 def compare(
-    title: str, overrides: list[str], checkpoint: str, loops: dict[str, str]
+    title: str, overrides: list[str], checkpoint: str, loops: dict[str, str], shortcuts: bool = True
 ) -> tuple[Run, list[dict[str, Any]]]:
     with tempfile.TemporaryDirectory() as name:
         cold, rows = ours("vlbench, empty cache", overrides, Path(name))
-        warm, _ = ours("vlbench, full cache", overrides, Path(name))
+        warm, _ = ours("vlbench, full cache", overrides, Path(name), "again")
+        own = [cold, warm]
+        if shortcuts:
+            Path(name, "plain").mkdir()
+            own.insert(
+                0,
+                ours("vlbench, no shortcuts", [*overrides, "model.shortcuts=false"], Path(name, "plain"))[0],
+            )
         others = [plain(label, loop, checkpoint, rows, Path(name)) for label, loop in loops.items()]
     print(f"\n{title}: {len(rows)} rows, {len({row['img_path'] for row in rows})} photos\n")
     header = [
@@ -67,11 +79,15 @@ def compare(
         "scoring (s)",
         "speed-up",
         "whole process (s)",
+        "speed-up",
         "peak memory (MB)",
         "same decisions",
         "largest difference",
     ]
-    print_markdown(header, [_row(run, others[0]) for run in (*others, cold, warm)])
+    print_markdown(header, [_row(run, others[0]) for run in (*others, *own)])
+    if shortcuts:
+        once, rest = others[0].scoring / own[0].scoring, own[0].scoring / cold.scoring
+        print(f"\nScoring each input once gains {once:.1f} times, and the shortcuts {rest:.1f} times more.")
     return cold, rows
 
 
@@ -79,7 +95,11 @@ def _row(run: Run, base: Run) -> list[str]:
     pairs = list(zip(run.scores, base.scores, strict=True))
     same = sum((a[0] > a[1]) == (b[0] > b[1]) for a, b in pairs)
     gap = max(abs(x - y) for a, b in pairs for x, y in zip(a, b, strict=True))
-    costs = [f"{run.cost.seconds:.1f}", f"{run.cost.megabytes:.0f}"]
+    costs = [
+        f"{run.cost.seconds:.1f}",
+        f"{base.cost.seconds / run.cost.seconds:.1f}",
+        f"{run.cost.megabytes:.0f}",
+    ]
     agreement = ["", ""] if run is base else [f"{same}/{len(pairs)}", f"{gap:.0e}"]
     return [run.name, f"{run.scoring:.2f}", f"{base.scoring / run.scoring:.1f}", *costs, *agreement]
 
@@ -89,7 +109,8 @@ def clip_operations(rows: list[dict[str, Any]]) -> float:
     import open_clip
 
     def tower(tokens: int, pooled: int, width: int, pairs: int) -> int:
-        # A layer multiplies by 12 w² weights. In the last, all but the pooled tokens need only keys and values.
+        # A layer multiplies by 12 w² weights. In the last, all but the pooled tokens need only keys and values,
+        # and an image's not even those.
         return 2 * (width**2 * (11 * 12 * tokens + 2 * tokens + 10 * pooled) + 11 * 2 * width * pairs)
 
     captions = {row[key] for row in rows for key in ("pos_txt", "neg_txt")}
@@ -97,7 +118,7 @@ def clip_operations(rows: list[dict[str, Any]]) -> float:
         tuple(ids[: ids.index(max(ids)) + 1]) for ids in open_clip.tokenize(sorted(captions)).tolist()
     }
     prefixes = {ids[: end + 1] for ids in sequences for end in range(len(ids))}
-    photo = tower(50, 1, 768, 50 * 50) + 2 * 49 * 3 * 32 * 32 * 768
+    photo = tower(50, 1, 768, 50 * 50) - 2 * 2 * 49 * 768**2 + 2 * 49 * 3 * 32 * 32 * 768
     text = tower(len(prefixes), len(sequences), 512, sum(map(len, prefixes)))
     return photo * len({row["img_path"] for row in rows}) + text
 
@@ -113,7 +134,7 @@ def matrix_rate() -> float:
     return 2 * 3072**3 / min(min(timeit.repeat(kernel, number=1, repeat=20)) for kernel in kernels)
 
 
-def clip(data: str, checkpoint: str | None) -> None:
+def clip(data: list[str], checkpoint: str | None, loop: bool) -> None:
     with tempfile.TemporaryDirectory() as folder:
         if checkpoint is None:
             checkpoint = f"{folder}/seeded.pt"
@@ -123,8 +144,16 @@ def clip(data: str, checkpoint: str | None) -> None:
                 f"{seed}; torch.save(open_clip.create_model('{ARCH}').state_dict(), sys.argv[1])",
                 checkpoint,
             )
-        overrides = ["model=clip", f"model.pretrained={checkpoint}", f"dataset={SUGARCREPE}", data]
-        loops = {"CLIP_benchmark": "clip_benchmark", "plain open_clip loop": "open_clip_loop"}
+        overrides = [
+            "model=clip",
+            f"model.arch={ARCH}",
+            f"model.pretrained={checkpoint}",
+            f"dataset={SUGARCREPE}",
+            *data,
+        ]
+        loops = {"CLIP_benchmark": "clip_benchmark"} | (
+            {"plain open_clip loop": "open_clip_loop"} if loop else {}
+        )
         cold, rows = compare("CLIP ViT-B/32", overrides, checkpoint, loops)
     operations, rate = clip_operations(rows), matrix_rate()
     print(
@@ -143,15 +172,20 @@ def main() -> None:
     )
     parser.add_argument("--clip", help="a ViT-B/32 checkpoint for open_clip")
     parser.add_argument("--albef", help="an ALBEF checkpoint")
+    parser.add_argument("--open-clip-loop", action="store_true", help="also time a plain batched loop")
+    parser.add_argument("--max-items", type=int, help="rows of each dataset, for a quick trial")
     options = parser.parse_args()
     if "albef" in options.models and not options.albef:
         parser.error("give --albef FILE, or leave albef out of --models")
-    data = f"data_root={options.data_root}"
+    data = [
+        f"data_root={options.data_root}",
+        *([f"max_items={options.max_items}"] if options.max_items else []),
+    ]
     # CLIP is last: its floor imports torch here, and a child's peak memory starts from its parent's size.
     if "siglip" in options.models:
         compare(
             "SigLIP",
-            ["model=siglip", f"dataset={SUGARCREPE}", data],
+            ["model=siglip", f"dataset={SUGARCREPE}", *data],
             SIGLIP,
             {"plain transformers loop": "siglip_loop"},
         )
@@ -160,11 +194,13 @@ def main() -> None:
             "model=albef",
             f"model.checkpoint={options.albef}",
             "dataset=Attribute_color_vg,Relation_spatial_vg",
-            data,
+            *data,
         ]
-        compare("ALBEF", overrides, options.albef, {"one forward pass per pair": "albef_loop"})
+        compare(
+            "ALBEF", overrides, options.albef, {"one forward pass per pair": "albef_loop"}, shortcuts=False
+        )
     if "clip" in options.models:
-        clip(data, options.clip)
+        clip(data, options.clip, options.open_clip_loop)
 
 
 if __name__ == "__main__":
