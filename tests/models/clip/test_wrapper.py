@@ -163,7 +163,7 @@ def test_a_changed_checkpoint_at_the_same_path_is_a_miss():
 
     toys.write_pairs()
     save_clip("tiny", "tiny.pt")
-    (_, cold), (result, warm) = run(), run()
+    (_, cold), (result, warm) = run(), run(overwrite=True)
     assert cold == warm
     assert result["run"]["device"] is None, "the weights were loaded"
     save_clip("tiny", "tiny.pt", seed=1)
