@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from vlbench.engine import matching
 from vlbench.engine.core import Engine
 from vlbench.engine.embeddings import check_widths, embed_images, embed_texts
 from vlbench.engine.matching import match, reads_images
@@ -16,7 +17,7 @@ from vlbench.tasks.zero_shot.similarity import SHOWN, Candidates, Scores, Vector
 Outcomes = Iterator[tuple[int, Json | ImageError]]
 
 _PROMPTS_PER_CALL = 4096
-_PAIRS_PER_CALL = 200_000
+_PAIRS_PER_CALL = 4096
 _CACHED_IMAGES_PER_BLOCK = 256
 _DECIMALS = 10
 
@@ -76,14 +77,32 @@ def by_pairs(engine: Engine, items: Sequence[LabelledImage], prompts: Prompts) -
     asked = items if reads_images(engine.model) else items[:1]
     step = max(1, _PAIRS_PER_CALL // len(texts))
     for start in range(0, len(asked), step):
-        requests = [(item.images[0], texts) for item in asked[start : start + step]]
-        for place, answer in match(engine, requests, PairScorer):
+        for place, answer in _matched(engine, asked[start : start + step], texts):
             if isinstance(answer, ImageError):
                 yield start + place, answer
                 continue
             scores = np.array(answer.values).reshape(len(prompts.templates), -1).mean(axis=0)
             for index in [start + place] if asked is items else range(len(items)):
                 yield index, _outcomes(scores[None], [items[index].label], answer.truncated)[0]
+
+
+def _matched(
+    engine: Engine, items: Sequence[LabelledImage], texts: list[str]
+) -> Iterator[tuple[int, matching.Scores | ImageError]]:
+    """A model gets all of an image's texts in one batch, so too many for that are asked for in parts."""
+    parts = [texts[start : start + _PAIRS_PER_CALL] for start in range(0, len(texts), _PAIRS_PER_CALL)]
+    if len(parts) == 1:
+        yield from match(engine, [(item.images[0], texts) for item in items], PairScorer)
+        return
+    for place, item in enumerate(items):
+        answers = [
+            answer for part in parts for _, answer in match(engine, [(item.images[0], part)], PairScorer)
+        ]
+        scored = [answer for answer in answers if not isinstance(answer, ImageError)]
+        whole = matching.Scores(
+            [v for part in scored for v in part.values], sum(part.truncated for part in scored)
+        )
+        yield place, next((answer for answer in answers if isinstance(answer, ImageError)), whole)
 
 
 def _outcomes(scores: Scores, labels: list[int], truncated: int) -> list[Json]:

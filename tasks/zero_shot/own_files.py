@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from vlbench.data.tables import ColumnError, SheetError, read_entries
-from vlbench.data.tables.cells import is_blank
-from vlbench.data.tables.columns import Columns, Entry, empty_error
+from vlbench.data.tables.cells import Cell, is_blank
+from vlbench.data.tables.columns import Columns, Entry, Layout, bare, empty_error
 from vlbench.data.tables.lists import texts_of
 from vlbench.data.tables.paths import locate
 from vlbench.errors import UserError, unknown_name
@@ -34,6 +34,15 @@ def flag(option: str, value: Any) -> bool:
 def plain(text: str) -> str:
     """With accents composed and no-break spaces as spaces. Some tokenizers would tell the forms apart."""
     return unicodedata.normalize("NFC", text).replace("\xa0", " ")
+
+
+class _Columns(Columns):
+    def locate(self, headings: Sequence[Cell], place: str) -> Layout:
+        """Hub datasets often keep a `filename` or `path` beside the `image` itself."""
+        if "image" in headings and "image" not in self._chosen:
+            others = set(map(bare, IMAGE_HEADINGS)) - set(map(bare, self._chosen.values()))
+            headings = ["" if bare(heading) in others else heading for heading in headings]
+        return super().locate(headings, place)
 
 
 class OwnFiles:
@@ -117,7 +126,7 @@ class OwnFiles:
             raise UserError(
                 f"{self.path} is a tar file. For a webdataset give its folder; otherwise unpack it."
             )
-        wanted = Columns(self._columns, self._optional, self._headings)
+        wanted = _Columns(self._columns, self._optional, self._headings)
         try:
             entries = [
                 entry
@@ -126,7 +135,7 @@ class OwnFiles:
             ]
         except ColumnError as error:
             raise UserError(
-                f"{error} Or choose one, as in dataset.columns.{self._answer}=HEADING."
+                f"{error} Or choose with dataset.columns.image=HEADING or dataset.columns.{self._answer}=HEADING."
             ) from error
         except SheetError as error:
             raise UserError(f"{error} Or choose one with dataset.sheet=NAME.") from error
@@ -157,7 +166,7 @@ class OwnFiles:
         from pyarrow import parquet
 
         schema = parquet.read_schema(file)
-        layout = Columns(self._columns, self._optional, self._headings).locate(schema.names, str(file))
+        layout = _Columns(self._columns, self._optional, self._headings).locate(schema.names, str(file))
         (heading,) = layout.headings_of(self._answer)
         try:
             names = json.loads(schema.metadata[b"huggingface"])["info"]["features"][heading]["names"]

@@ -8,6 +8,7 @@ from PIL import Image
 from sklearn.metrics import balanced_accuracy_score
 
 from vlbench import UserError
+from vlbench.tasks.classification import scoring
 from vlbench.tasks.classification.custom import Custom
 
 from doubles import runs, toys
@@ -37,8 +38,11 @@ def mean_pair_score(path, name):
     )
 
 
+@pytest.mark.parametrize("per_call", [8, 50])
 @pytest.mark.parametrize(("model", "score"), [(toys.Dual, cosine), (toys.Pair, mean_pair_score)])
-def test_records_and_figures_follow_the_rule(model, score):
+def test_records_and_figures_follow_the_rule(model, score, per_call, monkeypatch):
+    monkeypatch.setattr(scoring, "_PAIRS_PER_CALL", per_call)
+    monkeypatch.setattr(scoring, "_PROMPTS_PER_CALL", per_call)
     images = write_folders("zoo", SIZES)
     result, records = run(model(), "classification", Custom("zoo", templates=TEMPLATES))
     orders = [sorted(SIZES, key=lambda name, path=path: -score(path, name)) for path, _ in images]
@@ -144,11 +148,8 @@ def test_a_finished_run_is_not_reused_after_its_file_of_templates_changed(cli):
     assert cli(*command, "num_samples=0")[0] == 0
     write("t.txt", "the {c}\n")
     code, _, err = cli(*command, "num_samples=0")
-    assert (
-        "overwrite" in err
-        if code
-        else runs.result("dual", "classification", "zoo")["run"]["protocol"]["templates"] == ["the {c}"]
-    )
+    assert code == 0, err
+    assert runs.result("dual", "classification", "zoo")["run"]["protocol"]["templates"] == ["the {c}"]
 
 
 def test_an_unreadable_image_is_an_error_or_is_counted():

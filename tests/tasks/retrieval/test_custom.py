@@ -59,7 +59,10 @@ def test_every_kind_of_file_gives_the_same_gallery(name):
 
 def test_packed_images_become_files():
     assert read(Custom(write_shards("wds", map_lines(CAPTIONS), "txt", dataset_type="retrieval"))) == EXPECTED
-    rows = [{"image": {"bytes": data, "path": None}, "caption": list(each)} for data, each in EXPECTED]
+    rows = [
+        {"image": {"bytes": data, "path": None}, "filename": "x.png", "caption": list(each)}
+        for data, each in EXPECTED
+    ]
     parquet.write_table(pyarrow.Table.from_pylist(rows), "set.parquet")
     assert read(Custom("set.parquet")) == EXPECTED
 
