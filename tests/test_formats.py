@@ -12,7 +12,7 @@ from vlbench.report import build_report
 from vlbench.results.schema import FORMAT_VERSION
 
 from doubles import changing, runs, toys
-from doubles.judge_server import server  # noqa: F401
+from doubles.judge_server import KEY, KEY_VARIABLES, server  # noqa: F401
 
 
 @pytest.fixture(params=range(1, FORMAT_VERSION + 1))
@@ -42,9 +42,9 @@ def test_a_run_knows_a_stored_results_weights_and_rows(stored):
     assert again["total_acc"] == earlier["total_acc"]
 
 
-def test_the_commands_of_format_1_run_into_its_folder_again_and_buy_no_reply_twice(
-    format_1, cli, server, caplog
-):  # noqa: F811
+def test_format_1s_commands_run_again_and_buy_no_reply_twice(format_1, cli, server, caplog, monkeypatch):  # noqa: F811
+    for variable in KEY_VARIABLES.values():
+        monkeypatch.setenv(variable, KEY)
     toys.write_pairs()
     configs = toys.write_configs(changing.write_config())
     diagrams = ["task=diagram", "max_items=1", "num_samples=0", f"model.base_url={server.url}"]
@@ -52,7 +52,8 @@ def test_the_commands_of_format_1_run_into_its_folder_again_and_buy_no_reply_twi
         ["-m", *configs, *runs.PAIRS, "model=dual,blind_length", "task=itc,itm"],
         ["-m", *configs, *runs.PAIRS, "model=trained", "model.option=0,1"],
         ["model=noise", "task=pixar", "max_items=4", "num_samples=0"],
-        ["-m", "model=openai,gemini", "report=false", *diagrams],
+        ["model=openai", *diagrams],
+        ["model=gemini", *diagrams],
         [*configs, "model=paid", *diagrams[:-1]],
     ]
     for command in commands:
