@@ -114,7 +114,7 @@ def encode_texts(engine: Engine, texts: Mapping[bytes, str]) -> dict[bytes, byte
 
     order = sorted(texts, key=texts.__getitem__)
     stretch = BATCHES_SORTED_TOGETHER * engine.batch_size("encode_texts")
-    if getattr(engine.model, "text_order", "length") != "alphabetical":
+    if engine.ready().text_order != "alphabetical":
         for start in range(0, len(order), stretch):
             order[start : start + stretch] = sorted(
                 order[start : start + stretch], key=lambda k: len(texts[k])

@@ -41,7 +41,9 @@ class Preparer:
 def preparer_for(model: Model, name: str, method: str) -> Preparer:
     """How images are prepared for the scoring `method` of a loaded `model`."""
     if not is_users(model, "prepare_image"):
-        if is_users(model, method) and not is_users(model, "shared_preprocessing"):
+        # A detector's two methods are given the same images.
+        scoring = (method, "localise") if method == "classify" else (method,)
+        if any(is_users(model, one) for one in scoring) and not is_users(model, "shared_preprocessing"):
             return Preparer(name)
         with failure_of(f"{name}.shared_preprocessing"):
             shared = model.shared_preprocessing()

@@ -9,10 +9,11 @@ import stat
 import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from vlbench.data.limits import MAX_FILE_BYTES
+from vlbench.data.limits import MAX_FILE_BYTES, check_file
 from vlbench.digests import Digests, stamp_of
 from vlbench.errors import ImageError, UserError
 from vlbench.interfaces.dataset import ImageRef
@@ -47,7 +48,7 @@ class Photo:
         """The very bytes that were hashed."""
         try:
             with Path(self.ref.path).open("rb") as file:
-                data = file.read(MAX_FILE_BYTES + 1)
+                data = file.read(min(os.fstat(file.fileno()).st_size, MAX_FILE_BYTES) + 1)
                 stamp = stamp_of(os.fstat(file.fileno()))
         except OSError as error:
             raise _unreadable(self.ref.path, error) from error
@@ -121,12 +122,8 @@ def changed(path: str) -> PhotoChangedError:
 def _settled_stamp(path: str) -> str:
     """Empty where a stamp proves nothing, as on Windows, whose st_ctime is the time of creation."""
     status = os.stat(path)  # noqa: PTH116 (a Path costs more than the call)
-    if not stat.S_ISREG(status.st_mode):  # A pipe or a device may never end.
-        raise OSError(
-            errno.EINVAL, "it is a folder" if stat.S_ISDIR(status.st_mode) else "not a regular file"
-        )
-    if status.st_size > MAX_FILE_BYTES:
-        raise OSError(errno.EFBIG, f"it has {status.st_size:,} bytes, and the limit is {MAX_FILE_BYTES:,}")
+    if not stat.S_ISREG(status.st_mode) or status.st_size > MAX_FILE_BYTES:  # A pipe may never end.
+        raise OSError(errno.EINVAL, "it is too large, or not a regular file", path)
     settled = os.name != "nt" and time.time_ns() - status.st_ctime_ns >= _SETTLED_NS
     return stamp_of(status) if settled else ""
 
@@ -134,4 +131,9 @@ def _settled_stamp(path: str) -> str:
 def _unreadable(path: str, error: OSError) -> ImageError:
     if isinstance(error, FileNotFoundError):
         return ImageError(f"The image {path} does not exist. Check the path.")
+    try:
+        with suppress(OSError):
+            check_file(path, ImageError)
+    except ImageError as refusal:
+        return refusal
     return ImageError(f"Cannot read the image {path}: {error.strerror}.")

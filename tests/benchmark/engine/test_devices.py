@@ -85,3 +85,16 @@ def test_prepared_tensors_arrive_on_the_gpu():
     vlbench.evaluate(Checking(), dataset=toys.write_pairs(), batch_size=2, num_samples=0)
     expected = [index % 12 * 7 / 255 for index in range(36)]
     assert [record["pos_score"] for record in runs.records("Checking")] == pytest.approx(expected)
+
+
+def test_the_callers_autocast_keeps_its_gradients():
+    class Linear(vlbench.PairScorer):
+        layer = torch.nn.Linear(1, 1)
+
+        def score(self, images, texts):
+            return [[self.layer(torch.ones(1, 1)).sigmoid().item()] * len(row) for row in texts]
+
+    with torch.autocast("cpu", torch.bfloat16):
+        vlbench.evaluate(Linear(), dataset=toys.write_pairs(), precision="bf16", device="cpu", num_samples=0)
+        Linear.layer(torch.ones(1, 1)).backward()
+    assert Linear.layer.weight.grad == 1

@@ -78,3 +78,10 @@ def test_prompts_of_one_template_are_batched_together():
     prompts = [f"a {kind} of {name}" for name in range(16) for kind in ("photo", "model", "print")]
     embed_texts(Engine(Spy(), Runtime(), 4), prompts)
     assert [len(kinds) for kinds in templates] == [1] * 12
+
+
+def test_a_wrapper_that_packs_its_captions_gets_them_in_alphabetical_order():
+    model = toys.Dual()
+    model.text_order = "alphabetical"
+    embed_texts(Engine(model, Runtime(), 2), ["b", "a tiger shark", "c", "a tiger"])
+    assert toys.calls("text") == ["text 'a tiger'", "text 'a tiger shark'", "text 'b'", "text 'c'"]

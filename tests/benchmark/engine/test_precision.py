@@ -49,3 +49,9 @@ def test_overlapping_calls_keep_it_until_the_last_ends():
     between = convolutions.fp32_precision
     second.__exit__(None, None, None)
     assert (between, convolutions.fp32_precision) == ("ieee", "tf32")
+
+
+def test_cudnn_attention_is_off_inside_and_back_after():
+    with true_fp32():
+        assert not torch.backends.cuda.cudnn_sdp_enabled()
+    assert torch.backends.cuda.cudnn_sdp_enabled()
