@@ -1,0 +1,97 @@
+"""The device `pretend`: it computes on the CPU, refuses mixed devices as CUDA does, and float64 as MPS does.
+
+Importing this registers the device with torch for good, so do it in a process of its own.
+"""
+
+from functools import partial
+
+import torch
+from torch.utils import _pytree as pytree
+from torch.utils.backend_registration import _setup_privateuseone_for_python_backend
+
+NAME = "pretend"
+_setup_privateuseone_for_python_backend(NAME)
+getattr(torch, NAME).get_amp_supported_dtype = lambda: [torch.bfloat16, torch.float16]
+
+_COPIES = ("aten::copy_", "aten::_copy_from", "aten::_to_copy")
+_INDEXING = ("aten::index", "aten::index_put", "aten::index_put_", "aten::_index_put_impl_")
+
+
+class DeviceTensor(torch.Tensor):
+    """Says that it is on the device. Its values are in `host`."""
+
+    __torch_function__ = torch._C._disabled_torch_function_impl
+
+    @staticmethod
+    def __new__(cls, host):
+        if host.dtype == torch.float64:
+            raise TypeError("The pretend accelerator has no float64, as MPS has none.")
+        layout = {"strides": host.stride(), "storage_offset": host.storage_offset(), "dtype": host.dtype}
+        tensor = torch.Tensor._make_wrapper_subclass(cls, host.shape, device=f"{NAME}:0", **layout)
+        tensor.host = host
+        return tensor
+
+    @classmethod
+    def __torch_dispatch__(cls, operator, types, args=(), kwargs=None):
+        return _compute(operator, *args, **(kwargs or {}))
+
+    def tolist(self):
+        return self.host.tolist()
+
+    def __deepcopy__(self, memo):
+        return DeviceTensor(self.host.clone())
+
+    def __repr__(self):
+        return f"{self.host!r} on {NAME}"
+
+
+def _compute(operator, *args, **kwargs):
+    name = operator._schema.name
+    if name not in _COPIES:
+        # Indices may stay on the CPU, but what is indexed by those on the device may not.
+        _refuse_mixing(name, (args[0], *args[2:]) if name in _INDEXING else (args, kwargs))
+    if name == "aten::_copy_from":
+        _on_host(args[1]).copy_(_on_host(args[0]))
+        return args[1]
+    leaves_device = kwargs.get("device") is not None and torch.device(kwargs["device"]).type != NAME
+    given = {id(_on_host(leaf)): leaf for leaf in pytree.tree_leaves((args, kwargs)) if torch.is_tensor(leaf)}
+    args, kwargs = pytree.tree_map(_on_host, (args, kwargs))
+    result = operator(*args, **kwargs)
+
+    def placed(tensor):
+        same = given.get(id(tensor))
+        assert same is None or same.shape == tensor.shape, f"The pretend accelerator cannot resize in {name}."
+        return DeviceTensor(tensor) if same is None else same
+
+    return result if leaves_device else pytree.tree_map_only(torch.Tensor, placed, result)
+
+
+def _refuse_mixing(name, operands):
+    """A single number on the CPU goes with any device."""
+    for leaf in pytree.tree_leaves(operands):
+        if torch.is_tensor(leaf) and leaf.ndim and not isinstance(leaf, DeviceTensor):
+            raise RuntimeError(
+                f"Expected all tensors to be on the same device, but {name} got {NAME} and cpu."
+            )
+
+
+def _on_host(value):
+    if isinstance(value, torch.device) and value.type == NAME:
+        return torch.device("cpu")
+    return value.host if isinstance(value, DeviceTensor) else value
+
+
+# Operators that make a tensor have none to dispatch on, and come by the device's key, in any thread.
+_backend = torch.library.Library("_", "IMPL")
+_backend.fallback(_compute, "PrivateUse1")
+_aten = torch.library.Library("aten", "IMPL")
+for _operator in (
+    # `torch.tensor(values, device=...)` reads and copies with the subclass's dispatch turned off.
+    torch.ops.aten._copy_from.default,
+    torch.ops.aten._local_scalar_dense.default,
+    # These would make an empty tensor and resize it, which a DeviceTensor's own shape would not follow.
+    *(getattr(torch.ops.aten.arange, overload) for overload in ("default", "start", "start_step")),
+    torch.ops.aten.linspace.default,
+    torch.ops.aten.eye.default,
+):
+    _aten.impl(_operator, partial(_compute, _operator), "PrivateUse1")

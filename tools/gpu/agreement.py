@@ -1,0 +1,71 @@
+"""A wrapper's scores on a device and in a precision, beside its scores on the CPU in fp32."""
+
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from photos import Row
+
+from vlbench.checks.findings import TOLERANCES
+from vlbench.engine.core import Engine
+from vlbench.engine.matching import match
+from vlbench.errors import UserError
+from vlbench.interfaces.dataset import ImageRef
+from vlbench.interfaces.detector import Detector
+from vlbench.interfaces.judge import Judge, Picture, Question
+from vlbench.interfaces.model import DualEncoder, Model, Runtime
+
+
+@dataclass(frozen=True)
+class Verdict:
+    text: str
+    agrees: bool
+
+
+def compare(make: Any, rows: list[Row], device: str, precisions: Sequence[str]) -> list[Verdict]:
+    """One verdict for each precision. A shortcut that is given up only on the device is a failure too."""
+    reference = make("cpu")
+    expected = _numbers(reference, Runtime("cpu"), rows)
+    verdicts = []
+    for precision in precisions:
+        try:
+            model = make(device)
+            gap = np.abs(_numbers(model, Runtime(device, precision), rows) - expected)
+        except UserError as error:
+            verdicts.append(Verdict(f"FAILED: {error}", False))
+            continue
+        worst = float(gap.max() / max(1.0, np.abs(expected).max()))
+        faults = [note for note in model.notes() if note not in reference.notes()]
+        faults += [f"over {TOLERANCES[precision]:g}"] * (not worst <= TOLERANCES[precision])
+        verdicts.append(Verdict(" FAILED: ".join([f"{worst:.1e}", *faults]), not faults))
+    return verdicts
+
+
+def _numbers(model: Model, runtime: Runtime, rows: list[Row]) -> Any:
+    """All that the wrapper gives for the rows, in each of its roles."""
+    with closing(Engine(model, runtime)) as engine:
+        if isinstance(model, Detector):
+            return _detections(engine, rows[:1])
+        answers = dict(match(engine, [(ImageRef(path), captions) for path, captions in rows]))
+        numbers = [value for index in range(len(rows)) for value in answers[index].values]
+        if isinstance(model, DualEncoder):
+            numbers += engine.call(model.own_sigmoid, "own_sigmoid") or ()
+        if isinstance(model, Judge):
+            question = Question(
+                (Picture(Path(rows[0][0]).read_bytes(), "image/jpeg"),), "Does this figure show a cat?"
+            )
+            numbers.append(engine.call(lambda: model.answer(question), "answer").value)
+        return np.array(numbers)
+
+
+def _detections(engine: Engine, rows: list[Row]) -> Any:
+    def run(images: list[Any], _: list[int]) -> list[Any]:
+        engine.ready().classify(images)
+        return [[*edit.objects, *np.ravel(edit.mask)] for edit in engine.ready().localise(images)]
+
+    return np.array(
+        [found for _, found in engine.map_images([ImageRef(path) for path, _ in rows], run, "classify")]
+    )
