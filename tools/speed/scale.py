@@ -1,8 +1,9 @@
-"""The harness's own cost: a trivial dual encoder over 30,000 and 300,000 rows, and the quick commands.
+"""The harness's own cost: a trivial dual encoder over many rows and embeddings, and the quick commands.
 
-python tools/speed/scale.py [DATA_ROOT]
+python tools/speed/scale.py [DATA_ROOT] [--scale 1]
 """
 
+import argparse
 import csv
 import sys
 import tempfile
@@ -15,6 +16,10 @@ from measuring import measure, print_markdown
 from PIL import Image
 
 import vlbench
+from vlbench.engine.core import Engine
+from vlbench.engine.embeddings import embed_images, embed_texts
+from vlbench.interfaces.dataset import ImageRef
+from vlbench.interfaces.model import Runtime
 
 ROWS_PER_IMAGE = 10
 WIDTH = 512
@@ -32,11 +37,15 @@ class Trivial(vlbench.DualEncoder):
         return self.table[[zlib.crc32(text.encode()) % 4096 for text in texts]]
 
 
+def write_images(folder: Path, count: int) -> None:
+    for index in range(count):
+        Image.new("RGB", (8, 8), index).save(folder / f"{index}.png")
+
+
 def write_rows(folder: Path, count: int) -> Path:
     """Every caption and every image is distinct."""
     images = count // ROWS_PER_IMAGE
-    for index in range(images):
-        Image.new("RGB", (8, 8), index).save(folder / f"{index}.png")
+    write_images(folder, images)
     with (folder / "rows.csv").open("w", newline="") as file:
         writer = csv.writer(file)
         writer.writerow(["image", "positive", "negative"])
@@ -46,17 +55,46 @@ def write_rows(folder: Path, count: int) -> Path:
     return folder / "rows.csv"
 
 
+def embed(folder: Path, images: int, prompts: int) -> None:
+    """As zero-shot classification does: all the prompts at once, and then each image against them."""
+    engine = Engine(Trivial(), Runtime(cache_dir=folder / "cache"), options={})
+    embed_texts(
+        engine, [f"a photo number {index // 1000} of a class {index % 1000}." for index in range(prompts)]
+    )
+    for _ in embed_images(engine, [ImageRef(str(folder / f"{index}.png")) for index in range(images)]):
+        pass
+
+
 def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("data_root", nargs="?")
+    parser.add_argument("--scale", type=float, default=1.0, help="the share of the full sizes to run")
+    options = parser.parse_args()
     table = []
-    for count in (30_000, 300_000):
+
+    def add(label: str, *arguments: object) -> None:
+        cost = measure(__file__, *arguments)
+        table.append([label, f"{cost.seconds:.1f}", f"{cost.megabytes:.0f}"])
+
+    for count in (round(30_000 * options.scale), round(300_000 * options.scale)):
         with tempfile.TemporaryDirectory() as name:
             rows = write_rows(Path(name), count)
             for task, cache in (("itc", "empty"), ("itm", "full")):
-                cost = measure(__file__, "--run", task, rows)
-                table.append(
-                    [f"{task}, {count:,} rows, {cache} cache", f"{cost.seconds:.1f}", f"{cost.megabytes:.0f}"]
-                )
-    for command in (["--help"], ["list", *(f"data_root={root}" for root in sys.argv[1:])]):
+                add(f"{task}, {count:,} rows, {cache} cache", "--run", task, rows)
+    images, prompts = round(50_000 * options.scale), round(80_000 * options.scale)
+    with tempfile.TemporaryDirectory() as name:
+        write_images(Path(name), images)
+        for cache in ("empty", "full"):
+            add(
+                f"embeddings of {images:,} images and {prompts:,} prompts, {cache} cache",
+                "--embed",
+                name,
+                images,
+                prompts,
+            )
+    for command in (["--help"], ["list", *([f"data_root={options.data_root}"] if options.data_root else [])]):
         cost = min((measure("-m", "vlbench", *command) for _ in range(3)), key=lambda cost: cost.seconds)
         table.append([f"`vlbench {command[0]}`", f"{cost.seconds:.2f}", ""])
     print_markdown(["", "whole process (s)", "peak memory (MB)"], table)
@@ -68,5 +106,7 @@ if __name__ == "__main__":
         vlbench.evaluate(
             Trivial(), sys.argv[2], path, output_dir=path.parent / "output", cache_dir=path.parent / "cache"
         )
+    elif sys.argv[1:2] == ["--embed"]:
+        embed(Path(sys.argv[2]), *map(int, sys.argv[3:]))
     else:
         main()
