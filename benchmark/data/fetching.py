@@ -4,29 +4,35 @@ import os
 from collections.abc import Collection, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
-from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any, Self
-from urllib.parse import quote
 
 from vlbench.data import drive, hub
 from vlbench.data.archives import Archive, Ranges, not_an_archive
 from vlbench.data.download import Check, transfer
-from vlbench.data.hashes import hash_mismatch
-from vlbench.data.images import open_raw
 from vlbench.data.limits import MAX_FILE_BYTES
 from vlbench.data.presence import Folders, absent_sources, is_present
+from vlbench.data.sources import (
+    HUB,
+    a_web_page,
+    archive_path,
+    differs_from_pin,
+    not_an_image,
+    pin_check,
+    plain_path,
+    steps_for,
+    url_below,
+)
 from vlbench.data.threads import as_finished
 from vlbench.data.unpacking import unpack_images
 from vlbench.data.web import CONNECTIONS, DownloadError, Web, origin_of
-from vlbench.errors import ImageError, UserError, failure_of
+from vlbench.errors import UserError, failure_of
 from vlbench.files import locked, replacing
 from vlbench.interfaces.dataset import Dataset, Source
 from vlbench.terminal import err, progress
 
 MAX_PHOTO_BYTES = 2**28
-_HUB = "https://huggingface.co"
 
 
 @dataclass
@@ -47,10 +53,10 @@ class Outcome:
     def fail(self, source: Source, error: UserError) -> None:
         self.problems.append(str(error))
         refused = isinstance(error, hub.RefusedError) or getattr(error, "status", None) in (401, 403)
-        if ((source.gated and refused) or isinstance(error, drive.DriveError)) and _steps(
+        if ((source.gated and refused) or isinstance(error, drive.DriveError)) and steps_for(
             source
         ) not in self.steps:
-            self.steps.append(_steps(source))
+            self.steps.append(steps_for(source))
 
 
 class Fetcher:
@@ -60,9 +66,9 @@ class Fetcher:
     """
 
     def __init__(self, data_root: Path, mirror: str | None = None) -> None:
-        self._root = _plain(data_root)
+        self._root = plain_path(data_root)
         self._mirror = mirror
-        self._hub = (os.environ.get("HF_ENDPOINT") or _HUB).rstrip("/")
+        self._hub = (os.environ.get("HF_ENDPOINT") or HUB).rstrip("/")
         self._resources = ExitStack()
         self._web = self._resources.enter_context(Web())
         self._has_lock = False
@@ -94,7 +100,7 @@ class Fetcher:
             if source.photos:
                 continue
             if is_present(source):
-                if mismatch := _differs_from_pin(source):
+                if mismatch := differs_from_pin(source):
                     outcome.notes.append(
                         f"{source.path} is not the pinned file: {mismatch}. Delete it to fetch that one."
                     )
@@ -109,7 +115,7 @@ class Fetcher:
                         continue
             # Say all there is to do at once, though the photos cannot be counted yet.
             manual = [other for other in sources if not (other.url or other.hub or other.path.exists())]
-            outcome.steps += map(_steps, [source, *manual])
+            outcome.steps += map(steps_for, [source, *manual])
 
     def _get_file(self, source: Source) -> None:
         self._prepare_to_write(source.path)
@@ -123,7 +129,7 @@ class Fetcher:
                 scratch.write_bytes(data)
         else:
             self._download(
-                source, source.path, lambda path: _pin(source)(path) or _web_page(path), MAX_FILE_BYTES
+                source, source.path, lambda path: pin_check(source)(path) or a_web_page(path), MAX_FILE_BYTES
             )
 
     def _download(self, source: Source, target: Path, check: Check, max_bytes: int | None = None) -> None:
@@ -142,7 +148,7 @@ class Fetcher:
         try:
             with failure_of(dataset.name):
                 named = _named_photos(dataset, max_items)
-            absent = [_plain(Path(path)) for path in Folders().absent(named)]
+            absent = [plain_path(Path(path)) for path in Folders().absent(named)]
             outcome.downloaded += unpack_images(map(str, absent))
         except UserError as error:
             outcome.problems.append(str(error))
@@ -153,7 +159,7 @@ class Fetcher:
             if not wanted:
                 continue
             if not self._is_open(source):
-                outcome.steps.append(_steps(source))
+                outcome.steps.append(steps_for(source))
                 continue
             try:
                 self._download_photos(source, wanted, dataset.name, outcome)
@@ -169,7 +175,7 @@ class Fetcher:
 
     def _download_photos(self, source: Source, targets: Sequence[Path], title: str, outcome: Outcome) -> None:
         self._prepare_to_write(source.path)
-        archive = self._archive(source) if _archive_path(source) else None
+        archive = self._archive(source) if archive_path(source) else None
         names = list(dict.fromkeys(target.relative_to(source.path).as_posix() for target in targets))
 
         def get(name: str) -> UserError | None:
@@ -195,7 +201,7 @@ class Fetcher:
 
     def _download_photo(self, folders: Sequence[str], name: str, target: Path) -> None:
         try:
-            transfer(self._web, _below(folders[0], name), target, _not_an_image, MAX_PHOTO_BYTES)
+            transfer(self._web, url_below(folders[0], name), target, not_an_image, MAX_PHOTO_BYTES)
         except DownloadError as error:
             # Object stores answer 403 for what they lack.
             if error.status not in (403, 404) or len(folders) == 1:
@@ -204,7 +210,7 @@ class Fetcher:
 
     def _archive(self, source: Source) -> Archive:
         """Photos are read in parts where the server allows it, since a run needs little of many gigabytes."""
-        copy = _archive_path(source)
+        copy = archive_path(source)
         assert copy is not None
         if (source.url, copy) not in self._archives:
             ranges = None
@@ -213,25 +219,25 @@ class Fetcher:
             if ranges is None and not copy.is_file():
                 self._prepare_to_write(copy)
                 err().print(f"The server sends only the whole archive. It is kept as {copy}.")
-                self._download(source, copy, lambda path: _pin(source)(path) or not_an_archive(path))
+                self._download(source, copy, lambda path: pin_check(source)(path) or not_an_archive(path))
             self._archives[source.url, copy] = self._resources.enter_context(closing(Archive(ranges or copy)))
         return self._archives[source.url, copy]
 
     def _located(self, source: Source) -> Source:
-        source = replace(source, path=_plain(source.path))
+        source = replace(source, path=plain_path(source.path))
         # A folder that is not one of photos cannot be listed over HTTP.
         listable = source.photos or (source.path.suffix and not source.hub)
         if self._mirror and self._root in source.path.parents and listable:
-            url = _below(self._mirror, source.path.relative_to(self._root).as_posix())
+            url = url_below(self._mirror, source.path.relative_to(self._root).as_posix())
             source = replace(source, sha256=None, git_blob_sha1=None) if source.member else source
             return replace(source, url=url, gated=False, archive=None, member=None, other_urls=())
-        if source.url and source.url.startswith(f"{_HUB}/"):
-            return replace(source, url=self._hub + source.url.removeprefix(_HUB))
+        if source.url and source.url.startswith(f"{HUB}/"):
+            return replace(source, url=self._hub + source.url.removeprefix(HUB))
         return source
 
     def _is_open(self, source: Source) -> bool:
         """False if the user has to act first."""
-        if (copy := _archive_path(source)) and copy.is_file():
+        if (copy := archive_path(source)) and copy.is_file():
             return True
         if source.gated and (source.hub or (source.url and origin_of(source.url) == origin_of(self._hub))):
             from huggingface_hub import get_token
@@ -243,7 +249,7 @@ class Fetcher:
 
     def _prepare_to_write(self, path: Path) -> None:
         """The lock is taken late, so that data in a read-only folder can be checked."""
-        if not _plain(path).is_relative_to(self._root):
+        if not plain_path(path).is_relative_to(self._root):
             raise UserError(f"{path} lies outside data_root ({self._root}), so it is not written.")
         if not self._has_lock:
             lock = self._root / ".fetch.lock"
@@ -263,74 +269,9 @@ def _named_photos(dataset: Dataset[Any], max_items: int | None) -> Collection[st
     return dict.fromkeys(image.path for item in chosen for image in item.images)
 
 
-def _plain(path: Path) -> Path:
-    """Absolute and free of `..`. Links stay, since users link a folder of photos into `data_root`."""
-    return Path(os.path.normpath(path.expanduser().absolute()))
-
-
-def _below(url: str, path: str) -> str:
-    base, mark, query = url.partition("?")
-    return f"{base.rstrip('/')}/{quote(path, errors='surrogatepass')}{mark}{query}"
-
-
-def _archive_path(source: Source) -> Path | None:
-    """Where its archive is kept. An address of photos that names no archive is their folder's."""
-    name = (source.url or "").partition("?")[0].rpartition("/")[2]
-    if (
-        source.url
-        and name.lower().endswith((".zip", ".tar", ".tar.gz", ".tgz"))
-        and (source.photos or source.member)
-    ):
-        return source.path.with_name(name)
-    return source.path.with_name(source.archive) if source.archive else None
-
-
-def _pin(source: Source) -> Check:
-    return partial(hash_mismatch, sha256=source.sha256, git_blob_sha1=source.git_blob_sha1)
-
-
-def _differs_from_pin(source: Source) -> str | None:
-    if source.hub:
-        commit = hub.fetched_commit(source.path)
-        pinned = commit and source.revision and len(source.revision) == len(commit)
-        return (
-            f"it is of the commit {commit}, not {source.revision}"
-            if pinned and commit != source.revision
-            else None
-        )
-    return _pin(source)(source.path) if source.path.is_file() and not source.member else None
-
-
-def _steps(source: Source) -> str:
-    if source.steps:
-        return source.steps
-    if source.drive_id:
-        target = _archive_path(source) or source.path
-        return f"Download {drive.link(source.drive_id)}, save it as {target}, and run the command again."
-    if source.hub:
-        return f"Accept the terms at {_HUB}/datasets/{source.hub}, then run `hf auth login` or set HF_TOKEN."
-    return f"Put {'the photos in' if source.photos else 'a copy at'} {source.path}."
-
-
 def _extract(archive: Archive, member: str, target: Path) -> None:
     data = archive.read(member, MAX_PHOTO_BYTES)
-    if problem := _not_an_image(target, data):
+    if problem := not_an_image(target, data):
         raise DownloadError(f"Cannot use {member} from the archive: {problem}.")
     with replacing(target) as scratch:
         scratch.write_bytes(data)
-
-
-def _not_an_image(path: Path, data: bytes | None = None) -> str | None:
-    """Photos have no published hashes. Decoding finds a cut file, and an error page sent as a success."""
-    try:
-        open_raw(path, data)
-    except ImageError:
-        return "it is not a whole image"
-    return None
-
-
-def _web_page(path: Path) -> str | None:
-    """Not all annotations have a published hash, and a server may send a page about its quota as a success."""
-    with path.open("rb") as file:
-        start = file.read(64).lstrip().lower()
-    return "it is a web page" if start.startswith((b"<!doctype html", b"<html")) else None

@@ -108,7 +108,12 @@ class ApiJudge(Judge):
     def complete(self, client: Any, parts: Sequence[str | Picture], schema: dict[str, Any]) -> Completion:
         """One request. An HTTP error is raised as a `Refusal`."""
 
-    @property
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in ("model_id", "temperature", "response_format"):
+            vars(self).pop("fingerprint", None)
+        super().__setattr__(name, value)
+
+    @cached_property
     def fingerprint(self) -> str:
         # `max_tokens` is left out: a reply that it cut off is never kept, so raising it loses no answer.
         wording = [request_for(Question((), "", choices)) for choices in (None, {"a": "b"})]

@@ -193,6 +193,10 @@ def test_the_fingerprint_covers_what_changes_a_reply(name, server):
         make(name, server, concurrency=1, timeout=5, max_tokens=9, temperature=0).fingerprint == fingerprint
     )
     assert make(name, server, temperature=1).fingerprint != fingerprint
+    judge = make(name, server)
+    assert judge.fingerprint == fingerprint
+    judge.temperature = 1.0
+    assert judge.fingerprint == make(name, server, temperature=1).fingerprint
     assert make(name, server, base_url=f"{server.url}/other").fingerprint != fingerprint
     assert type(make(name, server))("other", server.url).fingerprint != fingerprint
 

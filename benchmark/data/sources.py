@@ -1,0 +1,80 @@
+"""What follows from a `Source`: where its files lie, how they are checked, and the steps to get them by hand."""
+
+import os
+from functools import partial
+from pathlib import Path
+from urllib.parse import quote
+
+from vlbench.data import drive, hub
+from vlbench.data.download import Check
+from vlbench.data.hashes import hash_mismatch
+from vlbench.data.images import open_raw
+from vlbench.errors import ImageError
+from vlbench.interfaces.dataset import Source
+
+HUB = "https://huggingface.co"
+
+
+def plain_path(path: Path) -> Path:
+    """Absolute and free of `..`. Links stay, since users link a folder of photos into `data_root`."""
+    return Path(os.path.normpath(path.expanduser().absolute()))
+
+
+def url_below(url: str, path: str) -> str:
+    base, mark, query = url.partition("?")
+    return f"{base.rstrip('/')}/{quote(path, errors='surrogatepass')}{mark}{query}"
+
+
+def archive_path(source: Source) -> Path | None:
+    """Where its archive is kept. An address of photos that names no archive is their folder's."""
+    name = (source.url or "").partition("?")[0].rpartition("/")[2]
+    if (
+        source.url
+        and name.lower().endswith((".zip", ".tar", ".tar.gz", ".tgz"))
+        and (source.photos or source.member)
+    ):
+        return source.path.with_name(name)
+    return source.path.with_name(source.archive) if source.archive else None
+
+
+def pin_check(source: Source) -> Check:
+    return partial(hash_mismatch, sha256=source.sha256, git_blob_sha1=source.git_blob_sha1)
+
+
+def differs_from_pin(source: Source) -> str | None:
+    if source.hub:
+        commit = hub.fetched_commit(source.path)
+        pinned = commit and source.revision and len(source.revision) == len(commit)
+        return (
+            f"it is of the commit {commit}, not {source.revision}"
+            if pinned and commit != source.revision
+            else None
+        )
+    return pin_check(source)(source.path) if source.path.is_file() and not source.member else None
+
+
+def steps_for(source: Source) -> str:
+    if source.steps:
+        return source.steps
+    if source.drive_id:
+        target = archive_path(source) or source.path
+        return f"Download {drive.link(source.drive_id)}, save it as {target}, and run the command again."
+    if source.hub:
+        return f"Accept the terms at {HUB}/datasets/{source.hub}, then run `hf auth login` or set HF_TOKEN."
+    return f"Put {'the photos in' if source.photos else 'a copy at'} {source.path}."
+
+
+def not_an_image(path: Path, data: bytes | None = None) -> str | None:
+    """Photos have no published hashes. Decoding finds a cut file, and an error page sent as a success."""
+    try:
+        open_raw(path, data)
+    except ImageError:
+        return "it is not a whole image"
+    return None
+
+
+def a_web_page(path: Path) -> str | None:
+    """Not all annotations have a published hash, and a server may send a page about its quota as a success."""
+    with path.open("rb") as file:
+        start = file.read(64).lstrip().lower()
+    return "it is a web page" if start.startswith((b"<!doctype html", b"<html")) else None
