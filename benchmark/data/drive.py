@@ -1,8 +1,8 @@
 """Files on Google Drive, through gdown."""
 
+from collections.abc import Callable
 from pathlib import Path
 
-from vlbench.data.download import Check
 from vlbench.errors import UserError
 from vlbench.terminal import err
 
@@ -15,7 +15,7 @@ def link(drive_id: str) -> str:
     return f"https://drive.google.com/uc?id={drive_id}"
 
 
-def download_file(drive_id: str, target: Path, check: Check) -> None:
+def download_file(drive_id: str, target: Path, check: Callable[[Path], str | None]) -> None:
     """`target` appears once it is whole and checked. A later call continues a partial file."""
     import gdown
 

@@ -3,6 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -104,7 +105,8 @@ class Custom(Forgeries):
             )
         labelled = any(row["label"] for _, row in rows)
         root = self._root_of([row["image"] for _, row in rows])
-        three_classes = any(_word(row["label"]) == "2" for _, row in rows)
+        first_two = next((place for place, row in rows if _word(row["label"]) == "2"), None)
+        three_classes = first_two is not None
         self._notes = [
             "The labels are read as PIXAR's: 0 real, 1 fully synthetic, 2 tampered."
         ] * three_classes
@@ -116,6 +118,11 @@ class Custom(Forgeries):
             if labelled and not row["label"]:
                 raise UserError(f"{place} has no label, though other rows have. Give it real or tampered.")
             label = _label(row, place, three_classes)
+            if mask and three_classes and _word(row["label"]) == "1":
+                raise UserError(
+                    f"{place} has a mask and the label 1, which means fully synthetic, since {first_two} has "
+                    "the label 2. Correct that row, or write the labels as real, tampered and full_synthetic."
+                )
             if image in photos:
                 raise UserError(f"{place}: {row['image']} is listed in {photos[image][0]} too. Remove one.")
             masked[label] += mask is not None
@@ -146,7 +153,9 @@ def _named_pair(entry: Any) -> Any:
 
 
 def _word(cell: str) -> str:
-    return cell.lower().replace(" ", "_").removesuffix(".0")
+    with suppress(ValueError):
+        return f"{float(cell):.17g}"
+    return cell.lower().replace(" ", "_")
 
 
 def _label(row: dict[str, str], place: str, three_classes: bool) -> int:

@@ -75,7 +75,9 @@ def test_it_imports_nothing_heavy(shared):
     command = [sys.executable, "-c", script, "list", f"data_root={shared / 'data'}"]
     out = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     assert states(out)["Attribute_color_vg"] == "lacks 5,276 of 5,303 photos"
-    assert not {"torch", "transformers", "hydra"} & set(out.splitlines()[-1].split())
+    assert not {"torch", "transformers", "hydra", "httpx", "scipy", "pandas", "numpy"} & set(
+        out.splitlines()[-1].split()
+    )
 
 
 @pytest.mark.parametrize("width", [80, 124])

@@ -148,6 +148,7 @@ def test_a_table(casia, labels):
         ("a.png,m.png,1\nb.png,m.png,\n", "line 3 has no label"),
         ("a.png,m.png,1\na.png,m.png,1\n", "is listed in .*line 2 too"),
         ("a.png,m.png,0\nb.png,,1\n", "the other way round"),
+        ("a.png,m.png,1\nTotal,,2\n", "since .*line 3 has the label 2"),
         ("a.png,,\n", "no mask and no label"),
     ],
 )
