@@ -64,9 +64,15 @@ class Predictions(Detector):
     uses_device = False
 
     def __init__(self, path: str | Path) -> None:
-        given = Path(str(path)).expanduser()
-        beside = [file for file in given.iterdir() if file.name.lower() == _FILE] if given.is_dir() else []
-        self.file = min(beside, key=lambda file: file.name != _FILE, default=given)
+        self.path = Path(str(path)).expanduser()
+
+    @cached_property
+    def file(self) -> Path:
+        """The lines, or else the folder of masks."""
+        beside = (
+            [file for file in self.path.iterdir() if file.name.lower() == _FILE] if self.path.is_dir() else []
+        )
+        return min(beside, key=lambda file: file.name != _FILE, default=self.path)
 
     @cached_property
     def fingerprint(self) -> str:

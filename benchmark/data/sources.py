@@ -34,7 +34,10 @@ def archive_path(source: Source) -> Path | None:
         and (source.photos or source.member)
     ):
         return source.path.with_name(name)
-    return source.path.with_name(source.archive) if source.archive else None
+    replaced = (
+        source.photos and source.url and source.drive_id
+    )  # A user's address, in the place of Drive's archive.
+    return source.path.with_name(source.archive) if source.archive and not replaced else None
 
 
 def pin_check(source: Source) -> Check:

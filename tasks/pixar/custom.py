@@ -58,7 +58,7 @@ class Custom(Forgeries):
         columns: dict[str, str | None] | None = None,
         inverted_masks: bool = False,
     ) -> None:
-        if path is None:
+        if not isinstance(path, str | int | os.PathLike):
             raise UserError(
                 "Set dataset.path to a folder with Tp/ and Gt/, or to a list of images and masks."
             )

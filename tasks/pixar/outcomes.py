@@ -109,8 +109,11 @@ def _location(item: Photo, mask: Any, options: MaskOptions) -> Json:
         truth, true_size = read_truth(item.mask, frame, options.rule, item.inverted)
         overlap = pixels.overlap_of(truth, predicted)
         part["overlap"] = list(astuple(overlap))
-        part["histograms"] = pixels.pack(pixels.histograms(truth, scores))
-        part["pixel_auc"] = pixels.exact_auc(truth, scores)
+        counts = pixels.histograms(truth, scores)
+        part["histograms"] = pixels.pack(counts)
+        # Each of 256 levels has a bin of its own, so such a mask needs no sorting.
+        binned = mask is None or (levels.values.itemsize == 1 and not flags["resized_mask"])
+        part["pixel_auc"] = pixels.roc_auc(counts) if binned else pixels.exact_auc(truth, scores)
         flags["object_mask_as_truth"] = Path(item.mask).parent.name == "masks"
         flags["resized_true_mask"] = true_size != size
         flags["empty_true_mask"] = overlap.true == 0

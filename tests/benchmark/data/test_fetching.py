@@ -149,6 +149,12 @@ def test_when_drive_refuses_the_steps_are_given_and_following_them_works(drive, 
     assert fetch(dataset).ready
 
 
+def test_a_folder_on_the_web_stands_in_for_drives_archive(drive, server):
+    server.files["mine/1.png"] = png(1)
+    source = Source(path=PHOTOS, photos=True, url=f"{server.url}/mine", drive_id="ID", archive="all.zip")
+    assert fetch(Listed(source, photos=["1.png"])).ready
+
+
 def test_a_web_page_is_not_kept_as_annotations(drive):
     drive["rows"] = b"<!DOCTYPE html><p>Quota exceeded"
     outcome = fetch(Listed(Source(path=SET / "rows.json", drive_id="rows")))

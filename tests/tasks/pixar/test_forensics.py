@@ -30,6 +30,7 @@ def test_the_four_figures_agree_with_scikit_learn_and_have_intervals():
     truths = [box(right=12 + 2 * index) > 0 for index in range(12)]
     # So confident that most pixels would share a bin.
     maps = [(1 / (1 + np.exp(-rng.normal(12 * truth - 14, 5)))).astype(np.float32) for truth in truths]
+    maps[:4] = [np.clip(rng.normal(110 + 40 * truth, 40), 0, 255).astype(np.uint8) for truth in truths[:4]]
     forged, scores = np.arange(20) >= 8, np.round(rng.random(20) * 0.7 + 0.3 * (np.arange(20) >= 8), 1)
     lines = [{"image": f"r{index}.png"} for index in range(8)]
     for index, (truth, predicted) in enumerate(zip(truths, maps, strict=True)):
@@ -39,7 +40,9 @@ def test_the_four_figures_agree_with_scikit_learn_and_have_intervals():
     write_predictions(line | {"score": score} for line, score in zip(lines, scores, strict=True))
     pairs = [(truth.ravel(), predicted.ravel()) for truth, predicted in zip(truths, maps, strict=True)]
     expected = {
-        "mean_pixel_f1": np.mean([f1_score(truth, predicted > 0.5) for truth, predicted in pairs]),
+        "mean_pixel_f1": np.mean(
+            [f1_score(truth, predicted > (127 if predicted.max() > 1 else 0.5)) for truth, predicted in pairs]
+        ),
         "mean_pixel_auc": np.mean([roc_auc_score(*pair) for pair in pairs]),
         "image_auc": roc_auc_score(forged, scores),
         "image_f1": f1_score(forged, scores > 0.5),
