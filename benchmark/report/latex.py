@@ -58,6 +58,8 @@ def latex(sheet: Sheet) -> str:
     widths, legend = _widths(stacks), " ".join(sheet.legend)
     shrinks = sheet.may_shrink and sum(widths) > _PAGE
     room = max(_LEAST_LINES, _PAGE_LINES - len(legend) // _LETTERS_A_LINE)
+    if shrinks:  # It gets lower as well, though by less than the estimate of its width says.
+        room = max(room, math.floor(room * 0.7 * min(sum(widths), _SHRUNK_PAGE) / _PAGE))
     ruled = [at == 0 for block in sheet.blocks for at in range(len(block))]
     tabulars = []
     for columns in _runs(widths[1:], (_SHRUNK_PAGE if shrinks else _PAGE) - widths[0]):
@@ -120,9 +122,10 @@ def _wrapped(text: str, size: float, limit: float) -> list[str]:
 
 def _parts(cell: Cell, texts: Sequence[str], smalls: Sequence[str]) -> Stack:
     form = r"\textbf{%s}" if cell.bold else "%s"
+    signs = rf"\textsuperscript{{{_escape(cell.signs)}}}" if cell.signs else ""
     stack = [
         (
-            form % _escape(text) + _escape(cell.signs),
+            form % _escape(text) + signs,
             _width(text, _TEXT + cell.bold) + _width(cell.signs, _TEXT),
         )
         for text in texts
@@ -159,4 +162,6 @@ def _runs(sizes: Sequence[float], room: float) -> list[list[int]]:
 def _lines(row: Sequence[Stack], from_below: bool) -> list[str]:
     way = -1 if from_below else 1
     lines = zip_longest(*([text for text, _ in stack][::way] for stack in row), fillvalue="")
-    return [" & ".join(line) + r" \\" for line in lines][::way]
+    *inner, last = [" & ".join(line) for line in lines][::way]
+    # A cell's own lines are closer to each other than to the next row's.
+    return [*(line + r" \\[-2pt]" for line in inner), last + r" \\" + "[1pt]" * bool(inner)]

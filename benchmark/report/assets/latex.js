@@ -33,7 +33,8 @@ function latex(sheet, escapes) {
 
   const prose = (text) => oneLine(text).split(" ").map((word) => wrapped(word, TEXT, 150).map(escape).join("\\allowbreak{}")).join(" ");
   const parts = ({ signs = "", change = "", bold = false }, texts, smalls) => [
-    ...texts.map((text) => [(bold ? `\\textbf{${escape(text)}}` : escape(text)) + escape(signs), width(text, TEXT + bold) + width(signs, TEXT)]),
+    ...texts.map((text) => [(bold ? `\\textbf{${escape(text)}}` : escape(text)) + (signs && `\\textsuperscript{${escape(signs)}}`),
+      width(text, TEXT + bold) + width(signs, TEXT)]),
     ...smalls.filter(Boolean).map((small) => [`{\\tiny ${escape(small)}}`, width(small, TINY)]),
     ...(change ? [[`{\\scriptsize ${escape(change)}}`, width(change, CHANGE)]] : []),
   ];
@@ -43,7 +44,7 @@ function latex(sheet, escapes) {
   function linesOf(row, fromBelow) {
     const height = Math.max(...row.map((stack) => stack.length));
     return Array.from({ length: height }, (_, at) => `${row.map(
-      (stack) => stack[fromBelow ? at - height + stack.length : at]?.[0] ?? "").join(" & ")} \\\\`);
+      (stack) => stack[fromBelow ? at - height + stack.length : at]?.[0] ?? "").join(" & ")} \\\\${at < height - 1 ? "[-2pt]" : at ? "[1pt]" : ""}`);
   }
 
   const rows = [sheet.header, ...sheet.blocks.flat()];
@@ -51,7 +52,8 @@ function latex(sheet, escapes) {
   if (sum(widthsOf(stacks)) > PAGE) stacks = rows.map((row) => row.map((cell, at) => stacked(cell, at ? WIDEST_HEADING : WIDEST_NAME)));
   const [widths, legend] = [widthsOf(stacks), sheet.legend.join(" ")];
   const shrinks = sum(widths) > PAGE;
-  const room = Math.max(LEAST_LINES, PAGE_LINES - Math.floor([...legend].length / LETTERS_A_LINE));
+  let room = Math.max(LEAST_LINES, PAGE_LINES - Math.floor([...legend].length / LETTERS_A_LINE));
+  if (shrinks) room = Math.max(room, Math.floor((room * 0.7 * Math.min(sum(widths), SHRUNK_PAGE)) / PAGE));
   const ruled = sheet.blocks.flatMap((block) => block.map((_, at) => at === 0));
   const tabulars = runs(widths.slice(1), SHRUNK_PAGE - widths[0]).flatMap((columns) => {
     const [header, ...body] = stacks.map((row, index) => linesOf([row[0], ...columns.map((at) => row[at + 1])], index === 0));
