@@ -128,7 +128,11 @@ class Cases:
             name: entry.term(name) for name in names if name not in _NOT_SHOWN
         }
         groups = [name for name in entry.about.breakdowns if any(record.get(name) for record in records)]
-        return labels | {name: labels.get(name) or entry.term(name) for name in groups}
+        # A row of several texts shows them all, so that a search finds any.
+        lists = [
+            name for name in entry.about.content if any(isinstance(one.get(name), list) for one in records)
+        ]
+        return labels | {name: labels.get(name) or entry.term(name) for name in (*lists, *groups)}
 
     def _photos(self, entry: Entry, rows: Sequence[Sequence[Json]], tiers: Sequence[int]) -> Any:
         """Each row's photos by number, from the places where its records say that they lie."""
@@ -228,7 +232,7 @@ def _text(value: Any) -> str:
     if isinstance(value, Mapping):
         return "\n".join(f"{name}: {_text(entry)}" for name, entry in value.items())
     if isinstance(value, list):
-        if any(isinstance(entry, Mapping) for entry in value):
+        if any(isinstance(entry, Mapping) or " " in str(entry) for entry in value):
             return "\n".join(_text(list(one.values()) if isinstance(one, Mapping) else one) for one in value)
         return ", ".join(map(_text, value))
     return "" if value is None else str(value)

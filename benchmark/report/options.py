@@ -28,7 +28,7 @@ class Options:
 def options_for(output_dir: Path, given: Mapping[str, Any]) -> Options:
     """Those of the folder's file, and in their place the ones that are `given` and not None."""
     path = output_dir / FILE
-    stored = {}
+    stored: Any = {}
     if path.exists():
         try:
             # Every value stays the text that was typed, so that a model may be called 1e-4.

@@ -87,7 +87,8 @@ class References:
         if line.breakdown:
             return line
         names = [line.subject, *(mean.datasets if mean else ())]
-        references, remarks, withheld = [], [], []
+        references, remarks = [], []
+        withheld: list[Published] = []
         for model in dict.fromkeys(row.model for name in names for row in self._rows.get(name, ())):
             if not (parts := self._parts(model, line, mean)):
                 continue

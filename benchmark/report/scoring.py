@@ -61,7 +61,16 @@ def lines_of(results: Sequence[Scored], numbers: ImageNumbers, base: str | None 
         for name, figure in figures.items()
     ]
     lines = [line for line in lines if line.scores]
-    return [*lines, *_breakdowns({line.name: line for line in lines}, pattern.entry, scored, numbers)]
+    # A task may give its headline a second time, under its own name.
+    headline, *others = lines
+    distinct = [
+        line for line in others if (line.label, line.main.value) != (headline.label, headline.main.value)
+    ]
+    return [
+        headline,
+        *distinct,
+        *_breakdowns({line.name: line for line in lines}, pattern.entry, scored, numbers),
+    ]
 
 
 def _breakdowns(

@@ -113,7 +113,7 @@ class Labelled:
             key = (self._classes[model], words, tuple(pieces[::2]), tuple(others))
             families.setdefault(key, {})[model] = [*map(int, pieces[1::2]), *others.values()]
         groups: dict[Hashable, list[str]] = {}
-        for key, family in families.items():
+        for kind, family in families.items():
             seeds = [self.labels[model].get(SEED) for model in family]
             steps = [self.labels[model].get(axis or SEED) for model in family]
             kept = [
@@ -122,7 +122,7 @@ class Labelled:
                 if column != seeds and not (axis and _follows(column, steps))
             ]
             for model, numbers in family.items():
-                groups.setdefault((key, *(numbers[index] for index in kept)), []).append(model)
+                groups.setdefault((kind, *(numbers[index] for index in kept)), []).append(model)
         return list(groups.values())
 
     def _words(self, model: str, axis: str | None) -> tuple[tuple[str, Label], ...]:

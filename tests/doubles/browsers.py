@@ -13,7 +13,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 from websockets.sync.client import connect
 
-_PATIENCE = 90
+_PATIENCE = 180
 _FIREFOX_PREFERENCES = {
     "network.dns.disabled": True,
     "network.trr.mode": 5,

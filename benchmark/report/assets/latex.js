@@ -31,10 +31,13 @@ function latex(sheet, escapes) {
     return found;
   }
 
-  const prose = (text) => oneLine(text).split(" ").map((word) => wrapped(word, TEXT, 150).map(escape).join("\\allowbreak{}")).join(" ");
+  const prose = (text) => oneLine(text).split(" ")
+    .map((word) => wrapped(word, TEXT, 150).map(escape).join("\\allowbreak{}")).join(" ");
   const parts = ({ signs = "", change = "", bold = false }, texts, smalls) => [
-    ...texts.map((text) => [(bold ? `\\textbf{${escape(text)}}` : escape(text)) + (signs && `\\textsuperscript{${escape(signs)}}`),
-      width(text, TEXT + bold) + width(signs, TEXT)]),
+    ...texts.map((text) => [
+      (bold ? `\\textbf{${escape(text)}}` : escape(text)) + (signs && `\\textsuperscript{${escape(signs)}}`),
+      width(text, TEXT + bold) + width(signs, TEXT),
+    ]),
     ...smalls.filter(Boolean).map((small) => [`{\\tiny ${escape(small)}}`, width(small, TINY)]),
     ...(change ? [[`{\\scriptsize ${escape(change)}}`, width(change, CHANGE)]] : []),
   ];
@@ -43,13 +46,16 @@ function latex(sheet, escapes) {
   const widthsOf = (rows) => rows[0].map((_, at) => GAP + Math.max(...rows.flatMap((row) => row[at].map(([, size]) => size))));
   function linesOf(row, fromBelow) {
     const height = Math.max(...row.map((stack) => stack.length));
+    const gap = (at) => (at < height - 1 ? "[-2pt]" : at ? "[1pt]" : "");
     return Array.from({ length: height }, (_, at) => `${row.map(
-      (stack) => stack[fromBelow ? at - height + stack.length : at]?.[0] ?? "").join(" & ")} \\\\${at < height - 1 ? "[-2pt]" : at ? "[1pt]" : ""}`);
+      (stack) => stack[fromBelow ? at - height + stack.length : at]?.[0] ?? "").join(" & ")} \\\\${gap(at)}`);
   }
 
   const rows = [sheet.header, ...sheet.blocks.flat()];
   let stacks = rows.map((row) => row.map((cell) => inline(parts(cell, [cell.text], [cell.small]))));
-  if (sum(widthsOf(stacks)) > PAGE) stacks = rows.map((row) => row.map((cell, at) => stacked(cell, at ? WIDEST_HEADING : WIDEST_NAME)));
+  if (sum(widthsOf(stacks)) > PAGE) {
+    stacks = rows.map((row) => row.map((cell, at) => stacked(cell, at ? WIDEST_HEADING : WIDEST_NAME)));
+  }
   const [widths, legend] = [widthsOf(stacks), sheet.legend.join(" ")];
   const shrinks = sum(widths) > PAGE;
   let room = Math.max(LEAST_LINES, PAGE_LINES - Math.floor([...legend].length / LETTERS_A_LINE));

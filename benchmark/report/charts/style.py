@@ -4,6 +4,7 @@ import colorsys
 import textwrap
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 from matplotlib.colors import to_hex, to_rgb
 from matplotlib.figure import Figure
@@ -28,6 +29,8 @@ _COLOURS = (
 GREYS = ("#8A8F98", "#B4B9C1")
 _MARKERS = "osD^vP<X>*h"
 INK, FAINT = "#1F2530", "#DDE1E7"
+Dashes = Literal["-", "--", "-.", ":"]
+_DASHES: tuple[Dashes, ...] = ("-", "--", "-.")
 DASHED = (0, (3, 2))
 STYLE = {
     "text.parse_math": False,
@@ -47,7 +50,7 @@ class Look:
     name: str
     colour: str
     marker: str
-    dashes: str
+    dashes: Dashes
     is_checkpoint: bool = False
 
 
@@ -55,7 +58,7 @@ def looks_of(
     models: Sequence[str], blind: Collection[str], series: Sequence[Series], names: Mapping[str, str]
 ) -> dict[str, Look]:
     """No two runs share a colour. The checkpoints of one run share a hue, which darkens with the steps."""
-    looks = {}
+    looks: dict[str, Look] = {}
     runs = [one for one in series if len(one.steps) > 1]
     taken = {model for run in runs for members in run.steps.values() for model in members}
     runs += [Series(model, {0: [model]}) for model in models if model not in taken and model not in blind]
@@ -71,11 +74,11 @@ def looks_of(
     return looks
 
 
-def nth_style(index: int) -> tuple[str, str, str]:
+def nth_style(index: int) -> tuple[str, str, Dashes]:
     """A colour, a marker and dashes. Past the palette, hues go round by the golden angle."""
     turn = index // len(_COLOURS)
     colour = to_hex(colorsys.hls_to_rgb(index * 0.618 % 1, 0.55, 0.6)) if turn else _COLOURS[index]
-    return colour, _MARKERS[index % len(_MARKERS)], ("-", "--", "-.")[turn % 3]
+    return colour, _MARKERS[index % len(_MARKERS)], _DASHES[turn % 3]
 
 
 def titled(board: Board, width: float, height: float, note: Sequence[str]) -> Figure:

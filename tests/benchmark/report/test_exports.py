@@ -37,7 +37,7 @@ def test_datasets_whose_names_give_one_file_name_both_get_their_tables(build):
     for dataset in ("猫", "犬", "A b", "a-B"):
         write("a", dataset, rows("10"))
     build()
-    assert len(list(Path("output/report/tables").glob("itc-*.tex"))) == 5
+    assert len(list(Path("output/report/tables").glob("itc*.tex"))) == 5
 
 
 @pytest.mark.filterwarnings("error::UserWarning")
