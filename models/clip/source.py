@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from vlbench.errors import UserError
 from vlbench.interfaces.model import Runtime
+from vlbench.models.adapters import ADAPTER_CONFIG
 from vlbench.models.clip.architecture import Config, is_json, read_architecture, split_config
 from vlbench.models.clip.library import open_clip
 from vlbench.models.fitting import CONFIGS, OPEN_CLIP_CONFIG, refuse_misfit
@@ -34,6 +35,8 @@ class Source:
     tag: str | None = None
     file: HashedFiles | None = None
     repository: Checkpoint | None = None
+    adapter: Checkpoint | None = None
+    """Set where `model.pretrained` is an adapter, and the rest describes the base that it names."""
 
     @property
     def content(self) -> Checkpoint | str:
@@ -51,7 +54,7 @@ class Source:
         return _weights_in(self.repository)
 
 
-def find_source(arch: str, pretrained: str, runtime: Runtime) -> Source:
+def find_source(arch: str, pretrained: str, runtime: Runtime, follow: bool = True) -> Source:
     """Downloads no weights, and does not import open_clip, which takes seconds."""
     path = Path(pretrained).expanduser()
     if path.is_file():
@@ -67,7 +70,10 @@ def find_source(arch: str, pretrained: str, runtime: Runtime) -> Source:
     name = pretrained.removeprefix("hf-hub:").removeprefix("local-dir:")
     repository = find_checkpoint(name, runtime, probe=CONFIGS[::-1])
     if not repository.has(OPEN_CLIP_CONFIG):
-        if repository.has(CONFIGS[1]):
+        base = repository.settings(ADAPTER_CONFIG).get("base_model_name_or_path")
+        if base and follow:
+            return replace(find_source(arch, str(base), runtime, follow=False), adapter=repository)
+        if repository.has(ADAPTER_CONFIG):
             raise UserError(
                 f"{name} is a PEFT adapter. Give it as model.adapter={name}, "
                 "and the weights that it was trained on as model.pretrained."

@@ -148,7 +148,9 @@ class Clip(BuiltIn, DualEncoder):
     @cached_property
     def _adapter(self) -> Checkpoint | None:
         if self.adapter is None:
-            return None
+            return self._source.adapter
+        if self._source.adapter:
+            raise UserError(f"{self.pretrained} is an adapter itself. Merge it, or leave out model.adapter.")
         adapter = find_checkpoint(self.adapter, self.runtime, probe=ADAPTER_CONFIG)
         adapter.file(ADAPTER_CONFIG)
         return adapter
@@ -186,7 +188,7 @@ class Clip(BuiltIn, DualEncoder):
 
     @property
     def _tag_key(self) -> bytes:
-        return key_of(self._source.arch, self.pretrained)
+        return key_of(self._source.arch, self._source.tag or "")
 
     @cached_property
     def _network(self) -> Network:

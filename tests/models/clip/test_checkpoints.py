@@ -198,6 +198,9 @@ def test_an_adapter_gives_pefts_own_forward_pass(targets):
     assert_same(Clip("tiny", "base.pt", adapter="adapter"), tuned)
     with pytest.raises(UserError, match=r"is a PEFT adapter.*model\.adapter=adapter"):
         Clip("tiny", "adapter").load()
+    config = Path("adapter/adapter_config.json")
+    config.write_text(json.dumps(json.loads(config.read_text()) | {"base_model_name_or_path": "base.pt"}))
+    assert_same(Clip("tiny", "adapter"), tuned)
     torch.save({"state_dict": tuned.state_dict()}, "together.pt")
     Path("adapter/adapter_model.safetensors").unlink()
     assert_same(Clip("tiny", "together.pt", adapter="adapter"), tuned)
