@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from vlbench import catalog, terminal
@@ -129,15 +130,21 @@ class Plan:
     def config(self, entry: Entry) -> Json:
         return entry.point.config(self.composer, entry.number)
 
-    def cell(self, entry: Entry, config: Json) -> Cell:
-        """Builds the model's wrapper, unless it is the last cell's."""
+    @contextmanager
+    def failing_once(self, entry: Entry) -> Iterator[None]:
+        """What fails here fails for all the model's cells, which need not each wait for it."""
         if entry.model in self._broken:
             raise _bare(self._broken[entry.model])
         try:
-            name = self.session.engine(config).name
+            yield
         except UserError as error:
             self._broken[entry.model] = _bare(error)
             raise
+
+    def cell(self, entry: Entry, config: Json) -> Cell:
+        """Builds the model's wrapper, unless it is the last cell's."""
+        with self.failing_once(entry):
+            name = self.session.engine(config).name
         if not entry.named:
             suffix = self._names.of_model(entry.point.draft(self.composer), config, name)
             entry.suffixes, entry.named = (suffix, entry.suffixes[1]), True
@@ -190,11 +197,8 @@ class Plan:
         if not has_result and (entry.model, entry.names[1]) in self._checked:
             return
         cell = self.cell(entry, outline.config)
-        try:
+        with self.failing_once(entry):
             _ = cell.engine.fingerprint  # Reading it finds a checkpoint that is not there.
-        except UserError as error:
-            self._broken[entry.model] = _bare(error)
-            raise
         entry.outcome = self.reused(entry, cell)
         if (
             entry.outcome is None

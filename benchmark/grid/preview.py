@@ -62,7 +62,12 @@ def _inspect(plan: Plan, entry: Entry, outline: Outline, found: _Findings) -> No
     config = outline.config
     light = builds_lightly(outline.wrapper)
     if light and entry.model not in found.weights:
-        found.weights[entry.model] = list(plan.session.engine(config).model.downloads())
+        with plan.failing_once(entry):
+            engine = plan.session.engine(config)
+            downloads = list(engine.model.downloads())
+            if not downloads:
+                _ = engine.fingerprint  # Reading it finds a checkpoint that is not there.
+        found.weights[entry.model] = downloads
     if entry.data not in found.lacking:
         found.lacking[entry.data] = _lacking(outline.dataset, found.folders)
     try:
@@ -78,7 +83,7 @@ def _inspect(plan: Plan, entry: Entry, outline: Outline, found: _Findings) -> No
         cell = plan.cell(entry, config)
         # Its fingerprint may be a hash of the very weights that have yet to come.
         if not found.weights[entry.model]:
-            result = finished_result(cell) if cell.engine.fingerprint else None
+            result = finished_result(cell)
             state = "to run" if result is None else "finished" if is_fresh(cell, result) else "to redraw"
             if result is None:
                 cost = cell.task.cost(cell.selection.items, cell.context)
