@@ -20,6 +20,7 @@ class _Reply:
     label: int | None
     mask: Any
     objects: Any
+    score: Any
 
 
 def detector_checks(engine: Engine, photos: Photos) -> list[Check]:
@@ -50,25 +51,29 @@ def detector_checks(engine: Engine, photos: Photos) -> list[Check]:
 def _ask(engine: Engine, photos: Photos, names: Sequence[str]) -> dict[str, _Reply]:
     def run(images: list[Any], _: list[int]) -> list[_Reply]:
         labels = engine.ready().classify(list(images))
+        scores = engine.call(lambda: engine.ready().tamper_scores(list(images)), "tamper_scores")
         edits = engine.call(lambda: engine.ready().localise(list(images)), "localise")
-        for method, answers in {"classify": labels, "localise": edits}.items():
+        for method, answers in {"classify": labels, "tamper_scores": scores, "localise": edits}.items():
             if not hasattr(answers, "__len__") or len(answers) != len(images):
                 raise UserError(f"{engine.name}.{method} must return a list with one entry for each image.")
         try:
-            return [_reply(label, edit) for label, edit in zip(labels, edits, strict=True)]
+            return [_reply(*answers) for answers in zip(labels, scores, edits, strict=True)]
         except ValueError as error:
             raise UserError(f"{engine.name} gave an answer that cannot be scored: {error}.") from error
 
     return dict(zip(names, run_on(engine, [photos[name] for name in names], run, "classify"), strict=True))
 
 
-def _reply(label: Any, edit: Any) -> _Reply:
+def _reply(label: Any, score: Any, edit: Any) -> _Reply:
+    if score is not None and not 0 <= float(score) <= 1:
+        raise ValueError(f"its tamper score {score} is not a probability from 0 to 1")
     if not isinstance(edit, Edit):
         raise ValueError(f"localise must return Edits, not a {type(edit).__name__}")
     return _Reply(
         None if label is None else label_index(label),
         np.zeros(0) if edit.mask is None else _mask(edit.mask),
         np.array([] if edit.objects is None else object_probabilities(edit.objects)),
+        np.array([] if score is None else [float(score)]),
     )
 
 
@@ -91,6 +96,7 @@ def _changed(before: _Reply, after: _Reply, tolerance: float) -> str | None:
     for part, (a, b) in {
         "mask": (before.mask, after.mask),
         "object": (before.objects, after.objects),
+        "score": (before.score, after.score),
     }.items():
         if a.shape != b.shape or (a.size and np.abs(a - b).mean() > tolerance):
             return part

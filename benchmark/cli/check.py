@@ -7,24 +7,18 @@ from rich.text import Text
 
 from vlbench import terminal
 from vlbench.checks import Finding, check_model
-from vlbench.cli.options import add_config_dir
+from vlbench.cli.options import add_config_dir, help_text
 from vlbench.config import compose
 from vlbench.run.session import Session
 
 _STYLES = {"ok": "green", "FAILED": "bold red", "skipped": "dim"}
-_EXAMPLES = """\
-examples:
-  vlbench check siglip
-  vlbench check mine --config-dir my_configs
-  vlbench check albef model.checkpoint=mscoco.pth device=cuda precision=fp16
-"""
 
 
 def main(argv: list[str]) -> int:
     parser = argparse.ArgumentParser(
         "vlbench check",
         description="Test a wrapper on two photos, and explain each failure. A judge is asked two questions.",
-        epilog=_EXAMPLES,
+        epilog=help_text("check"),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("model", metavar="MODEL", help="the name of a model config")

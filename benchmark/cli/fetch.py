@@ -8,33 +8,26 @@ from typing import Any
 
 from vlbench import catalog, terminal
 from vlbench.cli import patterns
+from vlbench.cli.options import help_text
 from vlbench.config import build_dataset, compose
 from vlbench.data.fetching import Fetcher, Outcome
 from vlbench.errors import UserError
 from vlbench.settings import Settings
 
 _PROBLEMS_SHOWN = 3
-_EXAMPLES = """\
-examples:
-  vlbench fetch Attribute_color_vaw
-  vlbench fetch SugarCrepe                       a suite; or suite=NAME, or a suite's .yaml file
-  vlbench fetch 'Attribute_*' data_root=DIR max_items=1000
-  vlbench fetch 'glob(VALSE_*,exclude=*counting*)'
-  vlbench fetch SugarCrepe_swap_att dataset.annotations_url=URL dataset.photos_url=URL
-"""
 
 
 def main(argv: list[str]) -> int:
     parser = argparse.ArgumentParser(
         "vlbench fetch",
         description="Download datasets' annotations and the photos that they name. Run it again to resume.",
-        epilog=_EXAMPLES,
+        epilog=help_text("fetch"),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("--mirror", metavar="URL", help="take everything from a copy of a data_root there")
     options = patterns.parse(parser, argv, "datasets, globs or suites; keys such as data_root and max_items")
     if not (options.patterns or options.suites):
-        raise UserError("Name a dataset, as in `vlbench fetch 'Attribute_*'`. `vlbench list` shows them all.")
+        raise UserError("Name a dataset or a suite to fetch. `vlbench list` shows them all.")
     named, cells = patterns.chosen(options, catalog.entries("dataset", options.config_dirs), "dataset")
     wanted: dict[str, tuple[list[str], dict[str, Any]]] = {name: ([f"dataset={name}"], {}) for name in named}
     wanted |= {cell.name: ([f"task={cell.task}", f"dataset={cell.dataset}"], cell.options) for cell in cells}

@@ -7,7 +7,7 @@ from importlib import import_module
 from pathlib import Path
 
 from vlbench import catalog, terminal
-from vlbench.cli.options import CONFIG_DIR
+from vlbench.cli.options import CONFIG_DIR, help_text
 from vlbench.errors import UserError, unknown_name
 from vlbench.importing import function_in
 
@@ -19,59 +19,6 @@ _COMMANDS = {
     "report": "report",
     "cache": "cache",
 }
-
-HELP = """\
-vlbench scores vision-language models on benchmarks and shows where they fail.
-
-usage: vlbench [-m] [--config-dir DIR] [KEY=VALUE ...]
-       vlbench COMMAND ...
-
-  vlbench                                     SigLIP on the built-in demo
-  vlbench model=clip task=itc dataset=Attribute_color_vaw data_root=data
-  vlbench -m model=clip,siglip suite=SugarCrepe,VL-CheckList
-  vlbench -m model=clip,albef task=itc,itm dataset='glob(Attribute_*)'
-  vlbench -m model=clip 'model.pretrained=glob(runs/*/epoch_*.pt)' suite=SugarCrepe dry_run=true
-  vlbench task=itc dataset=custom dataset.path=pairs.csv
-  vlbench task=classification dataset=custom dataset.path=FOLDER
-  vlbench task=pixar model=predictions model.path=DIR dataset=pixar dataset.root=DIR
-
-commands (each has --help):
-  list                  the models, tasks, suites and datasets, and which data is ready
-  fetch NAME            download the annotations and photos of a suite or a dataset
-  check MODEL           test a wrapper
-  explain PHOTO TEXT... score captions, and show where the model finds them
-  report [OUTPUT_DIR]   build the report from results
-  cache                 show or clear the cache
-{commands}
-keys:
-  model, task, dataset  siglip, itc, demo; model.KEY=... sets one of the model's options
-  suite                 a benchmark's name, paper, or your own YAML file: all its cells
-  data_root             data, or $VLBENCH_DATA
-  output_dir            output
-  labels                labels.method=ours is kept in the result, as are swept values
-  dry_run               false; true shows the cells, downloads and paid calls, and runs nothing
-  overwrite             false, which leaves finished cells alone; true runs and replaces them
-  num_samples           5 right and 5 wrong cases are drawn
-  explain               false; true adds heat maps to the samples
-  max_items             score only the first rows
-  on_missing            error; skip leaves out rows without a readable image, and counts them
-  device, devices       auto; a list such as [0,1] or [cpu,cpu] shards the run
-  precision             fp32, bf16 or fp16
-  batch_size, seed      auto, 0
-  workers               auto; how many prepare images side by side
-  image_memory          4 GB of prepared images are kept for the next model
-  cache_dir             your cache folder; null turns the cache off
-  job_per               cell; with model, a launcher such as SLURM's loads each model once
-  report                true; a sweep ends by building the report
-
-options:
-  -m, --multirun        sweep over the values given as a,b or glob(...) of names or of files
-  -cd, --config-dir DIR also take configs from DIR/model, DIR/task, DIR/dataset and DIR/suite
-  -cn, --config-name N  start from DIR/N.yaml, which has `defaults: [config, _self_]`
-  -c, --cfg job         show each cell's config and run nothing (or: hydra, all; add --resolve)
-  -i, --info [TOPIC]    show Hydra's search path, defaults and plugins
-  --version, -h, --help
-"""
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -104,7 +51,8 @@ def _dispatch(arguments: list[str]) -> int:
     if first in added:
         return int(function_in(added[first])(arguments[1:]))
     if first == "help" or {"-h", "--help"} & set(arguments):
-        print(HELP.format(commands="".join(map(_described, catalog.entries("command").values()))), end="")
+        commands = "".join(map(_described, catalog.entries("command").values()))
+        print(help_text("vlbench").format(commands=commands), end="")
         return 0
     if first == "--version":
         from importlib.metadata import version

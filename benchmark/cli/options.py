@@ -1,6 +1,8 @@
-"""Flags that several commands share."""
+"""Flags and help that several commands share."""
 
 import argparse
+
+from vlbench import catalog
 
 CONFIG_DIR = ("-cd", "--config-dir")
 
@@ -15,3 +17,8 @@ def add_config_dir(parser: argparse.ArgumentParser) -> None:
         metavar="DIR",
         help="also take configs from DIR/model, DIR/task, DIR/dataset and DIR/suite",
     )
+
+
+def help_text(command: str) -> str:
+    """It lies with the configs, since its examples name models, tasks and datasets."""
+    return (catalog.built_in_folder() / "help" / f"{command}.txt").read_text(encoding="utf-8")

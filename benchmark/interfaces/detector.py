@@ -95,7 +95,7 @@ def object_probabilities(objects: Any) -> list[float]:
     """`Edit.objects` as a list. Anything but a probability for each of `OBJECTS` is a `ValueError`."""
     values = objects.tolist() if hasattr(objects, "tolist") else objects
     if not isinstance(values, list | tuple) or len(values) != len(OBJECTS):
-        raise ValueError(f"objects is not a list of {len(OBJECTS)} numbers (COCO's classes, then background)")
+        raise ValueError(f"objects is not a list of {len(OBJECTS)} numbers ({OBJECTS[0]} to {OBJECTS[-1]})")
     for value in values:
         if not isinstance(value, int | float) or not 0 <= value <= 1:
             raise ValueError(f"objects holds {value!r}, which is not a probability from 0 to 1")
