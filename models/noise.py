@@ -1,12 +1,11 @@
 """A training-free detector: an edit seldom has the same noise as the photo around it."""
 
-from typing import Any
-
 import numpy as np
 from PIL import Image
 from scipy import ndimage, special
 
 from vlbench.interfaces.detector import REAL, TAMPERED, Detector, Edit
+from vlbench.models.pixels import prepared
 
 # Rules of thumb, fitted to no data.
 _BLOCK = 8
@@ -36,19 +35,16 @@ class Noise(Detector):
     def classify(self, images: list[Image.Image]) -> list[int]:
         return [
             TAMPERED if _largest_region(blocks > 0.5) >= _LEAST_AREA else REAL
-            for blocks in self._maps(images)
+            for blocks in prepared(self, images)
         ]
 
     def tamper_scores(self, images: list[Image.Image]) -> list[float]:
         """It grows with the region, and is 0.5 where the class changes."""
-        areas = (_largest_region(blocks > 0.5) for blocks in self._maps(images))
+        areas = (_largest_region(blocks > 0.5) for blocks in prepared(self, images))
         return [area / (area + _LEAST_AREA) for area in areas]
 
     def localise(self, images: list[Image.Image]) -> list[Edit]:
-        return [Edit(mask=blocks) for blocks in self._maps(images)]
-
-    def _maps(self, images: list[Any]) -> list[np.ndarray]:
-        return [self.prepare_image(image) if isinstance(image, Image.Image) else image for image in images]
+        return [Edit(mask=blocks) for blocks in prepared(self, images)]
 
 
 def _noise_levels(image: Image.Image) -> np.ndarray:

@@ -28,6 +28,7 @@ from vlbench.interfaces.detector import (
     object_probabilities,
     score_value,
 )
+from vlbench.models.pixels import prepared
 from vlbench.models.saved_names import Names, Parts, parts_of, shown
 from vlbench.store import key_of
 from vlbench.weights import first_line
@@ -127,19 +128,16 @@ class Predictions(Detector):
         return next((self._saved[key] for key in self._keys_for(image.info["source"].path)), None)
 
     def classify(self, images: list[Image]) -> list[int | None]:
-        return [saved and self._label_of(saved) for saved in self._predictions_for(images)]
+        return [saved and self._label_of(saved) for saved in prepared(self, images)]
 
     def tamper_scores(self, images: list[Image]) -> list[float | None]:
-        return [saved and saved.score for saved in self._predictions_for(images)]
+        return [saved and saved.score for saved in prepared(self, images)]
 
     def localise(self, images: list[Image]) -> list[Edit]:
         return [
             Edit(self._read_mask(saved), saved.objects, saved.text) if saved else Edit()
-            for saved in self._predictions_for(images)
+            for saved in prepared(self, images)
         ]
-
-    def _predictions_for(self, images: list[Any]) -> list[Any]:
-        return [self.prepare_image(image) if isinstance(image, Image) else image for image in images]
 
     def _label_of(self, saved: _Prediction) -> int:
         if saved.label is not None:

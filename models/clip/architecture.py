@@ -44,6 +44,19 @@ def split_config(content: Any, name: str) -> tuple[Config, Config]:
         "embed_dim" in config and all(isinstance(config.get(key), dict) for key in ("vision_cfg", "text_cfg"))
     ):
         raise UserError(f"{name} is not an open_clip model config, with embed_dim, vision_cfg and text_cfg.")
+    size = image_size(config)
+    numbers = [
+        config["embed_dim"],
+        config["text_cfg"].get("context_length", 77),
+        *(size if isinstance(size, list) else [size]),
+    ]
+    if any(type(number) is not int for number in numbers) or not isinstance(
+        config.get("quick_gelu", False), bool
+    ):
+        raise UserError(
+            f"In {name}, embed_dim, image_size and context_length must be whole numbers, and quick_gelu "
+            "true or false, all without quotes."
+        )
     return config, content.get("preprocess_cfg") or {}
 
 

@@ -231,6 +231,9 @@ def test_each_refusal_names_its_cause(model):
         torch.save(content, "a.pt")
         with pytest.raises(UserError, match=message):
             Clip("tiny", "a.pt").load()
+    Path("quoted.json").write_text(json.dumps(config_of("tiny") | {"quick_gelu": "false"}))
+    with pytest.raises(UserError, match="without quotes"):
+        Clip("quoted.json", "a.pt").load()
     Path("a.pt").write_text("version https://git-lfs.github.com/spec/v1\noid sha256:0\n")
     with pytest.raises(UserError, match="git lfs pull"):
         Clip("tiny", "a.pt").load()
