@@ -18,7 +18,7 @@ from vlbench.report.wording import points
 from vlbench.results.schema import HEADLINE, Result
 from vlbench.suites import RollUp
 
-_COLUMNS = ("model", "dataset", "value", "source", "task", "figure", "settings", "preset")
+_COLUMNS = ("model", "dataset", "value", "source", "task", "figure", "settings", "preset", "rows")
 _WHERE_DATA_LIES = re.compile(r"^name$|(root|path|folder|dir|url|annotations)$")
 # Independent runs differ by a tenth of a point, and other resizers or rules for ties by about one.
 _FAR_POINTS, _FAR_ROWS = 2, 3
@@ -38,13 +38,15 @@ class Published:
     settings: tuple[tuple[str, str], ...]
     """Config keys that were not at their defaults."""
     preset: str
+    rows: str
+    """The size of the whole set, where no hash vouches for its file. Otherwise empty."""
     place: str
     """The file and the row, for messages."""
 
 
 @cache
 def built_in() -> tuple[Published, ...]:
-    paths = sorted((catalog.folders()[0] / "published").glob("*.csv"))
+    paths = sorted((catalog.built_in_folder() / "published").glob("*.csv"))
     return tuple(row for path in paths for row in read_published(path))
 
 
@@ -57,6 +59,8 @@ def read_published(path: Path) -> list[Published]:
             value = math.nan
         if not math.isfinite(value):
             raise UserError(f"{place}: the value {cells['value']!r} is no number. Write it as in 76.5.")
+        if cells["rows"] and not cells["rows"].isdecimal():
+            raise UserError(f"{place}: rows must be a whole number in digits alone, not {cells['rows']!r}.")
         settings = [setting.partition("=") for setting in cells["settings"].split()]
         if not all(sign for _, sign, _ in settings):
             raise UserError(f"{place}: write the settings as on the command line, as in max_items=1000.")
@@ -155,7 +159,13 @@ class References:
         if INCOMPLETE in score.marks or (score.blind and not all(one.blind for one in line.scores.values())):
             return False
         settings = dict(setting for row in rows for setting in row.settings)
-        return all(_is_whole(one, settings) and _has(one, settings) for one in self._results(model, line))
+        sizes = {row.dataset: int(row.rows) for row in rows if row.rows}
+        return all(
+            _is_whole(one, settings)
+            and _has(one, settings)
+            and sizes.get(one.dataset) in (None, one.coverage[1])
+            for one in self._results(model, line)
+        )
 
     def _is_preset(self, model: str, line: Line, preset: str) -> bool:
         return all(is_preset(entry.result, preset) for entry in self._results(model, line))

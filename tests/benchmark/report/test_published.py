@@ -55,6 +55,13 @@ def test_they_do_not_stand_beside_other_rows_or_another_protocol(build, change):
     assert not published()
 
 
+def test_a_file_without_a_hash_must_have_the_sets_size(build):
+    write("a", "WhatsUp_A", rows("10" * 32))
+    write("a", "WhatsUp_B", rows("10" * 204))
+    build()
+    assert {row["dataset"] for row in table(marks="published")} == {"WhatsUp_B"}
+
+
 def test_a_suites_mean_follows_from_its_subsets(build):
     write("a", "SugarCrepe_add_att", rows("10"))
     write("a", "SugarCrepe_add_obj", rows("101010"))
