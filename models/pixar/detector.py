@@ -132,15 +132,18 @@ class Pixar(BuiltIn, Detector):
         del reading
         edits = []
         for view, prompt, probabilities, ids in zip(
-            prepared(self, images), prompts, objects, generated, strict=True
+            self._views(images), prompts, objects, generated, strict=True
         ):
             logits = self._network.mask_logits(view.sam_pixels().to(prompt), prompt)
             text = self._prompt.decode(ids) if ids else None
             edits.append(Edit(logits.sigmoid().cpu().numpy(), probabilities, text))
         return edits
 
+    def _views(self, images: list[Any]) -> list[View]:
+        return prepared(self, images)
+
     def _read(self, images: list[Any]) -> Reading:
-        return self._network.read(self._tower.patches(prepared(self, images)), self._prompt)
+        return self._network.read(self._tower.patches(self._views(images)), self._prompt)
 
     def _recall(self, images: list[Any]) -> Reading | None:
         """What `classify` read of these images. Generating alters it, so it serves once."""
