@@ -12,7 +12,7 @@ from vlbench.checks.photos import ASTRONAUT, CAT, Photos, run_on
 from vlbench.engine.core import Engine
 from vlbench.errors import UserError
 from vlbench.identity import defined_in
-from vlbench.interfaces.detector import Detector, Edit, label_index, object_probabilities
+from vlbench.interfaces.detector import Detector, Edit, label_index, object_probabilities, score_value
 
 
 @dataclass(frozen=True)
@@ -65,15 +65,13 @@ def _ask(engine: Engine, photos: Photos, names: Sequence[str]) -> dict[str, _Rep
 
 
 def _reply(label: Any, score: Any, edit: Any) -> _Reply:
-    if score is not None and not 0 <= float(score) <= 1:
-        raise ValueError(f"its tamper score {score} is not a probability from 0 to 1")
     if not isinstance(edit, Edit):
         raise ValueError(f"localise must return Edits, not a {type(edit).__name__}")
     return _Reply(
         None if label is None else label_index(label),
         np.zeros(0) if edit.mask is None else _mask(edit.mask),
         np.array([] if edit.objects is None else object_probabilities(edit.objects)),
-        np.array([] if score is None else [float(score)]),
+        np.array([] if score is None else [score_value(score)]),
     )
 
 

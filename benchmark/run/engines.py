@@ -1,5 +1,7 @@
 """The one model that a process holds at a time."""
 
+import weakref
+
 from vlbench.config import build_model
 from vlbench.engine import devices
 from vlbench.engine.core import Engine
@@ -31,11 +33,7 @@ class EngineSlot:
             settings.image_memory,
         )
         if self._engine is None or wanted != self._engine_for:
-            # A user's constructor may have loaded weights.
-            was_loaded = self._engine is not None and (self._engine.loaded or not self._engine.identity.built_in)
-            self.close()
-            if was_loaded:
-                devices.release_memory()
+            self._free()
             device = settings.devices[0]
             if (
                 settings.workers is None and len(settings.devices) > 1
@@ -51,3 +49,14 @@ class EngineSlot:
         if self._engine is not None:
             self._engine.close()
         self._engine = None
+
+    def _free(self) -> None:
+        """Close the engine, and see that its weights are gone before the next model's come."""
+        if self._engine is None or self.model is not None:
+            return self.close()
+        # A user's constructor may have loaded weights.
+        has_weights = self._engine.loaded or not self._engine.identity.built_in
+        on_gpu, model = self._engine.runtime.device not in ("cpu", "auto"), weakref.ref(self._engine.model)
+        self.close()
+        if has_weights and (on_gpu or model() is not None):  # Collecting takes tenths of a second.
+            devices.release_memory()
