@@ -35,6 +35,8 @@ def options_for(output_dir: Path, given: Mapping[str, Any]) -> Options:
             stored = yaml.load(read_text(path), yaml.BaseLoader) or {}
         except yaml.YAMLError as error:
             raise UserError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
+    if isinstance(stored, dict):
+        stored = {key: value for key, value in stored.items() if value not in ("", "null")}
     options = _checked(stored, str(path))
     options = replace(options, published=[output_dir / file.expanduser() for file in options.published])
     chosen = {name: value for name, value in given.items() if value is not None}

@@ -59,7 +59,7 @@ def test_rows_columns_names_and_a_base_from_the_file_and_from_flags(build, cli):
         for dataset in ("one", "two"):
             write(model, dataset, rows("1" * right + "0" * (40 - right)))
     Path("output/report.yaml").write_text(
-        "base: 1e-4\nrows: [b, a, 1e-4]\ncolumns: two\nnames: {a: Ours, two: Test}"
+        "base: 1e-4\nrows: [b, a, 1e-4]\ncolumns: two\nphotos:\nnames: {a: Ours, two: Test}"
     )
     build()
     assert [[re.sub(r" \(\d.*\)", "", cell) for cell in row] for row in grid()] == [
