@@ -143,7 +143,7 @@ FAULTS = {
     "bare ids": (scorer(tokenize_texts=lambda _, texts: [[1]] * len(texts)), "tokens", "one Tokens"),
     "logit": (each(lambda image, text: value(image, text) + 1), "probabilities", "score_kind"),
     "label": (detector(lambda images: ["fake"] * len(images)), ANSWERS, "fake"),
-    "tamper logit": (detector(tamper_scores=lambda _, images: [-2.0] * len(images)), ANSWERS, "probability"),
+    "tamper NaN": (detector(tamper_scores=lambda _, images: [math.nan] * len(images)), ANSWERS, "finite"),
     "one label": (detector(lambda _: [0]), ANSWERS, "each image"),
     "mask logits": (detector(edit=lambda *_: Edit(torch.full((4, 4), -3.0))), ANSWERS, "probabilit"),
     "objects": (detector(edit=lambda *_: Edit(objects=[0.5])), ANSWERS, "81"),
