@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from itertools import islice
 
 import numpy as np
-from PIL.Image import Image
+from PIL.Image import Image, new
 
 from vlbench.engine import outputs
 from vlbench.engine.core import Engine
@@ -53,7 +53,8 @@ class Scorer:
     def scores(self, image: Image, texts: Sequence[str]) -> list[float]:
         readings = read_texts(self.engine, set(texts))
         distinct = {readings[text].key: text for text in reversed(texts)}
-        [found] = self.outputs([image.copy()], list(distinct.values()))
+        given = image.copy() if reads_images(self.engine.model) else new("RGB", (1, 1))
+        [found] = self.outputs([given], list(distinct.values()))
         if not self.paired:
             found = self._cosines(found, self._embeddings(list(distinct.values())))
         by_reading = dict(zip(distinct, found.tolist(), strict=True))
