@@ -11,10 +11,12 @@ from pathlib import Path, PurePath
 from typing import Any
 
 from vlbench.digests import stamp_of
+from vlbench.engine import devices
 from vlbench.engine.methods import is_users, owner
 from vlbench.engine.modes import modules_of
 from vlbench.errors import UserError
 from vlbench.interfaces.model import Model, Runtime
+from vlbench.state import state_of
 
 
 class Resident(ABC):
@@ -46,6 +48,12 @@ def runtime_for(model: Model, name: str, asked: Runtime) -> Runtime:
     earlier: Runtime | None = vars(model).get("_loaded_for")
     if earlier is None:
         return asked
+    by_hand = vars(model).pop("_loaded_by_hand", None)
+    if by_hand and is_users(model, "load") and by_hand == state_of(model):
+        device = devices.resolve_device(asked.device) if model.uses_device else earlier.device
+        if (device, asked.precision) != (earlier.device, earlier.precision):
+            forget(model)  # Nothing was trained, so it can be loaded again as it is wanted.
+            return asked
     if asked.precision != earlier.precision or asked.device not in ("auto", earlier.device):
         raise UserError(
             f"{name} is already loaded on {earlier.device} in {earlier.precision}. "

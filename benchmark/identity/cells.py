@@ -10,9 +10,9 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from vlbench.identity.code import class_name
-from vlbench.identity.state import state_of
 from vlbench.interfaces.dataset import Dataset, Item
 from vlbench.interfaces.task import Task
+from vlbench.state import state_of
 from vlbench.store import key_of
 
 if TYPE_CHECKING:

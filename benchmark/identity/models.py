@@ -9,16 +9,16 @@ from typing import Any, Protocol
 
 from vlbench.errors import UserError, failure_of
 from vlbench.identity import code
-from vlbench.identity.state import State, state_of
 from vlbench.interfaces.model import Model
 from vlbench.legacy import LegacyScorer
 from vlbench.secrets import is_secret
+from vlbench.state import State, state_of
 from vlbench.store import Store, key_of
 
 _LAST_STATE = "_state_after_run"
 _NEUTRAL = (
     "name", "default_batch_size", "default_text_batch_size", "concurrency", "attempts",
-    "runtime", "fingerprint", "_fingerprint", "_loaded_for", "_loaded_from", _LAST_STATE,
+    "runtime", "fingerprint", "_fingerprint", "_loaded_for", "_loaded_from", "_loaded_by_hand", _LAST_STATE,
 )  # fmt: skip
 _BUYER = key_of("bought by")
 

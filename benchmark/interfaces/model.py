@@ -9,6 +9,8 @@ from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from vlbench.state import state_of
+
 if TYPE_CHECKING:
     import torch
     from PIL.Image import Image
@@ -72,6 +74,8 @@ class Model:
                 result = load(self, *args, **kwargs)
                 if type(self).load is noting:
                     vars(self)["_loaded_for"] = self.runtime
+                    if "runtime" not in vars(self):  # No run has said yet where the weights are wanted.
+                        vars(self)["_loaded_by_hand"] = state_of(self, ["_loaded_by_hand"])
                 return result
 
             cls.load = noting  # type: ignore[method-assign]

@@ -1,5 +1,6 @@
 """A wrapper is loaded once, and under the fingerprint that its scores are kept by."""
 
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
@@ -56,6 +57,16 @@ def test_weights_trained_between_two_runs_are_kept(first, renamed):
     if renamed:
         model.fingerprint = "step 2"
     assert (score(model), score(model), model.loads) == (0.5, 0.5, 1)
+
+
+@pytest.mark.parametrize("trained", [False, True])
+def test_weights_loaded_by_hand_are_loaded_again_for_another_precision_unless_trained(trained):
+    model = Reads()
+    model.load()
+    model.network.bias.data += 0.25 * trained
+    with pytest.raises(vlbench.UserError, match="already loaded") if trained else nullcontext():
+        Engine(model, Runtime("cpu", "bf16")).ready()
+    assert model.loads == 2 - trained
 
 
 def test_an_untouched_wrapper_is_loaded_once():

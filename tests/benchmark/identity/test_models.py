@@ -11,7 +11,7 @@ import pytest
 
 import vlbench
 from vlbench.identity import code
-from vlbench.identity.state import state_of
+from vlbench.state import state_of
 
 from doubles import changing, runs, toys
 
@@ -102,7 +102,7 @@ def test_weights_in_a_global_or_a_closure_count():
 
 def test_the_state_is_the_same_in_another_process():
     program = (
-        "from vlbench.identity.state import state_of\nfrom pathlib import Path\n"
+        "from vlbench.state import state_of\nfrom pathlib import Path\n"
         "class A:\n    def __init__(s): s.a, s.b, s.c, s.d = {'x', 'y', 'z'}, object(), lambda: 1, Path('p')\n"
         "print(state_of(A()))"
     )

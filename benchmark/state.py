@@ -11,8 +11,6 @@ from pathlib import PurePath
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
-from vlbench.identity.code import is_ours
-
 _PLAIN = (str, bytes, int, float, complex, bool, type(None))
 _MOST_OBJECTS = 2_000_000
 
@@ -127,7 +125,7 @@ def _closed_over(function: FunctionType) -> Iterator[Any]:
 def _surroundings(cls: type) -> Iterator[Any]:
     """A user's class attributes, and the variables from outside that its methods use."""
     for base in cls.__mro__:
-        if is_ours(base) or base.__module__.partition(".")[0] in ("builtins", "abc", "typing", "torch"):
+        if base.__module__.partition(".")[0] in ("vlbench", "builtins", "abc", "typing", "torch"):
             continue
         for member in vars(base).values():
             yield member
