@@ -20,7 +20,7 @@ from PIL import Image
 
 from vlbench.errors import UserError
 from vlbench.identity.code import class_name
-from vlbench.identity.state import state_of
+from vlbench.state import state_of
 from vlbench.interfaces.preprocessing import Preprocessing
 from vlbench.store import key_of
 
