@@ -8,7 +8,7 @@ from typing import Any
 
 from vlbench.errors import UserError
 from vlbench.interfaces.model import Model
-from vlbench.interfaces.task import Json, Task
+from vlbench.interfaces.task import Config, Json, Task
 from vlbench.randomness import untouched_generators
 
 
@@ -114,7 +114,7 @@ def _folders(options: dict[str, Any]) -> list[Any]:
     return [options["config_dir"]] if options.get("config_dir") else []
 
 
-def _compose(choices: dict[str, Any], options: dict[str, Any]) -> Json:
+def _compose(choices: dict[str, Any], options: dict[str, Any]) -> Config:
     from vlbench.config import compose
 
     values = {key: value for key, value in options.items() if key != "config_dir"}

@@ -11,7 +11,7 @@ from vlbench.errors import UserError, failure_of, unknown_name
 from vlbench.importing import target_of as target_of
 from vlbench.interfaces.dataset import Dataset
 from vlbench.interfaces.model import Model
-from vlbench.interfaces.task import Json, Task
+from vlbench.interfaces.task import Config, Json, Task
 from vlbench.legacy import LegacyScorer
 
 READERS = ("demo", "custom")
@@ -20,7 +20,7 @@ READERS = ("demo", "custom")
 
 def compose(
     overrides: Sequence[str], config_dirs: Sequence[str | Path] = (), values: Json | None = None
-) -> Json:
+) -> Config:
     """The resolved config of one cell, as in `compose(["model=clip", "max_items=100"])`.
 
     `config_dirs` are the user's config folders. `values` sets dotted keys to Python values, which are not parsed.
@@ -34,21 +34,21 @@ def compose(
         raise UserError(
             "This takes one dataset. Run a suite with `vlbench suite=NAME`, or vlbench.Evaluator."
         )
-    return composer.resolve(composer.draft(single(axes), values))
+    return Config(composer.resolve(composer.draft(single(axes), values)))
 
 
-def build_model(config: Json) -> Model:
+def build_model(config: Config) -> Model:
     return as_model(_build("model", config["model"]))
 
 
-def build_task(config: Json) -> Task[Any]:
+def build_task(config: Config) -> Task[Any]:
     task = _build("task", {key: value for key, value in config["task"].items() if key not in READERS})
     if not isinstance(task, Task):
         raise UserError(f"{config['task']['_target_']} is not a Task. See docs/extending.md.")
     return task
 
 
-def build_dataset(config: Json) -> Dataset[Any]:
+def build_dataset(config: Config) -> Dataset[Any]:
     dataset = _build("dataset", config["dataset"])
     if not isinstance(dataset, Dataset):
         raise UserError(f"{config['dataset']['_target_']} is not a Dataset. See docs/extending.md.")

@@ -10,13 +10,14 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from vlbench.errors import UserError
+from vlbench.interfaces.task import Config, Json
 from vlbench.randomness import untouched_generators
 
 if TYPE_CHECKING:
     from vlbench.interfaces.dataset import Dataset
-    from vlbench.interfaces.task import Json
     from vlbench.run.measure import Evaluation
     from vlbench.run.replicas import Replicas
+    from vlbench.suites import RollUp
 
 
 class Evaluator:
@@ -111,7 +112,7 @@ class Evaluator:
         for config, dataset in self._cells:
             every = (config.get("labels") or {}) | labels
             suffix = "".join(f"_{name}-{value}" for name, value in every.items())
-            config = config | {"model": model, "labels": every}
+            config = Config(config | {"model": model, "labels": every})
             cell = plan_cell(config, session, None, dataset, model_suffix=suffix, suites=self._suites)
             evaluation = measure(cell, session)
             if self._writes and not (self._replicas and self._replicas.rank):
@@ -142,7 +143,7 @@ class Evaluator:
             self._replicas.exchange("failed", error)
 
 
-def _cells(targets: Sequence[Any], options: Json) -> list[tuple[Json, Dataset[Any] | None]]:
+def _cells(targets: Sequence[Any], options: Json) -> list[tuple[Config, Dataset[Any] | None]]:
     """Each cell's config, and its dataset where that is not the config's."""
     from vlbench import objects
     from vlbench.grid.targets import cell_configs
@@ -151,7 +152,7 @@ def _cells(targets: Sequence[Any], options: Json) -> list[tuple[Json, Dataset[An
         raise UserError("An Evaluator needs at least one suite, dataset or file.")
     options = {key: value for key, value in options.items() if key != "model.name"}
     named = [target for target in targets if isinstance(target, str | os.PathLike)]
-    cells: list[tuple[Json, Dataset[Any] | None]] = [
+    cells: list[tuple[Config, Dataset[Any] | None]] = [
         (config, None) for config in cell_configs(named, options)
     ]
     for target in (target for target in targets if not isinstance(target, str | os.PathLike)):
@@ -159,7 +160,9 @@ def _cells(targets: Sequence[Any], options: Json) -> list[tuple[Json, Dataset[An
             if objects.is_table(target):
                 cells.append((config, objects.table_dataset(config, target)))
             else:
-                cells.append((config | {"dataset": objects.config_of("dataset", target, options)}, target))
+                cells.append(
+                    (Config(config | {"dataset": objects.config_of("dataset", target, options)}), target)
+                )
     return cells
 
 
@@ -169,7 +172,7 @@ def _scores(evaluations: Iterator[Evaluation]) -> dict[str, float]:
 
     scores: dict[str, float] = {}
     rows: dict[str, int] = {}
-    roll_ups = {}
+    roll_ups: dict[tuple[str, RollUp], None] = {}
     for evaluation in evaluations:
         cell = evaluation.cell
         key = f"{cell.task.name}/{cell.dataset.name}"

@@ -24,8 +24,8 @@ class LegacyScorer(PairScorer):
         self.wrapper = wrapper
         self.name = wrapper.model_name() if hasattr(wrapper, "model_name") else type(wrapper).__name__
 
-    @property
-    def fingerprint(self) -> str | None:  # type: ignore[misc]
+    @property  # type: ignore[misc]
+    def fingerprint(self) -> str | None:
         return getattr(self.wrapper, "fingerprint", None)
 
     def score(self, images: list["Image"], texts: list[list[str]]) -> list[list[float]]:

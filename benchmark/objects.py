@@ -7,7 +7,7 @@ from vlbench.config import build_dataset
 from vlbench.errors import UserError
 from vlbench.identity import class_name, wrapper_of
 from vlbench.interfaces.dataset import Dataset
-from vlbench.interfaces.task import Json, Task
+from vlbench.interfaces.task import Config, Json, Task
 
 
 def refuse_options(groups: Collection[str], options: Mapping[str, Any]) -> None:
@@ -35,6 +35,6 @@ def is_table(value: Any) -> bool:
     )
 
 
-def table_dataset(config: Json, table: Any) -> Dataset[Any]:
+def table_dataset(config: Config, table: Any) -> Dataset[Any]:
     """The task's own reader, which `config` names, on rows in memory."""
-    return build_dataset(config | {"dataset": config["dataset"] | {"path": table}})
+    return build_dataset(Config(config | {"dataset": config["dataset"] | {"path": table}}))

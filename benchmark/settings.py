@@ -8,7 +8,7 @@ from typing import Any
 from vlbench.errors import UserError
 from vlbench.files import user_cache_dir
 from vlbench.interfaces.model import PRECISIONS
-from vlbench.interfaces.task import Json
+from vlbench.interfaces.task import Config, Json
 
 # A stored result's config, or a user's own copy of config.yaml, may lack these.
 _SINCE_FORMAT_1 = {"labels": {}, "dry_run": False, "explain": False, "workers": "auto", "image_memory": 4}
@@ -36,8 +36,8 @@ class Settings:
     """Gigabytes of prepared images that may be kept for later models and calls."""
 
     @classmethod
-    def from_config(cls, config: Json) -> "Settings":
-        config = _SINCE_FORMAT_1 | config
+    def from_config(cls, config: Config) -> "Settings":
+        config = Config(_SINCE_FORMAT_1 | config)
         if config["output_dir"] in (None, ""):
             raise UserError("output_dir must name a folder.")
         return cls(
@@ -67,14 +67,14 @@ def cache_folder(value: Any) -> Path | None:
     return user_cache_dir() if value == "auto" else Path(str(value)).expanduser()
 
 
-def _whole(config: Json, key: str, least: int) -> int:
+def _whole(config: Config, key: str, least: int) -> int:
     value = config[key]
     if isinstance(value, bool) or not isinstance(value, int) or value < least:
         raise UserError(f"{key} must be a whole number from {least} up, not {value!r}.")
     return value
 
 
-def _amount(config: Json, key: str) -> float:
+def _amount(config: Config, key: str) -> float:
     value = config[key]
     if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value < math.inf:
         raise UserError(f"{key} must be a number from 0 up, not {value!r}.")
@@ -94,7 +94,7 @@ def _labels(labels: Any) -> Json:
     return {str(name): value for name, value in (labels or {}).items()}
 
 
-def _one_of(config: Json, key: str, choices: tuple[Any, ...]) -> Any:
+def _one_of(config: Config, key: str, choices: tuple[Any, ...]) -> Any:
     if config[key] not in choices:
         raise UserError(f"{key} must be {' or '.join(str(c).lower() for c in choices)}, not {config[key]!r}.")
     return config[key]

@@ -13,7 +13,7 @@ from statistics import NormalDist
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from vlbench.interfaces.task import Figure, Json
+from vlbench.interfaces.task import Figure, Record
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
@@ -59,7 +59,7 @@ class Measurement:
     """Whether every row lies between 0 and 1."""
 
 
-def estimate(records: Iterable[Json], figures: Mapping[str, Figure]) -> dict[str, Estimate]:
+def estimate(records: Iterable[Record], figures: Mapping[str, Figure]) -> dict[str, Estimate]:
     """Each figure with its interval. Unscored records count in none."""
     return {
         name: Estimate(None, None) if found is None else Estimate(found.value, interval_of(found))
@@ -68,7 +68,7 @@ def estimate(records: Iterable[Json], figures: Mapping[str, Figure]) -> dict[str
 
 
 def measure(
-    records: Iterable[Json], figures: Mapping[str, Figure], number: Callable[[str], int] | None = None
+    records: Iterable[Record], figures: Mapping[str, Figure], number: Callable[[str], int] | None = None
 ) -> dict[str, Measurement | None]:
     """Read `records` once. `number` numbers the images; by default they count up as they appear."""
     seen: dict[str, int] = {}
@@ -164,7 +164,7 @@ def _weight_below(scores: NDArray[np.generic], weights: Floats) -> Floats:
     return np.asarray((np.cumsum(equal) - equal / 2)[place], dtype=float)
 
 
-def _second_term(record: Json, figure: Figure) -> float:
+def _second_term(record: Record, figure: Figure) -> float:
     """A record's class in an AUC, or its part of a ratio's denominator."""
     if figure.positive is not None:
         return bool(record[figure.positive])

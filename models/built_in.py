@@ -76,7 +76,7 @@ class BuiltIn(Model):
             try:
                 found = torch.as_tensor(fast()).cpu().float()
                 gap = (found - expected).abs().max() if found.shape == expected.shape else torch.inf
-                if gap <= _TOLERANCE[self.runtime.precision] * max(scale, expected.abs().max()):
+                if gap <= _TOLERANCE[self.runtime.precision] * max(scale, float(expected.abs().max())):
                     return True
             except Exception as error:  # A shortcut reaches into the library, whose insides may have changed.
                 if is_out_of_memory(error):
@@ -89,7 +89,7 @@ class BuiltIn(Model):
 
     def __setattr__(self, name: str, value: Any) -> None:
         state = vars(self)
-        wrapper, options, derived = _members(type(self))
+        wrapper, options, derived = _members(type(self))  # type: ignore[arg-type]
         if name in options and all(option in state for option in options):
             fresh = vars(wrapper(**{**{option: state[option] for option in options}, name: value}))
             if fresh[name] != state[name]:

@@ -77,7 +77,7 @@ class Generative(Pretrained, PairScorer, Judge):
         ]
 
     def score(self, images: list[Image], texts: list[list[str]]) -> list[list[float]]:
-        scores = []
+        scores: list[list[float]] = []
         with _ONE_AT_A_TIME:
             self._judged = None
             for image, captions in zip(images, texts, strict=True):

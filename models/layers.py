@@ -91,7 +91,8 @@ def _attend_from_one(layer: Layer, normed: Tensor, token: int) -> Tensor:
     queries = project(normed[:, token].contiguous(), layer.query).view(count, layer.heads, -1)
     probes = (queries.transpose(0, 1) * key.shape[1] ** -0.5 @ key).transpose(0, 1)
     mixes = (probes @ normed.mT).softmax(-1) @ normed
-    return (mixes.transpose(0, 1) @ value.mT).transpose(0, 1).reshape(count, width) + layer.value[1]
+    attended: Tensor = (mixes.transpose(0, 1) @ value.mT).transpose(0, 1).reshape(count, width)
+    return attended + layer.value[1]
 
 
 def run_layers(layers: Sequence[Layer], states: Tensor, attend: Attention) -> Tensor:

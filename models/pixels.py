@@ -58,7 +58,7 @@ def preprocessing_of(
     """`resize`, then (value / 255 - mean) / std in float32."""
     levels = np.arange(256, dtype=np.float32) / 255
     mean_, std_ = (np.broadcast_to(np.asarray(part, np.float32), 3)[:, None] for part in (mean, std))
-    return Preprocessing(name or repr(resize), resize, (levels - mean_) / std_)
+    return Preprocessing(name or repr(resize), resize, ((levels - mean_) / std_).astype(np.float32))
 
 
 def normalised(image: Image, mean: Sequence[float], std: Sequence[float]) -> torch.Tensor:

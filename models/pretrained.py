@@ -102,7 +102,7 @@ class Pretrained(BuiltIn):
                 break
             try:
                 revision = None if given else adapter.get("revision")
-                base = find_checkpoint(given or named, self.runtime, revision, CONFIGS)
+                base = find_checkpoint(str(given or named), self.runtime, revision, CONFIGS)
             except UserError as error:
                 lacking = " and no ".join(part for part in self.needed if not _holder(chain, part))
                 raise UserError(

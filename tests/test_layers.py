@@ -61,7 +61,9 @@ def layer(module):
 
 @cache
 def config_names():
-    return {name.lower() for group in ("model", "task", "dataset", "suite") for name in catalog.entries(group)}
+    return {
+        name.lower() for group in ("model", "task", "dataset", "suite") for name in catalog.entries(group)
+    }
 
 
 def named(text):

@@ -183,7 +183,7 @@ def _match(engine: Engine, photos: Photos, capability: type[Model], batch: Batch
     """Score as a run does, but with nothing remembered from an earlier call."""
     names = list(batch)
     engine.store, engine.reverses_texts = Store(None, ""), batch is _REORDERED
-    scores = {}
+    scores: Scores = {}
     try:
         for index, answer in match(engine, [(photos[name], batch[name]) for name in names], capability):
             if isinstance(answer, ImageError):

@@ -6,14 +6,14 @@ from pathlib import Path
 
 from vlbench import terminal
 from vlbench.grid.layout import Row, print_cells, print_wrapped
-from vlbench.grid.outcomes import Headline, Outcome
+from vlbench.grid.outcomes import CellStatus, Headline
 from vlbench.interfaces.task import Table
 from vlbench.suites import RollUp, Suite, built_in_roll_ups, for_task
 
 _STATES = {"done": "scored", "reused": "finished earlier", "skipped": "skipped", "failed": "failed"}
 
 
-def print_outcomes(outcomes: Sequence[Outcome], suites: Sequence[Suite] = ()) -> None:
+def print_outcomes(outcomes: Sequence[CellStatus], suites: Sequence[Suite] = ()) -> None:
     for outcome in outcomes:
         for table in outcome.tables:
             terminal.print_table(Table(f"{outcome.label}: {table.title}", table.header, table.rows))
@@ -27,7 +27,7 @@ def print_outcomes(outcomes: Sequence[Outcome], suites: Sequence[Suite] = ()) ->
     _print_roll_ups(outcomes, suites)
 
 
-def print_report(outcomes: Sequence[Outcome], output_dir: Path, build: bool) -> None:
+def print_report(outcomes: Sequence[CellStatus], output_dir: Path, build: bool) -> None:
     """Build the report, or say that it is out of date, and warn of figures far from the published ones."""
     from vlbench.report import build_report
 
@@ -43,7 +43,7 @@ def print_report(outcomes: Sequence[Outcome], output_dir: Path, build: bool) -> 
         terminal.out().print(f"\nReport: {build_report(output_dir)}")
 
 
-def _print_cells(outcomes: Sequence[Outcome]) -> None:
+def _print_cells(outcomes: Sequence[CellStatus]) -> None:
     headlines = [outcome.headline for outcome in outcomes if outcome.headline]
     labels = {_label(headline) for headline in headlines}
     shared = labels.pop() if len(labels) == 1 else "figure"
@@ -68,7 +68,7 @@ def _print_cells(outcomes: Sequence[Outcome]) -> None:
     print_cells(header, rows)
 
 
-def _print_single(outcome: Outcome) -> None:
+def _print_single(outcome: CellStatus) -> None:
     console = terminal.out()
     for note in outcome.notes:
         console.print(note)
@@ -78,7 +78,7 @@ def _print_single(outcome: Outcome) -> None:
         console.print("It was finished earlier. overwrite=true runs it again.")
 
 
-def _print_notes(outcomes: Sequence[Outcome]) -> None:
+def _print_notes(outcomes: Sequence[CellStatus]) -> None:
     first: dict[str, str] = {}
     counts = Counter(note for outcome in outcomes for note in outcome.notes)
     for outcome in outcomes:
@@ -88,7 +88,7 @@ def _print_notes(outcomes: Sequence[Outcome]) -> None:
         print_wrapped(f"{label}{f' and {counts[note] - 1} more' if counts[note] > 1 else ''}: {note}")
 
 
-def _print_count(outcomes: Sequence[Outcome]) -> None:
+def _print_count(outcomes: Sequence[CellStatus]) -> None:
     states = Counter(outcome.state for outcome in outcomes)
     counts = ", ".join(f"{states[state]:,} {words}" for state, words in _STATES.items() if state in states)  # type: ignore[index]
     again = " (overwrite=true runs finished cells again)" if "reused" in states else ""
@@ -97,7 +97,7 @@ def _print_count(outcomes: Sequence[Outcome]) -> None:
         terminal.out().print(f"Results: {folder / '<model>/<task>/<dataset>.json'}")
 
 
-def _print_roll_ups(outcomes: Sequence[Outcome], suites: Sequence[Suite]) -> None:
+def _print_roll_ups(outcomes: Sequence[CellStatus], suites: Sequence[Suite]) -> None:
     """Of the suites that were named, and of any other all of whose datasets were run."""
     runs: dict[tuple[str, str], dict[str, Headline]] = {}
     for outcome in outcomes:

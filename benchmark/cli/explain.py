@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from vlbench import terminal
-from vlbench.cli.options import add_config_dir
+from vlbench.cli.options import add_config_dir, help_text
 from vlbench.config import compose
 from vlbench.errors import UserError
 from vlbench.files import replacing
@@ -20,13 +20,6 @@ if TYPE_CHECKING:
 
 _FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG", ".webp": "WEBP", ".pdf": "PDF"}
 _OVERRIDE = re.compile(r"(?:\+\+?|~)?(\w+)(?:\.[\w.]+)?=")
-_EXAMPLES = """\
-examples:
-  vlbench explain photo.jpg "a red cup" "a blue cup"
-  vlbench explain photo.jpg "a red cup" "a blue cup" --model siglip,clip --out card.png
-  vlbench explain photo.jpg "a cup" --model clip --model "clip model.pretrained=epoch_9.pt" device=cpu
-  vlbench explain output/siglip/itc/demo.json --id 15
-"""
 
 
 def main(argv: list[str]) -> int:
@@ -36,7 +29,7 @@ def main(argv: list[str]) -> int:
         "       vlbench explain RESULT.json --id ID [--out FILE] [KEY=VALUE ...]",
         description="Score captions against a photo, and draw which of its parts speak for which caption. "
         "Or draw that for a row of a stored result.",
-        epilog=_EXAMPLES,
+        epilog=help_text("explain"),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("source", metavar="PHOTO", type=Path, help="an image, or a result's JSON file")

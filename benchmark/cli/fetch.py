@@ -10,7 +10,7 @@ from vlbench import catalog, terminal
 from vlbench.cli import patterns
 from vlbench.cli.options import help_text
 from vlbench.config import build_dataset, compose
-from vlbench.data.fetching import Fetcher, Outcome
+from vlbench.data.fetching import Fetched, Fetcher
 from vlbench.errors import UserError
 from vlbench.settings import Settings
 
@@ -44,7 +44,7 @@ def main(argv: list[str]) -> int:
             except UserError as error:
                 if len(names) == 1:
                     raise
-                _report(name, Outcome(problems=[str(error)]), said)
+                _report(name, Fetched(problems=[str(error)]), said)
                 incomplete += 1
                 continue
             max_items = Settings.from_config(config).max_items
@@ -64,7 +64,7 @@ def main(argv: list[str]) -> int:
     return 0
 
 
-def _report(name: str, outcome: Outcome, said: set[str]) -> None:
+def _report(name: str, outcome: Fetched, said: set[str]) -> None:
     if outcome.photos is None:
         state = "not ready"
     elif outcome.absent:

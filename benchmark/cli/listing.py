@@ -19,7 +19,7 @@ from vlbench.cli import patterns
 from vlbench.config import build_dataset, compose
 from vlbench.data.presence import Folders, absent_sources, is_present
 from vlbench.errors import UserError, failure_of
-from vlbench.interfaces.task import Table
+from vlbench.interfaces.task import Config, Table
 from vlbench.suites import SuiteCell
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
@@ -75,7 +75,7 @@ class _DatasetConfigs:
         else:
             self.data_root = str(compose(roots, config_dirs)["data_root"])
 
-    def get(self, name: str | SuiteCell) -> dict[str, Any]:
+    def get(self, name: str | SuiteCell) -> Config:
         if isinstance(name, SuiteCell):
             choice = [f"task={name.task}", f"dataset={name.dataset}"]
             return compose([*choice, *self._overrides], self._config_dirs, name.options)
@@ -85,7 +85,7 @@ class _DatasetConfigs:
                 # OmegaConf takes milliseconds for a whole config, and most differ only in plain values.
                 special = "".join(text for text in map(str, node.values()) if "${" in text or "???" in text)
                 part = {k: v for k, v in node.items() if k in special or "${" in str(v) or "???" in str(v)}
-                return {"dataset": node | _resolved(self.data_root, json.dumps(part))}
+                return Config({"dataset": node | _resolved(self.data_root, json.dumps(part))})
         return compose([f"dataset={name}", *self._overrides], self._config_dirs)
 
     def _with_defaults(self, name: str) -> dict[str, Any]:

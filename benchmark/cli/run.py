@@ -15,7 +15,7 @@ from vlbench.grid.claims import Claims
 from vlbench.grid.command import Command, FirstCell, read_command
 from vlbench.grid.entries import builds_lightly, is_built_in
 from vlbench.grid.names import Names
-from vlbench.grid.outcomes import Outcome
+from vlbench.grid.outcomes import CellStatus
 from vlbench.grid.plan import Plan
 from vlbench.grid.preview import preview
 from vlbench.grid.record import Concealer, concealing, write_record
@@ -89,7 +89,7 @@ def _plan(grid: Grid, session: Session, names: Names) -> Plan:
     return Plan(grid.composer, session, names, grid.suites, Claims())
 
 
-def _run(command: Command, first: FirstCell, session: Session, concealer: Concealer) -> list[Outcome]:
+def _run(command: Command, first: FirstCell, session: Session, concealer: Concealer) -> list[CellStatus]:
     grid, sweep = command.grid, command.sweep
     if (job_per := first.config.get("job_per", "cell")) not in ("cell", "model"):
         raise UserError(f"job_per must be cell or model, not {job_per!r}.")

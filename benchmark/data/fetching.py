@@ -36,7 +36,7 @@ MAX_PHOTO_BYTES = 2**28
 
 
 @dataclass
-class Outcome:
+class Fetched:
     photos: int | None = None
     """How many the chosen rows name. None if the rows could not be read."""
     downloaded: int = 0
@@ -81,8 +81,8 @@ class Fetcher:
     def __exit__(self, *exception: object) -> None:
         self._resources.close()
 
-    def fetch(self, dataset: Dataset[Any], max_items: int | None = None) -> Outcome:
-        outcome = Outcome()
+    def fetch(self, dataset: Dataset[Any], max_items: int | None = None) -> Fetched:
+        outcome = Fetched()
         try:
             self._get_annotations(dataset, outcome)
             if not absent_sources(dataset):
@@ -94,7 +94,7 @@ class Fetcher:
             ) from error
         return outcome
 
-    def _get_annotations(self, dataset: Dataset[Any], outcome: Outcome) -> None:
+    def _get_annotations(self, dataset: Dataset[Any], outcome: Fetched) -> None:
         sources = [self._located(source) for source in dataset.sources()]
         for source in sources:
             if source.photos:
@@ -144,7 +144,7 @@ class Fetcher:
                 self._failed[target] = error
         raise self._failed[target]
 
-    def _get_photos(self, dataset: Dataset[Any], max_items: int | None, outcome: Outcome) -> None:
+    def _get_photos(self, dataset: Dataset[Any], max_items: int | None, outcome: Fetched) -> None:
         try:
             with failure_of(dataset.name):
                 named = _named_photos(dataset, max_items)
@@ -173,7 +173,7 @@ class Fetcher:
             )
             outcome.steps += (source.steps for source in dataset.sources() if source.steps and source.by_hand)
 
-    def _download_photos(self, source: Source, targets: Sequence[Path], title: str, outcome: Outcome) -> None:
+    def _download_photos(self, source: Source, targets: Sequence[Path], title: str, outcome: Fetched) -> None:
         self._prepare_to_write(source.path)
         archive = self._archive(source) if archive_path(source) else None
         names = list(dict.fromkeys(target.relative_to(source.path).as_posix() for target in targets))

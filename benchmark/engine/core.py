@@ -21,7 +21,7 @@ from vlbench.engine.transfer import to_device
 from vlbench.errors import ImageError, UserError, failure_of
 from vlbench.interfaces.dataset import ImageRef
 from vlbench.interfaces.model import Model, Runtime
-from vlbench.interfaces.task import Json
+from vlbench.interfaces.task import Config, Json
 from vlbench.legacy import LegacyScorer
 from vlbench.settings import Settings
 from vlbench.store import Store
@@ -79,7 +79,7 @@ class Engine:
 
     @classmethod
     def from_config(
-        cls, model: Model, config: Json, built: bool = False, prepared: PreparedImages | None = None
+        cls, model: Model, config: Config, built: bool = False, prepared: PreparedImages | None = None
     ) -> Engine:
         """`built` says that `model` has just been built from `config`, and is no object of the caller's."""
         settings = Settings.from_config(config)

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
     from vlbench.explaining.explanation import Explanation, Explanations
     from vlbench.interfaces.model import Model
-    from vlbench.interfaces.task import Json
+    from vlbench.interfaces.task import Config
 
     Photo = str | os.PathLike[str] | Image
 
@@ -55,7 +55,7 @@ def explain(
     return found if several else found[0]
 
 
-def _configured(model: Any, options: dict[str, Any]) -> tuple[Json, Model | None]:
+def _configured(model: Any, options: dict[str, Any]) -> tuple[Config, Model | None]:
     from vlbench import objects
     from vlbench.config import as_model, compose
 

@@ -90,8 +90,8 @@ def _panel(seen: Explanation) -> Panel:
     if seen.placed is None:
         return Panel(None, f"{seen.model} ({NO_MAP})")
     rival = rival_of(seen.scores)
-    names = ("the caption", None) if rival is None else ("caption 1", f"caption {rival + 1}")
-    return map_panel(seen.photo, seen.placed, *names, seen.model)
+    first, second = ("the caption", None) if rival is None else ("caption 1", f"caption {rival + 1}")
+    return map_panel(seen.photo, seen.placed, first, second, seen.model)
 
 
 def _lines(seen: Explanation, prefix: str) -> list[Line]:

@@ -15,7 +15,7 @@ from vlbench.config import READERS, compose, target_of
 from vlbench.errors import UserError, unknown_name
 from vlbench.interfaces.dataset import Dataset
 from vlbench.interfaces.model import Model
-from vlbench.interfaces.task import Json, Task
+from vlbench.interfaces.task import Config, Json, Task
 from vlbench.results.layout import OutputPath
 from vlbench.results.records import read_records
 from vlbench.results.schema import Result, read_result
@@ -62,8 +62,8 @@ def draw_row(path: Path, row: str, overrides: Sequence[str] = ()) -> tuple[list[
         session.close()
 
 
-def _config(stored: Json, overrides: Sequence[str]) -> Json:
-    config = compose([]) | {key: stored[key] for key in _OF_THE_RUN if key in stored}
+def _config(stored: Json, overrides: Sequence[str]) -> Config:
+    config = Config(compose([]) | {key: stored[key] for key in _OF_THE_RUN if key in stored})
     stated: Json = {}
     with short_errors():
         parsed = OverridesParser.create().parse_overrides(list(overrides))

@@ -99,7 +99,8 @@ def _trace(embed: Callable[[], Tensor], place: Place, margin: Margin) -> Trace |
     def number() -> Tensor:
         embedding = embed()[0].float()
         direction = torch.tensor(margin.direction, dtype=torch.float32).to(embedding.device)
-        return (embedding * direction).sum() / embedding.detach().norm().clamp_min(1e-12)
+        length: Tensor = embedding.detach().norm().clamp_min(1e-12)
+        return (embedding * direction).sum() / length
 
     if margin.direction is None:
         return None

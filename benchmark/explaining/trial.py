@@ -19,11 +19,11 @@ from vlbench.explaining.maps import find_map
 from vlbench.explaining.scoring import Scorer
 from vlbench.interfaces.dataset import ImageRef
 from vlbench.interfaces.model import Model
-from vlbench.interfaces.task import Json
+from vlbench.interfaces.task import Config
 from vlbench.run.session import Session
 
 
-def explain_all(models: Sequence[tuple[Json, Model | None]], image: Any, captions: Any) -> Explanations:
+def explain_all(models: Sequence[tuple[Config, Model | None]], image: Any, captions: Any) -> Explanations:
     """A model is its config, and the object that stands in for the config's. One is in memory at a time."""
     texts, photo = _checked_captions(captions), _photo(image)
     found: list[Explanation] = []

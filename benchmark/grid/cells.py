@@ -14,7 +14,7 @@ from vlbench.composer import Composer, Draft
 from vlbench.composer.errors import AbsentKeyError
 from vlbench.composer.overrides import Axis, typed, with_value
 from vlbench.errors import UserError
-from vlbench.interfaces.task import Json
+from vlbench.interfaces.task import Config, Json
 from vlbench.secrets import without_secrets
 from vlbench.suites import Suite, find_suite
 
@@ -45,7 +45,7 @@ class Point:
         """An option of a task applies to the tasks that have it. See `Grid.refuse_unused_options`."""
         return composer.draft(self.overrides, self.values, optional="task")
 
-    def config(self, composer: Composer, number: int = 0, draft: Draft | None = None) -> Json:
+    def config(self, composer: Composer, number: int = 0, draft: Draft | None = None) -> Config:
         """The resolved config, with the swept values among its labels."""
         draft = draft or self.draft(composer)
         config = composer.resolve(draft, number)
@@ -56,7 +56,7 @@ class Point:
         }
         if swept and isinstance(config.get("labels"), dict | None):
             config["labels"] = swept | (config.get("labels") or {})
-        return config | {"suite": self.suite}
+        return Config(config | {"suite": self.suite})
 
 
 class Grid:

@@ -15,7 +15,7 @@ from vlbench.errors import UserError
 from vlbench.grid.cells import Grid, loads
 from vlbench.grid.launching import has_own_sweeper
 from vlbench.grid.record import Concealer
-from vlbench.interfaces.task import Json
+from vlbench.interfaces.task import Config
 from vlbench.settings import Settings
 
 _USUAL_FOLDER = "${output_dir}/.hydra/${now:"
@@ -25,7 +25,7 @@ _USUAL_FOLDER = "${output_dir}/.hydra/${now:"
 class FirstCell:
     """The first cell that has a config. It gives the keys that all share."""
 
-    config: Json
+    config: Config
     settings: Settings
     lines: list[str]
     """Its overrides, as Hydra may see them."""

@@ -4,16 +4,16 @@ from dataclasses import dataclass
 from typing import Any
 
 from vlbench.grid.cells import Point
-from vlbench.grid.outcomes import CellNames, Outcome
+from vlbench.grid.outcomes import CellNames, CellStatus
 from vlbench.interfaces.dataset import Dataset
 from vlbench.interfaces.model import Model
-from vlbench.interfaces.task import Json, Task
+from vlbench.interfaces.task import Config, Task
 from vlbench.results.layout import OutputPath
 from vlbench.settings import Settings
 
 
 @dataclass(slots=True)
-class Entry:
+class PlannedCell:
     """A cell of the plan."""
 
     number: int
@@ -30,14 +30,14 @@ class Entry:
     rows: int = 0
     doubt: str = ""
     """A problem that may be gone when the cell runs."""
-    outcome: Outcome | None = None
+    outcome: CellStatus | None = None
 
 
 @dataclass(frozen=True)
 class Outline:
     """All of a cell but its model's wrapper."""
 
-    config: Json
+    config: Config
     settings: Settings
     task: Task[Any]
     dataset: Dataset[Any]
@@ -49,7 +49,7 @@ class Outline:
         """As far as the wrapper's class tells."""
         return getattr(self.wrapper, "needs_images", True) is not False and self.task.needs_images
 
-    def output(self, entry: Entry) -> OutputPath:
+    def output(self, entry: PlannedCell) -> OutputPath:
         return OutputPath.of(self.settings.output_dir, *entry.names)
 
 

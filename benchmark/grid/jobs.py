@@ -15,9 +15,9 @@ from vlbench.composer.overrides import Axis
 from vlbench.files import replacing, to_json
 from vlbench.grid.cells import Grid, Point
 from vlbench.grid.claims import Claims
-from vlbench.grid.entries import Entry
+from vlbench.grid.entries import PlannedCell
 from vlbench.grid.names import Names
-from vlbench.grid.outcomes import Outcome
+from vlbench.grid.outcomes import CellStatus
 from vlbench.grid.plan import Plan
 from vlbench.grid.record import Concealer, write_record
 from vlbench.grid.running import run_plan
@@ -45,19 +45,19 @@ class Job:
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"session": None}
 
-    def assign(self, number: int, entries: Sequence[Entry], concealer: Concealer) -> None:
+    def assign(self, number: int, entries: Sequence[PlannedCell], concealer: Concealer) -> None:
         """Give the job of this number its cells. One that has none makes them of its overrides."""
         with replacing(self.folder / "cells" / f"{number}.json") as scratch:
             scratch.write_text(to_json([_stored(entry, concealer) for entry in entries]), encoding="utf-8")
 
-    def outcomes(self) -> dict[int, Outcome]:
+    def outcomes(self) -> dict[int, CellStatus]:
         """Of all jobs that have ended, by the number of the cell."""
-        adapter, found = TypeAdapter(dict[int, Outcome]), {}
+        adapter, found = TypeAdapter(dict[int, CellStatus]), {}
         for file in (self.folder / "outcomes").glob("*.json"):
             found.update(adapter.validate_python(json.loads(file.read_bytes())))
         return found
 
-    def __call__(self, _: DictConfig) -> Outcome:
+    def __call__(self, _: DictConfig) -> CellStatus:
         hydra = HydraConfig.get()
         number = int(OmegaConf.select(hydra, "job.num", default=0))  # type: ignore[arg-type]
         composer = Composer(self.config_dirs, self.config_name)
@@ -96,7 +96,7 @@ def _drawn(own: list[Axis], whole: list[Axis]) -> list[Axis]:
     return [fixed.get(axis.key) or replace(axis, swept=True) for axis in own]
 
 
-def _stored(entry: Entry, concealer: Concealer) -> dict[str, Any]:
+def _stored(entry: PlannedCell, concealer: Concealer) -> dict[str, Any]:
     point = entry.point
     values = {key: concealer.hidden(value, key) for key, value in point.values.items()}
     return {
@@ -107,9 +107,9 @@ def _stored(entry: Entry, concealer: Concealer) -> dict[str, Any]:
     }
 
 
-def _entry(composer: Composer, stored: dict[str, Any]) -> Entry:
+def _entry(composer: Composer, stored: dict[str, Any]) -> PlannedCell:
     lines, values, swept, suite = stored["point"]
     point = Point(tuple(axis.values[0] for axis in composer.parse(lines)), values, tuple(swept), suite)
     fields: dict[str, Any] = {name: tuple(stored[name]) for name in ("names", "suffixes")}
     fields |= {name: bytes.fromhex(stored[name]) for name in ("model", "data")}
-    return Entry(**{**stored, **fields, "point": point})
+    return PlannedCell(**{**stored, **fields, "point": point})

@@ -19,7 +19,7 @@ from vlbench.composer.values import literal
 from vlbench.errors import UserError
 from vlbench.grid.cells import Grid, loads, suite_reference
 from vlbench.grid.jobs import Job
-from vlbench.grid.outcomes import Outcome
+from vlbench.grid.outcomes import CellStatus
 from vlbench.grid.plan import Plan
 from vlbench.grid.record import Concealer
 from vlbench.run.session import Session
@@ -71,7 +71,7 @@ def launch(
             terminal.err().print(f"{entry.outcome.label} {entry.outcome.state}: {entry.outcome.detail}")
 
 
-def run_sweeper(grid: Grid, whole: DictConfig, concealer: Concealer, session: Session) -> list[Outcome]:
+def run_sweeper(grid: Grid, whole: DictConfig, concealer: Concealer, session: Session) -> list[CellStatus]:
     """A sweeper plugin chooses its cells as it goes, so there is no plan. Finished cells are still left alone."""
     job = _job(grid, whole, concealer, session, sweep=True)
     pinned = with_value(grid.composer.parse(["hydra.sweep.dir=_"])[0].values[0], literal(job.folder))

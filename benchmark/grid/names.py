@@ -12,7 +12,7 @@ from hydra.core.override_parser.types import Override
 
 from vlbench.composer import Draft
 from vlbench.composer.overrides import Axis, typed, with_value
-from vlbench.interfaces.task import Json
+from vlbench.interfaces.task import Config, Json
 from vlbench.results.layout import file_name
 from vlbench.secrets import without_secrets
 from vlbench.store import key_of
@@ -39,7 +39,7 @@ class Names:
     def of_dataset(self, draft: Draft) -> str:
         return "".join(labels[0] for _, labels in self._swept(draft, dataset=True))
 
-    def of_model(self, draft: Draft, config: Json, name: str | None) -> str:
+    def of_model(self, draft: Draft, config: Config, name: str | None) -> str:
         """The shortest that tells this sweep's values apart, unless an earlier sweep had other plans for it.
 
         Then a folder that holds the results of these very values is found again, whatever its length, and
@@ -79,7 +79,7 @@ class Names:
         output_dir: Path,
         name: str,
         choices: list[list[str]],
-        config: Json,
+        config: Config,
         keys: list[str],
         mine: tuple[str, ...],
     ) -> str:

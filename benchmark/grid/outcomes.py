@@ -33,7 +33,7 @@ class Headline:
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
+class CellStatus:
     names: CellNames
     state: Literal["done", "reused", "skipped", "failed"]
     detail: str
@@ -47,7 +47,7 @@ class Outcome:
     @classmethod
     def of_result(
         cls, names: CellNames, path: Path, result: Result, reused: bool, minor_tables: bool
-    ) -> Outcome:
+    ) -> CellStatus:
         figure, counts = result.headline, result.counts
         headline = Headline(
             figure.label,
@@ -66,7 +66,7 @@ class Outcome:
         return cls(names, "reused" if reused else "done", str(path), headline, notes, tables, built_in)
 
     @classmethod
-    def of_error(cls, names: CellNames, error: Exception) -> Outcome:
+    def of_error(cls, names: CellNames, error: Exception) -> CellStatus:
         if isinstance(error, BrokenPipeError) or os.environ.get("HYDRA_FULL_ERROR") == "1":
             raise error
         message = str(error) if isinstance(error, UserError) else "".join(traceback.format_exception(error))

@@ -13,11 +13,11 @@ from vlbench.config import arguments_of, target_of
 from vlbench.errors import ImageError, MismatchError, UserError
 from vlbench.grid.cells import LOADING_KEYS, Point
 from vlbench.grid.claims import Claims
-from vlbench.grid.entries import Entry, Outline, is_built_in
+from vlbench.grid.entries import Outline, PlannedCell, is_built_in
 from vlbench.grid.names import Names
-from vlbench.grid.outcomes import CellNames, Outcome
+from vlbench.grid.outcomes import CellNames, CellStatus
 from vlbench.interfaces.model import Model
-from vlbench.interfaces.task import Json
+from vlbench.interfaces.task import Config
 from vlbench.run.cell import Cell
 from vlbench.run.plan import finished_result, plan_cell, plan_data
 from vlbench.run.publish import is_fresh
@@ -32,7 +32,7 @@ class Plan:
         self, composer: Composer, session: Session, names: Names, suites: Sequence[Suite], claims: Claims
     ) -> None:
         self.composer, self.session, self.suites = composer, session, suites
-        self.entries: list[Entry] = []
+        self.entries: list[PlannedCell] = []
         self._rows: dict[tuple[bytes, bool], int | UserError] = {}
         self.narrowed: dict[str, set[str]] = {}
         """For each `task.KEY` that some of the tasks lack, the tasks that have it."""
@@ -43,11 +43,11 @@ class Plan:
         self._broken: dict[bytes, UserError] = {}
 
     @property
-    def pending(self) -> list[Entry]:
+    def pending(self) -> list[PlannedCell]:
         return [entry for entry in self.entries if entry.outcome is None]
 
     def add(
-        self, points: Sequence[Point], inspect: Callable[[Entry, Outline], None] | None, first: int = 0
+        self, points: Sequence[Point], inspect: Callable[[PlannedCell, Outline], None] | None, first: int = 0
     ) -> None:
         """Name the cells, from number `first`. `inspect` looks further at each one that is in order so far."""
         seen: set[bytes] = set()
@@ -55,7 +55,7 @@ class Plan:
         with terminal.progress("Planning", len(points)) as advance:
             for point in points:
                 advance(1)
-                entry = Entry(first + len(self.entries), point, _chosen(point))
+                entry = PlannedCell(first + len(self.entries), point, _chosen(point))
                 try:
                     draft = point.draft(self.composer)
                     entry.names = (*(str(draft.choices.get(group)) for group in catalog.GROUPS),)  # type: ignore[assignment]
@@ -70,17 +70,19 @@ class Plan:
                     if inspect is not None:
                         inspect(entry, outline)
                 except Exception as error:
-                    entry.outcome = Outcome.of_error(entry.names, error)
+                    entry.outcome = CellStatus.of_error(entry.names, error)
                 self.entries.append(entry)
         self.narrowed = {key: taken.get(key, set()) for key in self.narrowed}
 
-    def inspector(self, may_build: Callable[[Any], bool], here: bool) -> Callable[[Entry, Outline], None]:
+    def inspector(
+        self, may_build: Callable[[Any], bool], here: bool
+    ) -> Callable[[PlannedCell, Outline], None]:
         """Finds missing data and, of the wrappers that it `may_build`, missing weights or keys and finished cells.
 
         Unless the cells run `here`, what is missing may be there for their jobs.
         """
 
-        def inspect(entry: Entry, outline: Outline) -> None:
+        def inspect(entry: PlannedCell, outline: Outline) -> None:
             build = may_build(outline.wrapper)
             try:
                 entry.rows = self.rows(entry, outline)
@@ -98,7 +100,7 @@ class Plan:
 
         return inspect
 
-    def rows(self, entry: Entry, outline: Outline) -> int:
+    def rows(self, entry: PlannedCell, outline: Outline) -> int:
         """How many would be scored, or the error that a run would meet. Each dataset is looked at once."""
         key = (entry.data, outline.needs_images)
         if key not in self._rows:
@@ -116,7 +118,7 @@ class Plan:
             f"{key} applies to {', '.join(sorted(tasks))}; the other tasks have no such option."
             for key, tasks in self.narrowed.items()
         ]
-        problems: dict[tuple[str, str], list[Entry]] = {}
+        problems: dict[tuple[str, str], list[PlannedCell]] = {}
         for entry in self.entries:
             if entry.outcome is None and entry.doubt:
                 problems.setdefault(("may fail", entry.doubt), []).append(entry)
@@ -127,11 +129,11 @@ class Plan:
             lines.append(f"{' / '.join(first.names)}{more} {state.replace('failed', 'cannot run')}: {detail}")
         return lines
 
-    def config(self, entry: Entry) -> Json:
+    def config(self, entry: PlannedCell) -> Config:
         return entry.point.config(self.composer, entry.number)
 
     @contextmanager
-    def failing_once(self, entry: Entry) -> Iterator[None]:
+    def failing_once(self, entry: PlannedCell) -> Iterator[None]:
         """What fails here fails for all the model's cells, which need not each wait for it."""
         if entry.model in self._broken:
             raise _bare(self._broken[entry.model])
@@ -141,7 +143,7 @@ class Plan:
             self._broken[entry.model] = _bare(error)
             raise
 
-    def cell(self, entry: Entry, config: Json) -> Cell:
+    def cell(self, entry: PlannedCell, config: Config) -> Cell:
         """Builds the model's wrapper, unless it is the last cell's."""
         with self.failing_once(entry):
             name = self.session.engine(config).name
@@ -159,14 +161,14 @@ class Plan:
         self._claims.add(cell.output.result, str(entry.number))
         return cell
 
-    def reused(self, entry: Entry, cell: Cell, alone: bool = False) -> Outcome | None:
+    def reused(self, entry: PlannedCell, cell: Cell, alone: bool = False) -> CellStatus | None:
         """The cell's stored result, if nothing is left to do for it."""
         result = finished_result(cell)
         if result is None or not is_fresh(cell, result):
             return None
-        return Outcome.of_result(entry.names, cell.output.result, result, True, alone)
+        return CellStatus.of_result(entry.names, cell.output.result, result, True, alone)
 
-    def _outline(self, entry: Entry, draft: Draft, config: Json) -> Outline:
+    def _outline(self, entry: PlannedCell, draft: Draft, config: Config) -> Outline:
         wrapper = target_of("model", config["model"])
         name = config["model"].get("name")
         if name is None and isinstance(wrapper, type) and issubclass(wrapper, Model):
@@ -191,7 +193,7 @@ class Plan:
             self._claims.add(outline.output(entry).result, str(entry.number))
         return outline
 
-    def _ask_model(self, entry: Entry, outline: Outline) -> None:
+    def _ask_model(self, entry: PlannedCell, outline: Outline) -> None:
         """Of the cells without a result, one for each model and task is enough."""
         has_result = not outline.settings.overwrite and outline.output(entry).result.exists()
         if not has_result and (entry.model, entry.names[1]) in self._checked:

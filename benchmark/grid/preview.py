@@ -9,7 +9,7 @@ from vlbench import terminal
 from vlbench.data.presence import Folders, absent_sources
 from vlbench.errors import UserError
 from vlbench.grid.cells import Point
-from vlbench.grid.entries import Entry, Outline, builds_lightly
+from vlbench.grid.entries import Outline, PlannedCell, builds_lightly
 from vlbench.grid.layout import Row, print_cells, print_wrapped
 from vlbench.grid.plan import Plan, is_service
 from vlbench.interfaces.dataset import Dataset
@@ -58,7 +58,7 @@ def preview(plan: Plan, points: Sequence[Point]) -> int:
     return int("failed" in states or set(states) == {"skipped"})
 
 
-def _inspect(plan: Plan, entry: Entry, outline: Outline, found: _Findings) -> None:
+def _inspect(plan: Plan, entry: PlannedCell, outline: Outline, found: _Findings) -> None:
     config = outline.config
     light = builds_lightly(outline.wrapper)
     if light and entry.model not in found.weights:
@@ -119,7 +119,7 @@ def _lacking(dataset: Dataset[Any], folders: Folders) -> str:
     return f"{dataset.name} ({absent:,} of {len(images):,} photos)" if absent else ""
 
 
-def _print_table(entries: Sequence[Entry], states: Sequence[str], found: _Findings) -> None:
+def _print_table(entries: Sequence[PlannedCell], states: Sequence[str], found: _Findings) -> None:
     paid = any(found.calls.values())
     rows: list[Row] = []
     for entry, state in zip(entries, states, strict=True):

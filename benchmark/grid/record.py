@@ -10,11 +10,11 @@ import yaml
 from hydra.core.override_parser.types import Override
 
 from vlbench.composer.overrides import typed, with_value
-from vlbench.interfaces.task import Json
+from vlbench.interfaces.task import Config
 from vlbench.secrets import is_secret, without_secrets
 
 
-def write_record(folder: Path, config: Json, lines: Sequence[str]) -> None:
+def write_record(folder: Path, config: Config, lines: Sequence[str]) -> None:
     """The files that Hydra keeps of a job, which it would write with the secrets in them."""
     (folder / ".hydra").mkdir(parents=True, exist_ok=True)
     for name, content in {"config": without_secrets(config), "overrides": list(lines)}.items():

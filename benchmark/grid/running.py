@@ -8,8 +8,8 @@ from itertools import zip_longest
 from vlbench import terminal
 from vlbench.engine.matching import reads_images
 from vlbench.errors import UserError
-from vlbench.grid.entries import Entry
-from vlbench.grid.outcomes import Outcome
+from vlbench.grid.entries import PlannedCell
+from vlbench.grid.outcomes import CellStatus
 from vlbench.grid.plan import Plan
 from vlbench.run.cell import Cell
 from vlbench.run.runner import run_cell
@@ -46,13 +46,15 @@ def run_plan(plan: Plan, sweep: bool, alone: bool) -> None:
             position = clock.position() if len(plan.entries) > 1 else ""
             entry.outcome = _run(plan, entry, following, position, alone)
         except Exception as error:
-            entry.outcome = Outcome.of_error(entry.names, error)
+            entry.outcome = CellStatus.of_error(entry.names, error)
             if sweep:
                 terminal.err().print(f"{entry.outcome.label} {entry.outcome.state}: {entry.outcome.detail}")
         clock.advance(entry, timed=entry.outcome.state == "done")
 
 
-def _run(plan: Plan, entry: Entry, following: Entry | None, position: str, alone: bool) -> Outcome:
+def _run(
+    plan: Plan, entry: PlannedCell, following: PlannedCell | None, position: str, alone: bool
+) -> CellStatus:
     """The cell, and with it the model, must not outlive this call: the next model may need the memory."""
     cell = plan.cell(entry, plan.config(entry))
     if outcome := plan.reused(entry, cell, alone):
@@ -61,10 +63,10 @@ def _run(plan: Plan, entry: Entry, following: Entry | None, position: str, alone
     if following and following.model == entry.model and following.data != entry.data:
         _look_ahead(plan, cell, following)
     finished = run_cell(cell, plan.session)
-    return Outcome.of_result(entry.names, cell.output.result, finished.result, finished.reused, alone)
+    return CellStatus.of_result(entry.names, cell.output.result, finished.result, finished.reused, alone)
 
 
-def _look_ahead(plan: Plan, cell: Cell, following: Entry) -> None:
+def _look_ahead(plan: Plan, cell: Cell, following: PlannedCell) -> None:
     """Let the engine prepare the next cell's images while this one ends."""
     if not reads_images(cell.engine.model) or not following.rows or following.doubt:
         return
@@ -78,12 +80,12 @@ def _look_ahead(plan: Plan, cell: Cell, following: Entry) -> None:
 class Clock:
     """The time left, from the rows that are left and the pace of the cells that have run."""
 
-    def __init__(self, pending: Sequence[Entry], total: int) -> None:
+    def __init__(self, pending: Sequence[PlannedCell], total: int) -> None:
         self._total, self._settled = total, total - len(pending)
         self._rows_left = sum(map(_weight, pending))
         self._rows_run, self._seconds, self._since = 0, 0.0, time.monotonic()
 
-    def advance(self, entry: Entry, timed: bool) -> None:
+    def advance(self, entry: PlannedCell, timed: bool) -> None:
         """A cell that failed or was finished says nothing of the pace, and is not `timed`."""
         now = time.monotonic()
         if timed:
@@ -109,7 +111,7 @@ def duration(seconds: float) -> str:
     return f"{hours} h {minutes} min" if hours else f"{minutes} min"
 
 
-def _weight(entry: Entry) -> int:
+def _weight(entry: PlannedCell) -> int:
     return max(1, entry.rows)
 
 

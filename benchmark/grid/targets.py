@@ -9,11 +9,11 @@ from vlbench.composer import Composer
 from vlbench.composer.errors import AbsentKeyError
 from vlbench.errors import UserError, unknown_name
 from vlbench.grid.cells import Grid, Point
-from vlbench.interfaces.task import Json
+from vlbench.interfaces.task import Config, Json
 from vlbench.suites import built_in_roll_ups
 
 
-def cell_configs(targets: Sequence[str | os.PathLike[str]], options: Json) -> list[Json]:
+def cell_configs(targets: Sequence[str | os.PathLike[str]], options: Json) -> list[Config]:
     """The resolved config of each cell, once, as in `cell_configs(["val.csv", "Attribute_*"], {"max_items": 50})`.
 
     A target is the name of a suite or a dataset, a glob over datasets' names or over files, a suite's YAML file,
@@ -31,7 +31,7 @@ def cell_configs(targets: Sequence[str | os.PathLike[str]], options: Json) -> li
     if task:
         chosen.append(f"task={task if isinstance(task, str) else ','.join(task)}")
 
-    configs: dict[str, Json] = {}
+    configs: dict[str, Config] = {}
     unused = {key for key in values if key.startswith("task.")}
     for target in targets:
         for point in _points(composer, chosen, target):

@@ -7,7 +7,7 @@ import random
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, Generic
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, NewType, TypeAlias
 
 from vlbench.errors import ImageError
 from vlbench.interfaces.about import About
@@ -20,6 +20,12 @@ if TYPE_CHECKING:
     from vlbench.engine.core import Engine
 
 Json = dict[str, Any]
+Config = NewType("Config", Json)
+"""A cell's whole config, resolved."""
+Outcome: TypeAlias = dict[str, Any]
+"""What a task keeps of one item as soon as it is scored: small, strict JSON."""
+Record: TypeAlias = dict[str, Any]
+"""One line of a result's records: an `id`, an `img_path`, a `result`, and the task's own fields."""
 
 
 @dataclass(frozen=True)
@@ -63,7 +69,7 @@ class Table:
 class Summary:
     """What a task makes of a finished run. Everything in it must be strict JSON."""
 
-    records: Sequence[Json]
+    records: Sequence[Record]
     """Each has its item's `id`, an `img_path` and a `result`: `correct`, `incorrect` or `unscored`."""
     figures: Mapping[str, Figure]
     """The runner computes each with its interval. The one named `total_acc` is required."""
@@ -142,14 +148,14 @@ class Task(ABC, Generic[ItemT]):
         """
         return self
 
-    def agree(self, one: Json, other: Json) -> bool:
+    def agree(self, one: Outcome, other: Outcome) -> bool:
         """Whether two outcomes of an item are equal, but for the rounding that another batch brings."""
         return _agree(one, other)
 
     @abstractmethod
     def score(
         self, items: Sequence[ItemT], context: Context[ItemT]
-    ) -> Iterator[tuple[int, Json | ImageError]]:
+    ) -> Iterator[tuple[int, Outcome | ImageError]]:
         """Yield (index in `items`, outcome) once per item, in any order, as soon as each is known.
 
         `items` may be any part of the dataset, in any process, so an outcome must depend on its item alone.
@@ -157,14 +163,18 @@ class Task(ABC, Generic[ItemT]):
         """
 
     @abstractmethod
-    def summarise(self, items: Sequence[ItemT], outcomes: Sequence[Json], context: Context[ItemT]) -> Summary:
+    def summarise(
+        self, items: Sequence[ItemT], outcomes: Sequence[Outcome], context: Context[ItemT]
+    ) -> Summary:
         """`outcomes[i]` belongs to `items[i]`, in the dataset's order. It is read from disk at each access."""
 
     @abstractmethod
-    def draw(self, record: Json, item: ItemT, context: Context[ItemT]) -> Image:
+    def draw(self, record: Record, item: ItemT, context: Context[ItemT]) -> Image:
         """The picture of one sample."""
 
-    def choose_samples(self, records: Sequence[Json], count: int, seed: int) -> tuple[list[Json], list[Json]]:
+    def choose_samples(
+        self, records: Sequence[Record], count: int, seed: int
+    ) -> tuple[list[Record], list[Record]]:
         """Up to `count` right and wrong records, by the seed, and from different images where possible."""
         groups: dict[str, dict[str, list[int]]] = {"correct": {}, "incorrect": {}}
         for index, record in enumerate(records):

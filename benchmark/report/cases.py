@@ -5,7 +5,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
-from vlbench.interfaces.task import Json
+from vlbench.interfaces.task import Json, Record
 from vlbench.report.entries import Entry
 from vlbench.report.measuring import Scored
 from vlbench.report.pictures import Pictures
@@ -44,7 +44,7 @@ class Cases:
                 tables.append(table | {"hasRecords": one.records is not None})
         return tables
 
-    def records(self) -> Json | None:
+    def records(self) -> Record | None:
         """Every row, with each model's answer. `hard` marks those that all the models that see got wrong."""
         by_key: dict[Hashable, Row] = {}
         results = [one for one in self._results if one.records is not None]
@@ -118,7 +118,7 @@ class Cases:
             model["photos"] = self._photos(first, [[record] for record in own], tiers)
         return table
 
-    def _labels(self, records: Sequence[Json]) -> dict[str, str]:
+    def _labels(self, records: Sequence[Record]) -> dict[str, str]:
         """The fields that the task names, or else those of its samples, or else all the simple ones."""
         entry = self._results[0].entry
         names = [name for one in self._results for _, sample in one.entry.samples() for name in sample] or [
@@ -168,26 +168,26 @@ def _samples(scored: Scored, problems: list[str]) -> list[tuple[str, Json]]:
     paths = {str(sample.get("img_path")) for _, sample in samples}
     records = [record for record in scored.records or () if record["img_path"] in paths]
 
-    def record_of(sample: Json) -> Json:
+    def record_of(sample: Json) -> Record:
         keys = sample.keys() - {"result"}
         return next((one for one in records if all(one.get(key) == sample[key] for key in keys)), sample)
 
     return [(str(path), record_of(sample)) for path, sample in samples]
 
 
-def _needs_drawing(entry: Entry, record: Json) -> bool:
+def _needs_drawing(entry: Entry, record: Record) -> bool:
     explained = bool(entry.result.run.config.get("explain"))
     return entry.about.draws_more or explained or not all(map(os.path.isfile, _paths(entry, record) or [""]))
 
 
-def _paths(entry: Entry, record: Json) -> tuple[str, ...]:
+def _paths(entry: Entry, record: Record) -> tuple[str, ...]:
     paths = [record.get("img_path")]
     for name in entry.about.photos:
         paths += value if isinstance(value := record.get(name), list) else [value]
     return tuple(dict.fromkeys(path for path in paths if isinstance(path, str)))
 
 
-def _field(entry: Entry, name: str, label: str, records: Sequence[Json]) -> Json:
+def _field(entry: Entry, name: str, label: str, records: Sequence[Record]) -> Json:
     about = entry.about
     values = [record.get(name) for record in records]
     percent = next(

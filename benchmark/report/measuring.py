@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from vlbench.errors import UserError
-from vlbench.interfaces.task import Figure, Json
+from vlbench.interfaces.task import Figure, Record
 from vlbench.report.entries import Entry
 from vlbench.report.records import ImageNumbers, row_keys, same_rows
 from vlbench.report.scores import CALIBRATED, EDITED, NO_RECORDS, PARTIAL, TIES, Basis, Score
@@ -19,7 +19,7 @@ class Scored:
     entry: Entry
     scores: dict[str, Score]
     """By the name of their figure."""
-    records: list[Json] | None = None
+    records: list[Record] | None = None
     """Those that the scores are over."""
 
 
@@ -97,7 +97,7 @@ def remeasured(
     entry: Entry,
     frames: Mapping[str, Score],
     figures: Mapping[str, Figure],
-    records: Sequence[Json],
+    records: Sequence[Record],
     number: Callable[[str], int],
 ) -> dict[str, Score]:
     """Each of `frames`, with the value that its figure has over these records of the entry's."""
@@ -124,7 +124,7 @@ def remeasured(
     return scores
 
 
-def _ties(entry: Entry, records: Sequence[Json]) -> list[bool]:
+def _ties(entry: Entry, records: Sequence[Record]) -> list[bool]:
     if entry.about.contrast_scores is None:
         return []
     true, false = entry.about.contrast_scores

@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 
-from vlbench.interfaces.task import Json
+from vlbench.interfaces.task import Json, Record
 from vlbench.report.entries import Entry
 
 
-def row_keys(entry: Entry, records: Sequence[Json]) -> list[Hashable]:
+def row_keys(entry: Entry, records: Sequence[Record]) -> list[Hashable]:
     """For each record, a key that the same row has for every model, wherever the data lies."""
     about = entry.about
     seen: dict[Hashable, int] = {}
@@ -25,7 +25,7 @@ def row_keys(entry: Entry, records: Sequence[Json]) -> list[Hashable]:
     return keys
 
 
-def same_rows(entry: Entry, records: Sequence[Json], wanted: Sequence[Json]) -> list[Json] | None:
+def same_rows(entry: Entry, records: Sequence[Record], wanted: Sequence[Json]) -> list[Json] | None:
     """The `records` of just the rows of `wanted`. None unless all are there, with the same content."""
     by_key = dict(zip(row_keys(entry, records), records, strict=True))
     keys = row_keys(entry, wanted)
@@ -43,12 +43,12 @@ class ImageNumbers:
     def __init__(self) -> None:
         self._numbers: dict[Hashable, int] = {}
 
-    def within(self, entry: Entry, records: Sequence[Json]) -> Callable[[str], int]:
+    def within(self, entry: Entry, records: Sequence[Record]) -> Callable[[str], int]:
         """Numbers the values of a figure's `cluster` field in these records."""
         known = self._by_rows(entry, records) if entry.swapped else self._by_name(records)
         return lambda cluster: known[cluster] if cluster in known else self._number((entry.dataset, cluster))
 
-    def _by_name(self, records: Sequence[Json]) -> dict[str, int]:
+    def _by_name(self, records: Sequence[Record]) -> dict[str, int]:
         paths = dict.fromkeys(record["img_path"] for record in records)
         parts = {path: path.replace("\\", "/").split("/") for path in paths}
         uses = Counter(steps[-1] for steps in parts.values())
@@ -60,7 +60,7 @@ class ImageNumbers:
             for path, steps in parts.items()
         }
 
-    def _by_rows(self, entry: Entry, records: Sequence[Json]) -> dict[str, int]:
+    def _by_rows(self, entry: Entry, records: Sequence[Record]) -> dict[str, int]:
         """Competing datasets share no file, so a cluster goes by the first of its rows."""
         field = entry.result.headline.cluster
         known: dict[str, int] = {}

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from vlbench.errors import UserError
-from vlbench.interfaces.task import Json
+from vlbench.interfaces.task import Record
 from vlbench.results.layout import OutputPath, result_files
 from vlbench.results.records import read_records
 from vlbench.results.schema import NotAResultError, Result, read_result
@@ -21,7 +21,7 @@ class StoredResult:
     def dataset(self) -> str:
         return self.output.stem
 
-    def records(self) -> list[Json]:
+    def records(self) -> list[Record]:
         return read_records(self.output, self.result)
 
 

@@ -5,7 +5,7 @@ import json
 from typing import Any
 
 from vlbench.errors import UserError
-from vlbench.interfaces.task import Json
+from vlbench.interfaces.task import Record
 from vlbench.results.layout import OutputPath
 from vlbench.results.schema import Result
 
@@ -21,13 +21,13 @@ def is_record(record: Any) -> bool:
     )
 
 
-def read_records(output: OutputPath, result: Result) -> list[Json]:
+def read_records(output: OutputPath, result: Result) -> list[Record]:
     """The records that `result` was computed from, or a `UserError`."""
     path = output.records
     try:
         # One list parses several times as fast as its lines one by one.
         lines = filter(None, records_bytes(output, result).split(b"\n"))
-        records: list[Json] = json.loads(b"[" + b",".join(lines) + b"]")
+        records: list[Record] = json.loads(b"[" + b",".join(lines) + b"]")
     except (ValueError, RecursionError) as error:
         raise UserError(f"{path} is damaged: it is not JSON Lines.") from error
     for number, record in enumerate(records, 1):

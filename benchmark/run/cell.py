@@ -8,7 +8,7 @@ from typing import Any
 from vlbench import identity
 from vlbench.engine.core import Engine
 from vlbench.interfaces.dataset import Dataset
-from vlbench.interfaces.task import Context, Json, Task
+from vlbench.interfaces.task import Config, Context, Json, Task
 from vlbench.results.layout import OutputPath
 from vlbench.results.schema import Identity
 from vlbench.run.selection import FileStates, Selection
@@ -19,7 +19,7 @@ from vlbench.suites import RollUp
 
 @dataclass(frozen=True, kw_only=True)
 class Cell:
-    config: Json
+    config: Config
     settings: Settings
     engine: Engine
     task: Task[Any]

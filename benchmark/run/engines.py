@@ -7,7 +7,7 @@ from vlbench.engine import devices
 from vlbench.engine.core import Engine
 from vlbench.engine.prepared import PreparedImages
 from vlbench.interfaces.model import Model
-from vlbench.interfaces.task import Json
+from vlbench.interfaces.task import Config
 from vlbench.settings import Settings
 
 
@@ -20,7 +20,7 @@ class EngineSlot:
         self._engine_for: object = None
         self._prepared = PreparedImages()
 
-    def engine(self, config: Json) -> Engine:
+    def engine(self, config: Config) -> Engine:
         """The last cell's engine if the model is the same, and otherwise a new one in its place."""
         settings = Settings.from_config(config)
         wanted = (
@@ -38,7 +38,7 @@ class EngineSlot:
             if (
                 settings.workers is None and len(settings.devices) > 1
             ):  # The ranks share this machine's cores.
-                config = config | {"workers": max(1, devices.cores() // len(settings.devices))}
+                config = Config(config | {"workers": max(1, devices.cores() // len(settings.devices))})
             with devices.on_device(device if device == "auto" else devices.resolve_device(device)):
                 model = build_model(config) if self.model is None else self.model
             self._engine = Engine.from_config(model, config, self.model is None, self._prepared)

@@ -12,7 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from vlbench.interfaces.task import Json
+from vlbench.interfaces.task import Outcome
 
 _KEY_END, _CHECKSUM_END = 32, 40
 
@@ -52,18 +52,18 @@ class Journal:
     def __contains__(self, key: bytes) -> bool:
         return key in self._offsets
 
-    def __getitem__(self, key: bytes) -> Json:
+    def __getitem__(self, key: bytes) -> Outcome:
         self._file.seek(self._offsets[key])
-        outcome: Json = json.loads(self._file.readline()[_CHECKSUM_END:].decode())
+        outcome: Outcome = json.loads(self._file.readline()[_CHECKSUM_END:].decode())
         return outcome
 
-    def add(self, key: bytes, outcome: Json) -> None:
+    def add(self, key: bytes, outcome: Outcome) -> None:
         name, body = key.hex().encode(), f"{json.dumps(outcome, allow_nan=False)}\n".encode()
         offset = self._end
         self._append(name + _checksum(name, body) + body)
         self._offsets[key] = offset
 
-    def outcomes(self, keys: Sequence[bytes]) -> Sequence[Json]:
+    def outcomes(self, keys: Sequence[bytes]) -> Sequence[Outcome]:
         return _Outcomes(self, keys)
 
     def clear(self) -> None:
@@ -86,7 +86,7 @@ class Journal:
         self._end += len(line)
 
 
-class _Outcomes(Sequence[Json]):
+class _Outcomes(Sequence[Outcome]):
     def __init__(self, journal: Journal, keys: Sequence[bytes]) -> None:
         self._journal, self._keys = journal, keys
 

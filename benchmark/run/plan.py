@@ -9,7 +9,7 @@ from vlbench.engine.matching import reads_images
 from vlbench.errors import MismatchError, UserError
 from vlbench.interfaces.dataset import Dataset
 from vlbench.interfaces.model import Model
-from vlbench.interfaces.task import Context, Json, Task
+from vlbench.interfaces.task import Config, Context, Task
 from vlbench.results.records import records_bytes
 from vlbench.results.schema import Result, read_result
 from vlbench.run.cell import Cell
@@ -19,7 +19,7 @@ from vlbench.suites import Suite
 
 
 def plan_cell(
-    config: Json,
+    config: Config,
     session: Session,
     task: Task[Any] | None = None,
     dataset: Dataset[Any] | None = None,
@@ -86,7 +86,7 @@ def finished_result(cell: Cell) -> Result | None:
 
 
 def plan_data(
-    config: Json,
+    config: Config,
     session: Session,
     task: Task[Any] | None = None,
     dataset: Dataset[Any] | None = None,

@@ -22,7 +22,7 @@ from vlbench.engine.devices import resolve_device
 from vlbench.errors import UserError
 from vlbench.interfaces.dataset import Item
 from vlbench.interfaces.model import Model
-from vlbench.interfaces.task import Json
+from vlbench.interfaces.task import Config
 from vlbench.run.cell import Cell
 from vlbench.run.link import IDLE, Link, LinkError
 from vlbench.run.shards import Outcomes, Shard, deal
@@ -87,7 +87,7 @@ class Team:
     def fits(self, devices: tuple[str, ...]) -> bool:
         return self._devices is None or (self._devices == devices and not self.broken)
 
-    def own_config(self, config: Json) -> Json:
+    def own_config(self, config: Config) -> Config:
         if self._devices is not None:
             return config
         devices = Settings.from_config(config).devices

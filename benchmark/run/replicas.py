@@ -14,7 +14,7 @@ from vlbench import identity
 from vlbench.errors import UserError
 from vlbench.interfaces.dataset import Item
 from vlbench.interfaces.model import Model
-from vlbench.interfaces.task import Json
+from vlbench.interfaces.task import Config
 from vlbench.run.cell import Cell
 from vlbench.run.shards import Outcomes, Shard, deal
 
@@ -76,7 +76,7 @@ class Replicas:
     def fits(self, devices: tuple[str, ...]) -> bool:
         return True
 
-    def own_config(self, config: Json) -> Json:
+    def own_config(self, config: Config) -> Config:
         return config
 
     def shard(self, cell: Cell, items: Sequence[Item], model: Model | None) -> ReplicaShards:

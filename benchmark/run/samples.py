@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from vlbench import terminal
 from vlbench.errors import UserError
-from vlbench.interfaces.task import Context, Json
+from vlbench.interfaces.task import Context, Json, Record
 from vlbench.results.layout import SAMPLE_LISTS, OutputPath
 from vlbench.results.schema import Result
 from vlbench.run.cell import Cell
@@ -27,7 +27,7 @@ def are_drawn(cell: Cell, result: Result) -> bool:
     )
 
 
-def with_samples(cell: Cell, result: Result, records: Sequence[Json], output: OutputPath) -> Result:
+def with_samples(cell: Cell, result: Result, records: Sequence[Record], output: OutputPath) -> Result:
     """Draw into `output`. A picture that fails is named in a warning, and tried again by the next run."""
     task, settings = cell.task, cell.settings
     chosen = (
@@ -39,7 +39,7 @@ def with_samples(cell: Cell, result: Result, records: Sequence[Json], output: Ou
     items = {item.id: item for item in cell.selection.items if item.id in wanted}
     failures: list[str] = []
 
-    def draw(record: Json, context: Context[Any]) -> "Image | None":
+    def draw(record: Record, context: Context[Any]) -> "Image | None":
         try:
             return task.draw(record, items[record["id"]], context).convert("RGB")
         except Exception as error:

@@ -7,7 +7,7 @@ from vlbench.config import build_dataset
 from vlbench.engine.core import Engine
 from vlbench.interfaces.dataset import Dataset, Item
 from vlbench.interfaces.model import Model
-from vlbench.interfaces.task import Json
+from vlbench.interfaces.task import Config
 from vlbench.run.cell import Cell
 from vlbench.run.engines import EngineSlot
 from vlbench.run.selection import Selection, select
@@ -21,7 +21,7 @@ class Ranks(Protocol):
     """Processes that score a cell together."""
 
     def fits(self, devices: tuple[str, ...]) -> bool: ...
-    def own_config(self, config: Json) -> Json: ...
+    def own_config(self, config: Config) -> Config: ...
     def shard(self, cell: Cell, items: Sequence[Item], model: Model | None) -> Scoring: ...
     def close(self, status: int = 0) -> None: ...
 
@@ -50,10 +50,10 @@ class Session:
         self._slot.close()
         self._slot.model = model
 
-    def engine(self, config: Json) -> Engine:
+    def engine(self, config: Config) -> Engine:
         return self._slot.engine(config if self.team is None else self.team.own_config(config))
 
-    def dataset(self, config: Json, suffix: str = "") -> Dataset[Any]:
+    def dataset(self, config: Config, suffix: str = "") -> Dataset[Any]:
         key = repr((config["dataset"], suffix))
         if key not in self._datasets:
             self._datasets[key] = dataset = build_dataset(config)

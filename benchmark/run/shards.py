@@ -7,9 +7,9 @@ from typing import Any, Protocol
 
 from vlbench.errors import ImageError
 from vlbench.interfaces.dataset import Item
-from vlbench.interfaces.task import Context, Json, Task
+from vlbench.interfaces.task import Context, Outcome, Task
 
-Outcomes = Generator[tuple[int, Json | ImageError], None, None]
+Outcomes = Generator[tuple[int, Outcome | ImageError], None, None]
 
 
 class Scoring(Protocol):

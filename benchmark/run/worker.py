@@ -15,7 +15,7 @@ from queue import SimpleQueue
 from typing import Any
 
 from vlbench.errors import UserError
-from vlbench.interfaces.task import Context, Json
+from vlbench.interfaces.task import Config, Context
 from vlbench.run.engines import EngineSlot
 from vlbench.run.link import IDLE, Link, LinkError
 from vlbench.run.shards import Shard
@@ -26,7 +26,7 @@ _REPORT_EVERY = 0.1
 
 @dataclass(frozen=True)
 class Job:
-    config: Json
+    config: Config
     objects: bytes
     """The pickled task and dataset, and the model if the caller gave an object."""
     fingerprint: str | None
@@ -44,7 +44,7 @@ class Report:
     error: str | None = None
 
 
-def with_own_device(config: Json, devices: tuple[str, ...], local_rank: int) -> Json:
+def with_own_device(config: Config, devices: tuple[str, ...], local_rank: int) -> Config:
     if len(devices) > 1:
         if local_rank >= len(devices):
             raise UserError(
@@ -56,7 +56,7 @@ def with_own_device(config: Json, devices: tuple[str, ...], local_rank: int) -> 
 
         any_gpu = devices[0] == "cuda" or (devices[0] == "auto" and torch.cuda.is_available())
         device = f"cuda:{local_rank}" if any_gpu else devices[0]
-    return config | {"device": device, "devices": "auto"}
+    return Config(config | {"device": device, "devices": "auto"})
 
 
 def serve(link: Link, local_rank: int) -> int:

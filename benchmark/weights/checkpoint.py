@@ -171,11 +171,11 @@ def _quiet_transformers() -> Iterator[None]:
     from transformers.utils import logging
 
     verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
-    silence = bars and not hub.are_progress_bars_disabled()
+    silence = bars and not hub.are_progress_bars_disabled()  # type: ignore[attr-defined]
     logging.set_verbosity_error()
     if silence:
         logging.disable_progress_bar()
-        hub.enable_progress_bars()
+        hub.enable_progress_bars()  # type: ignore[attr-defined]
     try:
         yield
     finally:

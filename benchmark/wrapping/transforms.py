@@ -12,7 +12,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache, partial
 from types import FunctionType, MethodType, SimpleNamespace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -20,8 +20,8 @@ from PIL import Image
 
 from vlbench.errors import UserError
 from vlbench.identity.code import class_name
-from vlbench.state import state_of
 from vlbench.interfaces.preprocessing import Preprocessing
+from vlbench.state import state_of
 from vlbench.store import key_of
 
 _LIBRARIES = ("torchvision", "open_clip", "timm", "transformers")
@@ -36,7 +36,7 @@ def of_transform(transform: Callable[[Image.Image], Any]) -> Preprocessing:
     """For a torchvision `Compose`, or any function from an image to a tensor."""
     from torchvision.transforms import Compose, Normalize, ToTensor
 
-    steps = list(transform.transforms) if type(transform) is Compose else [transform]
+    steps = list(cast(Any, transform).transforms) if type(transform) is Compose else [transform]
     listed = getattr(transform, "transforms", []) if _is_librarys(transform) else []
     if random := [name for step in listed if (name := type(step).__name__).startswith("Random")]:
         raise _random(f" ({random[0]})")

@@ -8,7 +8,8 @@ from torch import Tensor
 from vlbench.explaining.gradients import Prepare
 from vlbench.explaining.towers import place_in_timm, tower_map
 from vlbench.interfaces.heatmap import Heatmap, Margin
-from vlbench.models.albef.network import PATCH, ContrastiveNetwork, Ids, MatchingNetwork
+from vlbench.models.albef.layout import PATCH
+from vlbench.models.albef.network import ContrastiveNetwork, Ids, MatchingNetwork
 from vlbench.models.maps.cross_attention import cross_attention_map
 from vlbench.models.pair_scores import head_logits
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from math import prod
 from statistics import fmean
 
-from vlbench.interfaces.task import Figure, Json
+from vlbench.interfaces.task import Figure, Record
 from vlbench.tasks.captions.contests import Rule
 from vlbench.tasks.captions.rows import CaptionDataset, CaptionRow, Grouping
 
@@ -49,7 +49,7 @@ def headline(
     ]
 
 
-def rule_figures(rows: Sequence[CaptionRow], records: Sequence[Json]) -> dict[str, Figure]:
+def rule_figures(rows: Sequence[CaptionRow], records: Sequence[Record]) -> dict[str, Figure]:
     """The text, image and group scores, each over the rows whose records have it."""
     figures = {}
     for rule in RULES:
@@ -61,7 +61,7 @@ def rule_figures(rows: Sequence[CaptionRow], records: Sequence[Json]) -> dict[st
 
 
 def add_grouping(
-    grouping: Grouping, rows: Sequence[CaptionRow], records: Sequence[Json]
+    grouping: Grouping, rows: Sequence[CaptionRow], records: Sequence[Record]
 ) -> tuple[dict[str, Figure], list[str]]:
     """Give each record its group and whether all of the group is right. Returns the figure, and a note."""
     name, index_of = grouping.name, {row.id: index for index, row in enumerate(rows)}
@@ -79,7 +79,7 @@ def add_grouping(
     return {f"{name}_accuracy": figure} if chances else {}, notes if left_out else []
 
 
-def plain_value(figure: Figure, records: Sequence[Json]) -> float:
+def plain_value(figure: Figure, records: Sequence[Record]) -> float:
     """The value of a figure that is not a mean over categories."""
     counted = [record for record in records if figure.value in record]
     size = sum(record[figure.per] if figure.per else 1 for record in counted)

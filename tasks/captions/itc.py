@@ -8,7 +8,7 @@ from PIL.Image import Image
 from vlbench.engine.matching import reads_images, score_formula
 from vlbench.errors import ImageError
 from vlbench.interfaces.model import DualEncoder, PairScorer
-from vlbench.interfaces.task import Context, Json, Summary
+from vlbench.interfaces.task import Context, Json, Outcome, Record, Summary
 from vlbench.tasks.captions import about, figures, metrics, pictures
 from vlbench.tasks.captions.contests import Rule, score_of
 from vlbench.tasks.captions.rows import CaptionDataset, CaptionRow
@@ -29,11 +29,11 @@ class Itc(CaptionTask):
 
     def score(
         self, items: Sequence[CaptionRow], context: Context[CaptionRow]
-    ) -> Iterator[tuple[int, Json | ImageError]]:
+    ) -> Iterator[tuple[int, Outcome | ImageError]]:
         return score_rows([self._as_scored(row) for row in items], context.engine)
 
     def summarise(
-        self, items: Sequence[CaptionRow], outcomes: Sequence[Json], context: Context[CaptionRow]
+        self, items: Sequence[CaptionRow], outcomes: Sequence[Outcome], context: Context[CaptionRow]
     ) -> Summary:
         dataset = context.dataset if isinstance(context.dataset, CaptionDataset) else None
         rule = _rule(context)
@@ -71,7 +71,7 @@ class Itc(CaptionTask):
             notes=notes + self._protocol_notes() + tally.notes(),
         )
 
-    def draw(self, record: Json, item: CaptionRow, context: Context[CaptionRow]) -> Image:
+    def draw(self, record: Record, item: CaptionRow, context: Context[CaptionRow]) -> Image:
         row = self._as_scored(item)
         scores = record.get("scores") or [[record["pos_score"], record["neg_score"]]]
         panels = pictures.itc_maps(row, scores, context.engine) if context.explain else None
@@ -82,14 +82,14 @@ def _rule(context: Context[CaptionRow]) -> Rule:
     return context.dataset.rule if isinstance(context.dataset, CaptionDataset) else "group"
 
 
-def _record(row: CaptionRow, outcome: Json, rule: Rule, pairwise: bool) -> Json:
+def _record(row: CaptionRow, outcome: Outcome, rule: Rule, pairwise: bool) -> Record:
     shape, scores = row.shape, outcome["scores"]
     won = shape.won(scores, shape.deciding(rule))
     # The weakest true caption and the strongest false one decide, so VL-CheckList's keys show those.
     closest = shape.closest(scores)
     assert closest is not None
     true, false = closest
-    record: Json = {
+    record: Record = {
         "id": row.id,
         "img_path": row.images[true[0]].path,
         "pos_score": score_of(true, scores),

@@ -13,7 +13,7 @@ from vlbench.engine.core import Engine
 from vlbench.engine.matching import reads_images, score_formula, score_kind
 from vlbench.errors import ImageError, MismatchError, UserError, unknown_name
 from vlbench.interfaces.model import DualEncoder, PairScorer
-from vlbench.interfaces.task import Context, Figure, Json, Summary
+from vlbench.interfaces.task import Context, Figure, Json, Outcome, Record, Summary
 from vlbench.statistics import auc
 from vlbench.store import key_of
 from vlbench.tasks.captions import about, metrics, pictures
@@ -53,7 +53,7 @@ class Itm(CaptionTask):
 
     def score(
         self, items: Sequence[CaptionRow], context: Context[CaptionRow]
-    ) -> Iterator[tuple[int, Json | ImageError]]:
+    ) -> Iterator[tuple[int, Outcome | ImageError]]:
         engine = context.engine
         native = self._takes_scores_as_they_are(engine)
         for index, outcome in score_rows([self._as_scored(row) for row in items], engine, self._capability):
@@ -62,10 +62,10 @@ class Itm(CaptionTask):
             yield index, outcome
 
     def summarise(
-        self, items: Sequence[CaptionRow], outcomes: Sequence[Json], context: Context[CaptionRow]
+        self, items: Sequence[CaptionRow], outcomes: Sequence[Outcome], context: Context[CaptionRow]
     ) -> Summary:
         tally = Tally()
-        records: list[Json] = []
+        records: list[Record] = []
         for row, outcome in zip(map(self._as_scored, items), outcomes, strict=True):
             tally.add(row, outcome)
             records += _raw_records(row, outcome)
@@ -106,7 +106,7 @@ class Itm(CaptionTask):
             notes=notes + self._protocol_notes() + tally.notes(),
         )
 
-    def draw(self, record: Json, item: CaptionRow, context: Context[CaptionRow]) -> Image:
+    def draw(self, record: Record, item: CaptionRow, context: Context[CaptionRow]) -> Image:
         engine, panels = context.engine, None
         image = record.get("image", [each.path for each in item.images].index(record["img_path"]))
         if context.explain:
@@ -152,7 +152,7 @@ def _check_probabilities(scores: list[list[float]], row: CaptionRow, engine: Eng
             )
 
 
-def _raw_records(row: CaptionRow, outcome: Json) -> Iterator[Json]:
+def _raw_records(row: CaptionRow, outcome: Outcome) -> Iterator[Record]:
     """One for each image with each caption, holding the model's raw score and no result yet."""
     matches, crops_of_one_photo = (
         row.shape.matches,

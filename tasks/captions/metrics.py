@@ -6,16 +6,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vlbench.breakdown import by_category
-from vlbench.interfaces.task import Json, Table
+from vlbench.interfaces.task import Json, Record, Table
 
 _MOST_CATEGORIES_PRINTED = 20
 
 
-def accuracy(records: Sequence[Json]) -> float | None:
+def accuracy(records: Sequence[Record]) -> float | None:
     return _ratio(sum(record["result"] == "correct" for record in records), len(records))
 
 
-def category_accuracies(records: Sequence[Json]) -> dict[str, Json]:
+def category_accuracies(records: Sequence[Record]) -> dict[str, Json]:
     """Each category's `accuracy` and `count` of records. Empty if no record has a category."""
     return {
         name: {"accuracy": accuracy(own), "count": len(own)} for name, own in by_category(records).items()

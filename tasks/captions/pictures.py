@@ -11,7 +11,7 @@ from vlbench.engine.core import Engine
 from vlbench.engine.matching import reads_images
 from vlbench.errors import ImageError
 from vlbench.interfaces.dataset import ImageRef
-from vlbench.interfaces.task import Json
+from vlbench.interfaces.task import Record
 from vlbench.tasks.captions.contests import Matrix, Pair, Rule, score_of
 from vlbench.tasks.captions.rows import CaptionRow
 from vlbench.tasks.captions.scoring import has_identical_captions
@@ -120,7 +120,7 @@ def _reason(row: CaptionRow, scores: Matrix, rule: Rule) -> str:
 def itm_card(
     row: CaptionRow,
     image: int,
-    record: Json,
+    record: Record,
     threshold: float,
     blind: bool,
     panels: Sequence[Panel] | None = None,
@@ -140,7 +140,7 @@ def itm_card(
     return card(panels, [line], _verdict(right, f"a {label} caption, {decision}"), right)
 
 
-def text_only_card(record: Json) -> Image:
+def text_only_card(record: Record) -> Image:
     """The three captions, and the cosine of each two."""
     first, second, false = record["pos_txt"], record["pos_txt2"], record["neg_txt"]
     cosines, right = record["cosines"], record["result"] == "correct"

@@ -10,7 +10,7 @@ from vlbench.engine.core import Engine
 from vlbench.engine.matching import Scores, match
 from vlbench.errors import ImageError, UserError
 from vlbench.interfaces.model import Model
-from vlbench.interfaces.task import Json, Task
+from vlbench.interfaces.task import Json, Outcome, Task
 from vlbench.tasks.captions.contests import Rule
 from vlbench.tasks.captions.rows import CaptionDataset, CaptionRow
 
@@ -52,7 +52,7 @@ def clean(caption: str) -> str:
 
 def score_rows(
     rows: Sequence[CaptionRow], engine: Engine, capability: type[Model] | None = None
-) -> Iterator[tuple[int, Json | ImageError]]:
+) -> Iterator[tuple[int, Outcome | ImageError]]:
     """An outcome's `scores[i][c]` is the score of the row's image i with its caption c."""
     places = [(index, place) for index, row in enumerate(rows) for place in range(len(row.images))]
     requests = [(image, row.captions) for row in rows for image in row.images]
@@ -66,7 +66,7 @@ def score_rows(
             yield index, _outcome([answers[place] for place in sorted(answers)])
 
 
-def _outcome(answers: Sequence[Scores | ImageError]) -> Json | ImageError:
+def _outcome(answers: Sequence[Scores | ImageError]) -> Outcome | ImageError:
     scores, details, truncated = [], [], 0
     for answer in answers:
         if isinstance(answer, ImageError):
@@ -86,7 +86,7 @@ class Tally:
     truncated: int = 0
     """Captions that the model read only in part."""
 
-    def add(self, row: CaptionRow, outcome: Json, rule: Rule = "group") -> None:
+    def add(self, row: CaptionRow, outcome: Outcome, rule: Rule = "group") -> None:
         shape = row.shape
         self.ties += shape.tied(outcome["scores"], rule)
         self.identical += has_identical_captions(row)

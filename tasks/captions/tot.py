@@ -10,7 +10,7 @@ from vlbench.engine.embeddings import embed_texts
 from vlbench.engine.inputs import read_texts
 from vlbench.errors import MismatchError
 from vlbench.interfaces.model import DualEncoder
-from vlbench.interfaces.task import Context, Figure, Json, Summary
+from vlbench.interfaces.task import Context, Figure, Json, Outcome, Record, Summary
 from vlbench.tasks.captions import about, metrics, pictures
 from vlbench.tasks.captions.rows import CaptionRow
 from vlbench.tasks.captions.scoring import CaptionTask, Tally, has_identical_captions
@@ -41,7 +41,7 @@ class TextOnly(CaptionTask):
                 yield start + index, {"cosines": cosines, "truncated": truncated}
 
     def summarise(
-        self, items: Sequence[CaptionRow], outcomes: Sequence[Json], context: Context[CaptionRow]
+        self, items: Sequence[CaptionRow], outcomes: Sequence[Outcome], context: Context[CaptionRow]
     ) -> Summary:
         tally, records = Tally(), []
         for row, outcome in zip(map(self._as_scored, items), outcomes, strict=True):
@@ -75,7 +75,7 @@ class TextOnly(CaptionTask):
             notes=self._protocol_notes() + tally.notes(),
         )
 
-    def draw(self, record: Json, item: CaptionRow, context: Context[CaptionRow]) -> Image:
+    def draw(self, record: Record, item: CaptionRow, context: Context[CaptionRow]) -> Image:
         return pictures.text_only_card(record)
 
 

@@ -104,7 +104,7 @@ def _renamed(labels: list[str], renames: dict[str, str]) -> list[str]:
                 f"{_HOW_TO_NAME}. For ImageNet's there is dataset.classes=imagenet."
             )
     names = [renames.get(label, label) for label in labels]
-    spellings: dict[str, str] = {}
+    spellings: dict[tuple[str, ...], str] = {}
     for name in names:
         if (other := spellings.setdefault(_loosely(name), name)) != name:
             raise UserError(

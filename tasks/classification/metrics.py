@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Sequence
 from math import fsum
 
-from vlbench.interfaces.task import Json, Table
+from vlbench.interfaces.task import Json, Record, Table
 
 _CONFUSIONS_KEPT = 20
 _CONFUSIONS_PRINTED = 5
 
 
-def accuracies(records: Sequence[Json], classes: Sequence[str]) -> Json:
+def accuracies(records: Sequence[Record], classes: Sequence[str]) -> Json:
     """The mean per-class recall is over the classes that have images, as scikit-learn takes it."""
     sizes = Counter(record["label_index"] for record in records)
     hits = Counter(record["label_index"] for record in records if record["rank"] == 1)
@@ -27,7 +27,7 @@ def accuracies(records: Sequence[Json], classes: Sequence[str]) -> Json:
     }
 
 
-def _confusions(records: Sequence[Json], classes: Sequence[str], sizes: Counter[int]) -> list[Json]:
+def _confusions(records: Sequence[Record], classes: Sequence[str], sizes: Counter[int]) -> list[Json]:
     pairs = Counter((r["label_index"], r["predicted_index"]) for r in records if r["rank"] > 1)
     commonest = sorted(pairs, key=lambda pair: (-pairs[pair], pair))[:_CONFUSIONS_KEPT]
     return [

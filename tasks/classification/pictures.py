@@ -3,12 +3,12 @@
 from PIL.Image import Image
 
 from vlbench.drawing import Line, Panel, card, format_scores
-from vlbench.interfaces.task import Json
+from vlbench.interfaces.task import Record
 from vlbench.tasks.classification.dataset import Prompts
 from vlbench.tasks.classification.metrics import shown_name
 
 
-def classification_card(record: Json, prompts: Prompts, panels: list[Panel]) -> Image:
+def classification_card(record: Record, prompts: Prompts, panels: list[Panel]) -> Image:
     label, rank = record["label_index"], record["rank"]
     shown = [(place, entry["index"], entry["score"]) for place, entry in enumerate(record["top5"], 1)]
     if rank > len(shown):
@@ -28,6 +28,6 @@ def classification_card(record: Json, prompts: Prompts, panels: list[Panel]) -> 
     return card(panels, lines, verdict, rank == 1)
 
 
-def strongest_other(record: Json) -> int:
+def strongest_other(record: Record) -> int:
     """The index of the best class that is not the true one."""
     return next(int(entry["index"]) for entry in record["top5"] if entry["index"] != record["label_index"])

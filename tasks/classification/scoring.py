@@ -10,11 +10,11 @@ from vlbench.engine.embeddings import check_widths, embed_images, embed_texts
 from vlbench.engine.matching import match, reads_images
 from vlbench.errors import ImageError
 from vlbench.interfaces.model import PairScorer
-from vlbench.interfaces.task import Json
+from vlbench.interfaces.task import Outcome
 from vlbench.tasks.classification.dataset import LabelledImage, Prompts
 from vlbench.tasks.zero_shot.similarity import SHOWN, Candidates, Scores, Vectors
 
-Outcomes = Iterator[tuple[int, Json | ImageError]]
+Outcomes = Iterator[tuple[int, Outcome | ImageError]]
 
 _PROMPTS_PER_CALL = 4096
 _PAIRS_PER_CALL = 4096
@@ -105,7 +105,7 @@ def _matched(
         yield place, next((answer for answer in answers if isinstance(answer, ImageError)), whole)
 
 
-def _outcomes(scores: Scores, labels: list[int], truncated: int) -> list[Json]:
+def _outcomes(scores: Scores, labels: list[int], truncated: int) -> list[Outcome]:
     """`scores` is [images, classes]. Of classes with equal scores, the one with the lowest index comes first."""
     rows, left, places = np.arange(len(scores)), scores.copy(), []
     for _ in range(min(SHOWN, scores.shape[1])):

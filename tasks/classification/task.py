@@ -9,7 +9,7 @@ from vlbench.engine.matching import reads_images, score_formula
 from vlbench.errors import ImageError
 from vlbench.interfaces.about import About
 from vlbench.interfaces.model import DualEncoder, PairScorer
-from vlbench.interfaces.task import Context, Cost, Figure, Json, Summary, Task
+from vlbench.interfaces.task import Context, Cost, Figure, Json, Outcome, Record, Summary, Task
 from vlbench.store import key_of
 from vlbench.tasks.classification import metrics, pictures, scoring
 from vlbench.tasks.classification.dataset import ClassificationDataset, LabelledImage, dataset_of
@@ -54,12 +54,12 @@ class Classification(Task[LabelledImage]):
 
     def score(
         self, items: Sequence[LabelledImage], context: Context[LabelledImage]
-    ) -> Iterator[tuple[int, Json | ImageError]]:
+    ) -> Iterator[tuple[int, Outcome | ImageError]]:
         method = scoring.by_pairs if context.engine.model.can(PairScorer) else scoring.by_cosine
         return method(context.engine, items, dataset_of(context).prompts)
 
     def summarise(
-        self, items: Sequence[LabelledImage], outcomes: Sequence[Json], context: Context[LabelledImage]
+        self, items: Sequence[LabelledImage], outcomes: Sequence[Outcome], context: Context[LabelledImage]
     ) -> Summary:
         dataset, model = dataset_of(context), context.engine.model
         classes = dataset.prompts.classes
@@ -104,7 +104,7 @@ class Classification(Task[LabelledImage]):
             else {},
         )
 
-    def draw(self, record: Json, item: LabelledImage, context: Context[LabelledImage]) -> Image:
+    def draw(self, record: Record, item: LabelledImage, context: Context[LabelledImage]) -> Image:
         prompts, model = dataset_of(context).prompts, context.engine.model
         panels = [photo_panel(item.images[0], model)]
         if context.explain and reads_images(model):
@@ -122,7 +122,7 @@ class Classification(Task[LabelledImage]):
         return pictures.classification_card(record, prompts, panels)
 
 
-def _record(item: LabelledImage, outcome: Json, classes: Sequence[str]) -> Json:
+def _record(item: LabelledImage, outcome: Outcome, classes: Sequence[str]) -> Record:
     top, (*scores, own) = outcome["top"], outcome["scores"]
     return {
         "id": item.id,

@@ -12,7 +12,7 @@ from vlbench.config import compose
 from vlbench.data.documents import read_text
 from vlbench.errors import UserError
 from vlbench.files import to_json
-from vlbench.interfaces.task import Json
+from vlbench.interfaces.task import Outcome
 from vlbench.tasks.diagram.rules import FIELDS
 from vlbench.tasks.diagram.single import OneDiagram, judge_one
 
@@ -59,7 +59,7 @@ def _with_model(overrides: list[str], model: str | None) -> list[str]:
     return overrides
 
 
-def _print_scores(outcome: Json) -> None:
+def _print_scores(outcome: Outcome) -> None:
     from vlbench.tasks.diagram.task import shown
 
     console = terminal.out()

@@ -10,7 +10,7 @@ from pathlib import Path
 from vlbench.data.documents import read_text
 from vlbench.errors import UserError, unknown_name
 from vlbench.interfaces.judge import Answer, NoAnswer, Picture, Question
-from vlbench.interfaces.task import Json
+from vlbench.interfaces.task import Json, Outcome
 from vlbench.tasks.diagram import rules
 from vlbench.tasks.diagram.rules import DIMENSIONS, FIELDS
 
@@ -75,7 +75,7 @@ class Rubric:
             for name in DIMENSIONS
         ]
 
-    def outcome(self, replies: Sequence[Answer | NoAnswer]) -> Json:
+    def outcome(self, replies: Sequence[Answer | NoAnswer]) -> Outcome:
         """From the replies to `questions`. Without all of them there is no number at all."""
         answers = [reply for reply in replies if isinstance(reply, Answer)]
         if len(answers) < len(replies):

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from vlbench.errors import MismatchError, UserError
 from vlbench.interfaces.dataset import Dataset
 from vlbench.interfaces.model import Model
-from vlbench.interfaces.task import Json, Task
+from vlbench.interfaces.task import Config, Task
 from vlbench.tasks.diagram.diagrams import Diagram
 from vlbench.tasks.diagram.rules import FIELDS
 
@@ -112,7 +112,7 @@ class OneDiagram(Dataset[Diagram]):
 
 
 def judge_one(
-    diagram: OneDiagram, config: Json, judge: Model | None = None, task: Task[Any] | None = None
+    diagram: OneDiagram, config: Config, judge: Model | None = None, task: Task[Any] | None = None
 ) -> Evaluation:
     """Plan and measure a cell of one diagram. `judge` and `task`, if given, stand in for the config's."""
     from vlbench.run.measure import measure

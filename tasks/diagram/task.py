@@ -15,7 +15,7 @@ from vlbench.drawing import Line, Panel, card
 from vlbench.errors import ImageError, UserError
 from vlbench.identity import code, versions
 from vlbench.interfaces.judge import Judge, Question
-from vlbench.interfaces.task import Context, Cost, Figure, Json, Summary, Table, Task
+from vlbench.interfaces.task import Context, Cost, Figure, Json, Outcome, Record, Summary, Table, Task
 from vlbench.store import key_of
 from vlbench.tasks.diagram import vectors
 from vlbench.tasks.diagram.about import ABOUT
@@ -67,7 +67,7 @@ class DiagramTask(Task[Diagram]):
 
     def score(
         self, items: Sequence[Diagram], context: Context[Diagram]
-    ) -> Iterator[tuple[int, Json | ImageError]]:
+    ) -> Iterator[tuple[int, Outcome | ImageError]]:
         asker = Asker(context.engine)
         with closing(asker.ask_all(self._questions(items, asker.judge))) as finished:
             for (index, error), replies in finished:
@@ -85,7 +85,7 @@ class DiagramTask(Task[Diagram]):
                 yield (index, None), self.rubric.questions(generated, reference, item.context, item.caption)
 
     def summarise(
-        self, items: Sequence[Diagram], outcomes: Sequence[Json], context: Context[Diagram]
+        self, items: Sequence[Diagram], outcomes: Sequence[Outcome], context: Context[Diagram]
     ) -> Summary:
         references = context.engine.digests.of([item.images[1].path for item in items])
         records = [_record(*row) for row in zip(items, outcomes, references, strict=True)]
@@ -134,7 +134,9 @@ class DiagramTask(Task[Diagram]):
             complete=not unscored,
         )
 
-    def choose_samples(self, records: Sequence[Json], count: int, seed: int) -> tuple[list[Json], list[Json]]:
+    def choose_samples(
+        self, records: Sequence[Record], count: int, seed: int
+    ) -> tuple[list[Record], list[Record]]:
         """The best and the worst. They part at the pass mark, or mid-range where all lie on one side of it."""
         ranked = sorted((record for record in records if record["result"] != "unscored"), key=_share)
         low, high = _share(ranked[0]), _share(ranked[-1])
@@ -142,7 +144,7 @@ class DiagramTask(Task[Diagram]):
         best = sorted((record for record in ranked if _share(record) >= cut), key=_share, reverse=True)
         return best[:count], [record for record in ranked if _share(record) < cut][:count]
 
-    def draw(self, record: Json, item: Diagram, context: Context[Diagram]) -> Image:
+    def draw(self, record: Record, item: Diagram, context: Context[Diagram]) -> Image:
         generated, reference = (open_diagram(ref, _CARD_SIDE) for ref in item.images)
         lines = [Line(name, record["reasons"][name], shown(record, name)) for name in DIMENSIONS]
         return card(
@@ -153,7 +155,11 @@ class DiagramTask(Task[Diagram]):
         )
 
     def _notes(
-        self, served_by: list[str], unscored: list[Json], counts: Mapping[str, int], tokens: Mapping[str, int]
+        self,
+        served_by: list[str],
+        unscored: list[Record],
+        counts: Mapping[str, int],
+        tokens: Mapping[str, int],
     ) -> Iterator[str]:
         yield f"The judge's replies took {tokens['input']:,} input and {tokens['output']:,} output tokens."
         if unscored:
@@ -172,7 +178,7 @@ class DiagramTask(Task[Diagram]):
             yield f"Your own prompts were used for: {', '.join(self.rubric.replaced)}."
 
 
-def shown(outcome: Json, name: str) -> str:
+def shown(outcome: Outcome, name: str) -> str:
     """A dimension's value or the overall one, for reading."""
     if "verdicts" not in outcome:
         return f"{outcome[name]:.3f}"
@@ -180,7 +186,7 @@ def shown(outcome: Json, name: str) -> str:
     return f"{outcome[name]} ({verdict}{' wins' if verdict in ('generated', 'reference') else ''})"
 
 
-def _record(item: Diagram, outcome: Json, reference_digest: bytes | OSError) -> Json:
+def _record(item: Diagram, outcome: Outcome, reference_digest: bytes | OSError) -> Record:
     generated, reference = item.images
     about = {"id": item.id, "img_path": generated.path, "reference_path": reference.path}
     # What the system under test was set to draw. Two systems compare only on the same briefs.
@@ -188,15 +194,15 @@ def _record(item: Diagram, outcome: Json, reference_digest: bytes | OSError) -> 
     return {**about, "caption": item.caption, "category": item.category or None, **outcome}
 
 
-def _share(record: Json) -> float:
+def _share(record: Record) -> float:
     return float(record["overall"] / record["out_of"])
 
 
-def _means(records: Sequence[Json]) -> Json:
+def _means(records: Sequence[Record]) -> Json:
     return {name: fmean(record[name] for record in records) for name in FIELDS}
 
 
-def _categories(records: Sequence[Json]) -> Json:
+def _categories(records: Sequence[Record]) -> Json:
     return {name: {**_means(group), "count": len(group)} for name, group in by_category(records).items()}
 
 
@@ -208,6 +214,6 @@ def _tables(categories: Json, out_of: int) -> list[Table]:
     return [Table("By category, of 100", ["category", "n", *FIELDS], rows)] if rows else []
 
 
-def _first_failure(unscored: Sequence[Json]) -> str:
+def _first_failure(unscored: Sequence[Record]) -> str:
     which = "The unscored one" if len(unscored) == 1 else "The first unscored one"
     return f"{which}, '{unscored[0]['id']}', failed on {unscored[0]['error']}."

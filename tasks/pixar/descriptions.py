@@ -6,14 +6,14 @@ from itertools import islice
 from vlbench.engine.devices import resolve_device
 from vlbench.interfaces.detector import LABELS
 from vlbench.interfaces.model import Runtime
-from vlbench.interfaces.task import Json
+from vlbench.interfaces.task import Json, Record
 from vlbench.weights import Checkpoint
 
 _MAX_TOKENS = 128
 _PAIRS_PER_BATCH = 32
 
 
-def generated_texts(records: Iterable[Json]) -> Iterator[Json]:
+def generated_texts(records: Iterable[Record]) -> Iterator[Json]:
     for record in records:
         predicted = record["predicted_label"]
         yield {
@@ -26,7 +26,7 @@ def generated_texts(records: Iterable[Json]) -> Iterator[Json]:
         }
 
 
-def similarities(records: Iterable[Json], checkpoint: Checkpoint, runtime: Runtime) -> dict[str, float]:
+def similarities(records: Iterable[Record], checkpoint: Checkpoint, runtime: Runtime) -> dict[str, float]:
     """By id, the cosine of each tampered image's two descriptions, mean-pooled. An empty one scores 0."""
     import torch
     from transformers import AutoModel, AutoTokenizer

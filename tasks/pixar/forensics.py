@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from statistics import fmean
 
-from vlbench.interfaces.task import Figure, Json, Table
+from vlbench.interfaces.task import Figure, Json, Record, Table
 from vlbench.statistics import auc
 
 FIGURES = {
@@ -19,7 +19,7 @@ _POOLED = {"pixel_f1": "pooled pixel F1", "pixel_roc_auc": "pooled pixel AUC", "
 class Tally:
     """What those need of the records, from one pass over them."""
 
-    def __init__(self, records: Iterable[Json]) -> None:
+    def __init__(self, records: Iterable[Record]) -> None:
         self.labels: Counter[str] = Counter()
         self._predicted: Counter[str | None] = Counter()
         self._f1s: list[float] = []

@@ -8,14 +8,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from vlbench.interfaces.detector import LABELS, OBJECTS
-from vlbench.interfaces.task import Json
+from vlbench.interfaces.task import Json, Record
 from vlbench.tasks.pixar.pixels import Overlap
 from vlbench.tasks.pixar.records import overlap_in
 
 _CLASS_NAMES = dict(zip(LABELS, ("Real", "Full Synthetic", "Tampered"), strict=True))
 
 
-def metrics_of(records: Iterable[Json], pixel_roc_auc: float | None) -> Json:
+def metrics_of(records: Iterable[Record], pixel_roc_auc: float | None) -> Json:
     confusion: Counter[tuple[str, str | None]] = Counter()
     overall, end_to_end, objects = _Group(), _Group(), _Objects()
     generators: dict[str, _Group] = defaultdict(_Group)
@@ -119,7 +119,7 @@ class _Objects:
     ranks: Counter[int | None] = field(default_factory=Counter)
     """Of the best true object, in the images that have one. None where the detector gave no objects."""
 
-    def add(self, record: Json) -> None:
+    def add(self, record: Record) -> None:
         true, predicted = record["true_objects"], record["predicted_objects"]
         if predicted is not None:
             self.hit.update(set(true) & set(predicted))

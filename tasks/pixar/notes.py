@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from vlbench.interfaces.task import Json
+from vlbench.interfaces.task import Record
 
 _NAMED = 5
 
@@ -33,7 +33,7 @@ _LEFT_OUT = {
 }
 
 
-def flagged(records: Iterable[Json]) -> dict[str, list[str]]:
+def flagged(records: Iterable[Record]) -> dict[str, list[str]]:
     """The ids of the records that have each flag."""
     ids: dict[str, list[str]] = {flag: [] for flag in FLAGS}
     for record in records:

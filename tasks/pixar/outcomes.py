@@ -11,7 +11,7 @@ from vlbench.data.images import open_raw
 from vlbench.data.masks import levels_of
 from vlbench.errors import ImageError, UserError
 from vlbench.interfaces.detector import OBJECTS, Edit, label_index, object_probabilities, score_value
-from vlbench.interfaces.task import Json
+from vlbench.interfaces.task import Json, Outcome
 from vlbench.tasks.pixar import pixels
 from vlbench.tasks.pixar.dataset import Photo
 from vlbench.tasks.pixar.metadata import read_metadata
@@ -26,10 +26,10 @@ class MaskOptions:
 
 def outcome_of(
     item: Photo, label: Any, edit: Edit | None, options: MaskOptions, score: Any = None
-) -> Json | ImageError:
+) -> Outcome | ImageError:
     """`edit` is None for an image that is not tampered. `flags` lists what was unusual: see notes.py."""
     try:
-        outcome: Json = {"predicted": None if label is None else label_index(label), "flags": []}
+        outcome: Outcome = {"predicted": None if label is None else label_index(label), "flags": []}
         if score is not None:
             outcome["score"] = score_value(score)
         if edit is not None:

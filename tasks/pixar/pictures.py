@@ -4,7 +4,7 @@ from PIL import Image
 
 from vlbench.data.images import open_image
 from vlbench.drawing import Line, Panel, card
-from vlbench.interfaces.task import Json
+from vlbench.interfaces.task import Record
 from vlbench.tasks.pixar.dataset import Photo
 from vlbench.tasks.pixar.outcomes import read_truth
 from vlbench.tasks.pixar.pixels import frame_of, scaled_to
@@ -14,7 +14,7 @@ _SIDE = 640
 _MOST_OBJECTS = 8
 
 
-def picture_of(record: Json, item: Photo, rule: str) -> Image.Image:
+def picture_of(record: Record, item: Photo, rule: str) -> Image.Image:
     photo = open_image(item.images[0])
     true, predicted = (
         str(record[key] or "no answer").replace("_", " ") for key in ("label", "predicted_label")
@@ -29,7 +29,7 @@ def picture_of(record: Json, item: Photo, rule: str) -> Image.Image:
     return card(panels, lines, f"{'correct' if right else 'incorrect'} class", right)
 
 
-def _with_masks(photo: Image.Image, record: Json, item: Photo, rule: str) -> list[Panel]:
+def _with_masks(photo: Image.Image, record: Record, item: Photo, rule: str) -> list[Panel]:
     truth = predicted = None
     if item.mask is not None:
         truth = Image.fromarray(
@@ -44,7 +44,7 @@ def _with_masks(photo: Image.Image, record: Json, item: Photo, rule: str) -> lis
     ]
 
 
-def _edit_lines(record: Json, item: Photo) -> list[Line]:
+def _edit_lines(record: Record, item: Photo) -> list[Line]:
     iou, similarity = record["iou"], record["similarity"]
     lines = [
         Line("IoU", "" if iou is None else f"{iou:.3f}"),

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from vlbench.interfaces.detector import FULL_SYNTHETIC, LABELS, REAL, TAMPERED
-from vlbench.interfaces.task import Json
+from vlbench.interfaces.task import Json, Outcome, Record
 from vlbench.tasks.pixar.dataset import OwnPhoto, Photo
 from vlbench.tasks.pixar.pixels import Overlap
 
@@ -24,7 +24,7 @@ class Parts:
     scores: bool = False
 
     @classmethod
-    def of(cls, outcomes: Sequence[Json]) -> "Parts":
+    def of(cls, outcomes: Sequence[Outcome]) -> "Parts":
         given = {key for outcome in outcomes for key, value in outcome.items() if value is not None}
         return cls(
             "mask_preview" in given, "predicted_objects" in given, "description" in given, "score" in given
@@ -42,7 +42,7 @@ class Parts:
 @dataclass(frozen=True)
 class Records(Sequence[Json]):
     items: Sequence[Photo]
-    outcomes: Sequence[Json]
+    outcomes: Sequence[Outcome]
     parts: Parts
     similarities: dict[str, float] = field(default_factory=dict)
     """By id."""
@@ -60,7 +60,7 @@ class Records(Sequence[Json]):
             return [self[each] for each in range(len(self))[index]]
         return self._record(self.items[index], self.outcomes[index])
 
-    def _record(self, item: Photo, outcome: Json) -> Json:
+    def _record(self, item: Photo, outcome: Outcome) -> Record:
         predicted, moot = outcome["predicted"], self.parts.moot_flags()
         if self.binary_labels and predicted == FULL_SYNTHETIC:
             predicted = TAMPERED
@@ -125,7 +125,7 @@ def _mask_fields(overlap: Overlap, detected: bool) -> Json:
     }
 
 
-def overlap_in(record: Json) -> Overlap | None:
+def overlap_in(record: Record) -> Overlap | None:
     if record["iou"] is None:
         return None
     return Overlap(

@@ -12,7 +12,7 @@ from PIL.Image import Image
 from vlbench.errors import ImageError, UserError, unknown_name
 from vlbench.interfaces.detector import TAMPERED, Detector, Edit
 from vlbench.interfaces.model import DualEncoder, Runtime
-from vlbench.interfaces.task import Context, Figure, Json, Summary, Task
+from vlbench.interfaces.task import Context, Figure, Outcome, Record, Summary, Task
 from vlbench.tasks.pixar import descriptions, forensics, notes, paper, pixels
 from vlbench.tasks.pixar.about import ABOUT
 from vlbench.tasks.pixar.dataset import Forgeries, Photo, checked_flag
@@ -84,7 +84,7 @@ class Pixar(Task[Photo]):
 
     def score(
         self, items: Sequence[Photo], context: Context[Photo]
-    ) -> Iterator[tuple[int, Json | ImageError]]:
+    ) -> Iterator[tuple[int, Outcome | ImageError]]:
         for item in items:  # A broken file should stop the run now, and not hours into it.
             read_metadata(item.metadata)
         if context.engine.model.can(Detector):
@@ -97,7 +97,9 @@ class Pixar(Task[Photo]):
                 label, edit, score = answer
                 yield index, outcome_of(items[index], label, edit, self._masks_for(context), score)
 
-    def summarise(self, items: Sequence[Photo], outcomes: Sequence[Json], context: Context[Photo]) -> Summary:
+    def summarise(
+        self, items: Sequence[Photo], outcomes: Sequence[Outcome], context: Context[Photo]
+    ) -> Summary:
         rule, detector = self._masks_for(context).rule, context.engine.model.can(Detector)
         records = Records(items, outcomes, Parts.of(outcomes), binary_labels=self.binary_labels and detector)
         similarity = self._similarity(records, context)
@@ -150,7 +152,7 @@ class Pixar(Task[Photo]):
             complete=not similarity.failed,
         )
 
-    def draw(self, record: Json, item: Photo, context: Context[Photo]) -> Image:
+    def draw(self, record: Record, item: Photo, context: Context[Photo]) -> Image:
         return picture_of(record, item, self._masks_for(context).rule)
 
     def _masks_for(self, context: Context[Photo]) -> MaskOptions:
@@ -160,8 +162,8 @@ class Pixar(Task[Photo]):
 
     def _detect(
         self, items: Sequence[Photo], context: Context[Photo]
-    ) -> Iterator[tuple[int, Json | ImageError]]:
-        def run(images: list[Any], indices: Sequence[int]) -> list[Json | ImageError]:
+    ) -> Iterator[tuple[int, Outcome | ImageError]]:
+        def run(images: list[Any], indices: Sequence[int]) -> list[Outcome | ImageError]:
             model = cast(Detector, context.engine.model)
             labels = _one_each(model.classify(list(images)), images, "classify")
             scores = _one_each(model.tamper_scores(list(images)), images, "tamper_scores")
@@ -215,7 +217,7 @@ def _one_each(answers: Any, images: Any, method: str) -> list[Any]:
     return list(answers)
 
 
-def _roc_auc(outcomes: Sequence[Json]) -> float | None:
+def _roc_auc(outcomes: Sequence[Outcome]) -> float | None:
     total = np.zeros((2, pixels.BINS), np.int64)
     for outcome in outcomes:
         if "histograms" in outcome:

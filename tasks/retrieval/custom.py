@@ -79,7 +79,7 @@ class Custom(RetrievalDataset):
     def describe(self) -> Json:
         return {"benchmark": "custom", **self._files.describe()}
 
-    def _nested_entries(self) -> list[formats.Entry] | None:
+    def _nested_entries(self) -> list[formats.ListedImage] | None:
         """Those of a COCO or Karpathy file. None for anything else, which is then read as a table."""
         path = self._files.path
         if path.suffix.lower() != ".json":

@@ -13,7 +13,7 @@ from vlbench.engine.core import Engine
 from vlbench.engine.embeddings import check_widths, embed_images, embed_texts
 from vlbench.engine.inputs import read_texts
 from vlbench.errors import ImageError
-from vlbench.interfaces.task import Json
+from vlbench.interfaces.task import Json, Outcome
 from vlbench.tasks.retrieval.dataset import CaptionedImage
 from vlbench.tasks.retrieval.ranks import Gallery, Standing, Standings, standing
 from vlbench.tasks.zero_shot.similarity import Candidates, Vectors
@@ -22,7 +22,7 @@ _IMAGES_PER_STRETCH = 1024
 _ROUNDING = 1e-5
 
 
-def embed(engine: Engine, items: Sequence[CaptionedImage]) -> Iterator[tuple[int, Json | ImageError]]:
+def embed(engine: Engine, items: Sequence[CaptionedImage]) -> Iterator[tuple[int, Outcome | ImageError]]:
     """An outcome's `vectors` are the image's and then the captions', and `inputs` names what the model read."""
     for start in range(0, len(items), _IMAGES_PER_STRETCH):
         stretch = Gallery(items[start : start + _IMAGES_PER_STRETCH])
@@ -53,7 +53,7 @@ def alike(one: Json, other: Json) -> bool:
     return first.shape == second.shape and np.allclose(first, second, rtol=0, atol=_ROUNDING)
 
 
-def gather(outcomes: Iterable[Json]) -> tuple[Vectors, Vectors, int]:
+def gather(outcomes: Iterable[Outcome]) -> tuple[Vectors, Vectors, int]:
     """The vectors of the images and of the captions, and the number of captions that were cut."""
     images: list[Vectors] = []
     captions: list[Vectors] = []
@@ -78,5 +78,5 @@ def by_cosine(gallery: Gallery, images: Vectors, captions: Vectors) -> Standings
     )
 
 
-def _vectors(outcome: Json) -> Vectors:
+def _vectors(outcome: Outcome) -> Vectors:
     return np.frombuffer(b64decode(outcome["vectors"]), "<f4").reshape(len(outcome["inputs"]), -1)

@@ -11,7 +11,7 @@ from vlbench.tasks.zero_shot.own_files import plain
 from vlbench.tasks.zero_shot.webdataset import WebDataset
 
 
-class Entry(NamedTuple):
+class ListedImage(NamedTuple):
     """An image as a file lists it. `place` is for messages."""
 
     place: str
@@ -20,13 +20,13 @@ class Entry(NamedTuple):
     split: str = ""
 
 
-def coco_entries(document: dict[str, Any], path: Path) -> list[Entry]:
+def coco_entries(document: dict[str, Any], path: Path) -> list[ListedImage]:
     """`images` has each one's `id` and `file_name`, and `annotations` each `caption` and its `image_id`."""
-    entries: dict[str, Entry] = {}
+    entries: dict[str, ListedImage] = {}
     for place, image in _objects(document, "images", path, "id", "file_name"):
         if (key := str(image["id"])) in entries:
             raise UserError(f"{place}: an earlier image has the id {key} too. Make the ids unique.")
-        entries[key] = Entry(place, image["file_name"], [])
+        entries[key] = ListedImage(place, image["file_name"], [])
     for place, annotation in _objects(document, "annotations", path, "image_id", "caption"):
         if (key := str(annotation["image_id"])) not in entries:
             raise UserError(
@@ -37,13 +37,13 @@ def coco_entries(document: dict[str, Any], path: Path) -> list[Entry]:
     return list(entries.values())
 
 
-def karpathy_entries(document: dict[str, Any], path: Path) -> list[Entry]:
+def karpathy_entries(document: dict[str, Any], path: Path) -> list[ListedImage]:
     """`images` has each one's `filename`, `split` and `sentences`, and in COCO's file a `filepath`."""
     entries = []
     for place, image in _objects(document, "images", path, "filename", "sentences"):
         captions = [sentence["raw"] for _, sentence in _objects(image, "sentences", place, "raw")]
         name = f"{image['filepath']}/{image['filename']}" if image.get("filepath") else image["filename"]
-        entries.append(Entry(place, name, captions, str(image.get("split") or "")))
+        entries.append(ListedImage(place, name, captions, str(image.get("split") or "")))
     return entries
 
 

@@ -5,19 +5,19 @@ from collections.abc import Callable
 from PIL.Image import Image
 
 from vlbench.drawing import Line, Panel, card, format_scores
-from vlbench.interfaces.task import Json
+from vlbench.interfaces.task import Record
 
 _IMAGES_SHOWN = 4
 
 
-def text_query_card(record: Json, panel_of: Callable[[str, str], Panel]) -> Image:
+def text_query_card(record: Record, panel_of: Callable[[str, str], Panel]) -> Image:
     """The best images side by side. The right one takes the last place if it is not among them."""
     shown = _shown(record, "img_path", _IMAGES_SHOWN, make_room=True)
     panels = [panel_of(path, f"{label}: {value}" if value else label) for label, path, value, _ in shown]
     return card(panels, [Line("query", record["text"])], _verdict(record, "its image"), record["rank"] == 1)
 
 
-def image_query_card(record: Json, panels: list[Panel]) -> Image:
+def image_query_card(record: Record, panels: list[Panel]) -> Image:
     lines = [
         Line(label, text, value, range(len(text.split())) if own else (), chosen=place == 0)
         for place, (label, text, value, own) in enumerate(_shown(record, "text", len(record["found"])))
@@ -25,7 +25,7 @@ def image_query_card(record: Json, panels: list[Panel]) -> Image:
     return card(panels, lines, _verdict(record, "its best caption"), record["rank"] == 1)
 
 
-def _shown(record: Json, key: str, count: int, make_room: bool = False) -> list[tuple[str, str, str, bool]]:
+def _shown(record: Record, key: str, count: int, make_room: bool = False) -> list[tuple[str, str, str, bool]]:
     """The label, content and score of each candidate to show, and whether it is a right answer."""
     rows = [
         (place, each[key], each["score"], each["own"])
@@ -40,7 +40,7 @@ def _shown(record: Json, key: str, count: int, make_room: bool = False) -> list[
     ]
 
 
-def _verdict(record: Json, answer: str) -> str:
+def _verdict(record: Record, answer: str) -> str:
     rank, tied = record["rank"], record["tied"]
     if rank == 1:
         return f"Correct: {answer} has rank 1"

@@ -15,7 +15,7 @@ from vlbench.engine.core import Engine
 from vlbench.engine.matching import match
 from vlbench.errors import ImageError, UserError
 from vlbench.interfaces.model import PairScorer
-from vlbench.interfaces.task import Json
+from vlbench.interfaces.task import Json, Outcome
 from vlbench.store import key_of
 from vlbench.tasks.retrieval import embeddings
 from vlbench.tasks.retrieval.dataset import CaptionedImage
@@ -73,7 +73,9 @@ class Shortlists:
         lists = (each.listed.tobytes() for each in self.directions or ())
         return key_of(repr([(item.id, item.captions) for item in self.gallery.items]), *lists).hex()
 
-    def score(self, head: Engine, items: Sequence[CaptionedImage]) -> Iterator[tuple[int, Json | ImageError]]:
+    def score(
+        self, head: Engine, items: Sequence[CaptionedImage]
+    ) -> Iterator[tuple[int, Outcome | ImageError]]:
         """An outcome's `scores` are of the image with each caption that is wanted of it."""
         waiting: dict[int, list[str]] = {}
         pairs = 0
@@ -95,7 +97,7 @@ class Shortlists:
                 waiting, pairs = {}, 0
 
     def standings(
-        self, items: Sequence[CaptionedImage], outcomes: Sequence[Json], add_cosine: bool
+        self, items: Sequence[CaptionedImage], outcomes: Sequence[Outcome], add_cosine: bool
     ) -> Standings:
         if self.directions is None:
             return self._of_all_pairs(items, outcomes)
@@ -126,11 +128,11 @@ class Shortlists:
             rerank(of_images, images * width + of_images.listed, self.gallery.answers_of_images),
         )
 
-    def truncated(self, outcomes: Sequence[Json]) -> int:
+    def truncated(self, outcomes: Sequence[Outcome]) -> int:
         """How many captions were longer than the model reads."""
         return self._truncated if self.directions else int(outcomes[0]["truncated"])
 
-    def _of_all_pairs(self, items: Sequence[CaptionedImage], outcomes: Sequence[Json]) -> Standings:
+    def _of_all_pairs(self, items: Sequence[CaptionedImage], outcomes: Sequence[Outcome]) -> Standings:
         """The captions of images that turned out to be unreadable leave the gallery with them."""
         gallery = Gallery(items)
         columns = np.isin(self.gallery.owners, [self._places[item.id] for item in items])

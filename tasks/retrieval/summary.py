@@ -5,7 +5,7 @@ from fractions import Fraction
 from math import comb, fsum
 from statistics import median
 
-from vlbench.interfaces.task import Figure, Json, Summary, Table
+from vlbench.interfaces.task import Figure, Json, Record, Summary, Table
 from vlbench.store import key_of
 from vlbench.tasks.retrieval.ranks import Gallery, Standing, Standings
 
@@ -57,7 +57,7 @@ def summarise(
     )
 
 
-def _records(gallery: Gallery, standings: Standings) -> Iterator[Json]:
+def _records(gallery: Gallery, standings: Standings) -> Iterator[Record]:
     """For each image: itself as a query, and then each of its captions."""
     of_captions, of_images = standings
     paths = [item.images[0].path for item in gallery.items]
@@ -76,7 +76,7 @@ def _records(gallery: Gallery, standings: Standings) -> Iterator[Json]:
             yield shared | _record(TO_IMAGE, caption, query, found)
 
 
-def _record(direction: str, text: str, query: Standing, found: list[Json]) -> Json:
+def _record(direction: str, text: str, query: Standing, found: list[Json]) -> Record:
     recalls = {k: float(query.recall(k)) for k in KS}
     return {
         "direction": direction,

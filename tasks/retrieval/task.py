@@ -14,7 +14,7 @@ from vlbench.engine.matching import reads_images, score_formula
 from vlbench.errors import ImageError, MismatchError, UserError
 from vlbench.interfaces.about import About, Metric
 from vlbench.interfaces.model import DualEncoder, PairScorer
-from vlbench.interfaces.task import Context, Cost, Json, Summary, Task
+from vlbench.interfaces.task import Context, Cost, Json, Outcome, Record, Summary, Task
 from vlbench.tasks.retrieval import embeddings, pictures, summary
 from vlbench.tasks.retrieval.dataset import DEFAULT_TOP_K, CaptionedImage, RetrievalDataset
 from vlbench.tasks.retrieval.ranks import Gallery
@@ -105,7 +105,7 @@ class Retrieval(Task[CaptionedImage]):
 
     def score(
         self, items: Sequence[CaptionedImage], context: Context[CaptionedImage]
-    ) -> Iterator[tuple[int, Json | ImageError]]:
+    ) -> Iterator[tuple[int, Outcome | ImageError]]:
         cosine, head = self._stages(context.engine)
         if head is None:
             return embeddings.embed(cosine or context.engine, items)
@@ -116,7 +116,7 @@ class Retrieval(Task[CaptionedImage]):
         return embeddings.alike(one, other) if self._shortlists is None else super().agree(one, other)
 
     def summarise(
-        self, items: Sequence[CaptionedImage], outcomes: Sequence[Json], context: Context[CaptionedImage]
+        self, items: Sequence[CaptionedImage], outcomes: Sequence[Outcome], context: Context[CaptionedImage]
     ) -> Summary:
         gallery, (cosine, head) = Gallery(items), self._stages(context.engine)
         formula, protocol = _COSINE, {}
@@ -138,7 +138,9 @@ class Retrieval(Task[CaptionedImage]):
             made, notes=[*_gallery_notes(len(items), context), *made.notes, *dict.fromkeys(of_stages)]
         )
 
-    def choose_samples(self, records: Sequence[Json], count: int, seed: int) -> tuple[list[Json], list[Json]]:
+    def choose_samples(
+        self, records: Sequence[Record], count: int, seed: int
+    ) -> tuple[list[Record], list[Record]]:
         """The two directions take turns. Captions outnumber images, and would crowd them out."""
         chosen = [
             Task.choose_samples(self, [r for r in records if r["direction"] == direction], count, seed + turn)
@@ -150,7 +152,7 @@ class Retrieval(Task[CaptionedImage]):
         )
         return right, wrong
 
-    def draw(self, record: Json, item: CaptionedImage, context: Context[CaptionedImage]) -> Image:
+    def draw(self, record: Record, item: CaptionedImage, context: Context[CaptionedImage]) -> Image:
         own, model = item.images[0], context.engine.model
         if record["direction"] == summary.TO_IMAGE:
             return pictures.text_query_card(

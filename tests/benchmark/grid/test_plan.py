@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from vlbench.grid.entries import Entry
+from vlbench.grid.entries import PlannedCell
 from vlbench.grid.running import Clock
 
 from doubles import grids, runs, toys
@@ -146,7 +146,7 @@ def test_progress_counts_all_cells_and_weighs_the_time_left_by_rows(run, monkeyp
     assert re.search(r"\[4 of 4, about \d+ s left\] pair / itm / pairs", err)
 
     monkeypatch.setattr("vlbench.grid.running.time.monotonic", iter([0, 60, 500]).__next__)
-    entries = [Entry(0, None, None, rows=rows) for rows in (100, 50, 9000)]
+    entries = [PlannedCell(0, None, None, rows=rows) for rows in (100, 50, 9000)]
     clock = Clock(entries, total=12)
     clock.advance(entries[0], timed=True)
     clock.advance(entries[1], timed=False)

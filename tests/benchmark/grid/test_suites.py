@@ -4,7 +4,7 @@ import pytest
 
 from vlbench.cli.closing import print_outcomes
 from vlbench.errors import UserError
-from vlbench.grid.outcomes import Headline, Outcome
+from vlbench.grid.outcomes import CellStatus, Headline
 from vlbench.grid.targets import cell_configs
 from vlbench.suites import find_suite
 
@@ -114,9 +114,11 @@ def test_the_closing_table_fits_100_columns_and_shows_any_figure(capsys):
     )
     print_outcomes(
         [
-            Outcome((model, "classification", long), "done", "output/a/b/c.json", accuracy, ("word " * 50,)),
-            Outcome((model, "retrieval", "写真" * 8), "reused", "output/a/b/d.json", rank),
-            Outcome(("other", "itc", long), "failed", "Why. " * 60),
+            CellStatus(
+                (model, "classification", long), "done", "output/a/b/c.json", accuracy, ("word " * 50,)
+            ),
+            CellStatus((model, "retrieval", "写真" * 8), "reused", "output/a/b/d.json", rank),
+            CellStatus(("other", "itc", long), "failed", "Why. " * 60),
         ]
     )
     out = capsys.readouterr().out
