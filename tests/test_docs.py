@@ -1,8 +1,12 @@
 import re
+import runpy
+import shlex
 from pathlib import Path
 
 import pytest
 from PIL import Image
+
+import vlbench
 
 from doubles import runs, toys
 
@@ -32,8 +36,52 @@ def test_the_examples_of_a_dataset_and_a_task_run(cli):
     assert "margin" in Path("output/report/index.html").read_text(encoding="utf-8")
 
 
+def commands(page):
+    """The lines of a page's code blocks that call vlbench, as arguments. `[...]` and `...` mark a form."""
+    text = (ROOT / page).read_text(encoding="utf-8").replace("\\\n", " ")
+    lines = re.findall(r"^(?:    )?(vlbench(?: [^\n]*)?)$", text, re.MULTILINE)
+    found = [
+        shlex.split(line, comments=True)[1:]
+        for line in lines
+        if not re.search(r"\.\.\.|\[[A-Z]|[,.]$| scores ", line)
+    ]
+    assert found
+    return found
+
+
+def test_the_commands_of_the_first_run(cli):
+    """With the demo cut to two rows, since SigLIP is real."""
+    for command in commands("docs/first-run.md"):
+        code, _, err = cli(*command, *([] if command == ["list"] else ["max_items=2", "num_samples=1"]))
+        assert code == 0, err
+    assert "siglip" in Path("output/report/index.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/reproduce.md"])
+def test_commands_that_need_data_name_keys_and_configs_that_exist(page, cli):
+    for command in commands(page):
+        if command and "=" in " ".join(command) and command[0] != "fetch" and "--config-dir" not in command:
+            code, out, err = cli(*(word for word in command if "glob(runs" not in word), "--cfg", "job")
+            assert (code, "output_dir" in out) == (0, True), err
+
+
+@pytest.mark.parametrize("page", ["docs/running.md", "docs/results.md"])
+def test_the_examples_of_running_and_of_results(page, cli, capsys):
+    for command in commands(page) if "running" in page else ():
+        assert cli(*command, *(["output_dir=first"] if "=" in command[0] else []))[0] == 0
+    (example,) = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL)
+    Path("example.py").write_text(example)
+    assert runpy.run_path("example.py")["result"] == runs.result("blind_length", dataset="demo")
+
+
+def test_the_python_reference_is_that_of_the_docstrings_and_has_every_public_name():
+    page = runpy.run_path(str(ROOT / "tools/reference.py"))["page"]()
+    assert page == (ROOT / "docs/python.md").read_text(encoding="utf-8"), "run python tools/reference.py"
+    assert [name for name in vlbench.__all__ if f"### vlbench.{name}\n" not in page] == []
+
+
 @pytest.mark.parametrize(
-    "page", [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))], ids=lambda p: p.name
+    "page", [*ROOT.glob("*.md"), *sorted((ROOT / "docs").glob("*.md"))], ids=lambda p: p.name
 )
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):

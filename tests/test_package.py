@@ -7,7 +7,7 @@ import sys
 import zipfile
 from pathlib import Path
 
-from doubles import runs
+from doubles import changing, runs, toys
 
 ROOT = Path(__file__).parents[1]
 FOLDERS = {
@@ -18,7 +18,7 @@ FOLDERS = {
 }
 
 
-def test_the_wheel_holds_every_source_file_and_runs_the_demo_elsewhere(tmp_path):
+def test_the_wheel_holds_every_source_file_and_runs_every_demo_elsewhere(tmp_path):
     source, site = tmp_path / "source", tmp_path / "site"
     for folder in FOLDERS:
         shutil.copytree(ROOT / folder, source / folder, ignore=shutil.ignore_patterns("__pycache__"))
@@ -38,9 +38,19 @@ def test_the_wheel_holds_every_source_file_and_runs_the_demo_elsewhere(tmp_path)
 
     # Without `site`, the editable install's import hook cannot stand in for a file that the wheel lacks.
     libraries = [entry for entry in sys.path if entry.endswith("site-packages")]
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(site), *libraries])}
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(site), str(ROOT / "tests"), *libraries])}
+    tasks = sorted(path.stem for path in (ROOT / "configs/task").glob("*.yaml"))
+    command = [
+        "-m",
+        *toys.write_configs(changing.write_config()),
+        "model=blind_length,dual,paid",
+        "num_samples=1",
+    ]
     subprocess.run(
-        [sys.executable, "-S", "-m", "vlbench", "-m", "model=blind_length"], env=environment, check=True
+        [sys.executable, "-S", "-m", "vlbench", *command, f"task={','.join(tasks)}"],
+        env=environment,
+        check=True,
     )
+    assert sorted({path.parent.name for path in Path("output").glob("*/*/demo.json")}) == tasks
     assert runs.result("blind_length", dataset="demo")["number_of_data"] >= 40
     assert Path("output/report/index.html").is_file()

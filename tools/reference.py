@@ -71,11 +71,13 @@ def _call(thing: Any) -> str:
 def _prose(docstring: str | None) -> str:
     """Google's sections become lists."""
     text = inspect.cleandoc(docstring or "")
-    body, *sections = re.split(r"^(Args|Returns|Raises):\n", text, flags=re.MULTILINE)
+    body, *sections = re.split(r"^(Args|Returns|Raises|Example):\n", text, flags=re.MULTILINE)
     parts = [body.strip()]
     for title, content in zip(sections[::2], sections[1::2], strict=True):
         entries = [" ".join(entry.split()) for entry in re.split(r"\n(?=    \w+: |\S)", content)]
-        if title == "Returns":
+        if title == "Example":
+            parts.append(content.rstrip())
+        elif title == "Returns":
             parts.append(f"Returns: {' '.join(entries)}")
         else:
             lead = "- Raises " if title == "Raises" else "- "

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, overload
 
 from vlbench.errors import UserError
+from vlbench.interfaces.task import Config
 from vlbench.randomness import untouched_generators
 
 if TYPE_CHECKING:
@@ -14,7 +15,6 @@ if TYPE_CHECKING:
 
     from vlbench.explaining.explanation import Explanation, Explanations
     from vlbench.interfaces.model import Model
-    from vlbench.interfaces.task import Config
 
     Photo = str | os.PathLike[str] | Image
 
@@ -65,4 +65,6 @@ def _configured(model: Any, options: dict[str, Any]) -> tuple[Config, Model | No
         return compose([f"model={model}"], folders, values), None
     wrapper = as_model(model)
     objects.refuse_options(["model"], values)
-    return compose([], folders, values) | {"model": objects.config_of("model", wrapper, values)}, wrapper
+    return Config(
+        compose([], folders, values) | {"model": objects.config_of("model", wrapper, values)}
+    ), wrapper

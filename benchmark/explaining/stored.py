@@ -10,7 +10,7 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from PIL import Image
 
 from vlbench import identity
-from vlbench.composer import short_errors
+from vlbench.composer.errors import short_errors
 from vlbench.config import READERS, compose, target_of
 from vlbench.errors import UserError, unknown_name
 from vlbench.interfaces.dataset import Dataset
