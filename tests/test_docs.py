@@ -40,11 +40,8 @@ def commands(page):
     """The lines of a page's code blocks that call vlbench, as arguments. `[...]` and `...` mark a form."""
     text = (ROOT / page).read_text(encoding="utf-8").replace("\\\n", " ")
     lines = re.findall(r"^(?:    )?(vlbench(?: [^\n]*)?)$", text, re.MULTILINE)
-    found = [
-        shlex.split(line, comments=True)[1:]
-        for line in lines
-        if not re.search(r"\.\.\.|\[[A-Z]|[,.]$| scores ", line)
-    ]
+    runnable = [line for line in lines if not re.search(r"\.\.\.|\[[A-Z]|[,.]$| scores ", line)]
+    found = [shlex.split(line, comments=True)[1:] for line in runnable]
     assert found
     return found
 
