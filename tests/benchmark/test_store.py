@@ -98,7 +98,7 @@ def test_the_cache_serves_other_tasks_and_can_be_shown_and_cleared(cli):
     assert (len(toys.calls("image")), len(toys.calls("load"))) == (12, 1)
     assert ["dual", str(12 + 17 + 36)] in [line.split()[:2] for line in cli("cache")[1].splitlines()]
     assert cli("cache", "clear", "duel")[0] == 1
-    assert cli("cache", "clear", "dual")[0] == cli(*command)[0] == 0
+    assert cli("cache", "clear", "dual")[0] == cli(*command, "overwrite=true")[0] == 0
     assert len(toys.calls("image")) == 24
-    assert cli(*command, "cache_dir=null")[0] == 0
+    assert cli(*command, "cache_dir=null", "overwrite=true")[0] == 0
     assert len(toys.calls("image")) == 36
