@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 from vlbench.engine.devices import is_out_of_memory
 from vlbench.errors import UserError
 from vlbench.interfaces.model import Model
+from vlbench.state import state_of
 from vlbench.weights import Checkpoint, fingerprint_of
 
 if TYPE_CHECKING:
@@ -99,7 +100,15 @@ class BuiltIn(Model):
             return
         if name == "runtime" and value.precision != self.runtime.precision:
             state.pop("fingerprint", None)
+        # A new run gives a runtime; the one under way only settles its device.
+        if name == "runtime" and not (self.runtime.device == "auto" != value.device) and self._is_unloaded():
+            for stale in derived:  # Its files may have been saved over since an earlier run hashed them.
+                state.pop(stale, None)
         super().__setattr__(name, value)
+
+    def _is_unloaded(self) -> bool:
+        held = None if "_loaded_for" in vars(self) else state_of(self)
+        return held is not None and not held.has_weights
 
 
 def flag(option: str, value: object) -> bool:

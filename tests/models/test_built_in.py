@@ -14,6 +14,8 @@ import transformers
 
 import vlbench
 from vlbench import UserError
+from vlbench.engine.core import Engine
+from vlbench.interfaces.model import Runtime
 from vlbench.models import blip, layers
 from vlbench.models.archive import Archive
 from vlbench.models.blind_lm import BlindLanguageModel
@@ -56,6 +58,15 @@ def test_a_checkpoint_saved_over_before_loading_stops_the_run(two):
         model.load()
     a.write_bytes(original)
     assert torch.equal(embedded(model), expected)
+
+
+def test_an_object_that_never_loaded_takes_its_files_as_the_next_run_finds_them(two):
+    make, a, b = two
+    model = make("A")
+    assert Engine(model, Runtime()).fingerprint != make("B").fingerprint
+    shutil.copy(b, a)
+    assert Engine(model, Runtime()).fingerprint == make("A").fingerprint
+    assert torch.equal(embedded(model), embedded(make("B")))
 
 
 def test_a_checkpoint_saved_over_during_loading_stops_the_run_even_if_it_is_put_back(two, monkeypatch):
