@@ -1,5 +1,7 @@
 """The entry point: picks the subcommand, and turns a user's mistake into one message."""
 
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -22,6 +24,11 @@ _COMMANDS = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if argv is None:
+        # The process is ours. The libraries' objects last as long as it does, so searching them for cycles
+        # every few hundred allocations, and again at exit, only costs seconds.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     try:
         with terminal.plain_warnings():
             return _dispatch(list(sys.argv[1:] if argv is None else argv))

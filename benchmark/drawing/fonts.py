@@ -2,7 +2,7 @@
 
 import unicodedata
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from importlib.util import find_spec
 from itertools import groupby
 from pathlib import Path
@@ -42,6 +42,7 @@ def runs(text: str, style: Style) -> list[tuple[str, ImageFont.FreeTypeFont]]:
     return [("".join(characters), _font(file, style.size)) for file, characters in stretches]
 
 
+@lru_cache(maxsize=2**14)
 def width_of(text: str, style: Style) -> float:
     return sum(font.getlength(stretch) for stretch, font in runs(text, style))
 

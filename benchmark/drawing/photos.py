@@ -1,5 +1,7 @@
 """Fitting an image of any size and shape into a box."""
 
+import hashlib
+
 from PIL import Image
 
 _SLIVER = 8
@@ -8,6 +10,9 @@ _MOST_STRIPS = 8
 _STRIP_GAP = 8
 _BLOCKY = 8
 """From this enlargement on, pixels stay square instead of being blurred."""
+_MOST_KEPT = 100
+_scaled_lately: dict[object, Image.Image] = {}
+"""The checkpoints of a sweep are mostly shown on the same photos."""
 
 
 def fit(image: Image.Image, box: tuple[int, int]) -> tuple[Image.Image, str]:
@@ -42,7 +47,12 @@ def _in_strips(image: Image.Image, box: tuple[int, int]) -> tuple[Image.Image, i
 def _scaled(image: Image.Image, scale: float) -> Image.Image:
     size = (max(1, int(image.width * scale + 1e-6)), max(1, int(image.height * scale + 1e-6)))
     resample = Image.Resampling.NEAREST if scale >= _BLOCKY else Image.Resampling.LANCZOS
-    return image.resize(size, resample, reducing_gap=3)
+    key = (hashlib.sha256(image.tobytes()).digest(), image.size, size)
+    scaled = _scaled_lately.pop(key, None) or image.resize(size, resample, reducing_gap=3)
+    _scaled_lately[key] = scaled
+    if len(_scaled_lately) > _MOST_KEPT:
+        del _scaled_lately[next(iter(_scaled_lately))]
+    return scaled.copy()
 
 
 def _on_white(image: Image.Image) -> Image.Image:
