@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import json
 from collections.abc import Mapping
 from functools import cached_property
@@ -9,6 +10,7 @@ from typing import Any, Protocol
 
 from vlbench.errors import UserError, failure_of
 from vlbench.identity import code
+from vlbench.interfaces.judge import Judge
 from vlbench.interfaces.model import Model
 from vlbench.legacy import LegacyScorer
 from vlbench.secrets import is_secret
@@ -17,7 +19,7 @@ from vlbench.store import Store, key_of
 
 _LAST_STATE = "_state_after_run"
 _NEUTRAL = (
-    "name", "default_batch_size", "default_text_batch_size", "concurrency", "attempts",
+    "default_batch_size", "default_text_batch_size",
     "runtime", "fingerprint", "_fingerprint", "_loaded_for", "_loaded_from", "_loaded_by_hand", _LAST_STATE,
 )  # fmt: skip
 _BUYER = key_of("bought by")
@@ -114,7 +116,20 @@ class ModelIdentity:
         return state_of(self._wrapper, [name for name in dir(self._wrapper) if self._is_neutral(name)])
 
     def _is_neutral(self, name: str) -> bool:
-        return name in _NEUTRAL or name in getattr(self._wrapper, "neutral_options", ()) or is_secret(name)
+        if name in _NEUTRAL or name in getattr(self._wrapper, "neutral_options", ()):
+            return True
+        if name == "name":  # A constructor that takes it may choose the weights by it.
+            return not self._takes_name
+        # A new key must not buy the replies again. In any other wrapper, `token` may well choose what is pooled.
+        return isinstance(self._model, Judge) and (name in ("concurrency", "attempts") or is_secret(name))
+
+    @property
+    def _takes_name(self) -> bool:
+        target = (self._options or {}).get("_target_", "")
+        by_function = bool(target) and target.rpartition(".")[2] != type(self._wrapper).__name__
+        return not self.built_in and (
+            by_function or "name" in inspect.signature(type(self._wrapper).__init__).parameters
+        )
 
     def _pipeline(self) -> str:
         """An upgrade may correct how a photo is read, or one of our wrappers."""

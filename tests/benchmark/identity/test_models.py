@@ -50,6 +50,19 @@ def test_a_stopped_run_is_not_resumed_under_another_option(monkeypatch):
     )
 
 
+def test_options_called_name_or_token_may_choose_the_scores():
+    class Chosen(changing.Trained):
+        def __init__(self, name, token):
+            super().__init__()
+            self.name, self.token = name, token
+
+        def score(self, images, texts):
+            return super().score(images, [[self.name + self.token + text for text in row] for row in texts])
+
+    found = [tuple(scores(Chosen(*options))) for options in ("ab", "cb", "ac")]
+    assert len(set(found)) == 3
+
+
 def test_a_neutral_option_keeps_the_cache():
     class Patient(toys.Pair):
         neutral_options = ("delay",)
