@@ -82,16 +82,16 @@ class Rank(Task):
     sample_keys = ("img_path", "rank", "result")
 
     def __init__(self, offset=0):
-        self.offset = offset
+        self.options = {"offset": offset}
 
     def score(self, items, context):
         for index, scores in match(context.engine, [(row.images[0], row.captions) for row in items]):
-            yield index, {"rank": self.offset + 1 + (scores.values[0] <= scores.values[1])}
+            yield index, {"rank": self.options["offset"] + 1 + (scores.values[0] <= scores.values[1])}
 
     def summarise(self, items, outcomes, context):
         records = [
             {"id": row.id, "img_path": row.images[0].path, **outcome}
-            | {"result": "correct" if outcome["rank"] == self.offset + 1 else "incorrect"}
+            | {"result": "correct" if outcome["rank"] == self.options["offset"] + 1 else "incorrect"}
             for row, outcome in zip(items, outcomes, strict=True)
         ]
         return Summary(
