@@ -36,6 +36,11 @@ def key_of(*parts: str | bytes) -> bytes:
     return digest.digest()
 
 
+def checksum_of(key: bytes, value: bytes) -> int:
+    """Shows an entry that was damaged, or that lies under another's key."""
+    return zlib.crc32(value, zlib.crc32(key))
+
+
 class Store:
     """With `cache_dir=None` it is private, spills to a temporary file, and ends with the object.
 
@@ -63,14 +68,14 @@ class Store:
                     f" WHERE key IN ({','.join('?' * len(some))})"
                 )
                 for key, value, checksum in db.execute(query, some):
-                    if value is not None and checksum == zlib.crc32(value, zlib.crc32(key)):
+                    if value is not None and checksum == checksum_of(key, value):
                         found[key] = value
             return found
 
         return (self._attempt(read) if wanted else {}) | {key: held[key] for key in wanted if key in held}
 
     def put(self, entries: Mapping[bytes, bytes]) -> None:
-        rows = [(key, value, zlib.crc32(value, zlib.crc32(key))) for key, value in entries.items()]
+        rows = [(key, value, checksum_of(key, value)) for key, value in entries.items()]
 
         def write(db: sqlite3.Connection) -> None:
             with db:

@@ -54,10 +54,21 @@ def test_the_commands_of_the_first_run(cli):
     assert "siglip" in Path("output/report/index.html").read_text(encoding="utf-8")
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/reproduce.md"])
+@pytest.mark.parametrize(
+    "page",
+    [
+        "README.md",
+        *(f"docs/{name}.md" for name in ("reproduce", "models", "checkpoints", "datasets", "diagrams")),
+    ],
+)
 def test_commands_that_need_data_name_keys_and_configs_that_exist(page, cli):
     for command in commands(page):
-        if command and "=" in " ".join(command) and command[0] != "fetch" and "--config-dir" not in command:
+        if (
+            command
+            and "=" in " ".join(command)
+            and not command[0].isalpha()
+            and "--config-dir" not in command
+        ):
             code, out, err = cli(*(word for word in command if "glob(runs" not in word), "--cfg", "job")
             assert (code, "output_dir" in out) == (0, True), err
 

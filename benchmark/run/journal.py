@@ -1,18 +1,19 @@
 """Outcomes written as they come, so that a stopped run can go on.
 
 The first line names the run. Each further line is an item's key, a checksum and its outcome. A line that
-a crash cut short or damaged is passed over, and its item is scored again.
+a crash cut short or damaged is passed over, and its item is scored again. Unlike the cache, it takes each row
+at once for the cost of one write, and needs no file locks.
 """
 
 import io
 import json
-import zlib
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from vlbench.interfaces.task import Outcome
+from vlbench.store import checksum_of
 
 _KEY_END, _CHECKSUM_END = 32, 40
 
@@ -100,4 +101,4 @@ class _Outcomes(Sequence[Outcome]):
 
 
 def _checksum(key: bytes, body: bytes) -> bytes:
-    return b"%08x" % zlib.crc32(key + body)
+    return b"%08x" % checksum_of(key, body)
