@@ -8,9 +8,9 @@ that are asked for leave the disk, as copies, and only they need torch.
 from __future__ import annotations
 
 import io
-import json
 import pickle
 import zipfile
+import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -19,6 +19,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from vlbench.errors import UserError
+from vlbench.weights.refusals import first_line
 
 if TYPE_CHECKING:
     import torch
@@ -41,6 +42,8 @@ _STORAGES = {
 _MODULE_SLOTS = ("_modules", "_parameters", "_buffers")
 _SETTINGS = ("", "hyper_parameters.", "hparams.", "args.", "config.", "cfg.")
 _LABELS = {"step": ("global_step", "step"), "epoch": ("epoch",), "seed": ("seed",)}
+# What zipfile raises for bytes that are not a whole archive.
+_ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, UnicodeDecodeError)
 
 
 @dataclass(frozen=True)
@@ -109,16 +112,19 @@ class Archive:
         """The names of the classes that it pickled."""
         self.shapes: Shapes = {}
         self._values: dict[str, Any] = {}
-        with _explained(path), path.open("rb") as file:
-            start = file.read(9)
-            self._safetensors = not start.startswith(b"PK\x03\x04") and start[8:] == b"{"
+        self._record_sizes: dict[str, int] = {}
+        with _explain_os_errors(path):
+            with path.open("rb") as file:
+                start = file.read(32)
+            if start.startswith(b"version https://git-lfs"):
+                raise UserError(f"{path} is a Git LFS pointer, not the weights. Run `git lfs pull`.")
+            zipped = start.startswith(b"PK\x03\x04")
+            self._safetensors = not zipped and start[8:9] == b"{"
             if self._safetensors:
-                file.seek(8)
-                header = json.loads(file.read(int.from_bytes(start[:8], "little")))
-                self._values = header.pop("__metadata__", None) or {}
-                self.shapes = {name: tuple(entry["shape"]) for name, entry in header.items()}
+                self._read_safetensors_header()
             else:
-                self._values = dict(_flattened(self._unpickled(start.startswith(b"PK\x03\x04")), "", set()))
+                content = self._unpickle_zip() if zipped else self._unpickle_legacy()
+                self._values = dict(_flattened(content, "", set()))
                 tensors = {name: value for name, value in self._values.items() if hasattr(value, "stride")}
                 self.shapes = {name: tuple(map(int, tensor.shape)) for name, tensor in tensors.items()}
 
@@ -134,45 +140,80 @@ class Archive:
         return found
 
     def read(self, names: Iterable[str]) -> dict[str, torch.Tensor]:
-        with _explained(self.path), self._reader() as read:
+        reader = self._safetensors_reader if self._safetensors else self._torch_reader
+        with _explain_os_errors(self.path), reader() as read:
             return {name: read(name) for name in names}
 
-    def _unpickled(self, zipped: bool) -> Any:
-        if not zipped:  # The format from before PyTorch 1.6.
-            import torch
+    def _read_safetensors_header(self) -> None:
+        from safetensors import SafetensorError, safe_open
 
-            return torch.load(self.path, map_location="cpu", weights_only=True)
-        with zipfile.ZipFile(self.path) as archive:
-            (entry,) = (e for e in archive.infolist() if e.filename.partition("/")[2] == "data.pkl")
-            entry.CRC = entry.CRC or None  # type: ignore[assignment]  # torch can be told to write none.
-            return _Unpickler(archive.read(entry), self.classes).load()
+        with _blame_file(self.path, SafetensorError), safe_open(self.path, "numpy") as opened:
+            self._values = opened.metadata() or {}
+            names = opened.keys()
+            self.shapes = {name: tuple(opened.get_slice(name).get_shape()) for name in names}
 
-    @contextmanager
-    def _reader(self) -> Iterator[Callable[[str], torch.Tensor]]:
+    def _unpickle_legacy(self) -> Any:
+        """Read the format from before PyTorch 1.6, which any file that is not a zip archive is taken for."""
         import torch
 
-        if self._safetensors:
-            from safetensors import safe_open
+        # Only torch's code runs here, and on arbitrary bytes its unpickler can raise nearly anything.
+        with self.path.open("rb") as file, _blame_file(self.path, Exception):
+            return torch.load(file, map_location="cpu", weights_only=True)
 
-            with safe_open(self.path, "pt") as opened:
-                yield lambda name: opened.get_tensor(name).clone()
+    def _unpickle_zip(self) -> Any:
+        with _blame_file(self.path, *_ZIP_ERRORS), zipfile.ZipFile(self.path) as archive:
+            entries = {entry.filename.partition("/")[2]: entry for entry in archive.infolist()}
+            if "data.pkl" not in entries:
+                raise UserError(
+                    f"{self.path} is a zip archive that torch.save did not write. Unpack it first."
+                )
+            entry = entries["data.pkl"]
+            entry.CRC = entry.CRC or None  # type: ignore[assignment]  # torch can be told to write none.
+            data = archive.read(entry)
+        self._record_sizes = {name: entry.file_size for name, entry in entries.items()}
+        try:
+            return _Unpickler(data, self.classes).load()
+        except Exception as error:  # The archive is whole, so the fault may well lie with the stand-ins.
+            raise UserError(
+                f"vlbench cannot read {self.path} without running pickled code. Save the model's state_dict "
+                f"alone, with torch.save or as safetensors. {type(error).__name__}: {first_line(error)}"
+            ) from error
+
+    @contextmanager
+    def _safetensors_reader(self) -> Iterator[Callable[[str], torch.Tensor]]:
+        from safetensors import SafetensorError, safe_open
+
+        with _blame_file(self.path, SafetensorError):
+            opened = safe_open(self.path, "pt")
+        with opened:
+            yield lambda name: opened.get_tensor(name).clone()
+
+    @contextmanager
+    def _torch_reader(self) -> Iterator[Callable[[str], torch.Tensor]]:
+        import torch
+
+        if not self._record_sizes:  # The legacy format was read whole.
+            yield self._values.__getitem__
             return
         with self.path.open("rb") as file:
-            archive: Any = torch.PyTorchFileReader(file) if self.classes else None
+            with _blame_file(self.path, RuntimeError):
+                archive: Any = torch.PyTorchFileReader(file)
 
             @cache  # Sharded training leaves many tensors in one record.
             def record(key: str, length: int, dtype: torch.dtype) -> torch.Tensor:
-                if archive.get_record_size(key) != length * dtype.itemsize:
-                    raise ValueError(f"{key} has the wrong size")
-                storage = archive.get_storage_from_record(key, length, dtype).untyped_storage()
-                return torch.empty(0, dtype=dtype).set_(storage)
+                if self._record_sizes.get(key) != length * dtype.itemsize:
+                    raise _damaged(self.path, f"Its record {key} is absent or has the wrong size.")
+                with _blame_file(self.path, RuntimeError):
+                    storage = archive.get_storage_from_record(key, length, dtype)
+                return torch.empty(0, dtype=dtype).set_(storage.untyped_storage())
 
             def read(name: str) -> torch.Tensor:
                 stored = self._values[name]
-                if isinstance(stored, torch.Tensor):
-                    return stored
+                if not isinstance(stored.dtype, str):
+                    raise UserError(f"{name} in {self.path} has a dtype that vlbench does not read.")
                 values = record(stored.record, stored.length, getattr(torch, stored.dtype))
-                tensor = values.as_strided(stored.shape, stored.stride, stored.offset)
+                with _blame_file(self.path, RuntimeError):
+                    tensor = values.as_strided(stored.shape, stored.stride, stored.offset)
                 # A copy keeps no more of a shared record than it needs.
                 return tensor if tensor.numel() == len(values) and tensor.is_contiguous() else tensor.clone()
 
@@ -191,17 +232,31 @@ def _flattened(content: Any, prefix: str, above: set[int]) -> Iterator[tuple[str
 
 
 @contextmanager
-def _explained(path: Path) -> Iterator[None]:
+def _explain_os_errors(path: Path) -> Iterator[None]:
     try:
         yield
-    except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
-        raise UserError(f"Cannot read the checkpoint {path}: {error.strerror}. Check the path.") from error
-    except MemoryError:
-        raise
-    except Exception as error:  # A damaged pickle can raise nearly anything.
-        if path.stat().st_size < 1024 and path.read_bytes().startswith(b"version https://git-lfs"):
-            raise UserError(f"{path} is a Git LFS pointer, not the weights. Run `git lfs pull`.") from error
+    except OSError as error:
         raise UserError(
-            f"{path} is not a whole PyTorch checkpoint that can be read without running pickled code. "
-            "If its download was cut short, delete it and get it again."
+            f"Cannot read the checkpoint {path}: {error.strerror or error}. Check the path."
         ) from error
+
+
+@contextmanager
+def _blame_file(path: Path, *errors: type[Exception]) -> Iterator[None]:
+    """Report `errors` as damage to the file. Keep the block to a library's parsing, so that no bug passes for it."""
+    try:
+        yield
+    except errors as error:
+        # torch reports a failed allocation on the CPU as a plain RuntimeError.
+        if isinstance(error, MemoryError | OSError) or "allocate memory" in str(error):
+            raise
+        # torch's message for a refused pickle advises running its code, so that one is left out.
+        detail = "" if isinstance(error, pickle.UnpicklingError) else first_line(error)
+        raise _damaged(path, detail) from error
+
+
+def _damaged(path: Path, cause: str) -> UserError:
+    return UserError(
+        f"{path} is not a whole PyTorch checkpoint that can be read without running pickled code. "
+        f"If it was cut short while it was saved or downloaded, get it again. {cause}".rstrip()
+    )
