@@ -1,6 +1,7 @@
 """Score vision-language models on benchmarks and see where they fail. docs/python.md is the reference."""
 
 from vlbench.api import evaluate, load_model
+from vlbench.compat import moved as _moved
 from vlbench.errors import UserError
 from vlbench.evaluator import Evaluator
 from vlbench.explaining.api import explain
@@ -27,3 +28,5 @@ __all__ = [
     "load_results",
     "wrap",
 ]
+
+_moved.install()

@@ -12,6 +12,7 @@ from vlbench import catalog
 
 ROOT = Path(__file__).parents[1]
 PACKAGES = {"benchmark": "vlbench", "models": "vlbench.models", "tasks": "vlbench.tasks"}
+COMPAT = "vlbench.compat"
 # Config names that are also everyday words, and the harness whose wrappers and result files the core reads.
 EVERYDAY = {"demo", "custom", "paper", "noise", "predictions", "diagram", "retrieval", "vl-checklist"}
 
@@ -54,9 +55,9 @@ def strings(tree):
 
 
 def layer(module):
-    return next(
-        (package for package in ("vlbench.models", "vlbench.tasks") if module.startswith(package)), "core"
-    )
+    """compat/ serves earlier releases, so it may name and import anything, and anything may import it."""
+    packages = ("vlbench.models", "vlbench.tasks", COMPAT)
+    return next((package for package in packages if f"{module}.".startswith(f"{package}.")), "core")
 
 
 @cache
@@ -78,7 +79,7 @@ def test_models_and_tasks_import_only_the_core_and_the_core_neither():
         (name, other)
         for name, tree in modules().items()
         for other in imports(ast.walk(tree))
-        if layer(other) not in ("core", layer(name))
+        if layer(name) != COMPAT and layer(other) not in ("core", COMPAT, layer(name))
     ]
     assert len(modules()) > 100
     assert crossing == []

@@ -1,0 +1,1 @@
+"""Everything that serves only programs and files of earlier releases."""

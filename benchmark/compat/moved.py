@@ -1,0 +1,91 @@
+"""The table of released names that have moved, and the import hook that serves them from their old places.
+
+Nothing is imported until an old name is asked for, and the old name then gives the very same object as the new.
+"""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any
+
+# Each row maps an old place to the present one. Keep the rows sorted, one to a line.
+#
+#   "vlbench.old.module": "vlbench.new.module"              The module is gone, and its names are in the new one.
+#   "vlbench.some.module:Name": "vlbench.new.module:Name"   One name has left a module, which may still exist.
+#
+# A row for one name wins over the row for its module. A row for a package does not cover its submodules.
+MOVED: dict[str, str] = {
+    # The core.
+    # The data readers.
+    # The wrappers.
+    # The tasks.
+}
+
+
+class _Forwarding(ModuleType):
+    """A module that looks in the table for the names that it lacks."""
+
+    def __getattr__(self, name: str) -> Any:
+        if place := MOVED.get(f"{self.__name__}:{name}"):
+            module, _, new_name = place.partition(":")
+            return getattr(import_module(module), new_name)
+        if self.__name__ in MOVED:
+            successor = import_module(MOVED[self.__name__])
+            if name == "__all__":  # `from old import *` asks for this.
+                public = [key for key in vars(successor) if not key.startswith("_")]
+                return [*getattr(successor, name, public), *_names_moved_from(self.__name__)]
+            if not name.startswith("__") and hasattr(successor, name):
+                return getattr(successor, name)
+        # A package used to gain its submodules as attributes when anything imported them.
+        if _is_old_place(f"{self.__name__}.{name}"):
+            return import_module(f"{self.__name__}.{name}")
+        raise AttributeError(f"module {self.__name__!r} has no attribute {name!r}")
+
+
+class _Finder:
+    """Makes the modules in the table forward, and supplies an empty one for each that is gone."""
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        if not name.startswith("vlbench.") or not _is_old_place(name):
+            return None
+        others = (finder for finder in sys.meta_path if finder is not self)
+        spec = next(filter(None, (finder.find_spec(name, path, target) for finder in others)), None)
+        # A folder that is left with only its __pycache__ is found as a namespace package, without an origin.
+        if spec is None or spec.origin is None:
+            return ModuleSpec(name, self, is_package=True)  # type: ignore[arg-type]
+        # The loader is made for this one module, and stays in place for tracebacks and package data.
+        spec.loader.create_module = self.create_module  # type: ignore[method-assign, union-attr]
+        return spec
+
+    def create_module(self, spec: ModuleSpec) -> ModuleType:
+        return _Forwarding(spec.name)
+
+    def exec_module(self, module: ModuleType) -> None:
+        """A module that is gone has no code to run."""
+
+
+_FINDER = _Finder()
+
+
+def install() -> None:
+    """Serve the old names from now on, also from the modules that `import vlbench` has already loaded."""
+    if _FINDER not in sys.meta_path:
+        sys.meta_path.insert(0, _FINDER)
+    for name, module in list(sys.modules.items()):
+        if name.partition(".")[0] == "vlbench" and _is_old_place(name):
+            module.__class__ = _Forwarding
+
+
+def _is_old_place(module: str) -> bool:
+    """Return True if the table has a row for this module, for one of its names or for a module below it."""
+    return module in MOVED or any(old.startswith((f"{module}:", f"{module}.")) for old in MOVED)
+
+
+def _names_moved_from(module: str) -> list[str]:
+    return [old.partition(":")[2] for old in MOVED if old.startswith(f"{module}:")]
