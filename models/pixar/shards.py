@@ -55,7 +55,9 @@ def _mapped(path: Path) -> dict[str, torch.Tensor]:
     except (pickle.UnpicklingError, SafetensorError, RuntimeError, EOFError, OSError, LookupError) as error:
         refused = isinstance(error, pickle.UnpicklingError)
         reason = "it is damaged, or holds code beside its tensors." if refused else first_line(error)
-        raise UserError(f"Cannot read the weights in {path}: {reason} Download the file again.") from error
+        raise UserError(
+            f"Cannot read the weights in {path}: {reason} If its download was cut short, get it again."
+        ) from error
     if not isinstance(shard, dict) or not all(isinstance(value, torch.Tensor) for value in shard.values()):
         raise UserError(f"{path} is not a flat set of tensors. Give a merged checkpoint.")
     return shard
