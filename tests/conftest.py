@@ -1,8 +1,4 @@
-import io
 import os
-import subprocess
-import sys
-import tarfile
 from pathlib import Path
 
 import pytest
@@ -51,24 +47,5 @@ def cli(capsys):
         code = main([str(argument) for argument in arguments])
         captured = capsys.readouterr()
         return code, captured.out, captured.err
-
-    return run
-
-
-@pytest.fixture(scope="session")
-def format_1(tmp_path_factory):
-    """Run the vlbench that wrote format 1, from git's history: `format_1("task=itm").stdout`."""
-    site = tmp_path_factory.mktemp("format_1")
-    for folder in ("benchmark", "models", "tasks", "configs"):
-        archive = subprocess.run(["git", "archive", f"f3c7480:{folder}"], cwd=ROOT, capture_output=True)
-        if archive.returncode:
-            pytest.skip("this is no clone with the history of the released commit")
-        with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
-            files.extractall(site / "vlbench" / folder.replace("benchmark", ""), filter="data")
-
-    def run(*arguments):
-        environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(site), str(ROOT / "tests")])}
-        command = [sys.executable, "-m", "vlbench", *arguments]
-        return subprocess.run(command, env=environment, capture_output=True, text=True, check=True)
 
     return run

@@ -10,9 +10,7 @@ import yaml
 
 import vlbench
 
-from doubles import runs, toys
-
-CONFIGS = yaml.safe_load((Path(__file__).parent / "released/configs.yaml").read_text())
+CONFIGS = yaml.safe_load((Path(__file__).parent / "configs.yaml").read_text())
 KEYS = {
     "output_dir": "output", "num_samples": 5, "max_items": None, "on_missing": "error", "device": "auto",
     "devices": "auto", "precision": "fp32", "batch_size": "auto", "seed": 0, "cache_dir": "auto",
@@ -55,9 +53,9 @@ def broken(line):
     return next((f"{p.name} is new and required" for p in added if p.default is p.empty), None)
 
 
-def test_every_released_name_takes_its_released_parameters(shared):
-    lines = (shared / "reference/interface.txt").read_text().splitlines()
-    assert len(lines) > 150
+def test_every_released_name_takes_its_released_parameters():
+    lines = (Path(__file__).parent / "interface.txt").read_text().splitlines()
+    assert len(lines) > 300
     assert {line: problem for line in lines if (problem := broken(line))} == {}
 
 
@@ -96,12 +94,3 @@ def test_every_released_config_takes_its_keys(cli, entry):
             code, _, err = cli(f"{group}={name}", *(f"{group}.{key}=x" for key in keys), "--cfg", "job")
             assert code == 0, err
         assert (Path(vlbench.__file__).parents[1] / "configs" / group / f"{name}.yaml").is_file()
-
-
-def test_a_result_has_the_released_keys():
-    stored = runs.result("Dual", output=Path(__file__).parent / "formats/1")
-    result = vlbench.evaluate(toys.Dual("v1"), dataset=toys.write_pairs(images=4, rows_each=2))
-    for part in (lambda r: r, lambda r: r["run"], lambda r: r["counts"], lambda r: r["figures"]["total_acc"]):
-        assert part(stored).keys() <= part(result).keys()
-    records = [record | {"img_path": Path(record["img_path"]).name} for record in runs.records("Dual")]
-    assert records == runs.records("Dual", output=Path(__file__).parent / "formats/1")

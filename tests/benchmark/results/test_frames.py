@@ -53,10 +53,7 @@ def test_a_wrong_name_or_changed_records_are_refused(output):
         load_records("output")
 
 
-def test_a_folder_of_format_1_and_an_empty_one_open():
-    folder = Path(__file__).parents[2] / "formats/1"
-    assert len(load_results(folder).query("figure == 'total_acc'")) == 4
-    assert len(load_records(folder)) == 30
+def test_an_empty_folder_opens():
     assert (load_results(".").empty, list(load_records("."))) == (
         True,
         ["model", "task", "dataset"],

@@ -1,0 +1,4 @@
+_target_: lab_models.Encoder
+name: encoder
+fingerprint: v1
+salt: ""
