@@ -1,14 +1,15 @@
 """A detector that replays what another one saved: predictions.jsonl, or a plain folder of masks."""
 
+import copy
 import os
 import re
 from array import array
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from PIL.Image import Image
@@ -16,7 +17,7 @@ from PIL.Image import Image
 from vlbench.data.documents import parse_json, read_text
 from vlbench.data.images import SUFFIXES, open_raw
 from vlbench.data.limits import check_file
-from vlbench.data.masks import levels_of
+from vlbench.data.masks import SavedMasks, levels_of, shared_peak
 from vlbench.digests import Digests
 from vlbench.errors import UserError
 from vlbench.interfaces.detector import (
@@ -51,7 +52,7 @@ class _Prediction:
     other_fields: tuple[str, ...] = ()
 
 
-class Predictions(Detector):
+class Predictions(Detector, SavedMasks):
     """A line or a mask is for the image whose path ends most like its own.
 
     Args:
@@ -63,6 +64,7 @@ class Predictions(Detector):
 
     default_batch_size = 8
     uses_device = False
+    _scale: tuple[bool, int] = (True, 0)
 
     def __init__(self, path: str | Path) -> None:
         self.path = Path(str(path)).expanduser()
@@ -122,6 +124,20 @@ class Predictions(Detector):
             )
         return [shown(key) for key in self._saved if key not in used]
 
+    def peak_level(self, paths: Sequence[str]) -> int:
+        def masks() -> Iterator[Any]:
+            for saved in (self._saved[key] for path in paths for key in self._keys_for(path)):
+                # An unreadable mask is reported if it is ever scored.
+                with suppress(UserError):
+                    yield self._read_mask(saved)
+
+        return shared_peak(mask for mask in masks() if mask is not None)
+
+    def with_scale(self, zero_one: bool, peak: int) -> Self:
+        scaled = copy.copy(self)
+        scaled._scale = zero_one, peak
+        return scaled
+
     def prepare_image(self, image: Image) -> _Prediction | None:
         if "source" not in image.info:
             raise UserError("Saved predictions can only be looked up for the images of a dataset.")
@@ -143,7 +159,7 @@ class Predictions(Detector):
         if saved.label is not None:
             return saved.label
         try:
-            levels = levels_of(self._read_mask(saved))
+            levels = levels_of(self._read_mask(saved), *self._scale)
         except ValueError as error:
             raise UserError(f"The mask {saved.mask} is unreadable, since {error}.") from error
         return TAMPERED if levels.values.max() > levels.full / 2 else REAL
@@ -264,7 +280,7 @@ class Predictions(Detector):
         try:
             if saved.mask.lower().endswith(".npy"):
                 # Mapping refuses pickles, and a header that claims more than the file holds.
-                return np.array(np.lib.format.open_memmap(saved.mask, mode="r"))
+                return np.asarray(np.lib.format.open_memmap(saved.mask, mode="c"))
             return open_raw(saved.mask)
         except UserError as error:  # As an ImageError, it would let on_missing=skip drop the image.
             raise UserError(f"{self._place(saved)}: {error}") from error

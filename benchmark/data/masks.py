@@ -1,30 +1,65 @@
-"""Masks as people save them, read as one level per pixel. What cannot be told is a `ValueError`."""
+"""Reading a mask, however it was saved, as one level per pixel. A mask that has two readings is a `ValueError`."""
 
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from PIL import Image
 
-_MOST_PAINTS = 16
+_MAX_COLOURS = 16
 
 
 @dataclass(frozen=True)
 class Levels:
-    """[h, w] values, and the value that stands for certainty."""
+    """A mask's [h, w] values, and the value that stands for probability 1."""
 
     values: np.ndarray
     full: int
 
     @property
-    def could_be_faint(self) -> bool:
-        """Whole numbers that were read as 0/1, though 1 might have meant 1/255."""
-        return self.full == 1 and self.values.dtype.kind in "iu"
+    def peaks_at_one(self) -> bool:
+        """Whether it holds the integers 0 and 1 alone, so that its 1 may mean either 1 or 1/255."""
+        return self.values.dtype.kind in "iu" and bool(self.values.max() == 1)
 
 
-def levels_of(mask: Any, zero_one: bool = True) -> Levels:
-    """`mask` is an image, an array or a tensor. With `zero_one`, whole numbers up to 1 are a binary mask."""
-    values = _grey(mask) if isinstance(mask, Image.Image) else _plane(mask)
+class SavedMasks(ABC):
+    """A detector whose masks exist before the run, so that one scale can be chosen for all of them."""
+
+    @abstractmethod
+    def peak_level(self, paths: Sequence[str]) -> int:
+        """Return `shared_peak` of the masks that were saved for the images at `paths`."""
+
+    @abstractmethod
+    def with_scale(self, zero_one: bool, peak: int) -> Self:
+        """Return a copy that passes these arguments to `levels_of` wherever it derives a class from a mask."""
+
+
+def shared_peak(masks: Iterable[Any]) -> int:
+    """Return the highest level in the integer masks, reading them only until their scale is certain."""
+    peak = 0
+    for mask in masks:
+        try:
+            values = _values_of(mask)
+        except ValueError:
+            continue  # The mask is reported, with its name, if it is ever scored.
+        if values.dtype.kind in "iu":
+            peak = max(peak, int(values.max()))
+            if peak > (1 if values.itemsize == 1 else 255):
+                break
+    return peak
+
+
+def levels_of(mask: Any, zero_one: bool = True, peak: int = 0) -> Levels:
+    """Read an image, an array or a tensor as a mask.
+
+    Args:
+        mask: Probabilities, booleans, or levels of 8 or 16 bits.
+        zero_one: Whether integers that peak at 1 are a binary mask. Otherwise their 1 is the faintest level.
+        peak: The highest level in the masks that share this mask's scale. It tells 8 bits from 16.
+    """
+    values = _values_of(mask)
     if values.dtype == bool:
         return Levels(values, 1)
     low, high = values.min(), values.max()
@@ -33,15 +68,19 @@ def levels_of(mask: Any, zero_one: bool = True) -> Levels:
             return Levels(values, 1)
         if ((values == 0) | (values == 255)).all():
             return Levels(values, 255)
-    # Sixteen bits that stay below 255 are a faint map, not an 8-bit one.
-    elif low >= 0 and high <= 255 and (values.dtype.str[1:] != "u2" or high in (1, 255)):
-        return Levels(values, 1 if zero_one and high == 1 else 255)
     elif low >= 0 and high <= 65535:
-        return Levels(values, 65535)
+        if zero_one and high == 1:
+            return Levels(values, 1)
+        peak = max(peak, int(high))
+        # Sixteen bits that stay below 255 are a faint map, not an 8-bit one.
+        is_eight_bit = peak in (1, 255) if values.dtype.str[1:] == "u2" else peak <= 255
+        return Levels(values, 255 if is_eight_bit or values.itemsize == 1 else 65535)
     raise ValueError(f"its values run from {low:g} to {high:g}. Give probabilities (the sigmoid of logits)")
 
 
-def _plane(mask: Any) -> np.ndarray:
+def _values_of(mask: Any) -> np.ndarray:
+    if isinstance(mask, Image.Image):
+        return _grey(mask)
     if hasattr(mask, "detach"):
         mask = (mask.float() if mask.is_floating_point() else mask).detach().cpu()
     values = np.asarray(mask)
@@ -64,12 +103,12 @@ def _grey(image: Image.Image) -> np.ndarray:
         if not plain_alpha or alpha[0, 0] == 0:
             return alpha
         if image.mode == "P" and np.ptp(indices := np.asarray(image)):
-            return indices  # Saved with no palette.
+            return indices  # The image was saved with no palette.
     if np.array_equal(red, green) and np.array_equal(red, blue):
         grey = red
     else:
         grey = (red | green | blue) != 0
-        if layers.getcolors(_MOST_PAINTS) is None or (grey.all() and alpha.all()):
+        if layers.getcolors(_MAX_COLOURS) is None or (grey.all() and alpha.all()):
             raise ValueError("it is in colour, but not as a few plain colours on black. Save it in grey")
         grey = grey * np.uint8(255)
     if plain_alpha:

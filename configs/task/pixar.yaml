@@ -4,7 +4,7 @@ demo: vlbench.tasks.pixar.demo.Demo
 custom: vlbench.tasks.pixar.custom.Custom
 mask_resolution: auto  # paper or native; auto is paper for PIXAR's data, and native for dataset=custom
 binary_labels: false  # true where the detector's label 1 means tampered
-zero_one_masks: true  # false reads a predicted 8-bit mask that holds only 0 and 1 as 0 and 1/255
+zero_one_masks: auto  # whether a predicted mask of 0 and 1 is binary; auto says no if other saved masks go higher
 text_model: sentence-transformers/all-MiniLM-L6-v2  # scores the descriptions; null turns that off
 
 # A group is the mean of its generators, and a generator the mean of its keys in mapping.json.

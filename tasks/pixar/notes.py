@@ -21,6 +21,7 @@ FLAGS = {
     "resized_true_mask": "True masks of another size than their image are resized",
     "resized_mask": None,
     "zero_one_mask": "Predicted masks of 0 and 1 are read as binary; task.zero_one_masks=false reads 1 as 1/255",
+    "faint_mask": "Predicted masks of 0 and 1 count as empty; task.zero_one_masks=true reads them as binary",
 }
 """What may be in a record's `flags`. None is too ordinary for a note."""
 

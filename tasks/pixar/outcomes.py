@@ -22,6 +22,8 @@ from vlbench.tasks.pixar.previews import encode_preview
 class MaskOptions:
     rule: str = "paper"
     zero_one: bool = True
+    peak: int = 0
+    """These two set the scale of a predicted mask, as `levels_of` describes."""
 
 
 def outcome_of(
@@ -95,12 +97,12 @@ def _location(item: Photo, mask: Any, options: MaskOptions) -> Json:
         scores = np.zeros(frame[::-1], np.float32)
     else:
         try:
-            levels = levels_of(mask, options.zero_one)
+            levels = levels_of(mask, options.zero_one, options.peak)
         except ValueError as error:
             raise ValueError(f"its mask is unreadable, since {error}") from error
         scores = pixels.probabilities(levels, frame)
         flags["resized_mask"] = levels.values.shape != scores.shape
-        flags["zero_one_mask"] = levels.could_be_faint
+        flags["zero_one_mask" if options.zero_one else "faint_mask"] = levels.peaks_at_one
     predicted = scores > 0.5
     if mask is not None:
         part["mask_preview"] = encode_preview(predicted)

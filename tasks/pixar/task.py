@@ -1,14 +1,16 @@
 """The task: every image is classified, and every tampered one is localised, whatever class it was given."""
 
+import copy
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from statistics import fmean
-from typing import Any, cast
+from typing import Any, Self, cast
 
 import numpy as np
 from PIL.Image import Image
 
+from vlbench.data.masks import SavedMasks
 from vlbench.errors import ImageError, UserError, unknown_name
 from vlbench.interfaces.detector import TAMPERED, Detector, Edit
 from vlbench.interfaces.model import DualEncoder, Runtime
@@ -31,6 +33,7 @@ _FIGURES = {
     "end_to_end_giou": Figure("gIoU end to end", "end_to_end_iou", cluster="source"),
 }
 _FORMULA = "the detector's class; a pixel is positive above probability 0.5, and an object from 0.5"
+_ALL_BINARY = "No saved mask has a level above 1, so 1 is read as probability 1 in all of them."
 _TRIMMED = (
     "Masks are resized to a long side of 1024, where the paper's rule trims the edge of the true mask. "
     "task.mask_resolution=native scores them at the image's own size."
@@ -57,7 +60,7 @@ class Pixar(Task[Photo]):
     def __init__(
         self,
         mask_resolution: str,
-        zero_one_masks: bool,
+        zero_one_masks: bool | str,
         text_model: str | None,
         paper_table: Mapping[str, Any],
         class_prompts: Mapping[str, str],
@@ -66,21 +69,31 @@ class Pixar(Task[Photo]):
     ) -> None:
         if str(mask_resolution) not in (*pixels.RULES, "auto"):
             raise unknown_name("task.mask_resolution", str(mask_resolution), [*pixels.RULES, "auto"])
-        if not isinstance(zero_one_masks, bool):
-            raise UserError(f"task.zero_one_masks is {zero_one_masks!r}. Give true or false.")
-        self.masks = MaskOptions(mask_resolution, zero_one_masks)
+        self._infers_scale = zero_one_masks == "auto"
+        zero_one = self._infers_scale or checked_flag("task.zero_one_masks", zero_one_masks)
+        self.masks = MaskOptions(mask_resolution, zero_one)
         self.text_model = text_model
         self.binary_labels = checked_flag("task.binary_labels", binary_labels)
         self.groups = paper.groups_of(paper_table or {})
         self.zero_shot = ZeroShot(class_prompts or {}, object_prompt)
 
     def fingerprint(self) -> str:
-        """A text model in a local folder may be replaced under its name."""
+        """Cover the scale of saved masks, and a local text model, which may be replaced under its name."""
         local = self.text_model is not None and Path(str(self.text_model)).expanduser().is_dir()
-        return find_checkpoint(str(self.text_model), Runtime()).digest if local else ""
+        digest = find_checkpoint(str(self.text_model), Runtime()).digest if local else ""
+        return f"{digest} peak {self.masks.peak}" if self.masks.peak else digest
 
     def check(self, context: Context[Photo]) -> None:
         _unmatched(context)
+
+    def for_items(self, items: Sequence[Photo], context: Context[Photo]) -> Self:
+        """Choose one scale for saved masks. It rests on the whole dataset, so `max_items` cannot change it."""
+        model, bound = context.engine.model, copy.copy(self)
+        if isinstance(model, SavedMasks):
+            peak = model.peak_level([item.path for item in context.dataset.items()])
+            zero_one = peak <= 1 if self._infers_scale else self.masks.zero_one
+            bound.masks = replace(self.masks, zero_one=zero_one, peak=peak)
+        return bound
 
     def score(
         self, items: Sequence[Photo], context: Context[Photo]
@@ -143,6 +156,7 @@ class Pixar(Task[Photo]):
                 *(tally.label_notes(self.binary_labels) if detector else ()),
                 *tally.notes(inverted),
                 *notes.notes_on(irregular),
+                *([_ALL_BINARY] if self._infers_scale and self.masks.peak == 1 else ()),
                 *similarity.notes,
                 *([_TRIMMED] if counts["resized_mask"] and rule == "paper" else ()),
                 *(paper.paper_notes(self.groups, generators) if generators else ()),
@@ -165,6 +179,8 @@ class Pixar(Task[Photo]):
     ) -> Iterator[tuple[int, Outcome | ImageError]]:
         def run(images: list[Any], indices: Sequence[int]) -> list[Outcome | ImageError]:
             model = cast(Detector, context.engine.model)
+            if isinstance(model, SavedMasks):
+                model = model.with_scale(self.masks.zero_one, self.masks.peak)
             labels = _one_each(model.classify(list(images)), images, "classify")
             scores = _one_each(model.tamper_scores(list(images)), images, "tamper_scores")
             tampered = {

@@ -111,6 +111,47 @@ def test_a_plain_folder_of_masks_is_enough():
         evaluate()
 
 
+def save_levels(real, tampered, dtype=np.uint8, suffix=".png"):
+    """Save a plain folder of masks that peak at the given levels."""
+    write_set()
+    for name, level in {"r0": real, "r1": 0, "t0": tampered, "t1": tampered}.items():
+        save(f"saved/{name}{suffix}", (box() > 0).astype(dtype) * dtype(level))
+
+
+@pytest.mark.parametrize(
+    ("real", "tampered", "dtype", "suffix"),
+    [
+        (1, 255, np.uint8, ".png"),
+        (1, 200, np.int64, ".npy"),
+        (1, 65535, np.uint16, ".png"),
+        (255, 60000, np.uint16, ".png"),
+        (200, 60000, np.int32, ".npy"),
+        (0, 1, np.uint8, ".png"),
+    ],
+)
+def test_the_masks_of_a_folder_share_one_scale(real, tampered, dtype, suffix):
+    save_levels(real, tampered, dtype, suffix)
+    result = evaluate()
+    assert (result["total_acc"], result["metrics"]["giou"]) == (1, 1)
+
+
+@pytest.mark.parametrize(
+    ("tampered", "option", "accuracy"), [(255, False, 1), (255, True, 0.75), (1, False, 0.5), (1, True, 0.75)]
+)
+def test_the_option_decides_the_class_of_a_mask_that_peaks_at_1(tampered, option, accuracy):
+    save_levels(1, tampered)
+    assert evaluate(task__zero_one_masks=option)["total_acc"] == accuracy
+
+
+def test_the_scale_rests_on_all_the_datasets_masks_and_on_no_other_file():
+    save_levels(1, 255)
+    assert evaluate(max_items=1)["total_acc"] == 1
+    save_levels(0, 1)
+    save("saved/a_plot.png", box())
+    result = evaluate()
+    assert result["total_acc"] == 1 and "No saved mask has a level above 1" in " ".join(result["notes"])
+
+
 def test_lines_under_another_name_are_not_passed_over_for_the_masks_beside_them(lines):
     write_predictions(lines)
     Path("saved/predictions.jsonl").rename("saved/mine.jsonl")

@@ -157,12 +157,29 @@ def test_masks_of_other_sizes_are_resized_and_counted(folder, lines):
     assert note_on(evaluate(task__mask_resolution="paper"), "task.mask_resolution=native")
 
 
-def test_a_mask_of_0_and_1_is_binary_unless_told_otherwise(lines):
+def test_masks_of_0_and_1_are_binary_unless_another_goes_higher(lines):
     save("saved/t1.png", box() // 255)
+    result = evaluate()
+    assert result["metrics"]["giou"] == 0.5
+    assert "task.zero_one_masks=true" in note_on(result, "t1.png")
+    assert evaluate(task__zero_one_masks=True)["metrics"]["giou"] == 1
+    save("saved/t0.png", box() // 255)
     result = evaluate()
     assert result["metrics"]["giou"] == 1
     assert "task.zero_one_masks=false" in note_on(result, "t1.png")
-    assert evaluate(task__zero_one_masks=False)["metrics"]["giou"] == 0.5
+    assert evaluate(task__zero_one_masks=False)["metrics"]["giou"] == 0
+
+
+def test_a_wrappers_mask_of_0_and_1_is_binary_unless_told_otherwise(folder):
+    class Box(vlbench.Detector):
+        def classify(self, images):
+            return ["tampered"] * len(images)
+
+        def localise(self, images):
+            return [vlbench.Edit(box() // 255) for _ in images]
+
+    assert evaluate(Box())["metrics"]["giou"] == 1
+    assert evaluate(Box(), task__zero_one_masks=False)["metrics"]["giou"] == 0
 
 
 def test_no_mapping_entry_leaves_the_global_figures(lines):
