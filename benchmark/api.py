@@ -29,8 +29,8 @@ def evaluate(model: Any, task: str | Task[Any] | None = None, dataset: Any = "de
     Raises:
         UserError: For a mistake, with its cause and remedy.
     """
-    from vlbench import objects
-    from vlbench.config import as_model
+    from vlbench.config import objects
+    from vlbench.config.building import as_model
     from vlbench.run.plan import plan_cell
     from vlbench.run.runner import run_cell
     from vlbench.run.session import Session
@@ -76,7 +76,7 @@ def load_model(name: str, **options: Any) -> Model:
         name: A model config's name.
         options: The config's keys, and `config_dir`.
     """
-    from vlbench.config import build_model
+    from vlbench.config.building import build_model
 
     values = {
         key if key == "config_dir" or "." in key else f"model.{key}": value for key, value in options.items()
@@ -90,7 +90,7 @@ def load_model(name: str, **options: Any) -> Model:
 
 def _is_path(dataset: str, options: dict[str, Any]) -> bool:
     """A config's name wins over a folder that has it too."""
-    from vlbench import catalog
+    from vlbench.config import catalog
 
     if dataset in catalog.entries("dataset", _folders(options)):
         return False
@@ -101,7 +101,7 @@ def _task_with_reader_for(task: object, options: dict[str, Any]) -> dict[str, st
     """A task object has no config, so a file is read as by the config of its class, or of a base class."""
     import yaml
 
-    from vlbench import catalog
+    from vlbench.config import catalog
 
     classes = [f"{cls.__module__}.{cls.__qualname__}" for cls in type(task).__mro__]
     for name, path in catalog.entries("task", _folders(options)).items():
@@ -115,7 +115,7 @@ def _folders(options: dict[str, Any]) -> list[Any]:
 
 
 def _compose(choices: dict[str, Any], options: dict[str, Any]) -> Config:
-    from vlbench.config import compose
+    from vlbench.config.building import compose
 
     values = {key: value for key, value in options.items() if key != "config_dir"}
     return compose([f"{group}={name}" for group, name in choices.items()], _folders(options), values)

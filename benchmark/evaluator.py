@@ -14,10 +14,10 @@ from vlbench.interfaces.task import Config, Json
 from vlbench.randomness import untouched_generators
 
 if TYPE_CHECKING:
+    from vlbench.config.suites import RollUp
+    from vlbench.distributed.replicas import Replicas
     from vlbench.interfaces.dataset import Dataset
     from vlbench.run.measure import Evaluation
-    from vlbench.run.replicas import Replicas
-    from vlbench.suites import RollUp
 
 
 class Evaluator:
@@ -48,11 +48,11 @@ class Evaluator:
         timeout: float = 60.0,
         **options: Any,
     ) -> None:
-        from vlbench import objects
-        from vlbench.config import build_task
+        from vlbench.config import objects
+        from vlbench.config.building import build_task
+        from vlbench.config.settings import Settings
+        from vlbench.config.suites import find_suite
         from vlbench.run.session import Session
-        from vlbench.settings import Settings
-        from vlbench.suites import find_suite
 
         objects.refuse_options(["model"], options)
         self._writes, self._distributed, self._timeout = output_dir is not None, distributed, timeout
@@ -88,7 +88,7 @@ class Evaluator:
             Each headline figure as `task/dataset`, the other figures as `task/dataset/figure`, and a suite's
             means as `task/suite` and `task/suite/part`.
         """
-        from vlbench.config import as_model
+        from vlbench.config.building import as_model
 
         self._calls += 1
         labels = labels if step is None else {"step": step, **labels}
@@ -102,7 +102,7 @@ class Evaluator:
             return replicas.exchange("done", scores)[0] if replicas else scores
 
     def _measure(self, labels: Json) -> Iterator[Evaluation]:
-        from vlbench.objects import config_of
+        from vlbench.config.objects import config_of
         from vlbench.run.measure import measure
         from vlbench.run.plan import plan_cell
         from vlbench.run.publish import locked, publish
@@ -130,7 +130,7 @@ class Evaluator:
                 self._session.team = self._replicas = None
             yield None
             return
-        from vlbench.run.replicas import RankError, Replicas
+        from vlbench.distributed.replicas import RankError, Replicas
 
         if self._replicas is None or self._replicas.world is not dist.group.WORLD:
             self._session.team = self._replicas = Replicas()
@@ -145,8 +145,8 @@ class Evaluator:
 
 def _cells(targets: Sequence[Any], options: Json) -> list[tuple[Config, Dataset[Any] | None]]:
     """Each cell's config, and its dataset where that is not the config's."""
-    from vlbench import objects
-    from vlbench.grid.targets import cell_configs
+    from vlbench.config import objects
+    from vlbench.plan.targets import cell_configs
 
     if not targets:
         raise UserError("An Evaluator needs at least one suite, dataset or file.")

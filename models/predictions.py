@@ -18,7 +18,6 @@ from vlbench.data.documents import parse_json, read_text
 from vlbench.data.images import SUFFIXES, open_raw
 from vlbench.data.limits import check_file
 from vlbench.data.masks import SavedMasks, levels_of, shared_peak
-from vlbench.digests import Digests
 from vlbench.errors import UserError
 from vlbench.interfaces.detector import (
     REAL,
@@ -31,7 +30,8 @@ from vlbench.interfaces.detector import (
 )
 from vlbench.models.pixels import prepared
 from vlbench.models.saved_names import Names, Parts, parts_of, shown
-from vlbench.store import key_of
+from vlbench.storage.cache import key_of
+from vlbench.storage.hashes import Digests
 from vlbench.weights import first_line
 
 _FILE = "predictions.jsonl"

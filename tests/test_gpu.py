@@ -8,8 +8,8 @@ from pathlib import Path
 
 import yaml
 
-from vlbench import catalog
-from vlbench.config import target_of
+from vlbench.config import catalog
+from vlbench.config.building import target_of
 
 from doubles import runs, toys
 

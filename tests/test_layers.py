@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from vlbench import catalog
+from vlbench.config import catalog
 
 ROOT = Path(__file__).parents[1]
 PACKAGES = {"benchmark": "vlbench", "models": "vlbench.models", "tasks": "vlbench.tasks"}

@@ -12,10 +12,10 @@ from vlbench.checks.photos import write_photos
 from vlbench.engine.core import Engine
 from vlbench.engine.photos import PhotoDigests
 from vlbench.errors import UserError, failure_of
-from vlbench.files import to_json
 from vlbench.interfaces.detector import Detector
 from vlbench.interfaces.judge import Judge
 from vlbench.interfaces.model import DualEncoder, PairScorer
+from vlbench.storage.files import to_json
 
 __all__ = ["Finding", "check_model"]
 

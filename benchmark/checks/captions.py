@@ -12,7 +12,7 @@ from vlbench.engine.core import Engine
 from vlbench.engine.matching import match, reads_images, score_kind
 from vlbench.errors import ImageError, UserError
 from vlbench.interfaces.model import DualEncoder, Model, PairScorer, Tokens
-from vlbench.store import Store
+from vlbench.storage.cache import Store
 
 Batch = Mapping[str, Sequence[str]]
 """The captions of each photo."""

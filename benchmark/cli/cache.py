@@ -3,10 +3,10 @@
 import argparse
 
 from vlbench import terminal
+from vlbench.config.settings import cache_folder
 from vlbench.errors import UserError, unknown_name
 from vlbench.interfaces.task import Table
-from vlbench.settings import cache_folder
-from vlbench.store import cache_files
+from vlbench.storage.cache import cache_files
 
 
 def main(argv: list[str]) -> int:

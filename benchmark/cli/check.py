@@ -8,7 +8,7 @@ from rich.text import Text
 from vlbench import terminal
 from vlbench.checks import Finding, check_model
 from vlbench.cli.options import add_config_dir, help_text
-from vlbench.config import compose
+from vlbench.config.building import compose
 from vlbench.run.session import Session
 
 _STYLES = {"ok": "green", "FAILED": "bold red", "skipped": "dim"}

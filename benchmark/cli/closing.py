@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from vlbench import terminal
-from vlbench.grid.layout import Row, print_cells, print_wrapped
-from vlbench.grid.outcomes import CellStatus, Headline
+from vlbench.cli.cell_tables import Row, print_cells, print_wrapped
+from vlbench.config.suites import RollUp, Suite, built_in_roll_ups, for_task
 from vlbench.interfaces.task import Table
-from vlbench.suites import RollUp, Suite, built_in_roll_ups, for_task
+from vlbench.run.status import CellStatus, Headline
 
 _STATES = {"done": "scored", "reused": "finished earlier", "skipped": "skipped", "failed": "failed"}
 

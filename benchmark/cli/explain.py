@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING
 
 from vlbench import terminal
 from vlbench.cli.options import add_config_dir, help_text
-from vlbench.config import compose
+from vlbench.config.building import compose
 from vlbench.errors import UserError
-from vlbench.files import replacing
 from vlbench.interfaces.task import Table
+from vlbench.storage.files import replacing
 
 if TYPE_CHECKING:
     from PIL.Image import Image

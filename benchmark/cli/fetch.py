@@ -6,13 +6,14 @@ from pathlib import Path
 from textwrap import indent
 from typing import Any
 
-from vlbench import catalog, terminal
+from vlbench import terminal
 from vlbench.cli import patterns
 from vlbench.cli.options import help_text
-from vlbench.config import build_dataset, compose
+from vlbench.config import catalog
+from vlbench.config.building import build_dataset, compose
+from vlbench.config.settings import Settings
 from vlbench.data.fetching import Fetched, Fetcher
 from vlbench.errors import UserError
-from vlbench.settings import Settings
 
 _PROBLEMS_SHOWN = 3
 

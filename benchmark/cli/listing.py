@@ -14,13 +14,14 @@ import yaml
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from vlbench import catalog, terminal
+from vlbench import terminal
 from vlbench.cli import patterns
-from vlbench.config import build_dataset, compose
+from vlbench.config import catalog
+from vlbench.config.building import build_dataset, compose
+from vlbench.config.suites import SuiteCell
 from vlbench.data.presence import Folders, absent_sources, is_present
 from vlbench.errors import UserError, failure_of
 from vlbench.interfaces.task import Config, Table
-from vlbench.suites import SuiteCell
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _WIDTH_FOR_DESCRIPTIONS = 124

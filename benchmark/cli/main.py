@@ -8,10 +8,11 @@ from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
 
-from vlbench import catalog, terminal
+from vlbench import terminal
 from vlbench.cli.options import CONFIG_DIR, help_text
+from vlbench.config import catalog
+from vlbench.config.importing import function_in
 from vlbench.errors import UserError, unknown_name
-from vlbench.importing import function_in
 
 _COMMANDS = {
     "list": "listing",

@@ -2,7 +2,7 @@
 
 import argparse
 
-from vlbench import catalog
+from vlbench.config import catalog
 
 CONFIG_DIR = ("-cd", "--config-dir")
 

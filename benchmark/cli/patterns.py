@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterable
 from fnmatch import fnmatchcase
 
 from vlbench.cli.options import add_config_dir
+from vlbench.config.suites import SuiteCell, find_suite, suite_names
 from vlbench.errors import UserError, unknown_name
-from vlbench.suites import SuiteCell, find_suite, suite_names
 
 
 def parse(parser: argparse.ArgumentParser, argv: list[str], names_help: str) -> argparse.Namespace:

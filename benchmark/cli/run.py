@@ -5,29 +5,31 @@ import os
 
 from vlbench import terminal
 from vlbench.cli import closing, showing
+from vlbench.cli.dry_run import preview
 from vlbench.cli.options import add_config_dir
-from vlbench.composer import PRIMARY
-from vlbench.composer.errors import short_errors
+from vlbench.config.composer import PRIMARY
+from vlbench.config.errors import short_errors
+from vlbench.config.record import Concealer, concealing, write_record
+from vlbench.distributed import launching
 from vlbench.errors import UserError
-from vlbench.grid import launching
-from vlbench.grid.cells import Grid
-from vlbench.grid.claims import Claims
-from vlbench.grid.command import Command, FirstCell, read_command
-from vlbench.grid.entries import builds_lightly, is_built_in
-from vlbench.grid.names import Names
-from vlbench.grid.outcomes import CellStatus
-from vlbench.grid.plan import Plan
-from vlbench.grid.preview import preview
-from vlbench.grid.record import Concealer, concealing, write_record
-from vlbench.grid.running import announce, run_plan
+from vlbench.plan.claims import Claims
+from vlbench.plan.command import Command, FirstCell, read_command
+from vlbench.plan.entries import builds_lightly, is_built_in
+from vlbench.plan.grid import Grid
+from vlbench.plan.names import Names
+from vlbench.plan.planner import Plan
 from vlbench.run.session import Session
+from vlbench.run.status import CellStatus
+from vlbench.run.sweep import announce, run_plan
 
 
 def main(argv: list[str]) -> int:
     options = _parser().parse_intermixed_args(argv)
     session, status = Session(), 1
     if int(os.environ.get("WORLD_SIZE", 1)) > 1 and {"RANK", "MASTER_ADDR"} <= os.environ.keys():
-        from vlbench.run import link, ranks, worker
+        from vlbench.distributed import channel as link
+        from vlbench.distributed import pool as ranks
+        from vlbench.distributed import worker
 
         ties = link.Link.of_torchrun()
         if ties.rank:

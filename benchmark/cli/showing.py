@@ -7,8 +7,8 @@ from omegaconf import OmegaConf
 
 from vlbench import terminal
 from vlbench.errors import UserError
-from vlbench.grid.cells import Grid
 from vlbench.interfaces.task import Json
+from vlbench.plan.grid import Grid
 
 
 def show(grid: Grid, options: argparse.Namespace) -> None:

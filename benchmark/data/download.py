@@ -11,7 +11,7 @@ import httpx
 
 from vlbench.data.hashes import hash_mismatch
 from vlbench.data.web import DownloadError, TransientError, Web, shown
-from vlbench.files import locked
+from vlbench.storage.files import locked
 
 Check = Callable[[Path], str | None]
 """Says what is wrong with a downloaded file, such as "it is not an image", or None."""

@@ -28,8 +28,8 @@ from vlbench.data.threads import as_finished
 from vlbench.data.unpacking import unpack_images
 from vlbench.data.web import CONNECTIONS, DownloadError, Web, origin_of
 from vlbench.errors import UserError, failure_of
-from vlbench.files import locked, replacing
 from vlbench.interfaces.dataset import Dataset, Source
+from vlbench.storage.files import locked, replacing
 from vlbench.terminal import err, progress
 
 MAX_PHOTO_BYTES = 2**28

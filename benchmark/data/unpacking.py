@@ -19,9 +19,9 @@ from pathlib import Path
 from typing import Any
 
 from vlbench.data.limits import MAX_FILE_BYTES
-from vlbench.digests import Digests
 from vlbench.errors import UserError
-from vlbench.files import replacing, to_json, user_cache_dir
+from vlbench.storage.files import replacing, to_json, user_cache_dir
+from vlbench.storage.hashes import Digests
 
 _INDEX = "index.json"
 _IMAGE_SUFFIXES = ("jpg", "jpeg", "png", "webp", "bmp", "gif", "tif", "tiff", "ppm", "heic", "heif", "avif")

@@ -11,6 +11,7 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 from vlbench import identity
+from vlbench.config.settings import Settings
 from vlbench.engine import devices, loading
 from vlbench.engine.batching import Batches, OutOfMemoryError
 from vlbench.engine.feeding import Feeder
@@ -22,9 +23,8 @@ from vlbench.errors import ImageError, UserError, failure_of
 from vlbench.interfaces.dataset import ImageRef
 from vlbench.interfaces.model import Model, Runtime
 from vlbench.interfaces.task import Config, Json
-from vlbench.legacy import LegacyScorer
-from vlbench.settings import Settings
-from vlbench.store import Store
+from vlbench.storage.cache import Store
+from vlbench.wrapping.legacy import LegacyScorer
 
 __all__ = ["Engine", "OutOfMemoryError"]
 

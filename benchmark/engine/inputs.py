@@ -11,7 +11,7 @@ from vlbench.engine.core import Engine
 from vlbench.engine.photos import Photo
 from vlbench.errors import ImageError, UserError
 from vlbench.interfaces.model import Model, Tokens
-from vlbench.store import key_of
+from vlbench.storage.cache import key_of
 
 
 @dataclass(frozen=True, slots=True)

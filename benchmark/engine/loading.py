@@ -10,13 +10,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path, PurePath
 from typing import Any
 
-from vlbench.digests import stamp_of
 from vlbench.engine import devices
 from vlbench.engine.methods import is_users, owner
 from vlbench.engine.modes import modules_of
 from vlbench.errors import UserError
 from vlbench.interfaces.model import Model, Runtime
 from vlbench.state import state_of
+from vlbench.storage.hashes import stamp_of
 
 
 class Resident(ABC):

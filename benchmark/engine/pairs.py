@@ -12,7 +12,7 @@ from vlbench.engine.core import Engine
 from vlbench.engine.inputs import Answers, ImageRequests
 from vlbench.interfaces.dataset import ImageRef
 from vlbench.interfaces.score import Score
-from vlbench.legacy import LegacyScorer
+from vlbench.wrapping.legacy import LegacyScorer
 
 _VALUE = struct.Struct("<d")
 

@@ -14,10 +14,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from vlbench.data.limits import MAX_FILE_BYTES, check_file
-from vlbench.digests import Digests, stamp_of
 from vlbench.errors import ImageError, UserError
 from vlbench.interfaces.dataset import ImageRef
-from vlbench.store import key_of
+from vlbench.storage.cache import key_of
+from vlbench.storage.hashes import Digests, stamp_of
 
 # A file changed twice within one tick of its file system's clock would keep its stamp.
 _SETTLED_NS = 2_000_000_000

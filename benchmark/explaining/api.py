@@ -56,8 +56,8 @@ def explain(
 
 
 def _configured(model: Any, options: dict[str, Any]) -> tuple[Config, Model | None]:
-    from vlbench import objects
-    from vlbench.config import as_model, compose
+    from vlbench.config import objects
+    from vlbench.config.building import as_model, compose
 
     values = dict(options)
     folders = [folder] if (folder := values.pop("config_dir", None)) else []

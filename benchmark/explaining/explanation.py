@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL.Image import Image
 
+from vlbench.analysis.words import differing_words
 from vlbench.drawing import Line, Panel, card, format_scores
 from vlbench.explaining.geometry import spread
 from vlbench.explaining.maps import PlacedMap
 from vlbench.explaining.panels import NO_MAP, map_panel
-from vlbench.words import differing_words
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,8 +10,8 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from PIL import Image
 
 from vlbench import identity
-from vlbench.composer.errors import short_errors
-from vlbench.config import READERS, compose, target_of
+from vlbench.config.building import READERS, compose, target_of
+from vlbench.config.errors import short_errors
 from vlbench.errors import UserError, unknown_name
 from vlbench.interfaces.dataset import Dataset
 from vlbench.interfaces.model import Model

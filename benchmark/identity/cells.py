@@ -13,7 +13,7 @@ from vlbench.identity.code import class_name
 from vlbench.interfaces.dataset import Dataset, Item
 from vlbench.interfaces.task import Task
 from vlbench.state import state_of
-from vlbench.store import key_of
+from vlbench.storage.cache import key_of
 
 if TYPE_CHECKING:
     from vlbench.results.schema import Run

@@ -9,7 +9,7 @@ from functools import cache
 from importlib import import_module, metadata
 from pathlib import Path
 
-from vlbench.store import key_of
+from vlbench.storage.cache import key_of
 
 _PACKAGE = "vlbench"
 _RECORDED = (_PACKAGE, "torch", "transformers", "open-clip-torch", "timm", "pillow", "numpy", "hydra-core")

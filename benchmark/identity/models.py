@@ -8,14 +8,14 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Any, Protocol
 
+from vlbench.config.secrets import is_secret
 from vlbench.errors import UserError, failure_of
 from vlbench.identity import code
 from vlbench.interfaces.judge import Judge
 from vlbench.interfaces.model import Model
-from vlbench.legacy import LegacyScorer
-from vlbench.secrets import is_secret
 from vlbench.state import State, state_of
-from vlbench.store import Store, key_of
+from vlbench.storage.cache import Store, key_of
+from vlbench.wrapping.legacy import LegacyScorer
 
 _LAST_STATE = "_state_after_run"
 _NEUTRAL = (

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
+from vlbench.config.suites import RollUp
 from vlbench.report.comparison import Line
 from vlbench.report.entries import Entry
 from vlbench.report.published import References
 from vlbench.report.rollups import explained, roll_up, suites_of
 from vlbench.report.scores import MARKS, Mark
 from vlbench.report.scoring import MOST_CATEGORIES
-from vlbench.suites import RollUp
 
 _MOST_RANKINGS = 8
 Kind = Literal["ranking", "aspects", "categories", "datasets"]

@@ -6,7 +6,7 @@ from pkgutil import resolve_name
 
 import yaml
 
-from vlbench import catalog
+from vlbench.config import catalog
 from vlbench.interfaces.about import About
 from vlbench.interfaces.task import Json
 

@@ -5,13 +5,13 @@ from collections.abc import Hashable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
+from vlbench.analysis.words import differing_words
 from vlbench.interfaces.task import Json, Record
 from vlbench.report.entries import Entry
 from vlbench.report.measuring import Scored
 from vlbench.report.pictures import Pictures
 from vlbench.report.records import file_name, row_keys
 from vlbench.results.schema import HEADLINE
-from vlbench.words import differing_words
 
 Row = dict[Entry, Json]
 """One row's record in each result that has it."""

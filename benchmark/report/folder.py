@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from vlbench.errors import UserError
-from vlbench.files import locked, replacing, staging
 from vlbench.report.pictures import Pictures
+from vlbench.storage.files import locked, replacing, staging
 
 INDEX = "index.html"
 OUTDATED = "data/outdated.js"

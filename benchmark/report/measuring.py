@@ -4,14 +4,14 @@ import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from vlbench.analysis.statistics import interval_of, measure
 from vlbench.errors import UserError
 from vlbench.interfaces.task import Figure, Record
 from vlbench.report.entries import Entry
 from vlbench.report.records import ImageNumbers, row_keys, same_rows
 from vlbench.report.scores import CALIBRATED, EDITED, NO_RECORDS, PARTIAL, TIES, Basis, Score
 from vlbench.results.schema import HEADLINE
-from vlbench.statistics import interval_of, measure
-from vlbench.store import key_of
+from vlbench.storage.cache import key_of
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from vlbench.analysis.statistics import holm
 from vlbench.ordering import natural
 from vlbench.report import legends, wording
 from vlbench.report.boards import Board
@@ -15,7 +16,6 @@ from vlbench.report.scores import MARKS
 from vlbench.report.series import point_of
 from vlbench.report.sheets import Cell, Sheet
 from vlbench.results.schema import HEADLINE
-from vlbench.statistics import holm
 
 WORDS = {
     "heading": "Results",

@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
-from vlbench import catalog
+from vlbench.config import catalog
+from vlbench.config.suites import RollUp
 from vlbench.data.tables import read_table
 from vlbench.errors import UserError
 from vlbench.report.builtin import defaults_of
@@ -16,7 +17,6 @@ from vlbench.report.entries import Entry
 from vlbench.report.scores import INCOMPLETE, Reference
 from vlbench.report.wording import points
 from vlbench.results.schema import HEADLINE, Result
-from vlbench.suites import RollUp
 
 _COLUMNS = ("model", "dataset", "value", "source", "task", "figure", "settings", "preset", "rows")
 _WHERE_DATA_LIES = re.compile(r"^name$|(root|path|folder|dir|url|annotations)$")

@@ -3,11 +3,11 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from vlbench.analysis.statistics import Measurement, interval_of, mean_of
+from vlbench.config.suites import RollUp, built_in_roll_ups, for_task
 from vlbench.report.comparison import Line, comparable_groups
 from vlbench.report.entries import Entry
 from vlbench.report.scores import INCOMPLETE, Basis, Score
-from vlbench.statistics import Measurement, interval_of, mean_of
-from vlbench.suites import RollUp, built_in_roll_ups, for_task
 
 
 def suites_of(entries: Sequence[Entry]) -> list[RollUp]:

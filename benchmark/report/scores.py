@@ -3,7 +3,7 @@
 from collections.abc import Hashable
 from dataclasses import dataclass
 
-from vlbench.statistics import Measurement
+from vlbench.analysis.statistics import Measurement
 
 
 @dataclass(frozen=True)

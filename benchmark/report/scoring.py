@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from vlbench.breakdown import NO_CATEGORY, by_category
+from vlbench.analysis.breakdown import NO_CATEGORY, by_category
 from vlbench.errors import UserError
 from vlbench.identity import data_keys
 from vlbench.report.comparison import Line, comparable_groups

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from vlbench.errors import UserError
-from vlbench.store import key_of
+from vlbench.storage.cache import key_of
 
 SAMPLE_LISTS = {"cor": "sample_correct_outputs", "incor": "sample_incorrect_outputs"}
 """The result's key for the pictures of each prefix."""

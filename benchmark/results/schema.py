@@ -9,11 +9,11 @@ from typing import Annotated, Any
 
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
 
+from vlbench.config.suites import RollUp
 from vlbench.data.documents import read_json
 from vlbench.errors import UserError
 from vlbench.interfaces.about import About
 from vlbench.interfaces.task import Figure, Json, Table
-from vlbench.suites import RollUp
 
 FORMAT_VERSION = 1
 HEADLINE = "total_acc"

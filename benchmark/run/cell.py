@@ -6,15 +6,15 @@ from functools import cached_property
 from typing import Any
 
 from vlbench import identity
+from vlbench.config.settings import Settings
+from vlbench.config.suites import RollUp
 from vlbench.engine.core import Engine
 from vlbench.interfaces.dataset import Dataset
 from vlbench.interfaces.task import Config, Context, Json, Task
 from vlbench.results.layout import OutputPath
 from vlbench.results.schema import Identity
 from vlbench.run.selection import FileStates, Selection
-from vlbench.settings import Settings
-from vlbench.store import key_of
-from vlbench.suites import RollUp
+from vlbench.storage.cache import key_of
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,7 +50,7 @@ class Cell:
     @cached_property
     def code_key(self) -> str:
         """Of what turns scores into a result, and the seed that it uses."""
-        ours = identity.code_of_modules("vlbench.statistics", "vlbench.engine.matching")
+        ours = identity.code_of_modules("vlbench.analysis.statistics", "vlbench.engine.matching")
         return key_of(identity.code_of(self.task), ours, str(self.settings.seed)).hex()
 
     def files(self) -> FileStates:

@@ -4,14 +4,14 @@ import json
 from collections.abc import Iterable
 
 from vlbench import identity
+from vlbench.config.secrets import without_secrets
+from vlbench.config.suites import RollUp, built_in_roll_ups, for_task
 from vlbench.engine.matching import reads_images
 from vlbench.interfaces.task import Json
-from vlbench.labels import stated_in_paths
+from vlbench.plan.labels import stated_in_paths
 from vlbench.results.schema import FORMAT_VERSION, HEADLINE, Result, Run
 from vlbench.run.cell import Cell
 from vlbench.run.measure import Evaluation
-from vlbench.secrets import without_secrets
-from vlbench.suites import RollUp, built_in_roll_ups, for_task
 
 _MISSING_NAMED = 100
 

@@ -2,13 +2,13 @@
 
 import weakref
 
-from vlbench.config import build_model
+from vlbench.config.building import build_model
+from vlbench.config.settings import Settings
 from vlbench.engine import devices
 from vlbench.engine.core import Engine
 from vlbench.engine.prepared import PreparedImages
 from vlbench.interfaces.model import Model
 from vlbench.interfaces.task import Config
-from vlbench.settings import Settings
 
 
 class EngineSlot:

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from vlbench.interfaces.task import Outcome
-from vlbench.store import checksum_of
+from vlbench.storage.cache import checksum_of
 
 _KEY_END, _CHECKSUM_END = 32, 40
 

@@ -6,6 +6,8 @@ from contextlib import closing, suppress
 from dataclasses import asdict, dataclass, replace
 
 from vlbench import notes, terminal
+from vlbench.analysis.statistics import interval_of
+from vlbench.analysis.statistics import measure as measure_figures
 from vlbench.engine.photos import PhotoChangedError
 from vlbench.errors import ImageError, UserError
 from vlbench.interfaces.dataset import Item
@@ -16,8 +18,6 @@ from vlbench.run.journal import Journal
 from vlbench.run.selection import FileStates
 from vlbench.run.session import Session
 from vlbench.run.spot_checks import cache_holds, check_journal
-from vlbench.statistics import interval_of
-from vlbench.statistics import measure as measure_figures
 
 _ROUNDS = 3
 

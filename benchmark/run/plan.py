@@ -4,7 +4,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from vlbench import identity, notes
-from vlbench.config import READERS, build_task, target_of
+from vlbench.config.building import READERS, build_task, target_of
+from vlbench.config.settings import Settings
+from vlbench.config.suites import Suite
 from vlbench.engine.matching import reads_images
 from vlbench.errors import MismatchError, UserError
 from vlbench.interfaces.dataset import Dataset
@@ -14,8 +16,6 @@ from vlbench.results.records import records_bytes
 from vlbench.results.schema import Result, read_result
 from vlbench.run.cell import Cell
 from vlbench.run.session import Session
-from vlbench.settings import Settings
-from vlbench.suites import Suite
 
 
 def plan_cell(

@@ -11,7 +11,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from vlbench import files
 from vlbench.errors import UserError
 from vlbench.results.layout import OutputPath
 from vlbench.results.records import is_record, read_records
@@ -21,6 +20,7 @@ from vlbench.run.describing import plain, result_of, roll_ups_of
 from vlbench.run.measure import Evaluation
 from vlbench.run.replacing import replaceable, set_aside
 from vlbench.run.samples import are_drawn, with_samples
+from vlbench.storage import files
 
 
 @contextmanager

@@ -8,12 +8,12 @@ from typing import Any
 
 from vlbench import identity
 from vlbench.errors import UserError
-from vlbench.files import replacing
 from vlbench.results.layout import OutputPath
 from vlbench.results.schema import NewerFormatError, Result, Run, read_result
 from vlbench.run.cell import Cell
 from vlbench.run.describing import plain
-from vlbench.store import key_of
+from vlbench.storage.cache import key_of
+from vlbench.storage.files import replacing
 
 log = logging.getLogger(__name__)
 

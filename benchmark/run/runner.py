@@ -11,7 +11,7 @@ from vlbench.run.plan import finished_result
 from vlbench.run.publish import is_fresh, locked, publish, refresh
 from vlbench.run.replacing import replaceable
 from vlbench.run.session import Session
-from vlbench.store import key_of
+from vlbench.storage.cache import key_of
 
 
 @dataclass(frozen=True)

@@ -8,13 +8,13 @@ from functools import cache
 from typing import Any
 
 from vlbench import notes
-from vlbench.digests import stamp_of
+from vlbench.config.settings import Settings
 from vlbench.engine.photos import PhotoDigests
 from vlbench.errors import ImageError, UserError
 from vlbench.identity import files_of
 from vlbench.interfaces.dataset import Dataset, Item
-from vlbench.settings import Settings
-from vlbench.store import key_of
+from vlbench.storage.cache import key_of
+from vlbench.storage.hashes import stamp_of
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from typing import Any, Protocol
 
-from vlbench.config import build_dataset
+from vlbench.config.building import build_dataset
+from vlbench.config.settings import Settings
+from vlbench.distributed.shards import Scoring, Shard
 from vlbench.engine.core import Engine
 from vlbench.interfaces.dataset import Dataset, Item
 from vlbench.interfaces.model import Model
@@ -11,8 +13,6 @@ from vlbench.interfaces.task import Config
 from vlbench.run.cell import Cell
 from vlbench.run.engines import EngineSlot
 from vlbench.run.selection import Selection, select
-from vlbench.run.shards import Scoring, Shard
-from vlbench.settings import Settings
 
 _MOST_ROWS_KEPT = 300_000
 
@@ -76,7 +76,7 @@ class Session:
             self.team.close()
             self.team = None
         if items and self.team is None and len(devices) > 1:
-            from vlbench.run.ranks import Team
+            from vlbench.distributed.pool import Team
 
             self.team = Team.start(devices)
         if items and self.team is not None:

@@ -6,14 +6,14 @@ from collections.abc import Iterator, Sequence
 from typing import Any, TypeVar
 
 from vlbench import identity, terminal
+from vlbench.distributed.shards import Shard
 from vlbench.interfaces.dataset import Item
 from vlbench.interfaces.judge import Judge
 from vlbench.interfaces.model import DualEncoder, Model, PairScorer
 from vlbench.interfaces.task import Task
 from vlbench.run.cell import Cell
 from vlbench.run.journal import Journal
-from vlbench.run.shards import Shard
-from vlbench.store import Store
+from vlbench.storage.cache import Store
 
 log = logging.getLogger(__name__)
 

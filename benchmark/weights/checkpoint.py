@@ -12,7 +12,7 @@ from typing import Any
 
 from vlbench.errors import UserError
 from vlbench.interfaces.model import Runtime
-from vlbench.store import key_of
+from vlbench.storage.cache import key_of
 from vlbench.weights.hub import AbsentFileError, file_hashes, find_snapshot, hub_file, is_cached
 from vlbench.weights.local import HashedFiles, is_read
 from vlbench.weights.refusals import check_keys, first_line

@@ -8,8 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from vlbench.errors import UserError
-from vlbench.files import replacing
 from vlbench.interfaces.model import Runtime
+from vlbench.storage.files import replacing
 from vlbench.weights.local import digest_of
 from vlbench.weights.refusals import first_line
 

@@ -9,10 +9,10 @@ from contextlib import contextmanager
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from vlbench.digests import Digests, stamp_of
 from vlbench.errors import UserError
 from vlbench.interfaces.model import Runtime
-from vlbench.store import key_of
+from vlbench.storage.cache import key_of
+from vlbench.storage.hashes import Digests, stamp_of
 
 # No loader reads these, and a trainer may go on writing them beside its weights.
 _NEVER_READ = ("*.md", "*.log", "*.out", "*.err", "*.csv", "*.jsonl", "*.png", "*.jpg", "events.out.*")

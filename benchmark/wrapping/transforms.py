@@ -22,7 +22,7 @@ from vlbench.errors import UserError
 from vlbench.identity.code import class_name
 from vlbench.interfaces.preprocessing import Preprocessing
 from vlbench.state import state_of
-from vlbench.store import key_of
+from vlbench.storage.cache import key_of
 
 _LIBRARIES = ("torchvision", "open_clip", "timm", "transformers")
 _PROBE_SIZES = ((37, 35), (90, 301), (640, 480))

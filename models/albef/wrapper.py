@@ -11,14 +11,14 @@ from urllib.parse import urlsplit
 from PIL.Image import Image, Resampling
 
 from vlbench.errors import UserError, unknown_name
-from vlbench.files import user_cache_dir
 from vlbench.interfaces.model import DualEncoder, Model, PairScorer, Tokens
 from vlbench.models.albef.layout import Layout, read_layout
 from vlbench.models.albef.text import CaptionReader, read_vocabulary
 from vlbench.models.built_in import BuiltIn, loading
 from vlbench.models.pair_scores import head_logits, match_probabilities, regrouped
 from vlbench.models.pixels import Resize, pixel_batch, preprocessing_of
-from vlbench.store import key_of
+from vlbench.storage.cache import key_of
+from vlbench.storage.files import user_cache_dir
 from vlbench.weights import HashedFiles, hub_file
 from vlbench.weights.hub import cached_commit
 

@@ -18,7 +18,7 @@ from vlbench.interfaces.judge import Answer, Judge, NoAnswer, Picture, Question
 from vlbench.models.api.endpoint import Endpoint, Vendor
 from vlbench.models.api.refusals import message_in, refused_option
 from vlbench.models.api.replies import read_reply, request_for
-from vlbench.store import key_of
+from vlbench.storage.cache import key_of
 
 # Gemini reports a bad key as a 400, and both vendors report a spent quota as a 429.
 _BAD_KEY = re.compile("API_KEY_INVALID|API key not valid|API key expired")

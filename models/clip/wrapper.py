@@ -13,7 +13,7 @@ from vlbench.models.built_in import PROBE_CAPTIONS, BuiltIn, flag, loading, prob
 from vlbench.models.clip.architecture import Config, context_length, image_size, is_json, sized
 from vlbench.models.clip.source import WEIGHTS, Source, find_source
 from vlbench.models.clip.stored import find_clip, has_adapter_layers, stated_activation
-from vlbench.store import Store, key_of
+from vlbench.storage.cache import Store, key_of
 from vlbench.weights import Checkpoint, find_checkpoint
 from vlbench.weights.hub import cached_commit
 

@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL.Image import Image
 
+from vlbench.analysis.statistics import auc
 from vlbench.engine.core import Engine
 from vlbench.engine.matching import reads_images, score_formula, score_kind
 from vlbench.errors import ImageError, MismatchError, UserError, unknown_name
 from vlbench.interfaces.model import DualEncoder, PairScorer
 from vlbench.interfaces.task import Context, Figure, Json, Outcome, Record, Summary
-from vlbench.statistics import auc
-from vlbench.store import key_of
+from vlbench.storage.cache import key_of
 from vlbench.tasks.captions import about, metrics, pictures
 from vlbench.tasks.captions.calibration import Floats, calibrate, sigmoid
 from vlbench.tasks.captions.rows import CaptionRow

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from vlbench.breakdown import by_category
+from vlbench.analysis.breakdown import by_category
 from vlbench.interfaces.task import Json, Record, Table
 
 _MOST_CATEGORIES_PRINTED = 20

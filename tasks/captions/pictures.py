@@ -5,6 +5,7 @@ from itertools import chain
 
 from PIL.Image import Image
 
+from vlbench.analysis.words import differing_words
 from vlbench.data.images import open_image
 from vlbench.drawing import Line, Panel, card, format_scores
 from vlbench.engine.core import Engine
@@ -15,7 +16,6 @@ from vlbench.interfaces.task import Record
 from vlbench.tasks.captions.contests import Matrix, Pair, Rule, score_of
 from vlbench.tasks.captions.rows import CaptionRow
 from vlbench.tasks.captions.scoring import has_identical_captions
-from vlbench.words import differing_words
 
 _MOST_LINES = 12
 _CHOICES: dict[Rule, tuple[str, str]] = {

@@ -9,7 +9,7 @@ from typing import Any
 from vlbench.errors import UserError
 from vlbench.interfaces.dataset import Dataset, Item
 from vlbench.interfaces.task import Context
-from vlbench.store import key_of
+from vlbench.storage.cache import key_of
 
 PLACEHOLDER = "{c}"
 DEFAULT_TEMPLATES = ("a photo of a {c}.",)

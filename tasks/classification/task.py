@@ -10,7 +10,7 @@ from vlbench.errors import ImageError
 from vlbench.interfaces.about import About
 from vlbench.interfaces.model import DualEncoder, PairScorer
 from vlbench.interfaces.task import Context, Cost, Figure, Json, Outcome, Record, Summary, Task
-from vlbench.store import key_of
+from vlbench.storage.cache import key_of
 from vlbench.tasks.classification import metrics, pictures, scoring
 from vlbench.tasks.classification.dataset import ClassificationDataset, LabelledImage, dataset_of
 from vlbench.tasks.zero_shot.panels import photo_panel

@@ -17,7 +17,7 @@ from vlbench.errors import UserError
 from vlbench.identity import reply_store
 from vlbench.interfaces.judge import Answer, Judge, NoAnswer, Question
 from vlbench.interfaces.model import Model
-from vlbench.store import key_of
+from vlbench.storage.cache import key_of
 
 Reply = Answer | NoAnswer
 ReplyT = TypeVar("ReplyT", Answer, NoAnswer)

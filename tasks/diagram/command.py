@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, cast
 
 from vlbench import terminal
 from vlbench.cli.options import add_config_dir
-from vlbench.config import compose
+from vlbench.config.building import compose
 from vlbench.data.documents import read_text
 from vlbench.errors import UserError
-from vlbench.files import to_json
 from vlbench.interfaces.task import Outcome
+from vlbench.storage.files import to_json
 from vlbench.tasks.diagram.rules import FIELDS
 from vlbench.tasks.diagram.single import OneDiagram, judge_one
 

@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
 
-from vlbench.files import replacing, user_cache_dir
 from vlbench.interfaces.dataset import Dataset
-from vlbench.store import key_of
+from vlbench.storage.cache import key_of
+from vlbench.storage.files import replacing, user_cache_dir
 from vlbench.tasks.diagram.diagrams import Diagram
 
 _WIDTH, _HEIGHT = 900, 360

@@ -53,8 +53,8 @@ async def evaluate_diagram(
     """
     import asyncio
 
-    from vlbench import objects
-    from vlbench.config import as_model, compose
+    from vlbench.config import objects
+    from vlbench.config.building import as_model, compose
     from vlbench.tasks.diagram.asking import cancellation
     from vlbench.tasks.diagram.task import DiagramTask
 

@@ -10,13 +10,13 @@ from pathlib import Path
 from statistics import fmean
 from typing import TYPE_CHECKING
 
-from vlbench.breakdown import by_category
+from vlbench.analysis.breakdown import by_category
 from vlbench.drawing import Line, Panel, card
 from vlbench.errors import ImageError, UserError
 from vlbench.identity import code, versions
 from vlbench.interfaces.judge import Judge, Question
 from vlbench.interfaces.task import Context, Cost, Figure, Json, Outcome, Record, Summary, Table, Task
-from vlbench.store import key_of
+from vlbench.storage.cache import key_of
 from vlbench.tasks.diagram import vectors
 from vlbench.tasks.diagram.about import ABOUT
 from vlbench.tasks.diagram.asking import Asker, name_of

@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image, ImageChops, ImageDraw, ImageEnhance, ImageFilter
 
 from vlbench.errors import UserError
-from vlbench.files import locked, replacing, to_json, user_cache_dir
+from vlbench.storage.files import locked, replacing, to_json, user_cache_dir
 from vlbench.tasks.pixar.dataset import Photo, PixarDataset
 
 _FOLDER = "pixar-1"

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from statistics import fmean
 
+from vlbench.analysis.statistics import auc
 from vlbench.interfaces.task import Figure, Json, Record, Table
-from vlbench.statistics import auc
 
 FIGURES = {
     "mean_pixel_f1": Figure("mean pixel F1", "pixel_f1", cluster="source"),

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image
 
+from vlbench.analysis.statistics import auc
 from vlbench.data.masks import Levels
-from vlbench.statistics import auc
 
 Size = tuple[int, int]
 

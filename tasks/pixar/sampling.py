@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from vlbench.store import key_of
+from vlbench.storage.cache import key_of
 
 
 def stratified(strata: Sequence[tuple[str, ...]]) -> list[int]:

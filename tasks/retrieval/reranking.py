@@ -16,7 +16,7 @@ from vlbench.engine.matching import match
 from vlbench.errors import ImageError, UserError
 from vlbench.interfaces.model import PairScorer
 from vlbench.interfaces.task import Json, Outcome
-from vlbench.store import key_of
+from vlbench.storage.cache import key_of
 from vlbench.tasks.retrieval import embeddings
 from vlbench.tasks.retrieval.dataset import CaptionedImage
 from vlbench.tasks.retrieval.ranks import Gallery, Standing, Standings, reranked, shortlist, standing

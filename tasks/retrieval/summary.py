@@ -6,7 +6,7 @@ from math import comb, fsum
 from statistics import median
 
 from vlbench.interfaces.task import Figure, Json, Record, Summary, Table
-from vlbench.store import key_of
+from vlbench.storage.cache import key_of
 from vlbench.tasks.retrieval.ranks import Gallery, Standing, Standings
 
 KS = (1, 5, 10)

@@ -11,7 +11,7 @@ from PIL import Image
 
 from vlbench import Detector, DualEncoder, Edit, Judge, PairScorer, UserError
 from vlbench.checks import check_model
-from vlbench.config import as_model
+from vlbench.config.building import as_model
 from vlbench.engine.core import Engine
 from vlbench.interfaces.judge import Answer, NoAnswer
 from vlbench.interfaces.model import Model, Runtime, Tokens

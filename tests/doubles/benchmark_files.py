@@ -8,8 +8,8 @@ from pathlib import Path
 import yaml
 from PIL import Image
 
-from vlbench import catalog
-from vlbench.config import build_dataset
+from vlbench.config import catalog
+from vlbench.config.building import build_dataset
 
 CONFIGS = catalog.entries("dataset")
 

@@ -25,7 +25,7 @@ from vlbench.models.clip import Clip
 from vlbench.models.generative import Generative
 from vlbench.models.hf_dual import HfDual
 from vlbench.models.vilt import Vilt
-from vlbench.store import key_of
+from vlbench.storage.cache import key_of
 
 from doubles import runs, toys
 from doubles.tiny_clips import config_of, save_clip

@@ -13,8 +13,9 @@ import transformers
 import yaml
 from safetensors.torch import save_file
 
-from vlbench import DualEncoder, PairScorer, catalog
-from vlbench.config import target_of
+from vlbench import DualEncoder, PairScorer
+from vlbench.config import catalog
+from vlbench.config.building import target_of
 
 from doubles.tiny_chat_models import ARCHITECTURES, save_tiny_model
 from doubles.tiny_matchers import MAX_TOKENS, PIECES, SMALL, bert_tokenizer

@@ -21,9 +21,9 @@ from PIL import Image
 from playwright.sync_api import sync_playwright
 from skimage import data
 
+from vlbench.analysis.statistics import estimate
+from vlbench.config.suites import find_suite
 from vlbench.interfaces.task import Figure, Json
-from vlbench.statistics import estimate
-from vlbench.suites import find_suite
 
 PHOTOS, SAMPLES = 2000, 5
 NOUNS = ["man", "woman", "dog", "cat", "horse", "table", "chair", "car", "tree", "cup", "plate", "window"]

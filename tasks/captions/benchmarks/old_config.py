@@ -5,7 +5,7 @@ import shlex
 from pathlib import Path
 from typing import Any
 
-from vlbench import catalog
+from vlbench.config import catalog
 
 _EXAMPLE = "vlbench -m model=MODEL task=itc dataset=Attribute_color_vg max_items=1000 on_missing=skip"
 

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Sequence
 from pathlib import PurePosixPath
 from typing import Any, ClassVar
 
+from vlbench.analysis.words import bare_words
 from vlbench.tasks.captions.benchmarks.published import PublishedBenchmark, as_text
 from vlbench.tasks.captions.rows import FIRST_IS_TRUE, CaptionRow, Grouping
-from vlbench.words import bare_words
 
 _OPPOSITES = ({"left", "right"}, {"on", "under"}, {"in-front", "behind"})
 _RELATIONS = ("left", "right", "above", "below", "top", "bottom", "front", "behind")

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
-from vlbench.config import build_dataset, compose
+from vlbench.config.building import build_dataset, compose
 from vlbench.data import fetching
 from vlbench.errors import UserError
 from vlbench.interfaces.dataset import Dataset, ImageRef, Item, Source

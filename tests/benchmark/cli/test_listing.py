@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from vlbench import catalog
 from vlbench.cli.listing import _DatasetConfigs
-from vlbench.config import compose
-from vlbench.suites import find_suite
+from vlbench.config import catalog
+from vlbench.config.building import compose
+from vlbench.config.suites import find_suite
 
 
 def states(text):

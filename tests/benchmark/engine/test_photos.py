@@ -8,7 +8,6 @@ import pytest
 from PIL import Image
 
 import vlbench
-from vlbench import digests
 from vlbench.engine import photos
 from vlbench.engine.core import Engine
 from vlbench.engine.embeddings import embed_images
@@ -17,6 +16,7 @@ from vlbench.engine.photos import PhotoChangedError
 from vlbench.errors import ImageError
 from vlbench.interfaces.dataset import ImageRef
 from vlbench.interfaces.model import Runtime
+from vlbench.storage import hashes as digests
 
 from doubles import runs, toys
 

@@ -8,10 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.stats import binomtest
 
+from vlbench.config.suites import find_suite
 from vlbench.errors import UserError
 from vlbench.report.latex import latex
 from vlbench.report.sheets import Cell, Sheet
-from vlbench.suites import find_suite
 
 from doubles.result_files import page, rows, score, table, write
 

@@ -3,11 +3,11 @@ from pathlib import Path
 
 import pytest
 
-from vlbench import catalog
+from vlbench.config import catalog
+from vlbench.config.suites import suite_names
 from vlbench.errors import UserError
 from vlbench.report.hints import far_from_published
 from vlbench.report.published import built_in
-from vlbench.suites import suite_names
 
 from doubles.result_files import page, preset, rows, score, table, write
 

@@ -4,7 +4,7 @@ from statistics import mean
 
 import pytest
 
-from vlbench.suites import find_suite
+from vlbench.config.suites import find_suite
 
 from doubles.result_files import rows, score, table, write, write_upstream
 

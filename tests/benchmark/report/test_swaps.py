@@ -1,6 +1,6 @@
 import pytest
 
-from vlbench.words import swap_between
+from vlbench.analysis.words import swap_between
 
 from doubles.result_files import rows, table, write
 

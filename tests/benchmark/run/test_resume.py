@@ -10,7 +10,7 @@ from PIL import Image
 import vlbench
 from vlbench.run import publish
 from vlbench.run.journal import Journal
-from vlbench.store import key_of
+from vlbench.storage.cache import key_of
 
 from doubles import runs, toys
 

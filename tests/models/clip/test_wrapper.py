@@ -12,7 +12,7 @@ from safetensors.torch import save_file
 from skimage import data
 
 import vlbench
-from vlbench.config import compose
+from vlbench.config.building import compose
 from vlbench.models.clip import Clip
 from vlbench.models.clip.source import creation_arguments, find_source
 

@@ -12,12 +12,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import vlbench
+from vlbench.analysis.statistics import estimate
 from vlbench.engine.core import Engine
 from vlbench.errors import UserError
 from vlbench.interfaces.dataset import ImageRef
 from vlbench.interfaces.model import Runtime
 from vlbench.interfaces.task import Context
-from vlbench.statistics import estimate
 from vlbench.tasks.captions.itc import Itc
 from vlbench.tasks.captions.itm import Itm
 from vlbench.tasks.captions.rows import CaptionRow

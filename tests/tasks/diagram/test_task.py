@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import vlbench
-from vlbench.config import compose
+from vlbench.config.building import compose
 from vlbench.errors import ImageError, UserError
 from vlbench.interfaces.judge import Answer
 from vlbench.run.plan import plan_cell

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from vlbench import UserError
-from vlbench.config import build_dataset, compose
-from vlbench.suites import find_suite
+from vlbench.config.building import build_dataset, compose
+from vlbench.config.suites import find_suite
 
 from doubles import toys
 from doubles.file_server import serving

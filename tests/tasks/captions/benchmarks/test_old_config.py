@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from vlbench.config import compose
+from vlbench.config.building import compose
 from vlbench.tasks.captions.benchmarks.old_config import advice
 
 

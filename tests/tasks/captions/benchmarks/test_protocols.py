@@ -11,9 +11,9 @@ from pathlib import Path
 
 import pytest
 
-from vlbench.config import compose
+from vlbench.config.building import compose
+from vlbench.config.suites import find_suite, suite_names
 from vlbench.errors import UserError
-from vlbench.suites import find_suite, suite_names
 
 from doubles.benchmark_files import CONFIGS, config, dataset, embedded, png, write, write_parquet
 from doubles.file_server import serving

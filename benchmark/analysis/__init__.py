@@ -1,0 +1,1 @@
+"""Statistics over records. Nothing here knows HTML or LaTeX."""

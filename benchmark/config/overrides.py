@@ -1,0 +1,177 @@
+"""Reading `key=value` from the command line: one value, or the values to sweep over."""
+
+import glob
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any
+
+from hydra.core.config_loader import ConfigLoader
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Override, Quote, QuotedString, ValueType
+from hydra.errors import HydraException
+
+from vlbench.config.values import literal
+from vlbench.errors import UserError
+from vlbench.ordering import natural
+
+_STRUCTURED = re.compile(r"""[\[{'"]|(glob|range|choice)\(""")
+_QUOTED = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
+
+
+@dataclass(frozen=True)
+class Axis:
+    """One argument. Each of its `values` is an override that holds a single value."""
+
+    argument: str
+    values: tuple[Override, ...]
+    swept: bool
+    """Also true of a glob with one match, so that a later match renames nothing."""
+
+    @property
+    def key(self) -> str:
+        return self.values[0].key_or_group
+
+    @property
+    def continuous(self) -> bool:
+        """An `interval(...)`, from which only a sweeper plugin can draw values."""
+        return self.values[0].is_sweep_override()
+
+
+def single(axes: Sequence[Axis]) -> list[Override]:
+    """The overrides of a run that is not a sweep."""
+    for axis in axes:
+        if axis.swept:
+            raise UserError(
+                f"{axis.key} is given several values. Add -m to sweep over them, or quote them as one text."
+            )
+    return [axis.values[0] for axis in axes]
+
+
+def typed(override: Override) -> str:
+    """The value as it was written."""
+    return str(override.input_line).partition("=")[2].strip()
+
+
+def with_value(override: Override, value: Any) -> Override:
+    """`override` with another value. Text stays text."""
+    changed = replace(override, value_type=ValueType.ELEMENT, _value=_quoted(value))
+    return replace(changed, input_line=f"{changed.get_key_element()}={changed.get_value_element_as_str()}")
+
+
+def _quoted(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _quoted(entry) for key, entry in value.items()}
+    if isinstance(value, list):
+        return [_quoted(entry) for entry in value]
+    return QuotedString(value, Quote.single) if isinstance(value, str) else value
+
+
+class Reader:
+    """Hydra's grammar, with globs over files, globs beside names, and paths that it would reject."""
+
+    def __init__(self, loader: ConfigLoader) -> None:
+        self._loader = loader
+        self._parser = OverridesParser.create(loader)
+
+    def axis(self, argument: str) -> Axis:
+        key, equals, text = argument.partition("=")
+        if not equals and not argument.startswith("~"):
+            raise UserError(f"'{argument}' is not of the form key=value. See `vlbench --help`.")
+        if not equals:
+            return Axis(argument, (self._parse(argument, argument),), False)
+        listed = re.fullmatch(r"choice\(([^=]*)\)", text)
+        parts = _split(listed[1] if listed else text)
+        values: dict[str, Override] = {}
+        swept = len(parts) > 1 or listed is not None
+        for part in parts:
+            for value, from_sweep in self._values(key, part.strip() if len(parts) > 1 else part, argument):
+                plain = value.value()
+                values.setdefault(repr(plain) if isinstance(plain, str) else typed(value), value)
+                swept |= from_sweep
+        if not values:
+            raise UserError(f"{argument} gives no value.")
+        return Axis(argument, tuple(values.values()), swept)
+
+    def _values(self, key: str, text: str, argument: str) -> Iterator[tuple[Override, bool]]:
+        if pattern := re.fullmatch(r"glob\((.*)\)", text, re.S):
+            blank = self._parse(f"{key}=", argument)
+            yield from ((with_value(blank, name), True) for name in self._matches(blank, pattern[1], text))
+            return
+        try:
+            override = self._parse(f"{key}={text}", argument)
+        except UserError:
+            # Hydra's grammar rejects plain values with accents, brackets or an equals sign, as paths often have.
+            if _STRUCTURED.match(text):
+                raise
+            override = with_value(self._parse(f"{key}=", argument), text)
+        if not override.is_discrete_sweep():
+            yield override, override.is_sweep_override()
+            return
+        for value in override.sweep_string_iterator():
+            yield self._parse(f"{key}={value}", argument), True
+
+    def _parse(self, line: str, argument: str) -> Override:
+        try:
+            return self._parser.parse_overrides([line])[0]
+        except HydraException:
+            key = argument.partition("=")[0]
+            raise UserError(
+                f"Cannot read the override {key}=... Check its brackets, or quote it: \"{key}='...'\"."
+            ) from None
+
+    def _matches(self, override: Override, arguments: str, text: str) -> list[str]:
+        """Of a config group, the names that match. Of any other key, the files and folders."""
+        include, exclude = _patterns(arguments)
+        key = override.key_or_group
+        names = self._loader.get_group_options(key)
+        if names and not any(pattern.endswith((".yaml", ".yml")) for pattern in include):
+            found = [name for name in names if any(fnmatchcase(name, pattern) for pattern in include)]
+            nothing = f"matches no {key}. `vlbench list` shows the names."
+        else:
+            paths = {path for pattern in include for path in _paths(pattern)}
+            found = sorted(paths, key=natural)
+            nothing = f"matches no file or folder. The working folder is {Path.cwd()}."
+        kept = [
+            literal(name)
+            for name in found
+            if not any(fnmatchcase(form, pattern) for pattern in exclude for form in (name, Path(name).name))
+        ]
+        if not kept:
+            raise UserError(f"{key}={text} {nothing}")
+        return kept
+
+
+def _paths(pattern: str) -> list[str]:
+    # pathlib's glob takes no absolute pattern, and also matches the hidden files that trainers write aside.
+    return glob.glob(str(Path(pattern).expanduser()) + "/" * pattern.endswith("/"), recursive=True)  # noqa: PTH207
+
+
+def _patterns(arguments: str) -> tuple[list[str], list[str]]:
+    """What stands in `glob(include, exclude)`: each one pattern or a list of them, and named or not."""
+    found: dict[str, list[str]] = {"include": [], "exclude": []}
+    parts = _split(arguments)
+    if len(parts) > len(found):
+        raise UserError(f"Cannot read glob({arguments}). Write it as in glob([a*,b*],exclude=*c).")
+    for name, part in zip(found, parts, strict=False):
+        named = re.fullmatch(r"\s*(include|exclude)\s*=(.*)", part, re.S)
+        text = (named[2] if named else part).strip()
+        for entry in _split(text[1:-1]) if text.startswith("[") and text.endswith("]") else [text]:
+            pattern = entry.strip()
+            found[named[1] if named else name].append(
+                pattern[1:-1] if re.fullmatch(_QUOTED, pattern) else pattern
+            )
+    return found["include"], found["exclude"]
+
+
+def _split(text: str) -> list[str]:
+    """At the commas that no bracket, quote or backslash shields. A quote in the middle of a word is a letter."""
+    parts, depth, start = [], 0, 0
+    for token in re.finditer(rf"(?<![^,(\[{{:=\s])(?:{_QUOTED})|\\.|[(\[{{}}\]),]", text):
+        if token[0] == "," and depth == 0:
+            parts.append(text[start : token.start()])
+            start = token.end()
+        depth = max(0, depth + (token[0] in "([{") - (token[0] in ")]}"))
+    return [*parts, text[start:]]

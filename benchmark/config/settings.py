@@ -1,0 +1,116 @@
+"""The top-level config keys, checked."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from vlbench.errors import UserError
+from vlbench.interfaces.model import PRECISIONS
+from vlbench.interfaces.task import Config, Json
+from vlbench.storage.files import user_cache_dir
+
+# A stored result's config, or a user's own copy of config.yaml, may lack these.
+_SINCE_FORMAT_1 = {"labels": {}, "dry_run": False, "explain": False, "workers": "auto", "image_memory": 4}
+
+
+@dataclass(frozen=True)
+class Settings:
+    output_dir: Path
+    num_samples: int
+    max_items: int | None
+    skip_missing: bool
+    devices: tuple[str, ...]
+    """One entry for each shard; `auto` is resolved when a model is loaded."""
+    precision: str
+    batch_size: int | None
+    seed: int
+    cache_dir: Path | None
+    overwrite: bool
+    labels: Json
+    dry_run: bool
+    explain: bool
+    workers: int | None
+    """None leaves it to the cores that the job has."""
+    image_memory: float
+    """Gigabytes of prepared images that may be kept for later models and calls."""
+
+    @classmethod
+    def from_config(cls, config: Config) -> "Settings":
+        config = Config(_SINCE_FORMAT_1 | config)
+        if config["output_dir"] in (None, ""):
+            raise UserError("output_dir must name a folder.")
+        return cls(
+            output_dir=Path(str(config["output_dir"])).expanduser(),
+            num_samples=_whole(config, "num_samples", 0),
+            max_items=None if config["max_items"] is None else _whole(config, "max_items", 1),
+            skip_missing=_one_of(config, "on_missing", ("error", "skip")) == "skip",
+            devices=_devices(config["device"], config["devices"]),
+            precision=_one_of(config, "precision", tuple(PRECISIONS)),
+            batch_size=None if config["batch_size"] in ("auto", None) else _whole(config, "batch_size", 1),
+            seed=_whole(config, "seed", 0),
+            cache_dir=cache_folder(config["cache_dir"]),
+            overwrite=_one_of(config, "overwrite", (True, False)),
+            labels=_labels(config["labels"]),
+            dry_run=_one_of(config, "dry_run", (True, False)),
+            explain=_one_of(config, "explain", (True, False)),
+            workers=None if config["workers"] in ("auto", None) else _whole(config, "workers", 0),
+            image_memory=_amount(config, "image_memory"),
+        )
+
+
+def cache_folder(value: Any) -> Path | None:
+    if value is None:
+        return None
+    if isinstance(value, bool) or value == "":
+        raise UserError(f"cache_dir={value} is not a folder. cache_dir=null turns the cache off.")
+    return user_cache_dir() if value == "auto" else Path(str(value)).expanduser()
+
+
+def _whole(config: Config, key: str, least: int) -> int:
+    value = config[key]
+    if isinstance(value, bool) or not isinstance(value, int) or value < least:
+        raise UserError(f"{key} must be a whole number from {least} up, not {value!r}.")
+    return value
+
+
+def _amount(config: Config, key: str) -> float:
+    value = config[key]
+    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value < math.inf:
+        raise UserError(f"{key} must be a number from 0 up, not {value!r}.")
+    return float(value)
+
+
+def _labels(labels: Any) -> Json:
+    if not isinstance(labels, dict | None):
+        raise UserError(f"labels must have names, as in +labels.method=ours, not {labels!r}.")
+    for name, value in (labels or {}).items():
+        if (
+            not isinstance(value, str | int | float | None)
+            or value in (math.inf, -math.inf)
+            or value != value
+        ):
+            raise UserError(f"The label {name} must be a text or a finite number, not {value!r}.")
+    return {str(name): value for name, value in (labels or {}).items()}
+
+
+def _one_of(config: Config, key: str, choices: tuple[Any, ...]) -> Any:
+    if config[key] not in choices:
+        raise UserError(f"{key} must be {' or '.join(str(c).lower() for c in choices)}, not {config[key]!r}.")
+    return config[key]
+
+
+def _devices(device: Any, devices: Any) -> tuple[str, ...]:
+    given = [value for value in (device, devices) if value not in ("auto", None)] or ["auto"]
+    names = {
+        tuple(f"cuda:{entry}" if isinstance(entry, int) else str(entry) for entry in entries)
+        for entries in (value if isinstance(value, list) else [value] for value in given)
+    }
+    if len(names) > 1:
+        # A default such as device=cpu may stand beside devices=[cpu,cpu].
+        if isinstance(devices, list) and set(devices) == {device}:
+            return max(names, key=len)
+        raise UserError(f"device={device} and devices={devices} disagree. Give only one of them.")
+    if () in names:
+        raise UserError("devices is empty. Give a list such as devices=[0,1] or devices=[cpu,cpu].")
+    return names.pop()

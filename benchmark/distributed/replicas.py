@@ -1,0 +1,107 @@
+"""Scoring within a training run, where each rank of the caller's process group has its own replica."""
+
+from __future__ import annotations
+
+import logging
+import math
+import time
+from collections.abc import Sequence
+from typing import Any
+
+import torch.distributed as dist
+
+from vlbench import identity
+from vlbench.distributed.shards import Outcomes, Shard, deal
+from vlbench.errors import UserError
+from vlbench.interfaces.dataset import Item
+from vlbench.interfaces.model import Model
+from vlbench.interfaces.task import Config
+from vlbench.run.cell import Cell
+
+log = logging.getLogger(__name__)
+
+_ARRIVALS = "vlbench/arrivals"
+_FIRST_WARNING = 10.0
+_POLL = 0.02
+# The first rank is often late, as when it saves a checkpoint. That the others are late is rare.
+_LONGER_FOR_THE_FIRST = 30
+
+
+class Replicas:
+    """The ranks of torch's default process group. Every one of them must make the same calls."""
+
+    def __init__(self) -> None:
+        self.world = dist.group.WORLD
+        self.rank, self.size = dist.get_rank(), dist.get_world_size()
+        self._group: Any = None
+        self._owners: dict[str, int] = {}
+
+    def meet(self, timeout: float) -> None:
+        """Wait until every rank has called. A collective would wait in silence, so this goes through the store."""
+        store = dist.distributed_c10d._get_default_store()
+        wanted = math.ceil(store.add(_ARRIVALS, 1) / self.size) * self.size
+        limit = timeout * (_LONGER_FOR_THE_FIRST if self.rank else 1)
+        start, next_warning = time.monotonic(), _FIRST_WARNING
+        while (absent := wanted - store.add(_ARRIVALS, 0)) > 0:
+            waited = time.monotonic() - start
+            message = (
+                f"Rank {self.rank} has waited {waited:.0f} s for {absent} more of the {self.size} ranks to call "
+                "the Evaluator. Call it on every rank, or make it with distributed=False to score on one alone."
+            )
+            if waited > limit:
+                store.add(_ARRIVALS, -1)
+                raise UserError(f"{message} If the others are only slow, raise its timeout.")
+            if waited > next_warning:
+                log.warning("%s", message)
+                next_warning *= 3
+            time.sleep(_POLL)
+        # Gloo carries Python objects whatever the devices are, and stays out of the trainer's collectives.
+        self._group = self._group or dist.new_group(backend="gloo")
+
+    def exchange(self, subject: str, message: Any) -> list[Any]:
+        """Every rank's message. One that is an exception is raised on all, so that none is left waiting."""
+        failure = message if isinstance(message, Exception) else None
+        gathered: list[Any] = [None] * self.size
+        own = (subject, None, str(failure) or repr(failure)) if failure else (subject, message, None)
+        dist.all_gather_object(gathered, own, self._group)
+        if failure:
+            raise failure
+        for rank, (_, _, error) in enumerate(gathered):
+            if error is not None:
+                raise RankError(f"Rank {rank} failed. {error}")
+        if any(other != subject for other, _, _ in gathered):
+            raise RankError("The ranks have different rows to score. Give each the same Evaluator and data.")
+        return [entry for _, entry, _ in gathered]
+
+    def fits(self, devices: tuple[str, ...]) -> bool:
+        return True
+
+    def own_config(self, config: Config) -> Config:
+        return config
+
+    def shard(self, cell: Cell, items: Sequence[Item], model: Model | None) -> ReplicaShards:
+        return ReplicaShards(self, cell, items, deal(items, self.size, self._owners))
+
+    def close(self, status: int = 0) -> None:
+        """The process group is the caller's."""
+
+
+class RankError(UserError):
+    """A failure that every rank already knows of."""
+
+
+class ReplicaShards:
+    """Each rank scores its own items, and gets the outcomes of all."""
+
+    def __init__(self, replicas: Replicas, cell: Cell, items: Sequence[Item], dealt: list[list[int]]) -> None:
+        self.seconds = 0.0
+        self._replicas, self._dealt = replicas, dealt
+        self._subject = cell.task.name + identity.items_hash(items)
+        self._own = Shard(cell.task, [items[index] for index in dealt[replicas.rank]], cell.context)
+
+    def outcomes(self) -> Outcomes:
+        own = list(self._own.outcomes())
+        gathered = self._replicas.exchange(self._subject, (own, self._own.seconds))
+        self.seconds = max(seconds for _, seconds in gathered)
+        for indices, (outcomes, _) in zip(self._dealt, gathered, strict=True):
+            yield from ((indices[index], outcome) for index, outcome in outcomes)

@@ -1,0 +1,119 @@
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import vlbench
+from vlbench.distributed.shards import deal
+from vlbench.interfaces.dataset import ImageRef, Item
+
+from doubles import runs, toys
+
+
+@pytest.fixture
+def command(cli):
+    """Also leaves a plain run's records in plain/."""
+    toys.write_pairs()
+    arguments = [*toys.write_configs(), *runs.PAIRS, "model=dual", "batch_size=1", "cache_dir=null"]
+    assert cli("-m", *arguments, "task=itc,itm", "output_dir=plain")[0] == 0
+    Path("calls.log").unlink()
+    return arguments
+
+
+def assert_sharded_as_plain(*tasks):
+    for task in tasks:
+        assert runs.records("dual", task) == runs.records("dual", task, output="plain")
+    _, images, processes = zip(*map(str.split, toys.calls("image")), strict=True)
+    assert (len(images), len(set(images)), len(set(processes))) == (12, 12, 2)
+
+
+@given(st.lists(st.integers(0, 9), max_size=40), st.integers(1, 5))
+def test_every_item_is_dealt_once_and_no_image_to_two_ranks(images, ranks):
+    hands = deal([Item(str(index), (ImageRef(str(image)),)) for index, image in enumerate(images)], ranks)
+    assert sorted(index for hand in hands for index in hand) == list(range(len(images)))
+    assert sum(len({images[index] for index in hand}) for hand in hands) == len(set(images))
+
+
+def test_two_shards_give_a_plain_runs_records_and_load_once_for_a_sweep(command, cli):
+    assert cli("-m", *command, "task=itc,itm", "devices=[cpu,cpu]")[0] == 0
+    assert_sharded_as_plain("itc", "itm")
+    assert len(toys.calls("load")) == 2
+
+
+def test_an_object_is_sharded_too_and_unreadable_images_are_counted(command):
+    class Local(toys.Dual):
+        name = "dual"
+
+    for name in ("0.png", "1.png"):
+        Path(name).write_text("not a picture")
+    result = vlbench.evaluate(Local(), dataset=Path("pairs.csv"), devices=["cpu", "cpu"], on_missing="skip")
+    assert result["counts"]["missing"] == 6
+    assert runs.records("dual") == [r for r in runs.records("dual", output="plain") if int(r["id"]) % 12 > 1]
+
+
+def test_a_dead_rank_fails_the_run_and_a_rerun_resumes(command, cli):
+    command += ["model.fingerprint=v1", "model.delay=0.15"]
+    stopped = runs.run_process(*command, "devices=[cpu,cpu]", TOY_FAULT="kill:4:worker")
+    assert stopped.returncode == 1
+    assert "Rank 1 failed. It died" in stopped.stderr
+    assert "Traceback" not in stopped.stderr
+    assert cli(*command)[0] == 0
+    assert runs.result("dual")["run"]["resumed"] > 0
+    assert runs.records("dual") == runs.records("dual", output="plain")
+
+
+def test_a_failing_cell_leaves_the_ranks_ready_for_the_next(command, cli, monkeypatch):
+    monkeypatch.setenv("TOY_FAULT", "raise:2:worker")
+    monkeypatch.setattr(sys, "argv", ["pytest"])
+    code, _, err = cli("-m", *command, "task=itc,itm", "devices=[cpu,cpu]")
+    assert code == 1
+    assert "Rank 1 failed. dual.encode_images raised RuntimeError: the toy broke" in err
+    assert runs.records("dual", "itm") == runs.records("dual", "itm", output="plain")
+
+
+def test_two_torchrun_nodes_on_loopback(command):
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    launch = [sys.executable, "-m", "torch.distributed.run", "--nnodes=2", "--nproc-per-node=1"]
+    launch += ["--master-addr=127.0.0.1", f"--master-port={port}"]
+    nodes = [
+        subprocess.Popen(
+            [*launch, f"--node-rank={rank}", "-m", "vlbench", "--multirun", *command, "task=itc,itm"],
+            env=runs.environment(GLOO_SOCKET_IFNAME="lo0" if sys.platform == "darwin" else "lo"),
+        )
+        for rank in (0, 1)
+    ]
+    try:
+        assert [node.wait(300) for node in nodes] == [0, 0]
+    finally:
+        for node in nodes:
+            node.terminate()
+    assert_sharded_as_plain("itc", "itm")
+
+
+def test_a_worker_ends_with_a_run_that_is_killed_while_it_starts(command):
+    first = subprocess.Popen(
+        [sys.executable, "-m", "vlbench", *command, "devices=[cpu,cpu]"], env=runs.environment()
+    )
+    try:
+        while not (workers := psutil.Process(first.pid).children()):
+            assert first.poll() is None
+            time.sleep(0.05)
+    finally:
+        first.kill()
+        first.wait()
+    for _ in range(2400):  # Far less than the ten minutes for which it would wait for the first rank.
+        try:
+            if workers[0].status() == psutil.STATUS_ZOMBIE:
+                return
+        except psutil.NoSuchProcess:
+            return
+        time.sleep(0.05)
+    workers[0].kill()
+    pytest.fail("the worker lives on")
