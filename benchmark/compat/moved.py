@@ -20,6 +20,15 @@ from typing import Any
 # A row for one name wins over the row for its module. A row for a package does not cover its submodules.
 MOVED: dict[str, str] = {
     # The core.
+    "vlbench.breakdown": "vlbench.analysis.breakdown",
+    "vlbench.catalog": "vlbench.config.catalog",
+    "vlbench.config:build_dataset": "vlbench.config.building:build_dataset",
+    "vlbench.config:build_model": "vlbench.config.building:build_model",
+    "vlbench.config:build_task": "vlbench.config.building:build_task",
+    "vlbench.config:compose": "vlbench.config.building:compose",
+    "vlbench.statistics": "vlbench.analysis.statistics",
+    "vlbench.store": "vlbench.storage.cache",
+    "vlbench.suites": "vlbench.config.suites",
     # The data readers.
     # The wrappers.
     # The tasks.
