@@ -32,6 +32,7 @@ MOVED: dict[str, str] = {
     # The data readers.
     # The wrappers.
     # The tasks.
+    "vlbench.tasks.pixar.mask_formats": "vlbench.data.masks",
 }
 
 

@@ -1,16 +1,17 @@
-"""The images of a forgery set, and a folder in the layout of the PIXAR release."""
+"""The images of a forgery set, and the reader of the PIXAR release's folder, mapping and metadata."""
 
 import os
+import random
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
 
+from vlbench.data.documents import read_json
 from vlbench.errors import UserError, unknown_name
 from vlbench.interfaces.dataset import Dataset, ImageRef, Item, Source
-from vlbench.interfaces.detector import FULL_SYNTHETIC, LABELS, REAL, TAMPERED
-from vlbench.tasks.pixar.mapping import Origin, authors_tenth, read_mapping
-from vlbench.tasks.pixar.sampling import stratified
+from vlbench.interfaces.detector import FULL_SYNTHETIC, LABELS, OBJECTS, REAL, TAMPERED
+from vlbench.storage.cache import key_of
 
 _SUBSET = "pixar_0.05"
 _IMAGE_SUFFIXES = (
@@ -28,7 +29,7 @@ _IMAGE_SUFFIXES = (
     ".ppm",
     ".pgm",
 )
-_STEPS = (
+_DOWNLOAD_STEPS = (
     "1. Download test_full_0.05.tar.gz from the Google Drive folder that "
     "https://github.com/VILA-Lab/PIXAR links to.\n"
     "2. Unpack it, and pass the folder that holds mapping.json and validation/ as dataset.root=DIR."
@@ -37,18 +38,18 @@ _STEPS = (
 
 @dataclass(frozen=True, slots=True)
 class Photo(Item):
-    """Its id is its class's folder and its file name. Only a tampered one has the optional fields."""
+    """An image and the truth about it. Only a tampered image has the optional fields."""
 
     label: int
     source: str
-    """The name of the real photo that it was made from, or else its own."""
+    """The name of the real photo that this image was made from, or else its own name."""
     generator: str | None = None
     operation: str | None = None
     mask: str | None = None
-    """The soft mask, or else the object mask."""
+    """The path of the true mask. In the release it is the soft mask, or else the object mask."""
     metadata: str | None = None
     inverted: bool = False
-    """Its mask marks the edit in black."""
+    """Whether the mask marks the edit in black."""
 
     @property
     def path(self) -> str:
@@ -60,7 +61,7 @@ class Photo(Item):
 
 @dataclass(frozen=True, slots=True)
 class OwnPhoto(Photo):
-    """Of a user's set, whose labels and masks may change between runs."""
+    """An image of a user's set. Its label and mask may change between runs, so they are part of its content."""
 
     @classmethod
     def of(cls, id: str, path: str, label: int, mask: str | None, inverted: bool) -> "OwnPhoto":
@@ -70,15 +71,40 @@ class OwnPhoto(Photo):
         return (Path(self.path).name, LABELS[self.label], Path(self.mask or "").name)
 
 
+@dataclass(frozen=True, slots=True)
+class Origin:
+    """A record of mapping.json, which says where a tampered image came from."""
+
+    entry: Any = None
+    """The key by which the authors split the data. Several generators' images may share an entry."""
+    real: str | None = None
+    generator: str | None = None
+    operation: str | None = None
+    split: str | None = None
+
+
+@dataclass(frozen=True)
+class Metadata:
+    """Which objects were edited in a tampered image, and how."""
+
+    objects: tuple[int, ...] = ()
+    description: str = ""
+    """The text that a detector's description is compared with."""
+    has_unknown_object: bool = False
+    """Whether it names a class outside `OBJECTS`. The authors ignore such a class, and so do we."""
+
+
 class Forgeries(Dataset[Photo]):
+    """The base of the datasets that the `pixar` task takes."""
+
     kind = "pixar"
     mask_resolution: ClassVar[str] = "paper"
-    """What `task.mask_resolution=auto` stands for."""
+    """The rule that `task.mask_resolution=auto` chooses for this dataset."""
     left_out: dict[str, list[str]]
     """The files that `items` could not list, by the reason."""
 
     def priority(self, items: Sequence[Photo]) -> list[int]:
-        return stratified(
+        return stratified_order(
             [(str(item.label), item.generator or "", item.operation or "", item.id) for item in items]
         )
 
@@ -87,7 +113,7 @@ class Forgeries(Dataset[Photo]):
 
 
 class PixarDataset(Forgeries):
-    """The images in the folders are the set, as they are for the authors."""
+    """A folder in the release's layout. As for the authors, its files make the set, and its mapping does not."""
 
     def __init__(
         self,
@@ -126,16 +152,20 @@ class PixarDataset(Forgeries):
             tampered &= mapping.keys()
             real &= {origin.real for origin in mapping.values()}
             synthetic = set()
-        self.left_out["mapped_but_absent"] = self._absent(mapping, folder, real, tampered)
+        self.left_out["mapped_but_absent"] = self._absent_images(mapping, folder, real, tampered)
         return [
-            *(_untouched(folder, REAL, name) for name in sorted(real)),
-            *(_untouched(folder, FULL_SYNTHETIC, name) for name in sorted(synthetic)),
-            *_tampered(folder, sorted(tampered), mapping, self.inverted_masks),
+            *(_unedited_photo(folder, REAL, name) for name in sorted(real)),
+            *(_unedited_photo(folder, FULL_SYNTHETIC, name) for name in sorted(synthetic)),
+            *_tampered_photos(folder, sorted(tampered), mapping, self.inverted_masks),
         ]
 
     def sources(self) -> list[Source]:
         return [
-            Source(path=self.root, steps=_STEPS, terms="The photos are COCO's, and keep their own licences.")
+            Source(
+                path=self.root,
+                steps=_DOWNLOAD_STEPS,
+                terms="The photos are COCO's, and keep their own licences.",
+            )
         ]
 
     def remedy(self) -> str:
@@ -151,7 +181,7 @@ class PixarDataset(Forgeries):
         if not self.root.is_dir():
             raise UserError(f"There is no folder {self.root}. {self.remedy()}")
         for pattern in ("tampered", "*/tampered", "*/*/tampered"):
-            for found in sorted(self.root.absolute().glob(pattern)):
+            if found := min(self.root.absolute().glob(pattern), default=None):
                 raise UserError(
                     f"{self.root} has no {self.split}/ folder. "
                     f"Try dataset.root={found.parents[1]} dataset.split={found.parent.name}"
@@ -162,10 +192,10 @@ class PixarDataset(Forgeries):
             )
         raise UserError(f"{self.root} has no {self.split}/ folder. {self.remedy()}")
 
-    def _absent(
+    def _absent_images(
         self, mapping: dict[str, Origin], folder: Path, real: set[str], tampered: set[str]
     ) -> list[str]:
-        """What the mapping puts in this split, but is not there: the mark of an unfinished download."""
+        """Return the images that the mapping puts in this split but that are absent, as after a broken download."""
         here = {None, folder.name, folder.resolve().name}
         wanted = {name for name, origin in mapping.items() if origin.split in here} - tampered
         for other in self.root.glob("*/tampered") if wanted else ():
@@ -197,12 +227,14 @@ def is_image(name: str) -> bool:
     return name.lower().endswith(_IMAGE_SUFFIXES)
 
 
-def _untouched(folder: Path, label: int, name: str) -> Photo:
+def _unedited_photo(folder: Path, label: int, name: str) -> Photo:
     path = f"{LABELS[label]}/{name}"
     return Photo(path, (ImageRef(str(folder / path)),), label, source=name)
 
 
-def _tampered(folder: Path, names: list[str], mapping: dict[str, Origin], inverted: bool) -> Iterable[Photo]:
+def _tampered_photos(
+    folder: Path, names: list[str], mapping: dict[str, Origin], inverted: bool
+) -> Iterable[Photo]:
     present = {part: _names_in(folder / part) for part in ("soft_masks", "masks", "metadata")}
 
     def find(name: str, *parts: str) -> str | None:
@@ -221,3 +253,86 @@ def _tampered(folder: Path, names: list[str], mapping: dict[str, Origin], invert
             metadata=find(f"{stem}_cls.json", "metadata"),
             inverted=inverted,
         )
+
+
+def read_mapping(path: Path) -> dict[str, Origin]:
+    mapping = read_json(path)
+    if not isinstance(mapping, dict):
+        raise UserError(f"{path} is not a JSON object. It must map each tampered file's name to its record.")
+    return {name: _parse_origin(record, f"{path}, {name}") for name, record in mapping.items()}
+
+
+def authors_tenth(mapping: dict[str, Origin], path: Path) -> dict[str, Origin]:
+    """Return the records that the authors' split script puts in the validation set of `pixar_0.05`."""
+    kinds = {type(origin.entry) for origin in mapping.values()}
+    if kinds not in ({str}, {int}):
+        raise UserError(
+            f'{path}: dataset.subset needs an "entry" in every record, all text or all whole numbers. '
+            "Use the release's own mapping.json."
+        )
+    entries = sorted({origin.entry for origin in mapping.values()})
+    random.Random(42).shuffle(entries)
+    chosen = set(entries[: max(1, round(len(entries) * 0.1))])
+    return {name: origin for name, origin in mapping.items() if origin.entry in chosen}
+
+
+def _parse_origin(record: Any, place: str) -> Origin:
+    if not isinstance(record, dict) or not isinstance(record.get("type"), str) or not record["type"].strip():
+        raise UserError(f'{place}: the record has no "type". Give one such as "qwen_coco_val_color".')
+    for field in ("real", "split"):
+        if not isinstance(record.get(field), str | None):
+            raise UserError(f'{place}: "{field}" is not text. Correct it there.')
+    generator, _, operation = record["type"].strip().partition("_coco_val_")
+    return Origin(
+        record.get("entry"), record.get("real"), generator, operation or "unknown", record.get("split")
+    )
+
+
+def read_metadata(path: str | None) -> Metadata:
+    if path is None:
+        return Metadata()
+    record = read_json(path)
+    if (
+        not isinstance(record, dict)
+        or not record.keys() & {"cls", "text"}
+        or not isinstance(record.get("cls"), list | None)
+        or not isinstance(record.get("text"), str | None)
+    ):
+        raise UserError(f'{path} is not of the form {{"cls": ["cat"], "text": "..."}}. Correct it.')
+    indices = [_object_index(name) for name in record.get("cls") or ()]
+    text = (record.get("text") or "").strip()
+    return Metadata(
+        objects=tuple(sorted({index for index in indices if index is not None})),
+        description=f"This image is tampered. {text}" if text else "",
+        has_unknown_object=None in indices,
+    )
+
+
+def _object_index(name: Any) -> int | None:
+    if type(name) is int and 0 <= name < len(OBJECTS):
+        return name
+    return OBJECTS.index(name) if name in OBJECTS else None
+
+
+def stratified_order(strata: Sequence[tuple[str, ...]]) -> list[int]:
+    """Return all the indices, in such an order that every prefix keeps the proportions of the whole.
+
+    Each item's tuple goes from its widest stratum to its own name. At each level every stratum gets one
+    item before any gets a second.
+    """
+
+    def order(indices: list[int], level: int) -> list[int]:
+        if level == len(strata[0]) - 1:
+            # File names may follow the order of editing, and a hash does not.
+            return sorted(indices, key=lambda index: key_of(strata[index][level]))
+        groups: dict[str, list[int]] = {}
+        for index in indices:
+            groups.setdefault(strata[index][level], []).append(index)
+        turns = sorted(
+            ((turn + 0.5) / len(group) if turn else 0, -len(group), name, index)
+            for name, group in groups.items()
+            for turn, index in enumerate(order(group, level + 1))
+        )
+        return [index for *_, index in turns]
+
+    return order(list(range(len(strata))), 0) if strata else []

@@ -14,7 +14,7 @@ from vlbench.storage.files import locked, replacing, to_json, user_cache_dir
 from vlbench.tasks.pixar.dataset import Photo, PixarDataset
 
 _FOLDER = "pixar-1"
-"""Renamed whenever the demo changes."""
+"""Rename this folder whenever the demo changes."""
 _THRESHOLD = 0.05
 
 
@@ -52,7 +52,7 @@ def _shift(photo: Image.Image) -> Image.Image:
     return ImageChops.offset(photo, photo.width // 3, photo.height // 5)
 
 
-# By generator and operation: the whole photo altered, and what that does to the region.
+# For each generator and operation: a function that alters the whole photo, and its effect in words.
 _EDITS: dict[tuple[str, str], tuple[Callable[[Image.Image], Image.Image], str]] = {
     ("paint", "color"): (_recolour, "was recoloured"),
     ("paint", "light"): (lambda photo: ImageEnhance.Brightness(photo).enhance(1.8), "was brightened"),
@@ -70,7 +70,7 @@ class Demo(PixarDataset):
         if not self.root.is_dir():
             try:
                 with locked(self.root.with_name(".pixar.lock")):
-                    if not self.root.is_dir():  # Or another process was faster.
+                    if not self.root.is_dir():  # Another process may have been faster.
                         with replacing(self.root) as scratch:
                             _write(scratch)
             except OSError as error:

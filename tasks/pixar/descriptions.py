@@ -1,16 +1,27 @@
 """The descriptions of edits: the authors' generated_texts.json, and their similarity to the truth."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from itertools import islice
 
 from vlbench.engine.devices import resolve_device
+from vlbench.errors import UserError
 from vlbench.interfaces.detector import LABELS
 from vlbench.interfaces.model import Runtime
 from vlbench.interfaces.task import Json, Record
-from vlbench.weights import Checkpoint
+from vlbench.tasks.pixar.outcomes import Records
+from vlbench.weights import Checkpoint, find_checkpoint, first_line
 
 _MAX_TOKENS = 128
 _PAIRS_PER_BATCH = 32
+
+
+@dataclass(frozen=True)
+class Similarity:
+    by_id: dict[str, float] = field(default_factory=dict)
+    checkpoints: dict[str, str | None] = field(default_factory=dict)
+    notes: Sequence[str] = ()
+    failed: bool = False
 
 
 def generated_texts(records: Iterable[Record]) -> Iterator[Json]:
@@ -26,8 +37,25 @@ def generated_texts(records: Iterable[Record]) -> Iterator[Json]:
         }
 
 
-def similarities(records: Iterable[Record], checkpoint: Checkpoint, runtime: Runtime) -> dict[str, float]:
-    """By id, the cosine of each tampered image's two descriptions, mean-pooled. An empty one scores 0."""
+def score_descriptions(records: Records, text_model: str | None, runtime: Runtime) -> Similarity:
+    """Compare the given descriptions with the true ones. A text model that fails costs only this figure."""
+    if not (records.parts.descriptions and text_model):
+        return Similarity()
+    if not any(record.get("true_description") for record in records):
+        return Similarity(notes=["semantic_similarity is null, since the data has no descriptions."])
+    try:
+        checkpoint = find_checkpoint(str(text_model), runtime)
+        return Similarity(_cosines(records, checkpoint, runtime), checkpoint.commits())
+    except (UserError, RuntimeError) as error:  # Torch raises a RuntimeError when it runs out of memory.
+        note = (
+            f"semantic_similarity is null: {first_line(error)} task.text_model takes a folder, or null. "
+            "The descriptions are kept in generated_texts.json, which the authors' compute_css.py reads."
+        )
+        return Similarity(notes=[note], failed=True)
+
+
+def _cosines(records: Iterable[Record], checkpoint: Checkpoint, runtime: Runtime) -> dict[str, float]:
+    """Return the cosine of each tampered image's two descriptions, by id. An empty description scores 0."""
     import torch
     from transformers import AutoModel, AutoTokenizer
 
@@ -46,7 +74,7 @@ def similarities(records: Iterable[Record], checkpoint: Checkpoint, runtime: Run
     tampered = (record for record in records if record["label"] == "tampered")
     while batch := list(islice(tampered, _PAIRS_PER_BATCH)):
         given, true = (
-            [_cleaned(record[key]) for record in batch] for key in ("description", "true_description")
+            [_clean(record[key]) for record in batch] for key in ("description", "true_description")
         )
         cosines = (embed(given) * embed(true)).sum(dim=1).tolist()
         for record, text, cosine in zip(batch, given, cosines, strict=True):
@@ -54,6 +82,6 @@ def similarities(records: Iterable[Record], checkpoint: Checkpoint, runtime: Run
     return scores
 
 
-def _cleaned(text: str | None) -> str:
+def _clean(text: str | None) -> str:
     # A lone surrogate, which JSON allows, would stop the tokenizer.
     return (text or "").replace("</s>", "").encode(errors="replace").decode().strip()

@@ -1,6 +1,7 @@
-"""One image's outcome: the detector's answer set against the truth, small enough to journal."""
+"""What is kept of each image: its outcome, the record that is made from it, and the flags on its irregularities."""
 
-from dataclasses import astuple, dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import astuple, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +11,53 @@ from PIL import Image, ImageOps
 from vlbench.data.images import open_raw
 from vlbench.data.masks import levels_of
 from vlbench.errors import ImageError, UserError
-from vlbench.interfaces.detector import OBJECTS, Edit, label_index, object_probabilities, score_value
-from vlbench.interfaces.task import Json, Outcome
+from vlbench.interfaces.detector import (
+    FULL_SYNTHETIC,
+    LABELS,
+    OBJECTS,
+    REAL,
+    TAMPERED,
+    Edit,
+    label_index,
+    object_probabilities,
+    score_value,
+)
+from vlbench.interfaces.task import Json, Outcome, Record
 from vlbench.tasks.pixar import pixels
-from vlbench.tasks.pixar.dataset import Photo
-from vlbench.tasks.pixar.metadata import read_metadata
-from vlbench.tasks.pixar.previews import encode_preview
+from vlbench.tasks.pixar.dataset import OwnPhoto, Photo, read_metadata
+from vlbench.tasks.pixar.pixels import Overlap, encode_preview
+
+_MASK_FLAGS = ("no_predicted_mask", "object_mask_as_truth", "resized_true_mask", "empty_true_mask")
+_MISSING_PART_FLAGS = ("no_predicted_mask", "no_predicted_objects", "no_description")
+_RELEASE_ONLY_FLAGS = ("no_mapping_entry", "no_metadata", "object_mask_as_truth")
+_NAMES_PER_NOTE = 5
+
+_FLAG_NOTES = {
+    "no_prediction": "Images with no prediction count as wrong, with an empty mask",
+    "no_predicted_mask": "Tampered images with no predicted mask count as having an empty one",
+    "no_predicted_objects": "Tampered images with no predicted objects count as misses",
+    "no_description": "Tampered images with no description have a similarity of 0",
+    "no_score": "image_auc and image_f1 are null, since some images have no score",
+    "no_true_mask": "Tampered images with no true mask are classified, but left out of the mask metrics",
+    "no_mapping_entry": "Tampered images with no entry in mapping.json are in the global figures only",
+    "no_metadata": "Tampered images with no metadata have no true objects and an empty true description",
+    "unknown_object": "Objects in the metadata that are not among the 81 classes are passed over",
+    "object_mask_as_truth": "Tampered images with no soft mask are scored against their object mask",
+    "empty_true_mask": "True masks have no pixel under the mask rule, so only an empty prediction is right",
+    "resized_true_mask": "True masks of another size than their image are resized",
+    "resized_mask": None,
+    "zero_one_mask": "Predicted masks of 0 and 1 are read as binary; task.zero_one_masks=false reads 1 as 1/255",
+    "faint_mask": "Predicted masks of 0 and 1 count as empty; task.zero_one_masks=true reads them as binary",
+}
+"""The note for each of a record's possible `flags`. A flag with None is too ordinary for a note."""
+
+_LEFT_OUT_NOTES = {
+    "mapped_but_absent": "Images that mapping.json names are not in their folder, so the set is incomplete",
+    "not_an_image": "Files in the image folders that are not images are passed over",
+    "not_selectable": "Tampered images with no entry in mapping.json cannot be in the subset",
+    "unpaired_masks": "True masks that pair with no image are not used",
+    "unmatched_predictions": "Predictions that are for no image of this dataset are not used",
+}
 
 
 @dataclass(frozen=True)
@@ -29,13 +71,13 @@ class MaskOptions:
 def outcome_of(
     item: Photo, label: Any, edit: Edit | None, options: MaskOptions, score: Any = None
 ) -> Outcome | ImageError:
-    """`edit` is None for an image that is not tampered. `flags` lists what was unusual: see notes.py."""
+    """Compare the detector's answer with the truth. `edit` is None for an image that is not tampered."""
     try:
         outcome: Outcome = {"predicted": None if label is None else label_index(label), "flags": []}
         if score is not None:
             outcome["score"] = score_value(score)
         if edit is not None:
-            for part in (_meaning(item, edit), _location(item, edit.mask, options)):
+            for part in (_score_objects(item, edit), _score_mask(item, edit.mask, options)):
                 outcome["flags"] += [flag for flag, raised in part.pop("flags").items() if raised]
                 outcome |= part
     except ImageError as error:
@@ -48,7 +90,7 @@ def outcome_of(
 def read_truth(
     path: str, frame: pixels.Size, rule: str, inverted: bool = False
 ) -> tuple[np.ndarray, pixels.Size]:
-    """The true pixels at the size `frame`, and the file's own size."""
+    """Return the true pixels at the size `frame`, and the file's own size."""
     image = open_raw(path)
     if inverted and image.mode == "RGB":  # Colours on white become colours on black, which can be read.
         image, inverted = ImageOps.invert(image), False
@@ -58,7 +100,7 @@ def read_truth(
         raise ImageError(f"Cannot read the mask {path}: {error}.") from error
 
 
-def _meaning(item: Photo, edit: Edit) -> Json:
+def _score_objects(item: Photo, edit: Edit) -> Json:
     if not isinstance(edit.text, str | None):
         raise ValueError(f"its text is a {type(edit.text).__name__}, not a string")
     metadata = read_metadata(item.metadata)
@@ -76,7 +118,7 @@ def _meaning(item: Photo, edit: Edit) -> Json:
     if edit.objects is not None:
         scores = object_probabilities(edit.objects)
         part["predicted_objects"] = [name for name, p in zip(OBJECTS, scores, strict=True) if p >= 0.5]
-        # Not for a figure: it shows a resumed run whether the detector has changed.
+        # No figure reads this. It shows a resumed run whether the detector has changed.
         part["best_object"] = max(scores)
         if metadata.objects:
             # A tie goes to the wrong object, or a detector that says nothing would find every person.
@@ -86,7 +128,7 @@ def _meaning(item: Photo, edit: Edit) -> Json:
     return part
 
 
-def _location(item: Photo, mask: Any, options: MaskOptions) -> Json:
+def _score_mask(item: Photo, mask: Any, options: MaskOptions) -> Json:
     with Image.open(item.path) as image:
         size = image.size
     frame = pixels.frame_of(size, options.rule)
@@ -120,3 +162,143 @@ def _location(item: Photo, mask: Any, options: MaskOptions) -> Json:
         flags["resized_true_mask"] = true_size != size
         flags["empty_true_mask"] = overlap.true == 0
     return part
+
+
+@dataclass(frozen=True)
+class GivenParts:
+    """The parts of an answer that the detector gave for any image. For other images such a part counts as empty."""
+
+    masks: bool
+    objects: bool
+    descriptions: bool
+    scores: bool = False
+
+    @classmethod
+    def of(cls, outcomes: Sequence[Outcome]) -> "GivenParts":
+        given = {key for outcome in outcomes for key, value in outcome.items() if value is not None}
+        return cls(
+            "mask_preview" in given, "predicted_objects" in given, "description" in given, "score" in given
+        )
+
+    def irrelevant_flags(self) -> set[str]:
+        return {
+            *(() if self.masks else _MASK_FLAGS),
+            *(() if self.objects else ["no_predicted_objects", "unknown_object"]),
+            *(() if self.descriptions else ["no_description"]),
+            *(() if self.objects or self.descriptions else ["no_metadata"]),
+        }
+
+
+@dataclass(frozen=True)
+class Records(Sequence[Json]):
+    """The records of a run. Each is made when it is accessed, so that none is held in memory."""
+
+    items: Sequence[Photo]
+    outcomes: Sequence[Outcome]
+    parts: GivenParts
+    similarities: dict[str, float] = field(default_factory=dict)
+    """The similarity of each description, by the image's id."""
+    binary_labels: bool = False
+    """Whether the detector's label 1 means tampered."""
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    def __iter__(self) -> Iterator[Json]:
+        return map(self._record, self.items, self.outcomes)
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return [self[each] for each in range(len(self))[index]]
+        return self._record(self.items[index], self.outcomes[index])
+
+    def _record(self, item: Photo, outcome: Outcome) -> Record:
+        predicted, irrelevant = outcome["predicted"], self.parts.irrelevant_flags()
+        if self.binary_labels and predicted == FULL_SYNTHETIC:
+            predicted = TAMPERED
+        flags = list(outcome["flags"])
+        if predicted is None:
+            flags = ["no_prediction", *(flag for flag in flags if flag not in _MISSING_PART_FLAGS)]
+        if item.label == TAMPERED and item.generator is None:
+            flags.append("no_mapping_entry")
+        if self.parts.scores and "score" not in outcome:
+            flags.append("no_score")
+        irrelevant.update(_RELEASE_ONLY_FLAGS if isinstance(item, OwnPhoto) else ())
+        record = {
+            "id": item.id,
+            "img_path": item.path,
+            "result": "correct" if predicted == item.label else "incorrect",
+            "label": LABELS[item.label],
+            "predicted_label": None if predicted is None else LABELS[predicted],
+            "source": item.source,
+            "generator": item.generator,
+            "operation": item.operation,
+            "iou": None,
+            "description": outcome.get("description"),
+            "flags": [flag for flag in flags if flag not in irrelevant],
+        }
+        if "score" in outcome:
+            record |= _score_fields(outcome["score"], item.label != REAL)
+        if item.label != TAMPERED:
+            return record
+        record |= {
+            "detected": predicted == TAMPERED,
+            "true_objects": outcome["true_objects"],
+            "predicted_objects": outcome.get("predicted_objects", []) if self.parts.objects else None,
+            "object_rank": outcome.get("object_rank"),
+            "true_description": outcome["true_description"],
+            "similarity": self.similarities.get(item.id),
+        }
+        if self.parts.masks and "overlap" in outcome:
+            record |= _mask_fields(Overlap(*outcome["overlap"]), predicted == TAMPERED)
+            record["pixel_auc"] = outcome.get("pixel_auc")
+        return record | {"mask_preview": outcome.get("mask_preview")}
+
+
+def _score_fields(score: float, forged: bool) -> Json:
+    """Return the fields of the image-level figures. F1 is the sum of `found` over the sum of `claims`."""
+    flagged = score > 0.5
+    return {"score": score, "forged": forged, "found": 2 * (forged and flagged), "claims": forged + flagged}
+
+
+def _mask_fields(overlap: Overlap, detected: bool) -> Json:
+    """Return the fields of the mask figures, with both terms of every ratio that a figure needs."""
+    end_to_end = overlap if detected else overlap.unanswered()
+    return {
+        "iou": overlap.iou,
+        "pixel_f1": overlap.f1,
+        "intersection": overlap.hit,
+        "union": overlap.union,
+        "true_pixels": overlap.true,
+        "predicted_pixels": overlap.predicted,
+        "pixels": overlap.total,
+        "mean_area": (overlap.true + overlap.predicted) / 2,
+        "end_to_end_iou": end_to_end.iou,
+    }
+
+
+def overlap_in(record: Record) -> Overlap | None:
+    if record["iou"] is None:
+        return None
+    return Overlap(
+        record["intersection"], record["true_pixels"], record["predicted_pixels"], record["pixels"]
+    )
+
+
+def ids_by_flag(records: Iterable[Record]) -> dict[str, list[str]]:
+    """Return the ids of the records that have each flag."""
+    ids: dict[str, list[str]] = {flag: [] for flag in _FLAG_NOTES}
+    for record in records:
+        for flag in record["flags"]:
+            ids[flag].append(record["id"])
+    return ids
+
+
+def notes_on(names: Mapping[str, Sequence[str]]) -> list[str]:
+    """Return a note for each reason in `names`, which counts its files and names the first few."""
+    notes = []
+    for reason, sentence in (_FLAG_NOTES | _LEFT_OUT_NOTES).items():
+        if sentence and (found := names.get(reason)):
+            more = f", and more under {reason} in irregular.json" if len(found) > _NAMES_PER_NOTE else ""
+            notes.append(f"{sentence} ({len(found):,}): {', '.join(found[:_NAMES_PER_NOTE])}{more}.")
+    return notes

@@ -1,6 +1,7 @@
-"""Comparing a predicted mask with the true one, and keeping only counts."""
+"""Comparing a predicted mask with the true one. Only counts and a small preview are kept of it."""
 
 import base64
+import io
 import zlib
 from dataclasses import dataclass
 
@@ -18,7 +19,8 @@ RULES = {
 }
 BINS = 512
 _PAPER_SIDE = 1024
-_BAND = 32
+_PREVIEW_SIDE = 256
+_BAND_ROWS = 32
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,33 +46,33 @@ class Overlap:
 
     @property
     def iou(self) -> float:
-        """Rightly finding nothing scores 1."""
+        """The intersection over the union. Two empty masks score 1."""
         return self.hit / self.union if self.union else 1.0
 
     @property
     def f1(self) -> float:
-        """Rightly finding nothing scores 1."""
+        """The F1 over pixels. Two empty masks score 1."""
         return 2 * self.hit / (self.true + self.predicted) if self.union else 1.0
 
     def inverse(self) -> "Overlap":
-        """The same comparison for the untampered pixels."""
+        """Return the same comparison for the untampered pixels."""
         return Overlap(
             self.total - self.union, self.total - self.true, self.total - self.predicted, self.total
         )
 
     def unanswered(self) -> "Overlap":
-        """As if the predicted mask were empty."""
+        """Return the counts that an empty predicted mask would have."""
         return Overlap(0, self.true, 0, self.total)
 
 
 def scaled_to(size: Size, side: int) -> Size:
-    """`size` with a long side of `side`, and the short side rounded half up."""
+    """Return `size` with a long side of `side`, and the short side rounded half up."""
     scale = side / max(size)
     return max(1, int(size[0] * scale + 0.5)), max(1, int(size[1] * scale + 0.5))
 
 
 def frame_of(image: Size, rule: str) -> Size:
-    """The size at which an image's masks are compared."""
+    """Return the size at which an image's masks are compared."""
     return scaled_to(image, _PAPER_SIDE) if rule == "paper" else image
 
 
@@ -102,18 +104,18 @@ def overlap_of(truth: np.ndarray, predicted: np.ndarray) -> Overlap:
 
 
 def histograms(truth: np.ndarray, scores: np.ndarray) -> np.ndarray:
-    """[2, BINS] counts of the scores of untampered and of tampered pixels."""
+    """Return [2, BINS] counts of the scores of untampered and of tampered pixels."""
     counts = np.zeros(2 * BINS, np.int64)
-    # In bands, since mapping fresh memory for whole-image temporaries costs more than the counting.
-    for top in range(0, len(scores), _BAND):
-        bins = (scores[top : top + _BAND] * np.float32(BINS - 1)).astype(np.uint16)
-        bins += truth[top : top + _BAND] * np.uint16(BINS)
+    # Bands are quicker, since mapping fresh memory for whole-image temporaries costs more than the counting.
+    for top in range(0, len(scores), _BAND_ROWS):
+        bins = (scores[top : top + _BAND_ROWS] * np.float32(BINS - 1)).astype(np.uint16)
+        bins += truth[top : top + _BAND_ROWS] * np.uint16(BINS)
         counts += np.bincount(bins.ravel(), minlength=2 * BINS)
     return counts.reshape(2, BINS)
 
 
 def pack(counts: np.ndarray) -> str:
-    """Histograms as short text."""
+    """Return histograms as short text."""
     return base64.b64encode(zlib.compress(counts.astype("<u4").tobytes())).decode()
 
 
@@ -122,15 +124,28 @@ def unpack(text: str) -> np.ndarray:
 
 
 def roc_auc(counts: np.ndarray) -> float | None:
-    """The trapezoid area from (0, 0), so that pixels in one bin count as ties. None with only one class."""
+    """Return the trapezoid area from (0, 0), in which pixels in one bin tie, or None if there is only one class."""
     return auc(np.tile(np.arange(BINS), 2), np.repeat([False, True], BINS), counts.ravel())
 
 
 def exact_auc(truth: np.ndarray, scores: np.ndarray) -> float | None:
-    """Of one image, without bins: a confident detector's probabilities would share the first and the last."""
+    """Return one image's ROC AUC without bins, since a confident detector fills only the first bin and the last."""
     if truth.all() or not truth.any():
         return None
-    # Two plain sorts, where `auc`'s ranking of every pixel would take several times as long as all else here.
+    # `auc` would rank every pixel, which takes several times as long as all the other scoring of the image.
     negative, positive = np.sort(scores[~truth]), np.sort(scores[truth])
     beaten = negative.searchsorted(positive, "left").sum() + negative.searchsorted(positive, "right").sum()
     return float(beaten / (2 * len(negative) * len(positive)))
+
+
+def encode_preview(mask: np.ndarray) -> str:
+    """Return a small 1-bit PNG of the mask, in base64, for the image's record and card."""
+    image = Image.fromarray(mask.view(np.uint8))
+    small = np.asarray(image.resize(scaled_to(image.size, _PREVIEW_SIDE), Image.Resampling.NEAREST))
+    file = io.BytesIO()
+    Image.fromarray(small != 0).save(file, "PNG")
+    return base64.b64encode(file.getvalue()).decode()
+
+
+def decode_preview(text: str) -> Image.Image:
+    return Image.open(io.BytesIO(base64.b64decode(text))).convert("L")

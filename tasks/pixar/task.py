@@ -1,30 +1,84 @@
-"""The task: every image is classified, and every tampered one is localised, whatever class it was given."""
+"""The `pixar` task. Every image is classified, and every tampered one is localised, whatever class it was given."""
 
 import copy
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 from typing import Any, Self, cast
 
-import numpy as np
 from PIL.Image import Image
 
 from vlbench.data.masks import SavedMasks
 from vlbench.errors import ImageError, UserError, unknown_name
+from vlbench.interfaces.about import About, Metric
 from vlbench.interfaces.detector import TAMPERED, Detector, Edit
 from vlbench.interfaces.model import DualEncoder, Runtime
 from vlbench.interfaces.task import Context, Figure, Outcome, Record, Summary, Task
-from vlbench.tasks.pixar import descriptions, forensics, notes, paper, pixels
-from vlbench.tasks.pixar.about import ABOUT
-from vlbench.tasks.pixar.dataset import Forgeries, Photo, checked_flag
-from vlbench.tasks.pixar.metadata import read_metadata
-from vlbench.tasks.pixar.metrics import metrics_of
-from vlbench.tasks.pixar.outcomes import MaskOptions, outcome_of
-from vlbench.tasks.pixar.pictures import picture_of
-from vlbench.tasks.pixar.records import Parts, Records
+from vlbench.tasks.pixar import descriptions, pixels
+from vlbench.tasks.pixar.cards import draw_card
+from vlbench.tasks.pixar.dataset import Forgeries, Photo, checked_flag, read_metadata
+from vlbench.tasks.pixar.metrics import (
+    FORENSIC_FIGURES,
+    ForensicTally,
+    forensic_tables,
+    generator_tables,
+    group_means,
+    metrics_of,
+    paper_figures,
+    paper_notes,
+    parse_groups,
+    pooled_auc,
+)
+from vlbench.tasks.pixar.outcomes import GivenParts, MaskOptions, Records, ids_by_flag, notes_on, outcome_of
 from vlbench.tasks.pixar.zero_shot import ZeroShot
-from vlbench.weights import find_checkpoint, first_line
+from vlbench.weights import find_checkpoint
+
+_BREAKDOWN = ("total_acc", "giou")
+
+_ABOUT = About(
+    title="Forgery detection",
+    question="Is the image real, fully synthetic or tampered with? If tampered with, which pixels were edited?",
+    model="detector",
+    figures={
+        "total_acc": "The share of images put in the right class.",
+        "giou": "The overlap (IoU) of the predicted and the true mask, as a mean over tampered images.",
+        "ciou": "The same overlap with all images' pixels pooled, so that large edits weigh more.",
+        "end_to_end_giou": "gIoU, with an empty mask wherever the detector did not call the image tampered.",
+        "pixel_recall": "The share of edited pixels that the predicted masks cover.",
+        "pixel_f1": "The harmonic mean of the masks' precision and recall, over pooled pixels.",
+        "binary_acc": "The share of tampered images that are called tampered.",
+        "mean_pixel_f1": "Each tampered image's own pixel F1, averaged.",
+        "mean_pixel_auc": "How well each tampered image's map ranks edited pixels above the rest, averaged.",
+        "image_auc": "How often a forged image gets a higher score than a real one.",
+        "image_f1": "The F1 of calling an image forged by the detector's score.",
+    },
+    metrics={
+        "pixel_precision": Metric("pixel precision"),
+        "pixel_recall": Metric("pixel recall"),
+        "pixel_f1": Metric("pixel F1, pooled"),
+        "pixel_roc_auc": Metric("pixel AUC, pooled"),
+        "obj_top1": Metric("edited object named first", 100),
+        "obj_top5": Metric("edited object in the top five", 100),
+        "semantic_similarity": Metric("likeness of the description"),
+    },
+    terms={
+        "paper_table": "paper table",
+        "ood": "Out of domain: the unweighted mean over generators that the paper's detector was not trained on",
+        "in_domain": "In domain: the unweighted mean over generators that the paper's detector was trained on",
+    },
+    groups="paper_table",
+    fields={
+        "label": "truth",
+        "predicted_label": "answer",
+        "iou": "mask overlap",
+        "description": "description",
+    },
+    content=("label",),
+    breakdowns={"generator": _BREAKDOWN, "operation": _BREAKDOWN},
+    true_class="label",
+)
+
 
 _FIGURES = {
     "total_acc": Figure(cluster="source"),
@@ -40,17 +94,11 @@ _TRIMMED = (
 )
 
 
-@dataclass(frozen=True)
-class _Similarity:
-    by_id: dict[str, float] = field(default_factory=dict)
-    checkpoints: dict[str, str | None] = field(default_factory=dict)
-    notes: Sequence[str] = ()
-    failed: bool = False
-
-
 class Pixar(Task[Photo]):
+    """Forgery detection. configs/task/pixar.yaml describes the options, and docs/pixar.md the protocol."""
+
     name = "pixar"
-    about = ABOUT
+    about = _ABOUT
     data_kind = "pixar"
     needs = (Detector, DualEncoder)
     sample_keys = (
@@ -74,7 +122,7 @@ class Pixar(Task[Photo]):
         self.masks = MaskOptions(mask_resolution, zero_one)
         self.text_model = text_model
         self.binary_labels = checked_flag("task.binary_labels", binary_labels)
-        self.groups = paper.groups_of(paper_table or {})
+        self.groups = parse_groups(paper_table or {})
         self.zero_shot = ZeroShot(class_prompts or {}, object_prompt)
 
     def fingerprint(self) -> str:
@@ -84,13 +132,13 @@ class Pixar(Task[Photo]):
         return f"{digest} peak {self.masks.peak}" if self.masks.peak else digest
 
     def check(self, context: Context[Photo]) -> None:
-        _unmatched(context)
+        _unmatched_predictions(context)  # It raises if saved answers cannot be paired with the images.
 
     def for_items(self, items: Sequence[Photo], context: Context[Photo]) -> Self:
         """Choose one scale for saved masks. It rests on the whole dataset, so `max_items` cannot change it."""
         model, bound = context.engine.model, copy.copy(self)
         if isinstance(model, SavedMasks):
-            peak = model.peak_level([item.path for item in context.dataset.items()])
+            peak = model.peak_level(_paths(context))
             zero_one = peak <= 1 if self._infers_scale else self.masks.zero_one
             bound.masks = replace(self.masks, zero_one=zero_one, peak=peak)
         return bound
@@ -108,25 +156,27 @@ class Pixar(Task[Photo]):
                 yield index, answer
             else:
                 label, edit, score = answer
-                yield index, outcome_of(items[index], label, edit, self._masks_for(context), score)
+                yield index, outcome_of(items[index], label, edit, self._mask_options(context), score)
 
     def summarise(
         self, items: Sequence[Photo], outcomes: Sequence[Outcome], context: Context[Photo]
     ) -> Summary:
-        rule, detector = self._masks_for(context).rule, context.engine.model.can(Detector)
-        records = Records(items, outcomes, Parts.of(outcomes), binary_labels=self.binary_labels and detector)
-        similarity = self._similarity(records, context)
+        rule, detector = self._mask_options(context).rule, context.engine.model.can(Detector)
+        records = Records(
+            items, outcomes, GivenParts.of(outcomes), binary_labels=self.binary_labels and detector
+        )
+        similarity = descriptions.score_descriptions(records, self.text_model, context.engine.runtime)
         records = replace(records, similarities=similarity.by_id)
-        tally = forensics.Tally(records)
-        metrics = metrics_of(records, _roc_auc(outcomes) if records.parts.masks else None)
+        tally = ForensicTally(records)
+        metrics = metrics_of(records, pooled_auc(outcomes) if records.parts.masks else None)
         generators = metrics["per_model_metrics"]
         metrics |= {
             **tally.metrics(),
-            "paper_table": paper.paper_table(self.groups, generators),
+            "paper_table": group_means(self.groups, generators),
             "semantic_similarity": fmean(similarity.by_id.values()) if similarity.by_id else None,
             "mask_resolution": rule,
         }
-        irregular = notes.flagged(records) | {"unmatched_predictions": _unmatched(context)}
+        irregular = ids_by_flag(records) | {"unmatched_predictions": _unmatched_predictions(context)}
         counts = {reason: len(names) for reason, names in irregular.items()}
         if isinstance(context.dataset, Forgeries):
             irregular |= context.dataset.left_out
@@ -135,8 +185,8 @@ class Pixar(Task[Photo]):
         return Summary(
             records=records,
             figures=_FIGURES
-            | {name: figure for name, figure in forensics.FIGURES.items() if metrics[name] is not None}
-            | paper.paper_figures(self.groups, generators),
+            | {name: figure for name, figure in FORENSIC_FIGURES.items() if metrics[name] is not None}
+            | paper_figures(self.groups, generators),
             metrics=metrics,
             formula=_FORMULA if detector else self.zero_shot.formula,
             counts=counts,
@@ -149,17 +199,17 @@ class Pixar(Task[Photo]):
             },
             # Only PIXAR's data names its generators.
             tables=[
-                *forensics.printed_tables(metrics),
-                *(paper.printed_tables(metrics) if generators else ()),
+                *forensic_tables(metrics),
+                *(generator_tables(metrics) if generators else ()),
             ],
             notes=[
                 *(tally.label_notes(self.binary_labels) if detector else ()),
                 *tally.notes(inverted),
-                *notes.notes_on(irregular),
+                *notes_on(irregular),
                 *([_ALL_BINARY] if self._infers_scale and self.masks.peak == 1 else ()),
                 *similarity.notes,
                 *([_TRIMMED] if counts["resized_mask"] and rule == "paper" else ()),
-                *(paper.paper_notes(self.groups, generators) if generators else ()),
+                *(paper_notes(self.groups, generators) if generators else ()),
             ],
             baselines={"total_acc": {f"always {commonest.replace('_', ' ')}": count / len(items)}},
             checkpoints=similarity.checkpoints,
@@ -167,9 +217,9 @@ class Pixar(Task[Photo]):
         )
 
     def draw(self, record: Record, item: Photo, context: Context[Photo]) -> Image:
-        return picture_of(record, item, self._masks_for(context).rule)
+        return draw_card(record, item, self._mask_options(context).rule)
 
-    def _masks_for(self, context: Context[Photo]) -> MaskOptions:
+    def _mask_options(self, context: Context[Photo]) -> MaskOptions:
         if self.masks.rule != "auto":
             return self.masks
         return replace(self.masks, rule=getattr(context.dataset, "mask_resolution", "paper"))
@@ -181,61 +231,39 @@ class Pixar(Task[Photo]):
             model = cast(Detector, context.engine.model)
             if isinstance(model, SavedMasks):
                 model = model.with_scale(self.masks.zero_one, self.masks.peak)
-            labels = _one_each(model.classify(list(images)), images, "classify")
-            scores = _one_each(model.tamper_scores(list(images)), images, "tamper_scores")
+            labels = _check_answers(model.classify(list(images)), images, "classify")
+            scores = _check_answers(model.tamper_scores(list(images)), images, "tamper_scores")
             tampered = {
                 i: image for i, image in zip(indices, images, strict=True) if items[i].label == TAMPERED
             }
             edits = (
-                _one_each(model.localise(list(tampered.values())), tampered, "localise") if tampered else []
+                _check_answers(model.localise(list(tampered.values())), tampered, "localise")
+                if tampered
+                else []
             )
             if not all(isinstance(edit, Edit) for edit in edits):
                 raise UserError("The detector's localise must return a vlbench.Edit for each image.")
             edit_of = dict(zip(tampered, edits, strict=True))
             return [
-                outcome_of(items[index], label, edit_of.get(index), self._masks_for(context), score)
+                outcome_of(items[index], label, edit_of.get(index), self._mask_options(context), score)
                 for index, label, score in zip(indices, labels, scores, strict=True)
             ]
 
         return context.engine.map_images([item.images[0] for item in items], run, "classify")
 
-    def _similarity(self, records: Records, context: Context[Photo]) -> _Similarity:
-        if not (records.parts.descriptions and self.text_model):
-            return _Similarity()
-        if not any(record.get("true_description") for record in records):
-            return _Similarity(notes=["semantic_similarity is null, since the data has no descriptions."])
-        try:
-            checkpoint = find_checkpoint(str(self.text_model), context.engine.runtime)
-            found = descriptions.similarities(records, checkpoint, context.engine.runtime)
-        except (UserError, RuntimeError) as error:  # Torch's want of memory is a RuntimeError.
-            note = (
-                f"semantic_similarity is null: {first_line(error)} task.text_model takes a folder, or null. "
-                "The descriptions are kept in generated_texts.json, which the authors' compute_css.py reads."
-            )
-            return _Similarity(notes=[note], failed=True)
-        return _Similarity(found, checkpoint.commits())
 
-
-def _unmatched(context: Context[Photo]) -> list[str]:
+def _unmatched_predictions(context: Context[Photo]) -> list[str]:
     model = context.engine.model
-    return (
-        model.unmatched([item.path for item in context.dataset.items()])
-        if isinstance(model, Detector)
-        else []
-    )
+    return model.unmatched(_paths(context)) if isinstance(model, Detector) else []
 
 
-def _one_each(answers: Any, images: Any, method: str) -> list[Any]:
+def _paths(context: Context[Photo]) -> list[str]:
+    return [item.path for item in context.dataset.items()]
+
+
+def _check_answers(answers: Any, images: Any, method: str) -> list[Any]:
     if isinstance(answers, str) or not hasattr(answers, "__len__") or len(answers) != len(images):
         raise UserError(
             f"The detector's {method} was given {len(images)} images, and must return a list of as many answers."
         )
     return list(answers)
-
-
-def _roc_auc(outcomes: Sequence[Outcome]) -> float | None:
-    total = np.zeros((2, pixels.BINS), np.int64)
-    for outcome in outcomes:
-        if "histograms" in outcome:
-            total += pixels.unpack(outcome["histograms"])
-    return pixels.roc_auc(total)

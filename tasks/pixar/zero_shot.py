@@ -13,7 +13,7 @@ from vlbench.interfaces.detector import LABELS, OBJECTS, REAL, TAMPERED, Edit
 from vlbench.interfaces.model import DualEncoder
 from vlbench.tasks.pixar.dataset import Photo
 
-# CLIP's own scale, used for every model so that the 0.5 threshold means the same for all.
+# CLIP's own scale is used for every model, so that the 0.5 threshold means the same for all.
 _SCALE = 100
 
 
@@ -43,7 +43,7 @@ class ZeroShot:
     def answers(
         self, items: Sequence[Photo], engine: Engine
     ) -> Iterator[tuple[int, tuple[int, Edit | None, float] | ImageError]]:
-        """Each image's class, its edit, and the probability that it is not real."""
+        """Yield each image's class, its edit, and the probability that it is not real."""
         classes = [self.class_prompts[label] for label in LABELS]
         with_objects = [*classes, *(self.object_prompt.replace("{}", name) for name in OBJECTS)]
         requests = [(item.images[0], with_objects if item.label == TAMPERED else classes) for item in items]

@@ -6,9 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from vlbench.errors import UserError
-from vlbench.tasks.pixar.dataset import PixarDataset
-from vlbench.tasks.pixar.metadata import Metadata, read_metadata
-from vlbench.tasks.pixar.sampling import stratified
+from vlbench.tasks.pixar.dataset import Metadata, PixarDataset, read_metadata, stratified_order
 
 from doubles.forgeries import box, save, write_set
 
@@ -83,7 +81,7 @@ def test_metadata_takes_names_and_indices_and_owns_up_to_the_rest():
 
 @given(st.lists(st.tuples(st.sampled_from("012"), st.sampled_from("abcd")), min_size=1, max_size=80))
 def test_every_prefix_keeps_the_share_of_each_class(groups):
-    order = stratified([(*group, str(index)) for index, group in enumerate(groups)])
+    order = stratified_order([(*group, str(index)) for index, group in enumerate(groups)])
     assert sorted(order) == list(range(len(groups)))
     sizes = Counter(label for label, _ in groups)
     assert {groups[index][0] for index in order[: len(sizes)]} == set(sizes)

@@ -8,9 +8,9 @@ from hypothesis.extra.numpy import arrays
 from PIL import Image
 from sklearn.metrics import jaccard_score, roc_auc_score
 
+from vlbench.data.masks import levels_of
 from vlbench.tasks.pixar import pixels
-from vlbench.tasks.pixar.mask_formats import levels_of
-from vlbench.tasks.pixar.previews import decode_preview, encode_preview
+from vlbench.tasks.pixar.pixels import decode_preview, encode_preview
 
 from doubles.forgeries import SIZE, box
 

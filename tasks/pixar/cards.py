@@ -1,4 +1,4 @@
-"""A sample's picture: the image and its two masks, with the answers below."""
+"""A sample's card: the image and its two masks, with the answers below them."""
 
 from PIL import Image
 
@@ -7,14 +7,13 @@ from vlbench.drawing import Line, Panel, card
 from vlbench.interfaces.task import Record
 from vlbench.tasks.pixar.dataset import Photo
 from vlbench.tasks.pixar.outcomes import read_truth
-from vlbench.tasks.pixar.pixels import frame_of, scaled_to
-from vlbench.tasks.pixar.previews import decode_preview
+from vlbench.tasks.pixar.pixels import decode_preview, frame_of, scaled_to
 
 _SIDE = 640
-_MOST_OBJECTS = 8
+_MAX_OBJECTS = 8
 
 
-def picture_of(record: Record, item: Photo, rule: str) -> Image.Image:
+def draw_card(record: Record, item: Photo, rule: str) -> Image.Image:
     photo = open_image(item.images[0])
     true, predicted = (
         str(record[key] or "no answer").replace("_", " ") for key in ("label", "predicted_label")
@@ -23,13 +22,13 @@ def picture_of(record: Record, item: Photo, rule: str) -> Image.Image:
     score = f"score {record['score']:.2f}" if "score" in record else ""
     lines = [Line("true class", true), Line("predicted class", predicted, score)]
     if record["label"] == "tampered":
-        panels = _with_masks(photo, record, item, rule)
+        panels = _mask_panels(photo, record, item, rule)
         lines += _edit_lines(record, item)
     right = record["result"] == "correct"
     return card(panels, lines, f"{'correct' if right else 'incorrect'} class", right)
 
 
-def _with_masks(photo: Image.Image, record: Record, item: Photo, rule: str) -> list[Panel]:
+def _mask_panels(photo: Image.Image, record: Record, item: Photo, rule: str) -> list[Panel]:
     truth = predicted = None
     if item.mask is not None:
         truth = Image.fromarray(
@@ -49,8 +48,8 @@ def _edit_lines(record: Record, item: Photo) -> list[Line]:
     lines = [
         Line("IoU", "" if iou is None else f"{iou:.3f}"),
         Line("generator", f"{record['generator']}, {record['operation']}" if record["generator"] else ""),
-        Line("true objects", _listed(record["true_objects"] if item.metadata else None)),
-        Line("predicted objects", _listed(record["predicted_objects"])),
+        Line("true objects", _format_names(record["true_objects"] if item.metadata else None)),
+        Line("predicted objects", _format_names(record["predicted_objects"])),
         Line("true description", record["true_description"]),
         Line(
             "description",
@@ -61,8 +60,8 @@ def _edit_lines(record: Record, item: Photo) -> list[Line]:
     return [line for line in lines if line.text]
 
 
-def _listed(names: list[str] | None) -> str:
+def _format_names(names: list[str] | None) -> str:
     if names is None:
         return ""
-    more = f" and {len(names) - _MOST_OBJECTS} more" if len(names) > _MOST_OBJECTS else ""
-    return ", ".join(names[:_MOST_OBJECTS]) + more or "none"
+    more = f" and {len(names) - _MAX_OBJECTS} more" if len(names) > _MAX_OBJECTS else ""
+    return ", ".join(names[:_MAX_OBJECTS]) + more or "none"
