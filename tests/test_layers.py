@@ -102,7 +102,7 @@ def test_the_core_names_no_task_benchmark_or_wrapper():
     }
     assert {
         name: found for name, text in texts.items() if (found := named(text) | whole.get(name, set()))
-    } == {}
+    } == {"vlbench.config.secrets": {"openai", "gemini"}}  # These name the services whose keys it hides.
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from pathlib import Path
 from vlbench import terminal
 from vlbench.cli.options import CONFIG_DIR, help_text
 from vlbench.config import catalog
-from vlbench.config.importing import function_in
+from vlbench.config.catalog import function_in
 from vlbench.errors import UserError, unknown_name
 
 _COMMANDS = {

@@ -7,9 +7,8 @@ from vlbench import terminal
 from vlbench.cli import closing, showing
 from vlbench.cli.dry_run import preview
 from vlbench.cli.options import add_config_dir
-from vlbench.config.composer import PRIMARY
-from vlbench.config.errors import short_errors
-from vlbench.config.record import Concealer, concealing, write_record
+from vlbench.config.composer import PRIMARY, short_errors
+from vlbench.config.secrets import Concealer, concealing, write_record
 from vlbench.distributed import launching
 from vlbench.errors import UserError
 from vlbench.plan.claims import Claims

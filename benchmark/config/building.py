@@ -7,7 +7,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from vlbench.config.importing import target_of as target_of
+from vlbench.config.catalog import target_of as target_of
 from vlbench.errors import UserError, failure_of, unknown_name
 from vlbench.interfaces.dataset import Dataset
 from vlbench.interfaces.model import Model

@@ -3,11 +3,14 @@
 import sys
 from collections.abc import Sequence
 from functools import cache, lru_cache
+from importlib import import_module
 from importlib.metadata import entry_points
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 from vlbench.errors import UserError
+from vlbench.interfaces.task import Json
 
 GROUPS = ("model", "task", "dataset")
 BUILT_IN = "vlbench.configs"
@@ -55,3 +58,34 @@ def _package_folder(package: str) -> Path:
             f"Mend its '{BUILT_IN}' entry point, or uninstall it."
         )
     return Path(next(iter(spec.submodule_search_locations)))
+
+
+def target_of(group: str, node: Json) -> Any:
+    """The class or function that a config names. Modules in the working folder can be named."""
+    path = node.get("_target_")
+    if not isinstance(path, str) or "." not in path:
+        raise UserError(f"The {group} config needs a line such as `_target_: my_module.MyClass`.")
+    if not path.startswith("vlbench.") and str(Path.cwd()) not in sys.path:
+        sys.path.insert(0, str(Path.cwd()))
+    module, _, name = path.rpartition(".")
+    try:
+        try:
+            return getattr(import_module(module), name)
+        except ModuleNotFoundError as error:
+            if error.name != module or "." not in module:
+                raise
+            return getattr(target_of(group, {"_target_": module}), name)  # A method of a class.
+    except UserError:
+        raise
+    except Exception as error:
+        raise UserError(
+            f"Cannot import {path}: {type(error).__name__}: {error}. "
+            f"The {group}'s `_target_` must be installed, or lie in the working folder."
+        ) from error
+
+
+def function_in(path: Path) -> Any:
+    """The `_target_` of a config file that holds nothing else, such as a command's."""
+    import yaml
+
+    return target_of(path.parent.name, yaml.safe_load(path.read_bytes()))

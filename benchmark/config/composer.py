@@ -4,6 +4,7 @@ Hydra's parser reads the overrides and its defaults list orders the files, so bo
 Hydra program. This package and `grid.launching` use Hydra's internals, which are fixed below version 1.4.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -20,15 +21,16 @@ from hydra._internal.utils import create_config_search_path
 from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.types import Override
+from hydra.errors import HydraException, MissingConfigException
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
-from vlbench.config import catalog, changes, values
-from vlbench.config.errors import short_errors
-from vlbench.config.importing import function_in
-from vlbench.config.overrides import Axis, Reader, typed, with_value
+from vlbench.config import catalog, values
+from vlbench.config.catalog import function_in
+from vlbench.config.overrides import AbsentKeyError, Axis, Reader, apply, assign, respell, typed, with_value
 from vlbench.config.repository import Repository
-from vlbench.errors import UserError, unknown_name
+from vlbench.errors import UserError, missing_extra, unknown_name
 from vlbench.interfaces.task import Json
 
 PRIMARY = "config"
@@ -99,14 +101,14 @@ class Composer:
                 if (name := merged.choices.get(group)) is not None:
                     self._check_choice(group, name, False)
             config = merged.config
-            changes.respell(config, merged.written)
+            respell(config, merged.written)
             applied = tuple(
                 override
                 if override.is_hydra_override() or self.chooses(override)
-                else changes.apply(config, override, optional)
+                else apply(config, override, optional)
                 for override in overrides
             )
-        changes.assign(config, given or {})
+        assign(config, given or {})
         return Draft(config, merged.choices, applied)
 
     def resolve(self, draft: Draft, number: int = 0) -> Json:
@@ -179,3 +181,30 @@ class Composer:
             for hook in catalog.entries("foreign").values() if isinstance(document, dict) else ():
                 if advice := function_in(hook)(document, path):
                     raise UserError(advice)
+
+
+@contextmanager
+def short_errors() -> Iterator[None]:
+    try:
+        yield
+    except (HydraException, MissingConfigException, OmegaConfBaseException, yaml.YAMLError) as error:
+        raise _explained(error) from error
+    except UnicodeDecodeError as error:
+        line = error.object[: error.start].rpartition(b"\n")[2].decode(errors="replace")
+        raise UserError(f"A config file is not saved as UTF-8; see the line that begins {line!r}.") from error
+
+
+def _explained(error: Exception) -> UserError:
+    text = str(error).strip()
+    if "hydra/launcher/submitit" in text:
+        return missing_extra("The submitit launcher", "slurm")
+    if isinstance(error, yaml.YAMLError):
+        return UserError(f"A config file is not valid YAML: {' '.join(text.split())}")
+    if unknown := re.match(r"Could not override '([^']+)'\.\s+To append", text):
+        return AbsentKeyError(unknown[1])
+    key = getattr(error, "full_key", None)
+    if isinstance(error, MissingMandatoryValue):
+        return UserError(f"{key} is required. Add {key}=... to the command.")
+    if key:
+        return UserError(f"Cannot resolve {key}: {text.splitlines()[0]}")
+    return UserError(" ".join(text.split("\n\n")[0].split()))

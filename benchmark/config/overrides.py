@@ -1,24 +1,43 @@
 """Reading `key=value` from the command line: one value, or the values to sweep over."""
 
 import glob
+import inspect
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
+from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from hydra.core.config_loader import ConfigLoader
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Override, Quote, QuotedString, ValueType
+from hydra.core.override_parser.types import Override, OverrideType, Quote, QuotedString, ValueType
 from hydra.errors import HydraException
+from omegaconf import OmegaConf
 
-from vlbench.config.values import literal
-from vlbench.errors import UserError
+from vlbench.config.catalog import target_of
+from vlbench.config.values import MISSING, literal
+from vlbench.errors import UserError, unknown_name
+from vlbench.interfaces.task import Json
 from vlbench.ordering import natural
 
 _STRUCTURED = re.compile(r"""[\[{'"]|(glob|range|choice)\(""")
 _QUOTED = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
+
+
+class AbsentKeyError(UserError):
+    """An override changes a key that the config does not have."""
+
+    def __init__(self, key: str, beside: Iterable[object] = ()) -> None:
+        parent, dot, leaf = key.rpartition(".")
+        near = get_close_matches(leaf, [str(name) for name in beside], n=1)
+        hint = f"Did you mean {parent}{dot}{near[0]}? " if near else ""
+        super().__init__(
+            f"There is no config key '{key}'. {hint}`--cfg job` shows the keys; write +{key}=... to add one."
+        )
+        self.key = key
 
 
 @dataclass(frozen=True)
@@ -175,3 +194,134 @@ def _split(text: str) -> list[str]:
             start = token.end()
         depth = max(0, depth + (token[0] in "([{") - (token[0] in ")]}"))
     return [*parts, text[start:]]
+
+
+def apply(config: Json, override: Override, optional: str) -> Override | None:
+    """Returns the override as it took effect: None for a key that the group `optional` lacks."""
+    key, value = override.key_or_group, override.value()
+    *parents, leaf = key.split(".")
+    node = _node(config, parents)
+    present = node.get(leaf) if node else None
+    # A plain number in the place of a number needs no second look.
+    doubtful = isinstance(value, int | float) and not (
+        isinstance(present, int | float) and str(value).lower() == typed(override).lower()
+    )
+    if doubtful and not override.is_delete() and is_text(config, key, value, typed(override)):
+        value = typed(override)
+        override = with_value(override, value)
+    if override.type is OverrideType.CHANGE and (absent := _lacking(config, key)) is not None:
+        if _takes_any_key(config, parents):
+            override = replace(override, type=OverrideType.FORCE_ADD, input_line=f"++{override.input_line}")
+        elif parents and parents[0] == optional:
+            return None
+        else:
+            raise AbsentKeyError(key, absent)
+    simple = not isinstance(value, dict | list) and value != MISSING and override.package is None
+    if simple and node is not None and leaf.isidentifier() and _may_set(override, present):
+        node[leaf] = value
+    else:
+        whole = OmegaConf.create(config, flags={"struct": True})
+        ConfigLoaderImpl._apply_overrides_to_config([override], whole)
+        changed: Any = OmegaConf.to_container(whole)
+        config.clear()
+        config.update(changed)
+    return override
+
+
+def assign(config: Json, given: Json) -> None:
+    """Set dotted keys to Python values."""
+    for key, value in given.items():
+        *parents, leaf = key.split(".")
+        if (parents or [leaf])[0] not in config:
+            raise unknown_name("option", key, config)
+        node = config
+        for parent in parents:
+            if not isinstance(node.get(parent), dict):
+                node[parent] = {}
+            node = node[parent]
+        node[leaf] = literal(value)
+
+
+def respell(config: Json, written: Json, prefix: str = "") -> None:
+    """Give back their spelling to the paths and names that YAML took for numbers."""
+    for name, entry in written.items():
+        key = f"{prefix}{name}"
+        if isinstance(entry, dict):
+            respell(config, entry, f"{key}.")
+            continue
+        (value, text), node = entry, _node(config, key.split(".")[:-1])
+        if node and node.get(name) == value and str(value) != text and is_text(config, key, value, text):
+            node[name] = text
+
+
+def _may_set(override: Override, present: Any) -> bool:
+    return not override.is_delete() and not (override.is_add() and present is not None)
+
+
+def _node(config: Json, parents: list[str]) -> Json | None:
+    node: Any = config
+    for parent in parents:
+        node = node.get(parent) if isinstance(node, dict) else None
+    return node if isinstance(node, dict) else None
+
+
+def _lacking(config: Json, key: str) -> Json | None:
+    """The node in which the way to `key` ends early. None if it has the key, or only OmegaConf can tell."""
+    node: Any = config
+    for part in key.split("."):
+        if not isinstance(node, dict) or not part.isidentifier():
+            return None
+        if part not in node:
+            return node
+        node = node[part]
+    return None
+
+
+def _takes_any_key(config: Json, parents: list[str]) -> bool:
+    """Labels are free, and the options of a task's own reader are checked against its constructor."""
+    if parents[:1] == ["dataset"]:
+        return "task.custom" in str(config["dataset"].get("_target_"))
+    return parents[:1] == ["labels"]
+
+
+_PATH_OR_NAME = re.compile(
+    r"(^|_)(name|path|root|dir|directory|folder|file|checkpoint|ckpt|pretrained|weights|revision|adapter)$"
+)
+_HOLDS_TEXT = re.compile(r"\b(str|Path|PathLike)\b")
+_HOLDS_NUMBERS = re.compile(r"\b(int|float|bool|Any|object)\b")
+
+
+def is_text(config: Json, key: str, value: Any, written: str) -> bool:
+    """Whether `key` is to hold what was `written`, in place of the number or the truth `value` that it looks like.
+
+    The annotation of the constructor's parameter decides, and without one, the key's name.
+    """
+    *parents, leaf = key.split(".")
+    if not parents:
+        return not isinstance(value, bool) and _PATH_OR_NAME.search(leaf) is not None
+    if parents == ["labels"]:  # A learning rate is a number; the version 1.10 is not.
+        return not isinstance(value, bool) and str(value) != written and "e" not in written.lower()
+    if leaf == "name" or parents == ["dataset", "columns"]:
+        return True
+    node: Any = config
+    for parent in parents:
+        node = node.get(parent) if isinstance(node, dict) else None
+    annotation = _annotation(node, leaf)
+    if _HOLDS_NUMBERS.search(annotation):
+        return False
+    if _HOLDS_TEXT.search(annotation):
+        return True
+    return not isinstance(value, bool) and _PATH_OR_NAME.search(leaf) is not None
+
+
+def _annotation(node: Any, parameter: str) -> str:
+    """Empty where there is none. A config that cannot be built is explained when it is built."""
+    if not isinstance(node, dict):
+        return ""
+    try:
+        found = inspect.signature(target_of("model", node)).parameters[parameter]
+    except (UserError, KeyError, TypeError, ValueError):
+        return ""
+    if found.annotation not in (found.empty, Any, "Any"):
+        return str(found.annotation)
+    return type(found.default).__name__ if isinstance(found.default, int | float) else ""

@@ -21,6 +21,18 @@ class UnusualError(Exception):
     """Only OmegaConf knows what this means, or how to word what is wrong with it."""
 
 
+def select(config: Any, key: str, default: Any = None) -> Any:
+    """Return the value at a dotted key such as `model.name`, or `default` if there is none.
+
+    The empty key selects `config` itself.
+    """
+    for part in key.split(".") if key else ():
+        if not isinstance(config, dict) or part not in config:
+            return default
+        config = config[part]
+    return config
+
+
 def literal(value: Any) -> Any:
     """`value`, escaped so that OmegaConf finds no interpolation in it."""
     if isinstance(value, dict):

@@ -12,7 +12,7 @@ from pydantic import TypeAdapter
 
 from vlbench.config.composer import Composer
 from vlbench.config.overrides import Axis
-from vlbench.config.record import Concealer, write_record
+from vlbench.config.secrets import Concealer, write_record
 from vlbench.config.suites import find_suite
 from vlbench.plan.claims import Claims
 from vlbench.plan.entries import PlannedCell

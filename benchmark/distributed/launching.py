@@ -15,7 +15,7 @@ from omegaconf import DictConfig
 from vlbench import terminal
 from vlbench.config.composer import Composer
 from vlbench.config.overrides import Axis, typed, with_value
-from vlbench.config.record import Concealer
+from vlbench.config.secrets import Concealer
 from vlbench.config.values import literal
 from vlbench.distributed.jobs import Job
 from vlbench.errors import UserError

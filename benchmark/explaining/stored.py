@@ -11,7 +11,7 @@ from PIL import Image
 
 from vlbench import identity
 from vlbench.config.building import READERS, compose, target_of
-from vlbench.config.errors import short_errors
+from vlbench.config.composer import short_errors
 from vlbench.errors import UserError, unknown_name
 from vlbench.interfaces.dataset import Dataset
 from vlbench.interfaces.model import Model

@@ -10,7 +10,7 @@ from omegaconf import DictConfig, OmegaConf
 
 from vlbench.config.composer import Composer
 from vlbench.config.overrides import single
-from vlbench.config.record import Concealer
+from vlbench.config.secrets import Concealer
 from vlbench.config.settings import Settings
 from vlbench.config.values import literal
 from vlbench.distributed.launching import has_own_sweeper

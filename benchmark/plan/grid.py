@@ -11,8 +11,7 @@ from hydra.core.override_parser.types import IntervalSweep, Override
 
 from vlbench.config import catalog
 from vlbench.config.composer import Composer, Draft
-from vlbench.config.errors import AbsentKeyError
-from vlbench.config.overrides import Axis, typed, with_value
+from vlbench.config.overrides import AbsentKeyError, Axis, typed, with_value
 from vlbench.config.secrets import without_secrets
 from vlbench.config.suites import Suite, find_suite
 from vlbench.errors import UserError

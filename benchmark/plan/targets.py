@@ -6,7 +6,7 @@ from pathlib import Path
 
 from vlbench.config import catalog
 from vlbench.config.composer import Composer
-from vlbench.config.errors import AbsentKeyError
+from vlbench.config.overrides import AbsentKeyError
 from vlbench.config.suites import built_in_roll_ups
 from vlbench.errors import UserError, unknown_name
 from vlbench.interfaces.task import Config, Json
