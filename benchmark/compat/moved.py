@@ -32,6 +32,9 @@ MOVED: dict[str, str] = {
     # The data readers.
     # The wrappers.
     # The tasks.
+    "vlbench.tasks.diagram.diagrams": "vlbench.tasks.diagram.dataset",
+    "vlbench.tasks.diagram.diagrams:Manifest": "vlbench.tasks.diagram.custom:Manifest",
+    "vlbench.tasks.diagram.paperbanana": "vlbench.tasks.diagram.dataset",
     "vlbench.tasks.pixar.mask_formats": "vlbench.data.masks",
 }
 

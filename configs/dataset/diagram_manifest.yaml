@@ -1,4 +1,4 @@
 # Your own diagrams: set dataset.path to a table of generated, reference, context and caption.
-_target_: vlbench.tasks.diagram.diagrams.Manifest
+_target_: vlbench.tasks.diagram.custom.Manifest
 name: null
 path: null

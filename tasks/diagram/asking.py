@@ -25,15 +25,15 @@ Tag = TypeVar("Tag")
 
 FIRST_PAUSE, LONGEST_PAUSE = 1.0, 60.0
 MOST_FAILURES_IN_A_ROW = 40
-"""Questions lost to a failing server, with no answer between them, after which it is taken to be down."""
+"""A server is taken to be down once it has failed this many questions with no answer between them."""
 _LAST_REPLIES_WAIT = 10.0
 
 cancellation: ContextVar[threading.Event | None] = ContextVar("cancellation", default=None)
-"""For a caller that runs the task in a thread, where Ctrl-C does not reach: once it is set, no call starts."""
+"""Once this event is set, no call starts. It serves a caller in a thread, which Ctrl-C does not reach."""
 
 
-class Asker:
-    """For one run. The judge is not loaded, and needs no key, if every answer is in the cache."""
+class JudgeClient:
+    """Asks the questions of one run. The judge is not loaded, and needs no key, if every answer is in the cache."""
 
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
@@ -43,7 +43,7 @@ class Asker:
         self._stopped = threading.Event()
         self._cancelled = cancellation.get() or threading.Event()
         self._fatal: BaseException | None = None
-        self._under_way: dict[bytes, Future[Reply]] = {}
+        self._in_flight: dict[bytes, Future[Reply]] = {}
         self._quiet_until = 0.0
         self._answered = self._failures_in_a_row = 0
 
@@ -61,11 +61,11 @@ class Asker:
             self.stop()
 
     def has_replies(self) -> bool:
-        """False where no question can be in the cache."""
+        """Return False if no question can be in the cache."""
         return self._store is not None and bool(self._store.labels())
 
     def count_new(self, questions: Iterable[Question]) -> int:
-        """How many distinct questions have no reply in the cache."""
+        """Count the distinct questions that have no reply in the cache."""
         keys = set(map(_key_of, questions))
         return len(keys) - (len(self._store.get(keys)) if self._store else 0)
 
@@ -78,23 +78,23 @@ class Asker:
     ) -> Iterator[tuple[Tag, list[Reply]]]:
         """Take finished groups out of `waiting`, until no more than `leave` questions are open."""
         while True:
-            open_ones = {future for _, futures in waiting for future in futures if not future.done()}
+            pending = {future for _, futures in waiting for future in futures if not future.done()}
             if self._stopped.is_set() or self._cancelled.is_set():
                 if self._fatal is None:
                     raise CancelledError
-                wait(open_ones, _LAST_REPLIES_WAIT)  # They are paid for, so let them arrive.
+                wait(pending, _LAST_REPLIES_WAIT)  # They are paid for, so let them arrive.
                 yield from _take_finished(waiting)
                 raise self._fatal
             yield from _take_finished(waiting)
-            if len(open_ones) <= leave:
+            if len(pending) <= leave:
                 return
-            wait(open_ones, 0.5, FIRST_COMPLETED)  # Ctrl-C does not end an untimed wait on Windows.
+            wait(pending, 0.5, FIRST_COMPLETED)  # Ctrl-C does not end an untimed wait on Windows.
 
     def _submit(self, question: Question) -> Future[Reply]:
         future: Future[Reply] = Future()
         key = _key_of(question)
         if self._store is not None:
-            if twin := self._under_way.get(key):
+            if twin := self._in_flight.get(key):
                 return twin
             if kept := self._store.get([key]).get(key):
                 future.set_result(Answer(**json.loads(kept)))
@@ -103,8 +103,8 @@ class Asker:
         if self.judge.concurrency == 1:
             future.set_result(self._ask(question, key))
         else:
-            self._under_way[key] = future
-            # Not a pool, whose threads would hold the process open after Ctrl-C until a hung call ends.
+            self._in_flight[key] = future
+            # A pool's threads would hold the process open after Ctrl-C until a hung call ends.
             threading.Thread(target=self._work, args=(question, key, future), daemon=True).start()
         return future
 
@@ -117,7 +117,7 @@ class Asker:
                     self._fatal = error
                 self.stop()
                 future.set_exception(error)
-        self._under_way.pop(key, None)
+        self._in_flight.pop(key, None)
 
     def _ask(self, question: Question, key: bytes) -> Reply:
         failures: list[NoAnswer] = []
@@ -153,7 +153,7 @@ class Asker:
             return self._give_up(failures)
 
     def _wait_for_turn(self) -> None:
-        """Retry-After holds for every question."""
+        """Wait until the server's Retry-After has passed. It holds for every question."""
         while not self._stopped.wait(self._quiet_until - time.monotonic()) and not self._cancelled.is_set():
             if self._quiet_until <= time.monotonic():
                 return
@@ -162,7 +162,7 @@ class Asker:
     def _keep(self, key: bytes, answer: Answer, failures: Sequence[NoAnswer]) -> Answer:
         self._answered += 1
         self._failures_in_a_row = 0
-        answer = _charged(answer, failures)
+        answer = _with_earlier_tokens(answer, failures)
         if self._store is not None:
             fields = {name: value for name, value in asdict(answer).items() if value is not None}
             self._store.put({key: json.dumps(fields).encode()})
@@ -176,7 +176,7 @@ class Asker:
                 f"The judge's server failed {MOST_FAILURES_IN_A_ROW} questions in a row "
                 f"({last.reason.rstrip('.')}). Run the same command when it is back, and it goes on from here."
             )
-        return _charged(last, failures[:-1])
+        return _with_earlier_tokens(last, failures[:-1])
 
 
 def name_of(judge: Model) -> str:
@@ -224,8 +224,8 @@ def _attempt(judge: Judge, question: Question) -> Reply:
     )
 
 
-def _charged(reply: ReplyT, earlier: Sequence[NoAnswer]) -> ReplyT:
-    """With the tokens of the attempts before it."""
+def _with_earlier_tokens(reply: ReplyT, earlier: Sequence[NoAnswer]) -> ReplyT:
+    """Return the reply with the tokens of the earlier attempts added to its own."""
     return replace(
         reply,
         input_tokens=reply.input_tokens + sum(attempt.input_tokens for attempt in earlier),

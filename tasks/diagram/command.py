@@ -13,7 +13,7 @@ from vlbench.data.documents import read_text
 from vlbench.errors import UserError
 from vlbench.interfaces.task import Outcome
 from vlbench.storage.files import to_json
-from vlbench.tasks.diagram.rules import FIELDS
+from vlbench.tasks.diagram.metrics import FIELDS
 from vlbench.tasks.diagram.single import OneDiagram, judge_one
 
 if TYPE_CHECKING:
@@ -60,11 +60,11 @@ def _with_model(overrides: list[str], model: str | None) -> list[str]:
 
 
 def _print_scores(outcome: Outcome) -> None:
-    from vlbench.tasks.diagram.task import shown
+    from vlbench.tasks.diagram.cards import format_score
 
     console = terminal.out()
     for name in FIELDS:
-        console.print(f"{name:<14}{shown(outcome, name)}", style="bold")
+        console.print(f"{name:<14}{format_score(outcome, name)}", style="bold")
         for line in outcome["reasons"].get(name, "").splitlines():
             # A reply may hold escape sequences, which a terminal would obey.
             plain = "".join(character if character.isprintable() else " " for character in line)

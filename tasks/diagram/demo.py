@@ -11,14 +11,14 @@ from pathlib import Path
 from vlbench.interfaces.dataset import Dataset
 from vlbench.storage.cache import key_of
 from vlbench.storage.files import replacing, user_cache_dir
-from vlbench.tasks.diagram.diagrams import Diagram
+from vlbench.tasks.diagram.dataset import Diagram
 
 _WIDTH, _HEIGHT = 900, 360
 
 
 @dataclass(frozen=True)
 class _Flow:
-    """Boxes from left to right, joined by arrows."""
+    """A diagram of boxes from left to right, joined by arrows."""
 
     steps: tuple[str, ...]
     fills: tuple[str, ...] = ("#dbe9f6",)
@@ -69,12 +69,14 @@ class Demo(Dataset[Diagram]):
 
     def items(self) -> Sequence[Diagram]:
         return [
-            Diagram.of(name, _file(name, generated), _file("reference", reference), *_METHODS[reference])
+            Diagram.of(
+                name, _drawn_file(name, generated), _drawn_file("reference", reference), *_METHODS[reference]
+            )
             for name, (reference, generated) in _CASES.items()
         ]
 
 
-def _file(name: str, flow: _Flow) -> Path:
+def _drawn_file(name: str, flow: _Flow) -> Path:
     path = user_cache_dir() / "demo" / "diagram" / f"{name}-{key_of(repr(flow)).hex()[:8]}.png"
     if not path.exists():
         with replacing(path) as scratch:

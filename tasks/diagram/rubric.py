@@ -11,8 +11,15 @@ from vlbench.data.documents import read_text
 from vlbench.errors import UserError, unknown_name
 from vlbench.interfaces.judge import Answer, NoAnswer, Picture, Question
 from vlbench.interfaces.task import Json, Outcome
-from vlbench.tasks.diagram import rules
-from vlbench.tasks.diagram.rules import DIMENSIONS, FIELDS
+from vlbench.tasks.diagram.metrics import (
+    DIMENSIONS,
+    FIELDS,
+    POINTS,
+    checked_weights,
+    reconciled,
+    weighted,
+    winner,
+)
 
 FULL_MARKS = {"score": 1, "compare": 100}
 PASS_MARK = 0.5
@@ -34,11 +41,13 @@ _CHOICES = {
 
 
 class Rubric:
+    """The mode, the prompts and the weights under which diagrams are judged."""
+
     def __init__(self, mode: str, prompts: str | Path | None, weights: Mapping[str, float] | None) -> None:
         if mode not in FULL_MARKS:
             raise unknown_name("mode", str(mode), FULL_MARKS)
         self.mode = mode
-        self.weights = rules.checked_weights(weights)
+        self.weights = checked_weights(weights)
         own = {} if prompts is None else _prompt_files(Path(str(prompts)).expanduser())
         self.replaced = list(own)
         self._prompts = {name: _read_prompt(own.get(name, _BUILT_IN / f"{name}.txt")) for name in DIMENSIONS}
@@ -48,7 +57,7 @@ class Rubric:
         return len(self.questions(Picture(b""), Picture(b""), "", ""))
 
     def protocol(self) -> Json:
-        """All that two results must share to be compared, but for the judge."""
+        """Return all that two results must share to be compared, apart from the judge."""
         blank = Picture(b"")
         wording = [
             [[part for part in question.material if part != blank], question.text, question.choices]
@@ -61,8 +70,8 @@ class Rubric:
         }
 
     def questions(self, generated: Picture, reference: Picture, context: str, caption: str) -> list[Question]:
-        """One for each dimension; to compare, those four again with the images in the other order."""
-        texts = _INTRODUCTION + _set_apart("method", context) + _set_apart("caption", caption)
+        """Return a question for each dimension. Compare mode asks each again with the images in the other order."""
+        texts = _INTRODUCTION + _in_tags("method", context) + _in_tags("caption", caption)
         if self.mode == "score":
             first, second = "The reference diagram, drawn by a person:", "\n\nThe generated diagram:"
             orders, ask, choices = [(reference, generated)], _SCORE, None
@@ -76,7 +85,7 @@ class Rubric:
         ]
 
     def outcome(self, replies: Sequence[Answer | NoAnswer]) -> Outcome:
-        """From the replies to `questions`. Without all of them there is no number at all."""
+        """Return the outcome of the replies to `questions`. If any answer is missing, the diagram is unscored."""
         answers = [reply for reply in replies if isinstance(reply, Answer)]
         if len(answers) < len(replies):
             found = dict.fromkeys(FIELDS) | {"result": "unscored", "error": _failures(replies)}
@@ -97,21 +106,22 @@ class Rubric:
         named = dict(zip(DIMENSIONS, answers, strict=True))
         scores = {name: float(answer.value) for name, answer in named.items()}
         reasons = {name: answer.reasoning for name, answer in named.items()}
-        return {**scores, "overall": rules.weighted(scores, self.weights), "reasons": reasons}
+        return {**scores, "overall": weighted(scores, self.weights), "reasons": reasons}
 
     def _compared(self, answers: Sequence[Answer]) -> Json:
         verdicts, reasons, flipped = {}, {}, []
         for name, one, other in zip(DIMENSIONS, answers, answers[len(DIMENSIONS) :], strict=False):
-            verdicts[name], flips = rules.reconciled(str(one.value), str(other.value))
+            verdicts[name], flips = reconciled(str(one.value), str(other.value))
             reasons[name] = f"Generated first: {one.reasoning}\nReference first: {other.reasoning}"
-            flipped += [name] * flips
-        verdicts["overall"] = rules.winner(verdicts)
-        points = {name: rules.POINTS[verdict] for name, verdict in verdicts.items()}
+            if flips:
+                flipped.append(name)
+        verdicts["overall"] = winner(verdicts)
+        points = {name: POINTS[verdict] for name, verdict in verdicts.items()}
         return {**points, "verdicts": verdicts, "flipped": flipped, "reasons": reasons}
 
 
 def _probabilities(answers: Sequence[Answer]) -> Json:
-    """By dimension, from a judge that reads them. A comparison has one set for each order of the images."""
+    """Return any probabilities of the answers, by dimension. A comparison has a set for each order of the images."""
     if not any(answer.probabilities for answer in answers):
         return {}
     raw = [answer.probabilities for answer in answers]
@@ -127,8 +137,8 @@ def _failures(replies: Sequence[Answer | NoAnswer]) -> str:
     return "; ".join(f"{', '.join(failed)}: {reason.rstrip('.')}" for reason, failed in names.items())
 
 
-def _set_apart(name: str, text: str) -> str:
-    """`text` unchanged, between tags that it cannot close."""
+def _in_tags(name: str, text: str) -> str:
+    """Return `text` unchanged, between tags that it cannot close."""
     tag, number = name, 1
     while re.search(rf"</\s*{tag}\s*>", text, re.IGNORECASE):
         number += 1

@@ -12,8 +12,8 @@ from vlbench.errors import MismatchError, UserError
 from vlbench.interfaces.dataset import Dataset
 from vlbench.interfaces.model import Model
 from vlbench.interfaces.task import Config, Task
-from vlbench.tasks.diagram.diagrams import Diagram
-from vlbench.tasks.diagram.rules import FIELDS
+from vlbench.tasks.diagram.dataset import Diagram
+from vlbench.tasks.diagram.metrics import FIELDS
 
 if TYPE_CHECKING:
     from vlbench.run.measure import Evaluation
@@ -103,7 +103,7 @@ class OneDiagram(Dataset[Diagram]):
         )
 
     def items(self) -> list[Diagram]:
-        from vlbench.tasks.diagram.pictures import open_diagram
+        from vlbench.tasks.diagram.images import open_diagram
 
         # A run would go on to advise on_missing=skip, which is no remedy for the only row.
         for image in self._diagram.images:

@@ -1,34 +1,56 @@
 """The `diagram` task: a judge's scores over a set of diagrams."""
 
-from __future__ import annotations
-
 import json
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
-from statistics import fmean
-from typing import TYPE_CHECKING
 
-from vlbench.analysis.breakdown import by_category
-from vlbench.drawing import Line, Panel, card
+from PIL.Image import Image
+
 from vlbench.errors import ImageError, UserError
 from vlbench.identity import code, versions
+from vlbench.interfaces.about import About
 from vlbench.interfaces.judge import Judge, Question
-from vlbench.interfaces.task import Context, Cost, Figure, Json, Outcome, Record, Summary, Table, Task
+from vlbench.interfaces.task import Context, Cost, Figure, Outcome, Record, Summary, Task
 from vlbench.storage.cache import key_of
-from vlbench.tasks.diagram import vectors
-from vlbench.tasks.diagram.about import ABOUT
-from vlbench.tasks.diagram.asking import Asker, name_of
-from vlbench.tasks.diagram.diagrams import Diagram
-from vlbench.tasks.diagram.pictures import open_diagram, picture_of
+from vlbench.tasks.diagram.asking import JudgeClient, name_of
+from vlbench.tasks.diagram.cards import draw_card
+from vlbench.tasks.diagram.dataset import Diagram
+from vlbench.tasks.diagram.images import LIBRARIES, picture_of
+from vlbench.tasks.diagram.metrics import (
+    DIMENSIONS,
+    FIELDS,
+    POINTS,
+    category_means,
+    category_tables,
+    means_of,
+)
 from vlbench.tasks.diagram.rubric import PASS_MARK, Rubric
-from vlbench.tasks.diagram.rules import DIMENSIONS, FIELDS, POINTS
 
-if TYPE_CHECKING:
-    from PIL.Image import Image
+_ABOUT = About(
+    title="Diagram judging",
+    question="How good is a system's diagram of a method, in the eyes of a judge that also sees a person's?",
+    good="rated high",
+    bad="rated low",
+    model="judge",
+    contestant="system",
+    figures={
+        "total_acc": "The rating over all four dimensions, of 100. In compare mode, 50 is level with the reference.",
+        "faithfulness": "Are the method's parts all there, and connected as the text says?",
+        "readability": "Can the diagram be understood without the text?",
+        "conciseness": "Is it free of clutter and needless parts?",
+        "aesthetics": "Are its colours, balance and lettering polished?",
+    },
+    metrics={},
+    terms={"judge_fingerprint": "judge", "served_by": "judge's version", "prompts_sha256": "prompts"},
+    fields={"caption": "caption", **{name: name for name in FIELDS}, "reasons": "reasons"},
+    content=("brief", "caption", "reference_path"),
+    photos=("reference_path",),
+    draws_more=False,
+)
 
-_CARD_SIDE = 1280
+
 _FORMULAS = {
     "score": "the weighted mean of the judge's four scores from 0 to 1",
     "compare": "100 if the generated diagram wins by tiers, 50 for a tie, 0 if the reference wins",
@@ -36,8 +58,10 @@ _FORMULAS = {
 
 
 class DiagramTask(Task[Diagram]):
+    """Diagram judging. docs/diagrams.md describes the modes, the prompts and the weights."""
+
     name = "diagram"
-    about = ABOUT
+    about = _ABOUT
     data_kind = "diagrams"
     needs = (Judge,)
     sample_keys = ("id", "img_path", "reference_path", "caption", *FIELDS, "result")
@@ -52,24 +76,24 @@ class DiagramTask(Task[Diagram]):
 
     def fingerprint(self) -> str:
         """The libraries count too, since they decide what the judge is shown."""
-        return json.dumps([self.rubric.protocol(), versions([*code.DECODERS, *vectors.LIBRARIES])])
+        return json.dumps([self.rubric.protocol(), versions([*code.DECODERS, *LIBRARIES])])
 
     def cost(self, items: Sequence[Diagram], context: Context[Diagram]) -> Cost:
         if context.engine.model.uses_device:
             return Cost()
-        asker = Asker(context.engine)
+        client = JudgeClient(context.engine)
         calls = every = len(items) * self.rubric.calls_per_diagram
-        if asker.has_replies():
-            groups = self._questions(items, asker.judge)
-            calls = asker.count_new(question for _, questions in groups for question in questions)
+        if client.has_replies():
+            groups = self._questions(items, client.judge)
+            calls = client.count_new(question for _, questions in groups for question in questions)
         sentence = f"The judge is asked {calls:,} of {every:,} questions; the others are in the cache."
         return Cost(sentence if calls < every else f"The judge is asked {calls:,} questions.", calls)
 
     def score(
         self, items: Sequence[Diagram], context: Context[Diagram]
     ) -> Iterator[tuple[int, Outcome | ImageError]]:
-        asker = Asker(context.engine)
-        with closing(asker.ask_all(self._questions(items, asker.judge))) as finished:
+        client = JudgeClient(context.engine)
+        with closing(client.ask_all(self._questions(items, client.judge))) as finished:
             for (index, error), replies in finished:
                 yield index, error or self.rubric.outcome(replies)
 
@@ -104,7 +128,7 @@ class DiagramTask(Task[Diagram]):
             **self.rubric.protocol(),
         }
         tokens = {side: sum(record[f"{side}_tokens"] for record in records) for side in ("input", "output")}
-        metrics = {**_means(scored), "categories": _categories(scored), "tokens": tokens}
+        metrics = {**means_of(scored), "categories": category_means(scored), "tokens": tokens}
         counts = {"scored": len(scored), "unscored": len(unscored)}
         if self.rubric.mode == "compare":
             points = Counter(record["overall"] for record in scored)
@@ -126,7 +150,7 @@ class DiagramTask(Task[Diagram]):
             _FORMULAS[self.rubric.mode],
             counts,
             protocol,
-            tables=_tables(metrics["categories"], scored[0]["out_of"]),
+            tables=category_tables(metrics["categories"], scored[0]["out_of"]),
             notes=list(self._notes(served_by, unscored, counts, tokens)),
             baselines={name: {"the reference itself": 0.5} for name in figures}
             if self.rubric.mode == "compare"
@@ -137,7 +161,7 @@ class DiagramTask(Task[Diagram]):
     def choose_samples(
         self, records: Sequence[Record], count: int, seed: int
     ) -> tuple[list[Record], list[Record]]:
-        """The best and the worst. They part at the pass mark, or mid-range where all lie on one side of it."""
+        """Return the best and the worst. They part at the pass mark, or mid-range where all lie on one side of it."""
         ranked = sorted((record for record in records if record["result"] != "unscored"), key=_share)
         low, high = _share(ranked[0]), _share(ranked[-1])
         cut = PASS_MARK if low < PASS_MARK <= high or low == high else (low + high) / 2
@@ -145,14 +169,7 @@ class DiagramTask(Task[Diagram]):
         return best[:count], [record for record in ranked if _share(record) < cut][:count]
 
     def draw(self, record: Record, item: Diagram, context: Context[Diagram]) -> Image:
-        generated, reference = (open_diagram(ref, _CARD_SIDE) for ref in item.images)
-        lines = [Line(name, record["reasons"][name], shown(record, name)) for name in DIMENSIONS]
-        return card(
-            [Panel(generated, f"generated: {item.id}"), Panel(reference, "reference")],
-            [Line("caption", item.caption), *lines],
-            f"overall {shown(record, 'overall')}",
-            record["result"] == "correct",
-        )
+        return draw_card(record, item)
 
     def _notes(
         self,
@@ -178,40 +195,16 @@ class DiagramTask(Task[Diagram]):
             yield f"Your own prompts were used for: {', '.join(self.rubric.replaced)}."
 
 
-def shown(outcome: Outcome, name: str) -> str:
-    """A dimension's value or the overall one, for reading."""
-    if "verdicts" not in outcome:
-        return f"{outcome[name]:.3f}"
-    verdict = "flipped" if name in outcome["flipped"] else outcome["verdicts"][name].replace("_", " ")
-    return f"{outcome[name]} ({verdict}{' wins' if verdict in ('generated', 'reference') else ''})"
-
-
 def _record(item: Diagram, outcome: Outcome, reference_digest: bytes | OSError) -> Record:
     generated, reference = item.images
     about = {"id": item.id, "img_path": generated.path, "reference_path": reference.path}
-    # What the system under test was set to draw. Two systems compare only on the same briefs.
+    # The brief is what the system under test was set to draw. Two systems compare only on the same briefs.
     about["brief"] = key_of(str(reference_digest), item.context, item.caption).hex()[:16]
     return {**about, "caption": item.caption, "category": item.category or None, **outcome}
 
 
 def _share(record: Record) -> float:
     return float(record["overall"] / record["out_of"])
-
-
-def _means(records: Sequence[Record]) -> Json:
-    return {name: fmean(record[name] for record in records) for name in FIELDS}
-
-
-def _categories(records: Sequence[Record]) -> Json:
-    return {name: {**_means(group), "count": len(group)} for name, group in by_category(records).items()}
-
-
-def _tables(categories: Json, out_of: int) -> list[Table]:
-    rows = [
-        [name, str(means["count"]), *(f"{100 * means[field] / out_of:.1f}" for field in FIELDS)]
-        for name, means in categories.items()
-    ]
-    return [Table("By category, of 100", ["category", "n", *FIELDS], rows)] if rows else []
 
 
 def _first_failure(unscored: Sequence[Record]) -> str:

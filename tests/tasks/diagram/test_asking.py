@@ -36,7 +36,7 @@ def numbered(how_many):
 
 def stream(judge, questions, cache_dir=None):
     groups = ((question.text, [question]) for question in questions)
-    return asking.Asker(Engine(judge, Runtime(cache_dir=cache_dir))).ask_all(groups)
+    return asking.JudgeClient(Engine(judge, Runtime(cache_dir=cache_dir))).ask_all(groups)
 
 
 def ask(judge, questions, cache_dir=None):

@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 
 from vlbench.errors import UserError
+from vlbench.tasks.diagram.custom import Manifest
+from vlbench.tasks.diagram.dataset import PaperBananaBench, located
 from vlbench.tasks.diagram.demo import Demo
-from vlbench.tasks.diagram.diagrams import Manifest, located
-from vlbench.tasks.diagram.paperbanana import PaperBananaBench
 
 from doubles.diagram_files import METHOD, plain_image, write_manifest
 

@@ -10,7 +10,7 @@ from PIL import Image
 import vlbench
 from vlbench.errors import ImageError, UserError
 from vlbench.interfaces.dataset import ImageRef
-from vlbench.tasks.diagram.pictures import picture_of
+from vlbench.tasks.diagram.images import picture_of
 
 from doubles.diagram_files import plain_image
 

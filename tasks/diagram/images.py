@@ -1,4 +1,4 @@
-"""Diagrams that are PDF or SVG files, rendered to pixels on white."""
+"""A diagram's file as a judge is shown it. PDF and SVG files are rendered to pixels on white."""
 
 import gzip
 import io
@@ -11,9 +11,14 @@ from xml.etree import ElementTree
 
 from PIL import Image
 
+from vlbench.data.images import open_image
 from vlbench.data.limits import check_file
 from vlbench.errors import ImageError, UserError, missing_extra
+from vlbench.interfaces.dataset import ImageRef
+from vlbench.interfaces.judge import Picture
 
+# As base64 this is under Gemini's 7 MB an image, and two are under its 20 MB a request.
+MAX_BYTES = 5_000_000
 LIBRARIES = ("pypdfium2", "resvg-py")
 _MAX_SVG_BYTES = 2**27
 _SVG = "http://www.w3.org/2000/svg"
@@ -21,8 +26,48 @@ _PDFIUM = threading.Lock()
 """PDFium must not be called from two threads at once."""
 
 
-def rendered(path: Path, side: int) -> Image.Image | None:
-    """With a long side of `side` pixels. None for any other kind of file."""
+def open_diagram(ref: ImageRef, side: int) -> Image.Image:
+    """Return an image at its own size, or a PDF or SVG file at a long side of `side`."""
+    return _render_vector(Path(ref.path), side) or open_image(ref)
+
+
+def picture_of(ref: ImageRef, max_side: int) -> Picture:
+    """Return the diagram upright, on white, and scaled down until it is within `max_side` pixels and `MAX_BYTES`."""
+    vector = _render_vector(Path(ref.path), max_side)
+    image = vector or open_image(ref)
+    if not vector and max(image.size) <= max_side and (unchanged := _unchanged_file(Path(ref.path))):
+        return unchanged
+    while True:
+        smaller = image.copy()
+        smaller.thumbnail((max_side, max_side), Image.Resampling.LANCZOS)
+        file = io.BytesIO()
+        smaller.save(file, "PNG", compress_level=3)
+        if file.tell() <= MAX_BYTES:
+            return Picture(file.getvalue())
+        max_side = int(0.95 * max(smaller.size) * (MAX_BYTES / file.tell()) ** 0.5)
+
+
+def _unchanged_file(path: Path) -> Picture | None:
+    """Return the file itself if every server reads it as we do, since encoding can take longer than a call."""
+    if path.stat().st_size > MAX_BYTES:
+        return None
+    with Image.open(path) as image:
+        if image.format not in ("PNG", "JPEG") or getattr(image, "is_animated", False):
+            return None
+        opaque = image.getextrema()[3] == (255, 255) if image.mode == "RGBA" else image.mode in ("RGB", "L")  # type: ignore[misc]
+        if not opaque or "transparency" in image.info or _may_be_turned(image):
+            return None
+        return Picture(path.read_bytes(), Image.MIME[image.format])
+
+
+def _may_be_turned(image: Image.Image) -> bool:
+    if image.format == "PNG":
+        image.load()  # Its metadata may follow the pixels.
+    return any("exif" in name.lower() or "xmp" in name.lower() for name in map(str, image.info))
+
+
+def _render_vector(path: Path, side: int) -> Image.Image | None:
+    """Render a PDF or an SVG with a long side of `side` pixels. Return None for any other kind of file."""
     try:
         check_file(path, ImageError)
         with path.open("rb") as file:
@@ -31,9 +76,9 @@ def rendered(path: Path, side: int) -> Image.Image | None:
         return None  # The reader of images says what is wrong.
     markup = start.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<")
     if start.lstrip().startswith(b"%PDF-"):
-        return _pdf(path, side)
+        return _render_pdf(path, side)
     if (markup and b"<svg" in start) or (path.suffix.lower() in (".svg", ".svgz") and not _is_raster(path)):
-        return _svg(path, side)
+        return _render_svg(path, side)
     return None
 
 
@@ -45,11 +90,11 @@ def _is_raster(path: Path) -> bool:
         return False
 
 
-def _pdf(path: Path, side: int) -> Image.Image:
+def _render_pdf(path: Path, side: int) -> Image.Image:
     try:
         import pypdfium2
     except ImportError as error:
-        raise _missing(path) from error
+        raise _missing_renderer(path) from error
 
     try:
         with _PDFIUM, pypdfium2.PdfDocument(path.read_bytes()) as document:
@@ -63,11 +108,11 @@ def _pdf(path: Path, side: int) -> Image.Image:
         raise ImageError(f"Cannot read the PDF {path}: {str(error).rstrip('.')}. Export it again.") from error
 
 
-def _svg(path: Path, side: int) -> Image.Image:
+def _render_svg(path: Path, side: int) -> Image.Image:
     try:
         import resvg_py
     except ImportError as error:
-        raise _missing(path) from error
+        raise _missing_renderer(path) from error
 
     try:
         data = path.read_bytes()
@@ -102,7 +147,7 @@ def _svg(path: Path, side: int) -> Image.Image:
 
 
 def _check_self_contained(root: ElementTree.Element, path: Path) -> None:
-    """The renderer would read a linked file from this disk, and leave HTML labels out without a word."""
+    """Refuse links, which the renderer would follow on this disk, and HTML labels, which it would leave out."""
     pictured = {
         child for switch in root.iter(f"{{{_SVG}}}switch") if switch.find(f"{{{_SVG}}}image") is not None
         for child in switch
@@ -128,10 +173,10 @@ def _check_self_contained(root: ElementTree.Element, path: Path) -> None:
 
 
 def _font_folders() -> list[str]:
-    """matplotlib's fonts, without which text would vanish on a machine that has none."""
+    """Return the folder of matplotlib's fonts, without which text would vanish on a machine that has none."""
     spec = find_spec("matplotlib")
     return [str(Path(spec.origin).parent / "mpl-data/fonts/ttf")] if spec and spec.origin else []
 
 
-def _missing(path: Path) -> UserError:
+def _missing_renderer(path: Path) -> UserError:
     return UserError(f"{missing_extra(f'Rendering {path}', 'vector')}. Or export the diagram as PNG.")

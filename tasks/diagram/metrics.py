@@ -1,9 +1,12 @@
-"""How the answers on four dimensions become one overall score."""
+"""How the answers on four dimensions become one overall score, and how a set's scores are averaged."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from statistics import fmean
 
+from vlbench.analysis.breakdown import by_category
 from vlbench.errors import UserError, unknown_name
+from vlbench.interfaces.task import Json, Record, Table
 
 PRIMARY = ("faithfulness", "readability")
 SECONDARY = ("conciseness", "aesthetics")
@@ -16,7 +19,7 @@ POINTS = {"generated": 100, "reference": 0, "both_good": 50, "both_bad": 50, "ti
 
 
 def checked_weights(weights: Mapping[str, float] | None) -> dict[str, float]:
-    """The defaults with `weights` laid over them, as shares of their sum."""
+    """Return the defaults with `weights` laid over them, as shares of their sum."""
     if not isinstance(weights, Mapping | None):
         raise UserError("The weights go by dimension. Set one as in task.weights.aesthetics=0.3.")
     merged = {**WEIGHTS, **(weights or {})}
@@ -32,12 +35,12 @@ def checked_weights(weights: Mapping[str, float] | None) -> dict[str, float]:
 
 
 def weighted(scores: Mapping[str, float], weights: Mapping[str, float]) -> float:
-    # Rounded, so that four scores of 0.5 are not a hair below the pass mark.
+    # The sum is rounded, so that four scores of 0.5 are not a hair below the pass mark.
     return round(math.fsum(scores[name] * weights[name] for name in DIMENSIONS), 12)
 
 
 def reconciled(generated_first: str, reference_first: str) -> tuple[str, bool]:
-    """One verdict from the choices made in the two orders, and whether it flipped between them."""
+    """Return one verdict from the choices made in the two orders, and whether it flipped between them."""
     ties = {"both": "both_good", "neither": "both_bad"}
     one = {"first": "generated", "second": "reference", **ties}[generated_first]
     other = {"first": "reference", "second": "generated", **ties}[reference_first]
@@ -45,9 +48,25 @@ def reconciled(generated_first: str, reference_first: str) -> tuple[str, bool]:
 
 
 def winner(verdicts: Mapping[str, str]) -> str:
-    """A side takes a tier by winning both dimensions, or one with the other tied. The primary tier is first."""
+    """Return the side that takes the primary tier, or else the secondary, by winning more of its dimensions."""
     for tier in (PRIMARY, SECONDARY):
         lead = sum(POINTS[verdicts[name]] - POINTS["tie"] for name in tier)
         if lead:
             return "generated" if lead > 0 else "reference"
     return "tie"
+
+
+def means_of(records: Sequence[Record]) -> Json:
+    return {name: fmean(record[name] for record in records) for name in FIELDS}
+
+
+def category_means(records: Sequence[Record]) -> Json:
+    return {name: {**means_of(group), "count": len(group)} for name, group in by_category(records).items()}
+
+
+def category_tables(categories: Json, out_of: int) -> list[Table]:
+    rows = [
+        [name, str(means["count"]), *(f"{100 * means[field] / out_of:.1f}" for field in FIELDS)]
+        for name, means in categories.items()
+    ]
+    return [Table("By category, of 100", ["category", "n", *FIELDS], rows)] if rows else []

@@ -5,12 +5,12 @@ import pytest
 from PIL import Image
 
 from vlbench.interfaces.dataset import ImageRef
-from vlbench.tasks.diagram import pictures
+from vlbench.tasks.diagram import images
 
 
 def picture(image, name, max_side=100, **options):
     image.save(name, **options)
-    return pictures.picture_of(ImageRef(name, upright=True), max_side)
+    return images.picture_of(ImageRef(name, upright=True), max_side)
 
 
 @pytest.mark.parametrize(
@@ -36,6 +36,6 @@ def test_another_format_becomes_png():
 
 def test_a_large_image_is_scaled_to_both_limits(monkeypatch):
     assert picture(Image.new("RGB", (400, 200)), "a.png").open().size == (100, 50)
-    monkeypatch.setattr(pictures, "MAX_BYTES", 10_000)
+    monkeypatch.setattr(images, "MAX_BYTES", 10_000)
     noise = Image.fromarray(np.random.default_rng(0).integers(0, 256, (100, 100, 3), dtype=np.uint8))
     assert 5_000 < len(picture(noise, "b.png").data) <= 10_000

@@ -1,19 +1,62 @@
-"""PaperBananaBench's method diagrams, beside a folder of generated ones."""
+"""A diagram to judge, and PaperBananaBench's method diagrams beside a folder of generated ones."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from vlbench.data.tables import read_table
+from vlbench.data.tables.paths import locate
 from vlbench.errors import UserError
-from vlbench.interfaces.dataset import Dataset, Source
-from vlbench.tasks.diagram.diagrams import Diagram, check_ids, located
+from vlbench.interfaces.dataset import Dataset, ImageRef, Item, Source
+
+
+@dataclass(frozen=True, slots=True)
+class Diagram(Item):
+    """A diagram to judge. Its `images` are the generated diagram and the reference."""
+
+    context: str
+    caption: str
+    category: str = ""
+
+    @classmethod
+    def of(
+        cls,
+        id: str,
+        generated: str | Path,
+        reference: str | Path,
+        context: str,
+        caption: str,
+        category: str = "",
+    ) -> "Diagram":
+        images = (ImageRef(str(generated), upright=True), ImageRef(str(reference), upright=True))
+        return cls(id, images, context, caption, category)
+
+    def content(self) -> Iterable[str]:
+        """The generated diagram is what is under test, so it is not part of the row."""
+        return (self.context, self.caption)
+
+
+def check_ids(rows: Sequence[tuple[str, dict[str, str]]]) -> None:
+    places: dict[str, str] = {}
+    for index, (place, row) in enumerate(rows):
+        key = row["id"] or str(index)
+        if key in places:
+            raise UserError(f"{place}: the id '{key}' is also that of {places[key]}. Give each row its own.")
+        places[key] = place
+
+
+def located(folder: Path, name: str) -> Path:
+    return Path(locate(folder, name))
+
 
 _PAGE = "https://huggingface.co/datasets/dwzhu/PaperBananaBench"
 _COLUMNS = dict.fromkeys(("id", "content", "visual_intent", "path_to_gt_image", "category"), ())
 
 
 class PaperBananaBench(Dataset[Diagram]):
+    """The benchmark's references and texts in `root`, paired by id with a system's diagrams in `generated`."""
+
     kind = "diagrams"
 
     def __init__(
@@ -63,7 +106,7 @@ class PaperBananaBench(Dataset[Diagram]):
         return {"benchmark": "PaperBananaBench", "source": _PAGE}
 
     def _index(self) -> Path:
-        """`root` may be the download, its diagram folder, or the JSON file."""
+        """Return the path of the table. `root` may be the download, its diagram folder, or the JSON file."""
         for path in (self._root, self._root / "test.json"):
             if path.is_file():
                 return path
@@ -84,7 +127,7 @@ class PaperBananaBench(Dataset[Diagram]):
 
 
 def _generated_file(folder: Path, key: str) -> Path:
-    """A PNG, or else a PDF or an SVG. Tools often save one drawing in several of those formats."""
+    """Return the PNG, or else the PDF, or else the SVG, since tools often save one drawing in several formats."""
     for suffix in ("png", "pdf", "svg"):
         flat, nested = located(folder, f"{key}.{suffix}"), located(folder, f"{key}/final_output.{suffix}")
         if flat.exists() and nested.exists():

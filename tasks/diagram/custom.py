@@ -1,43 +1,16 @@
-"""A diagram to judge, and a user's manifest of them."""
+"""A user's own manifest of diagrams."""
 
 import re
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from pathlib import Path
 
 from vlbench.data.documents import read_text
 from vlbench.data.tables import read_table
-from vlbench.data.tables.paths import locate
 from vlbench.errors import UserError
-from vlbench.interfaces.dataset import Dataset, ImageRef, Item
+from vlbench.interfaces.dataset import Dataset
+from vlbench.tasks.diagram.dataset import Diagram, check_ids, located
 
 _TEXT_FILE = re.compile(r".{1,250}\.(txt|md|tex)|[!-~]{1,250}\.[a-z]{2,8}", re.IGNORECASE)
-
-
-@dataclass(frozen=True, slots=True)
-class Diagram(Item):
-    """Its `images` are the generated diagram and the reference."""
-
-    context: str
-    caption: str
-    category: str = ""
-
-    @classmethod
-    def of(
-        cls,
-        id: str,
-        generated: str | Path,
-        reference: str | Path,
-        context: str,
-        caption: str,
-        category: str = "",
-    ) -> "Diagram":
-        images = (ImageRef(str(generated), upright=True), ImageRef(str(reference), upright=True))
-        return cls(id, images, context, caption, category)
-
-    def content(self) -> Iterable[str]:
-        """The generated diagram is what is under test, so it is not part of the row."""
-        return (self.context, self.caption)
 
 
 class Manifest(Dataset[Diagram]):
@@ -79,21 +52,8 @@ class Manifest(Dataset[Diagram]):
         return "A relative path starts from the manifest's folder."
 
 
-def check_ids(rows: Sequence[tuple[str, dict[str, str]]]) -> None:
-    places: dict[str, str] = {}
-    for index, (place, row) in enumerate(rows):
-        key = row["id"] or str(index)
-        if key in places:
-            raise UserError(f"{place}: the id '{key}' is also that of {places[key]}. Give each row its own.")
-        places[key] = place
-
-
-def located(folder: Path, name: str) -> Path:
-    return Path(locate(folder, name))
-
-
 def _context(cell: str, folder: Path, place: str) -> str:
-    """The method's text, or the name of a file that holds it. An absent file must not be judged as text."""
+    """Return the method's text, from the cell or the file that it names. An absent file must not be judged as text."""
     if not _TEXT_FILE.fullmatch(cell):
         return cell
     try:

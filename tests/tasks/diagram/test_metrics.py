@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from vlbench.errors import UserError
 from vlbench.interfaces.judge import Answer
+from vlbench.tasks.diagram.metrics import DIMENSIONS, checked_weights, reconciled, weighted
 from vlbench.tasks.diagram.rubric import Rubric
-from vlbench.tasks.diagram.rules import DIMENSIONS, checked_weights, reconciled, weighted
 
 # What a consistent judge says with the generated diagram first, and with it second.
 SAID = {
