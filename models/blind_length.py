@@ -2,12 +2,15 @@
 
 from PIL.Image import Image
 
+from vlbench.interfaces.declarations import built_in
 from vlbench.interfaces.model import PairScorer
 
 
+@built_in
 class BlindLength(PairScorer):
     """Captions with the same number of words tie, and a tie is wrong."""
 
+    version = 1
     needs_images = False
     uses_device = False
     score_kind = "score"

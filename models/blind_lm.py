@@ -6,6 +6,7 @@ from typing import Any
 from PIL.Image import Image
 
 from vlbench.errors import UserError
+from vlbench.interfaces.declarations import built_in
 from vlbench.interfaces.model import PairScorer, Tokens
 from vlbench.models.built_in import loading
 from vlbench.models.pretrained import Pretrained
@@ -14,9 +15,11 @@ from vlbench.models.pretrained import Pretrained
 _TOKENS_PER_PASS = 1024
 
 
+@built_in
 class BlindLanguageModel(Pretrained, PairScorer):
     """Any causal language model of transformers. The mean over tokens keeps length out of the score."""
 
+    version = 1
     config_name = "blind_lm"
     needed = ("weights", "config", "tokenizer")
     needs_images = False

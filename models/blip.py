@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, ClassVar
 
 from vlbench.errors import UserError
+from vlbench.interfaces.declarations import built_in
 from vlbench.interfaces.model import DualEncoder, Model, PairScorer, Tokens
 from vlbench.models.built_in import flag
 from vlbench.models.hf_matching import MatchingModel, Pairs
@@ -19,9 +20,11 @@ if TYPE_CHECKING:
     from vlbench.interfaces.heatmap import Heatmap, Margin
 
 
+@built_in
 class Blip(MatchingModel):
     """`enc_token` starts a caption with [ENC], as in training, where transformers' processor has [CLS]."""
 
+    version = 1
     config_name = "blip"
     architecture = "BlipForImageTextRetrieval"
     harmless: ClassVar[tuple[str, ...]] = ("*.position_ids", "vision_proj.*", "text_proj.*")
@@ -100,9 +103,11 @@ class Blip(MatchingModel):
         return self._head_scores(hidden[:, 0])
 
 
+@built_in
 class _MatchLogit(Blip):
     """Retrieval ranks by the logit of a match, which orders pairs otherwise than the softmax of both logits."""
 
+    version = 1
     score_kind = "logit"
 
     def __init__(
@@ -115,9 +120,11 @@ class _MatchLogit(Blip):
         return head_logits(self._network.itm_head, first_tokens)[:, 1].tolist()
 
 
+@built_in
 class _Cosine(Blip, DualEncoder):
     """BLIP's contrastive embeddings. Its projections, which the matching head does without, must be there."""
 
+    version = 1
     harmless = ("*.position_ids",)
 
     def can(self, capability: type[Model]) -> bool:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+from vlbench.interfaces.declarations import built_in
 from vlbench.models.hf_matching import MatchingModel, Pairs
 from vlbench.models.pair_scores import head_logits, match_probabilities
 
@@ -17,7 +18,9 @@ if TYPE_CHECKING:
 _TEXT, _IMAGE = range(2)
 
 
+@built_in
 class BridgeTower(MatchingModel):
+    version = 1
     config_name = "bridgetower"
     architecture = "BridgeTowerForImageAndTextRetrieval"
     harmless = ("*.position_ids", "*text_model.pooler.*", "mlm_score.*", "itc_*", "logit_scale")

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from vlbench.engine.devices import is_out_of_memory
 from vlbench.errors import UserError
+from vlbench.interfaces.declarations import built_in, is_built_in, overridable
 from vlbench.interfaces.model import Model
 from vlbench.state import state_of
 from vlbench.weights import Checkpoint, fingerprint_of
@@ -26,6 +27,7 @@ PROBE_CAPTIONS = ("a red cup", "a red cup on the left of two blue plates.")
 _TOLERANCE = {"fp32": 1e-4, "fp16": 2e-2, "bf16": 1e-1}
 
 
+@built_in
 class BuiltIn(Model):
     """A subclass keeps each constructor option in the attribute of its name, and all else in cached properties.
 
@@ -41,7 +43,7 @@ class BuiltIn(Model):
     def _former_identity(self) -> tuple[Any, ...]:
         return self._identity()
 
-    @cached_property
+    @overridable
     def fingerprint(self) -> str:
         parts = _named(self._identity(), lambda checkpoint: checkpoint.digest)
         return fingerprint_of(self.runtime, *parts, *(() if self.shortcuts else ("no shortcuts",)))
@@ -98,8 +100,6 @@ class BuiltIn(Model):
                     state.pop(stale, None)
                 state.update(fresh)
             return
-        if name == "runtime" and value.precision != self.runtime.precision:
-            state.pop("fingerprint", None)
         # A new run gives a runtime; the one under way only settles its device.
         if name == "runtime" and not (self.runtime.device == "auto" != value.device) and self._is_unloaded():
             for stale in derived:  # Its files may have been saved over since an earlier run hashed them.
@@ -145,7 +145,7 @@ def _named(parts: Any, name_of: Callable[[Checkpoint], str]) -> Any:
 @cache
 def _members(cls: type) -> tuple[type, list[str], list[str]]:
     """The built-in wrapper that `cls` is or extends, its options, and what is computed from them."""
-    wrapper = next(base for base in cls.__mro__ if base.__module__.startswith("vlbench."))
+    wrapper = next(base for base in cls.__mro__ if is_built_in(base))
     members = [member for base in cls.__mro__ for member in vars(base).items()]
     derived = [name for name, member in members if isinstance(member, cached_property)]
     return wrapper, list(inspect.signature(wrapper).parameters), derived

@@ -12,6 +12,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from vlbench.errors import UserError
+from vlbench.interfaces.declarations import built_in
 from vlbench.interfaces.judge import Answer, Judge, NoAnswer, Picture, Question
 from vlbench.interfaces.model import PairScorer, Tokens
 from vlbench.interfaces.score import Score
@@ -34,9 +35,11 @@ _ASK_CHOICE = "Answer with one of these words:"
 _ONE_AT_A_TIME = threading.Lock()
 
 
+@built_in
 class Generative(Pretrained, PairScorer, Judge):
     """`processor` holds options for the checkpoint's processor, such as `do_image_splitting`."""
 
+    version = 1
     config_name = "hf_generative"
     # Images go through the network one by one, so a small batch only keeps the progress bar moving.
     default_batch_size = 4

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from vlbench.errors import UserError
+from vlbench.interfaces.declarations import built_in
 from vlbench.interfaces.model import DualEncoder, Tokens
 from vlbench.models.built_in import PROBE_CAPTIONS, loading
 from vlbench.models.pretrained import Pretrained
@@ -22,9 +23,11 @@ _IGNORE_PADDING = ("clip", "align", "altclip", "chinese_clip", "vision-text-dual
 _SIGLIPS = ("siglip", "siglip2")
 
 
+@built_in
 class HfDual(Pretrained, DualEncoder):
     """`checkpoint` is a hub name or a folder. `base` gives what it lacks: see `Pretrained`."""
 
+    version = 1
     config_name = "hf_dual"
 
     def _identity(self) -> tuple[Any, ...]:

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from vlbench.errors import UserError
+from vlbench.interfaces.declarations import built_in
 from vlbench.interfaces.model import PairScorer, Tokens
 from vlbench.models.built_in import PROBE_CAPTIONS, loading, probe_image
 from vlbench.models.pair_scores import regrouped
@@ -38,6 +39,7 @@ class Pairs:
         return (~self.real[:, None, None]).to(dtype) * torch.finfo(dtype).min
 
 
+@built_in
 class MatchingModel(Pretrained, PairScorer):
     """A subclass runs its network in two steps, so that an image's part is done once for all its captions."""
 

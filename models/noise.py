@@ -4,6 +4,7 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage, special
 
+from vlbench.interfaces.declarations import built_in
 from vlbench.interfaces.detector import REAL, TAMPERED, Detector, Edit
 from vlbench.models.pixels import prepared
 
@@ -17,9 +18,11 @@ _FLOOR = 0.5
 """About what rounding to 8 bits leaves, so that a flat region has a finite logarithm."""
 
 
+@built_in
 class Noise(Detector):
     """Marks the blocks whose noise level is an outlier, and calls the image tampered if they form a region."""
 
+    version = 1
     default_batch_size = 8
     uses_device = False
     fingerprint = "noise"

@@ -19,6 +19,7 @@ from vlbench.data.images import SUFFIXES, open_raw
 from vlbench.data.limits import check_file
 from vlbench.data.masks import SavedMasks, levels_of, shared_peak
 from vlbench.errors import UserError
+from vlbench.interfaces.declarations import built_in, overridable
 from vlbench.interfaces.detector import (
     REAL,
     TAMPERED,
@@ -52,6 +53,7 @@ class _Prediction:
     other_fields: tuple[str, ...] = ()
 
 
+@built_in
 class Predictions(Detector, SavedMasks):
     """A line or a mask is for the image whose path ends most like its own.
 
@@ -62,6 +64,8 @@ class Predictions(Detector, SavedMasks):
         vlbench.evaluate(Predictions("saved_masks"), "pixar", "custom", **{"dataset.path": "CASIA1.0"})
     """
 
+    version = 1
+    checkpoint_options = ("path",)
     default_batch_size = 8
     uses_device = False
     _scale: tuple[bool, int] = (True, 0)
@@ -77,8 +81,12 @@ class Predictions(Detector, SavedMasks):
         )
         return min(beside, key=lambda file: file.name != _FILE, default=self.path)
 
-    @cached_property
+    @overridable
     def fingerprint(self) -> str:
+        return self._digest
+
+    @cached_property
+    def _digest(self) -> str:
         masks = dict.fromkeys(saved.mask for saved in self._saved.values() if saved.mask)
         paths = [*masks] if self._masks_only else [str(self.file), *masks]
         digests = []

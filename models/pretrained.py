@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from vlbench.errors import UserError
+from vlbench.interfaces.declarations import built_in
 from vlbench.models.adapters import ADAPTER_CONFIG, ADAPTER_WEIGHTS, adapted, require_peft
 from vlbench.models.archive import Archive
 from vlbench.models.built_in import BuiltIn, flag
@@ -29,12 +30,14 @@ _FILES = {
 }
 
 
+@built_in
 class Pretrained(BuiltIn):
     """`checkpoint` is a hub name or a folder: a whole model, weights alone, or a PEFT adapter.
 
     What it lacks comes from `base`, which by default is the model that its config names.
     """
 
+    checkpoint_options = ("checkpoint", "revision", "base")
     config_name: ClassVar[str]
     """What users call the wrapper."""
     needed: ClassVar[tuple[str, ...]] = tuple(_FILES)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING
 
+from vlbench.interfaces.declarations import built_in
 from vlbench.models.hf_matching import MatchingModel, Pairs
 from vlbench.models.pair_scores import head_logits
 
@@ -12,7 +13,9 @@ if TYPE_CHECKING:
     from torch import Tensor
 
 
+@built_in
 class Vilt(MatchingModel):
+    version = 1
     config_name = "vilt"
     architecture = "ViltForImageAndTextRetrieval"
     harmless = ("*.position_ids", "itm_score.*", "mlm_score.*")

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from vlbench.errors import UserError, failure_of
+from vlbench.interfaces.declarations import is_built_in
 from vlbench.interfaces.model import Model
 from vlbench.interfaces.preprocessing import Preprocessing
 
@@ -52,6 +53,17 @@ def preparer_for(model: Model, name: str, method: str) -> Preparer:
     return Preparer(f"{name}.prepare_image", model.prepare_image)
 
 
+def fingerprint_of(model: Model) -> str | None:
+    """Return the wrapper's fingerprint. One that a user's class inherits from a built-in does not cover its code."""
+    if not (is_built_in(type(model)) or is_users(model, "fingerprint")):
+        return None
+    with failure_of(f"{type(model).__name__}.fingerprint"):
+        value = model.fingerprint
+    if value is not None and not isinstance(value, str):
+        raise UserError(f"{type(model).__name__}.fingerprint must be a string attribute or property.")
+    return value or None
+
+
 def tokens_apply(model: Model) -> bool:
     """Whether to call `tokenize_texts`. A built-in one says nothing of a user's way to read captions."""
     if owner(model, "tokenize_texts") is Model:
@@ -72,7 +84,7 @@ def tokens_decide(model: Model) -> bool:
 def is_users(model: object, attribute: str) -> bool:
     """Whether an attribute comes from outside this package: from a user's class, or set on the object."""
     holder = owner(model, attribute)
-    return holder is not None and not (isinstance(holder, type) and holder.__module__.startswith("vlbench."))
+    return holder is not None and not is_built_in(holder)
 
 
 def owner(model: object, attribute: str) -> object | None:

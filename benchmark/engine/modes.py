@@ -11,6 +11,8 @@ from contextlib import contextmanager, suppress
 from types import CodeType, FrameType, FunctionType, ModuleType
 from typing import Any
 
+from vlbench.interfaces.declarations import is_built_in
+
 _MOST_OBJECTS = 50_000
 
 
@@ -68,7 +70,7 @@ def modules_of(*holders: object) -> list[Any]:
         return []
     import torch
 
-    classes = [cls for holder in holders for cls in type(holder).__mro__ if _is_users(cls.__module__)]
+    classes = [cls for holder in holders for cls in type(holder).__mro__ if _may_name_networks(cls)]
     own_code = {cls.__module__ for cls in classes}
     waiting = deque([*holders, *(member for cls in classes for member in vars(cls).values())])
     seen: dict[int, object] = {}
@@ -104,8 +106,14 @@ def _named_by(function: FunctionType) -> list[object]:
     return values
 
 
-def _is_users(module: str) -> bool:
-    return module.partition(".")[0] not in ("vlbench", "torch", "builtins", "abc", "typing")
+def _may_name_networks(cls: type) -> bool:
+    """The methods of vlbench, torch and the standard library name no network of the user's."""
+    return not is_built_in(cls) and cls.__module__.partition(".")[0] not in (
+        "torch",
+        "builtins",
+        "abc",
+        "typing",
+    )
 
 
 def _trains(module: Any) -> bool:

@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Any, Protocol
 
 from vlbench.config.secrets import is_secret
-from vlbench.errors import UserError, failure_of
+from vlbench.engine.methods import fingerprint_of
 from vlbench.identity import code
 from vlbench.interfaces.judge import Judge
 from vlbench.interfaces.model import Model
@@ -28,18 +28,6 @@ _BUYER = key_of("bought by")
 def wrapper_of(model: Model) -> object:
     """The object that its author wrote."""
     return model.wrapper if isinstance(model, LegacyScorer) else model
-
-
-def fingerprint_of(model: Model) -> str | None:
-    """None too for a user's subclass of one of our wrappers: our fingerprint does not cover their code."""
-    owner = code.defined_in(model, "fingerprint")
-    if owner is not Model and code.is_ours(owner) and not code.is_ours(type(model)):
-        return None
-    with failure_of(f"{type(model).__name__}.fingerprint"):
-        value = model.fingerprint
-    if value is not None and not isinstance(value, str):
-        raise UserError(f"{type(model).__name__}.fingerprint must be a string attribute or property.")
-    return value or None
 
 
 class ModelIdentity:

@@ -4,10 +4,11 @@ import inspect
 import logging
 from collections.abc import Callable, Mapping
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 log = logging.getLogger(__name__)
 
+T = TypeVar("T")
 ClassT = TypeVar("ClassT", bound=type)
 
 _BUILT_IN: set[type] = set()
@@ -26,6 +27,16 @@ def built_in(cls: ClassT) -> ClassT:
 
 def is_built_in(cls: object) -> bool:
     return isinstance(cls, type) and cls in _BUILT_IN
+
+
+class overridable(Generic[T]):
+    """A property that gives way to an attribute of the same name, so that a subclass can still assign one."""
+
+    def __init__(self, compute: Callable[[Any], T]) -> None:
+        self._compute, self.__doc__ = compute, compute.__doc__
+
+    def __get__(self, instance: object, owner: type | None = None) -> T:
+        return self if instance is None else self._compute(instance)  # type: ignore[return-value]
 
 
 def version_of(thing: object) -> str | None:

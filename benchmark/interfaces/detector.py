@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from vlbench.interfaces.declarations import built_in
 from vlbench.interfaces.model import Model
 
 if TYPE_CHECKING:
@@ -42,6 +43,7 @@ class Edit:
     """A description of the edit."""
 
 
+@built_in
 class Detector(Model, ABC):
     """Classifies an image and localises the edit in it."""
 

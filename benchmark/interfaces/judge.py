@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from vlbench.interfaces.declarations import built_in
 from vlbench.interfaces.model import Model
 
 if TYPE_CHECKING:
@@ -67,6 +68,7 @@ class NoAnswer(Exception):
         return self.reason
 
 
+@built_in
 class Judge(Model, ABC):
     """Answers a question about images. The task validates, retries and caches the answers."""
 

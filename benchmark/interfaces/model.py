@@ -9,6 +9,7 @@ from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from vlbench.interfaces.declarations import built_in
 from vlbench.state import state_of
 
 if TYPE_CHECKING:
@@ -45,6 +46,7 @@ class Tokens:
     truncated: bool = False
 
 
+@built_in
 class Model:
     """Base of all wrappers. Every member is optional, and `super().__init__()` need not be called.
 
@@ -64,6 +66,19 @@ class Model:
     neutral_options: tuple[str, ...] = ()
     """Config keys and attributes that change no score, such as a timeout. Any other makes another model."""
 
+    checkpoint_options: tuple[str, ...] = ()
+    """The options that only say where a built-in wrapper's files lie. Its fingerprint covers their content.
+
+    It is not read from a user's class, whose fingerprint may not cover the files.
+    """
+
+    fingerprint: str | None = None
+    """Names the weights and your code, and turns the cache on. It may be an attribute or a property.
+
+    A subclass of a built-in wrapper has None until it sets its own. The fingerprint is read before `load`, and a
+    run stops if it has changed by the time `load` returns.
+    """
+
     def __init_subclass__(cls, **options: Any) -> None:
         """Note that `load` has run, whoever called it, so that no run loads over weights trained since."""
         super().__init_subclass__(**options)
@@ -79,20 +94,6 @@ class Model:
                 return result
 
             cls.load = noting  # type: ignore[method-assign]
-
-    @property
-    def fingerprint(self) -> str | None:
-        """Names the weights and your code, and turns the cache on. A plain attribute works too.
-
-        None is never cached. A subclass of a built-in wrapper has None until it defines its own. It is
-        read before `load`, and a run stops if it has changed by the time `load` returns.
-        """
-        value: str | None = self.__dict__.get("_fingerprint")
-        return value
-
-    @fingerprint.setter
-    def fingerprint(self, value: str | None) -> None:
-        self.__dict__["_fingerprint"] = value
 
     def load(self) -> None:
         """Put the weights on `runtime.device` in `runtime.dtype`.
@@ -159,6 +160,7 @@ class Model:
         return isinstance(self, capability)
 
 
+@built_in
 class DualEncoder(Model, ABC):
     """Embeds images and captions apart. A pair's score is the cosine, which the engine takes."""
 
@@ -181,6 +183,7 @@ class DualEncoder(Model, ABC):
         return None
 
 
+@built_in
 class PairScorer(Model, ABC):
     """Scores an image and a caption together. Preferred where a wrapper is a `DualEncoder` too."""
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from vlbench.errors import UserError
+from vlbench.interfaces.declarations import built_in, overridable
 from vlbench.interfaces.model import PairScorer
 
 if TYPE_CHECKING:
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
 _ORIENTATION = 0x0112
 
 
+@built_in
 class LegacyScorer(PairScorer):
     """Wraps an object with `predict(image_paths, texts, src_type)` and, optionally, `model_name()`."""
 
@@ -24,7 +26,7 @@ class LegacyScorer(PairScorer):
         self.wrapper = wrapper
         self.name = wrapper.model_name() if hasattr(wrapper, "model_name") else type(wrapper).__name__
 
-    @property  # type: ignore[misc]
+    @overridable
     def fingerprint(self) -> str | None:
         return getattr(self.wrapper, "fingerprint", None)
 

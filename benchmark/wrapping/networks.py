@@ -15,6 +15,7 @@ from torch import Tensor, nn
 from vlbench.engine.devices import is_out_of_memory
 from vlbench.engine.loading import Resident
 from vlbench.errors import UserError
+from vlbench.interfaces.declarations import built_in
 from vlbench.interfaces.model import DualEncoder, Runtime
 
 _PRECISIONS = {torch.bfloat16: "bf16", torch.float16: "fp16"}
@@ -23,6 +24,7 @@ _ROUNDING = {"fp32": 1e-5, "fp16": 4e-3, "bf16": 3e-2}
 _PROBES = ["a cat", "two dogs that sit on a red sofa, beside a window"]
 
 
+@built_in
 class Wrapped(DualEncoder, Resident):
     """`model` is the caller's object, and `network` the module inside it that does the work."""
 

@@ -9,6 +9,7 @@ from PIL.Image import Image
 from torch import Tensor
 
 from vlbench.errors import UserError
+from vlbench.interfaces.declarations import built_in
 from vlbench.interfaces.model import Tokens
 from vlbench.interfaces.preprocessing import Preprocessing
 from vlbench.wrapping.networks import Wrapped, altered, pixel_weights, uncompiled
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from vlbench.interfaces.heatmap import Heatmap, Margin
 
 
+@built_in
 class WrappedOpenClip(Wrapped):
     def __init__(self, model: Any, preprocess: Any, tokenizer: Any) -> None:
         super().__init__(model)

@@ -10,6 +10,7 @@ from PIL.Image import Image
 from torch import Tensor
 
 from vlbench.errors import UserError
+from vlbench.interfaces.declarations import built_in
 from vlbench.interfaces.model import Tokens
 from vlbench.interfaces.preprocessing import Preprocessing
 from vlbench.wrapping.networks import Wrapped, pixel_weights, uncompiled
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from vlbench.interfaces.heatmap import Heatmap, Margin
 
 
+@built_in
 class WrappedTransformers(Wrapped):
     def __init__(self, model: Any, processor: Any, tokenizer: Any = None) -> None:
         super().__init__(model)

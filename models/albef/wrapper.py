@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 from PIL.Image import Image, Resampling
 
 from vlbench.errors import UserError, unknown_name
+from vlbench.interfaces.declarations import built_in
 from vlbench.interfaces.model import DualEncoder, Model, PairScorer, Tokens
 from vlbench.models.albef.layout import Layout, read_layout
 from vlbench.models.albef.text import CaptionReader, read_vocabulary
@@ -34,6 +35,7 @@ _MEAN = (0.48145466, 0.4578275, 0.40821073)
 _STD = (0.26862954, 0.26130258, 0.27577711)
 
 
+@built_in
 class Albef(BuiltIn, PairScorer, DualEncoder):
     """`checkpoint` is a file or a URL. `image_size` defaults to the checkpoint's own.
 
@@ -41,6 +43,8 @@ class Albef(BuiltIn, PairScorer, DualEncoder):
     `weights_key` chooses a network in a file that holds several.
     """
 
+    version = 1
+    checkpoint_options = ("checkpoint", "vocabulary")
     score_formula = "softmax(itm_head(image, caption))[1]"
 
     def __init__(
@@ -200,9 +204,11 @@ class Albef(BuiltIn, PairScorer, DualEncoder):
         return load_network(ContrastiveNetwork, self._layout, self._size, self.runtime)
 
 
+@built_in
 class _MatchLogit(Albef):
     """The head as Retrieval.py uses it: the logit of a match, for a caption read as the cosine reads it."""
 
+    version = 1
     score_kind = "logit"
     score_formula = "itm_head(image, caption)[1]"
     default_batch_size = 2  # An image comes with hundreds of captions.

@@ -4,14 +4,17 @@ from collections.abc import Sequence
 from typing import Any
 
 from vlbench.errors import missing_extra
+from vlbench.interfaces.declarations import built_in
 from vlbench.interfaces.judge import Picture
 from vlbench.models.api.endpoint import Vendor
 from vlbench.models.api.judge import CUT_OFF, ApiJudge, Completion, Refusal
 
 
+@built_in
 class Gemini(ApiJudge):
     """Takes `ApiJudge`'s options, and `api_version`, such as `v1beta`. None leaves it to the SDK."""
 
+    version = 1
     vendor = Vendor(
         "gemini",
         "https://generativelanguage.googleapis.com",

@@ -14,6 +14,7 @@ from typing import Any, ClassVar
 
 from vlbench.data.web import retry_after
 from vlbench.errors import UserError, unknown_name
+from vlbench.interfaces.declarations import built_in, overridable
 from vlbench.interfaces.judge import Answer, Judge, NoAnswer, Picture, Question
 from vlbench.models.api.endpoint import Endpoint, Vendor
 from vlbench.models.api.refusals import message_in, refused_option
@@ -49,6 +50,7 @@ class Refusal(Exception):
     headers: Mapping[str, str]
 
 
+@built_in
 class ApiJudge(Judge):
     """A judge behind a chat API.
 
@@ -108,12 +110,7 @@ class ApiJudge(Judge):
     def complete(self, client: Any, parts: Sequence[str | Picture], schema: dict[str, Any]) -> Completion:
         """One request. An HTTP error is raised as a `Refusal`."""
 
-    def __setattr__(self, name: str, value: Any) -> None:
-        if name in ("model_id", "temperature", "response_format"):
-            vars(self).pop("fingerprint", None)
-        super().__setattr__(name, value)
-
-    @cached_property
+    @overridable
     def fingerprint(self) -> str:
         # `max_tokens` is left out: a reply that it cut off is never kept, so raising it loses no answer.
         wording = [request_for(Question((), "", choices)) for choices in (None, {"a": "b"})]

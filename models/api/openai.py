@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from vlbench.errors import missing_extra, unknown_name
+from vlbench.interfaces.declarations import built_in
 from vlbench.interfaces.judge import Picture
 from vlbench.models.api.endpoint import Vendor
 from vlbench.models.api.judge import CUT_OFF, ApiJudge, Completion, Refusal
@@ -12,9 +13,11 @@ from vlbench.models.api.judge import CUT_OFF, ApiJudge, Completion, Refusal
 _LIMITS = ("max_tokens", "max_completion_tokens")
 
 
+@built_in
 class OpenAI(ApiJudge):
     """Takes `ApiJudge`'s options, and `max_tokens_field`: the name under which `max_tokens` is sent."""
 
+    version = 1
     vendor = Vendor("openai", "https://api.openai.com/v1", "OPENAI_BASE_URL", ("OPENAI_API_KEY",))
 
     def __init__(

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from vlbench.errors import UserError
+from vlbench.interfaces.declarations import built_in
 from vlbench.interfaces.model import DualEncoder, Tokens
 from vlbench.models.adapters import ADAPTER_CONFIG, ADAPTER_WEIGHTS
 from vlbench.models.built_in import PROBE_CAPTIONS, BuiltIn, flag, loading, probe_image
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from vlbench.models.networks import StoredNetwork
 
 
+@built_in
 class Clip(BuiltIn, DualEncoder):
     """Any model of open_clip.
 
@@ -42,6 +44,8 @@ class Clip(BuiltIn, DualEncoder):
         Clip("ViT-B-32", "runs/epoch_3.pt", weights_key="ema")
     """
 
+    version = 1
+    checkpoint_options = ("pretrained", "adapter")
     default_text_batch_size = 512  # Captions are packed, not padded, and a larger batch shares more prefixes.
     text_order = "alphabetical"
 

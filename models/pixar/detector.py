@@ -10,6 +10,7 @@ from PIL.Image import Image
 
 from vlbench.data.documents import read_json
 from vlbench.errors import UserError, unknown_name
+from vlbench.interfaces.declarations import built_in
 from vlbench.interfaces.detector import REAL, Detector, Edit
 from vlbench.models.built_in import BuiltIn, flag
 from vlbench.models.pixar.files import ENTRY_FILES
@@ -30,6 +31,7 @@ class _DefaultMode(str):
     """A mode that nobody chose. Given to the constructor again, as when an option is set, it is chosen anew."""
 
 
+@built_in
 class Pixar(BuiltIn, Detector):
     """A merged PIXAR checkpoint. `localise` goes on from the prompt that `classify` has already run.
 
@@ -41,6 +43,8 @@ class Pixar(BuiltIn, Detector):
         always_describe: Write a description in `seg_only` too, where the mask does not need one.
     """
 
+    version = 1
+    checkpoint_options = ("checkpoint", "vision_tower")
     # Each image holds a quarter of a gigabyte of keys and values in the 7B model at bf16.
     default_batch_size = 8
 
