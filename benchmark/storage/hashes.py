@@ -1,61 +1,112 @@
-"""Content hashes of files, remembered for as long as a file is untouched."""
+"""The one file hasher. A file's hash is remembered for as long as the file is untouched."""
 
+import errno
 import hashlib
+import math
 import os
+import stat
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import NamedTuple
 
 from vlbench.storage.cache import Store, key_of
 
-# A file changed twice within one tick of its file system's clock would keep its stamp.
+# A file that is changed twice within one tick of its file system's clock keeps its stamp.
 _SETTLED_NS = 2_000_000_000
 _FEW = 16
 
 
+class FileHash(NamedTuple):
+    digest: bytes
+    """The SHA-256 of the file's content."""
+    stamp: str
+    """The stamp that the file had just before it was hashed."""
+    settled: bool
+    """True if the file has this digest for as long as it has this stamp."""
+
+
+_remembered: dict[str, FileHash] = {}
+"""The settled hashes of this process, by path. A stamp names the inode, so a path may be relative."""
+
+
 def stamp_of(status: os.stat_result) -> str:
-    """Changes with every write. A copy can preserve the modification time, but not the change time."""
+    """Return a text that changes with every write. A copy can keep the modification time, but not the change time."""
     return f"{status.st_ino}:{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
 
 
+def current_stamp(path: str | Path) -> str:
+    """Return the stamp of a regular file, or an empty text if there is no such file."""
+    try:
+        status = os.stat(path)  # noqa: PTH116 (a Path is slow to make)
+    except (OSError, ValueError):
+        return ""
+    return stamp_of(status) if stat.S_ISREG(status.st_mode) else ""
+
+
+def is_settled(status: os.stat_result) -> bool:
+    """Return True if any further write will change the file's stamp. On Windows, st_ctime is the time of creation."""
+    return os.name != "nt" and time.time_ns() - status.st_ctime_ns >= _SETTLED_NS
+
+
 class Digests:
+    """Hashes files. With a `cache_dir`, the hashes are also remembered from one process to the next."""
+
     def __init__(self, cache_dir: Path | None) -> None:
         self._store = cache_dir and Store(cache_dir, "file digests", "hashes of files")
 
     def of(self, paths: Sequence[str | Path]) -> list[bytes | OSError]:
-        """The SHA-256 of each file, or the reason that it cannot be read."""
-        keys = [_memo_key(path) for path in paths]
-        known = self._store.get(key for key in keys if key) if self._store else {}
-        results: list[bytes | OSError] = [known.get(key, b"") for key in keys]
-        unknown = [index for index, key in enumerate(keys) if key not in known]
+        """Return the SHA-256 of each file, or the reason that it cannot be read."""
+        found = self.hashes(map(str, paths))
+        return [one.digest if isinstance(one := found[str(path)], FileHash) else one for path in paths]
+
+    def hashes(self, paths: Iterable[str], most_bytes: float = math.inf) -> dict[str, FileHash | OSError]:
+        """Hash each file as it is now. A pipe, or a file of more than `most_bytes`, is refused unread."""
+        found: dict[str, FileHash | OSError] = {}
+        new: dict[str, tuple[str, bool]] = {}
+        for path in paths:
+            try:
+                status = os.stat(path)  # noqa: PTH116
+                if not stat.S_ISREG(status.st_mode) or status.st_size > most_bytes:
+                    raise OSError(errno.EINVAL, "it is too large, or not a regular file", path)
+            except OSError as error:
+                found[path] = error
+                continue
+            stamp, known = stamp_of(status), _remembered.get(path)
+            if known and known.stamp == stamp:
+                found[path] = known
+            else:
+                new[path] = stamp, is_settled(status)
+        return found | self._hash_new(new) if new else found
+
+    def _hash_new(self, new: dict[str, tuple[str, bool]]) -> dict[str, FileHash | OSError]:
+        keys = {path: key_of(os.path.abspath(path), stamp) for path, (stamp, _) in new.items()}  # noqa: PTH100
+        stored = self._store.get(keys.values()) if self._store else {}
+        unknown = [path for path in new if keys[path] not in stored]
         with ThreadPoolExecutor(4) as pool:
-            hashes = (pool.map if len(unknown) > _FEW else map)(_hash, [paths[i] for i in unknown])
-            for index, digest in zip(unknown, hashes, strict=True):
-                results[index] = digest
-        fresh = {
-            keys[i]: value
-            for i in unknown
-            if keys[i] and isinstance(value := results[i], bytes) and _memo_key(paths[i]) == keys[i]
-        }
+            read = dict(
+                zip(unknown, (pool.map if len(unknown) > _FEW else map)(_sha256, unknown), strict=True)
+            )
+        found: dict[str, FileHash | OSError] = {}
+        to_store = {}
+        for path, (stamp, settled) in new.items():
+            digest = read[path] if path in read else stored[keys[path]]
+            if isinstance(digest, OSError):
+                found[path] = digest
+                continue
+            settled = settled and (path not in read or current_stamp(path) == stamp)
+            found[path] = hashed = FileHash(digest, stamp, settled)
+            if settled:
+                _remembered[path] = hashed
+                if path in read:
+                    to_store[keys[path]] = digest
         if self._store:
-            self._store.put(fresh)
-        return results
+            self._store.put(to_store)
+        return found
 
 
-def _memo_key(path: str | Path) -> bytes:
-    """Empty for a file whose hash must not be remembered."""
-    try:
-        status = os.stat(path)  # noqa: PTH116 (a Path is slow to make)
-    except (OSError, ValueError):
-        return b""
-    # On Windows st_ctime is the time of creation, so a stamp proves nothing.
-    if os.name == "nt" or time.time_ns() - status.st_ctime_ns < _SETTLED_NS:
-        return b""
-    return key_of(os.path.abspath(path), stamp_of(status))  # noqa: PTH100
-
-
-def _hash(path: str | Path) -> bytes | OSError:
+def _sha256(path: str) -> bytes | OSError:
     try:
         with Path(path).open("rb") as file:
             return hashlib.file_digest(file, "sha256").digest()
