@@ -29,6 +29,13 @@ def unknown_name(kind: str, name: str, known: Iterable[str]) -> UserError:
     return UserError(f"Unknown {kind} '{name}'. `vlbench list` shows them all.")
 
 
+def checked_flag(option: str, value: object) -> bool:
+    """Return the truth of an option such as `dataset.balanced`. A suite's file gives it as text."""
+    if str(value).lower() not in ("true", "false"):
+        raise UserError(f"{option} is {value!r}. Give true or false.")
+    return str(value).lower() == "true"
+
+
 def missing_extra(what: str, extra: str) -> UserError:
     return UserError(
         f"{what} needs the '{extra}' extra. In your clone of vlbench, run: pip install \".[{extra}]\""

@@ -15,7 +15,8 @@ import numpy as np
 from PIL.Image import Image
 
 from vlbench.data.documents import parse_json, read_text
-from vlbench.data.images import SUFFIXES, open_raw
+from vlbench.data.folders import IMAGE_SUFFIXES
+from vlbench.data.images import open_raw
 from vlbench.data.limits import check_file
 from vlbench.data.masks import SavedMasks, levels_of, shared_peak
 from vlbench.errors import UserError
@@ -211,7 +212,7 @@ class Predictions(Detector, SavedMasks):
             raise UserError(
                 f"{self.file} has no {_FILE}. Give model.path={lines[0]}, or a folder of masks alone."
             )
-        masks = {key: path for key, path in files.items() if path.suffix.lower() in (*SUFFIXES, ".npy")}
+        masks = {key: path for key, path in files.items() if path.suffix.lower() in (*IMAGE_SUFFIXES, ".npy")}
         if not masks:
             raise UserError(f"{self.file} holds no {_FILE} and no masks. Check model.path.")
         return {key: _Prediction(0, None, str(path)) for key, path in masks.items()}

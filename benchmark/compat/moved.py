@@ -30,6 +30,7 @@ MOVED: dict[str, str] = {
     "vlbench.store": "vlbench.storage.cache",
     "vlbench.suites": "vlbench.config.suites",
     # The data readers.
+    "vlbench.tasks.classification.shards": "vlbench.tasks.classification.public",
     # The wrappers.
     # The tasks.
     "vlbench.tasks.diagram.diagrams": "vlbench.tasks.diagram.dataset",

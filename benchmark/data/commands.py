@@ -15,3 +15,7 @@ def fetch_command(name: str, data_root: str | Path) -> str:
         root = '"{}"'.format(root.replace('"', '\\"').replace("${", "\\${"))
     words = ["vlbench", "fetch", name, f"data_root={root}"]
     return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
+
+
+def fetch_remedy(name: str, data_root: str | Path) -> str:
+    return f"To get the data, run `{fetch_command(name, data_root)}` (it takes max_items too)."

@@ -1,9 +1,6 @@
 """Reading text and JSON files in the encodings that people save them in."""
 
-import codecs
 import json
-import math
-import re
 from collections import Counter
 from pathlib import Path
 from typing import Any
@@ -12,16 +9,15 @@ from vlbench.data.limits import check_file, check_nesting, too_deep
 from vlbench.errors import UserError
 from vlbench.notes import note
 
-_WIDE = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
-# Any bytes make Windows-1252 text. Western text has few accented letters in a row, and no UTF-8 within it.
-_NOT_WESTERN = re.compile(rb"[^\x00-\x7f\x85\x91-\x97\xa0]{3}|[\xc2\xc3][\x80-\xbf]|\xe2\x80[\x80-\xbf]")
+_UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be")
+_ENCODINGS = (*_UNICODE, "cp1252", "cp1251", "gb18030", "cp932")
 _SAVE_AS_UTF8 = 'Save it as UTF-8 (in Excel: "CSV UTF-8").'
 
 
 def read_text(path: str | Path, encoding: str | None = None) -> str:
     """The text of a file, with `\\n` for every kind of line end.
 
-    Without `encoding`, it may be UTF-8, UTF-16 or UTF-32. Western text in Windows-1252 is read with a note.
+    Without `encoding` it is detected, and a note names any that is not Unicode.
     """
     try:
         check_file(path)
@@ -73,30 +69,31 @@ def parse_json(text: str, path: str | Path, line: int | None = None, *, numbers_
 
 
 def _decode(raw: bytes, path: str | Path, encoding: str | None) -> str:
-    # charset-normalizer alone takes some short UTF-8 and GBK files for UTF-16, which text has only with these.
-    wide = not encoding and (b"\0" in raw or raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)))
+    import chardet
+
+    name = (
+        encoding
+        or chardet.detect(raw, include_encodings=_ENCODINGS, max_bytes=len(raw) + 1)["encoding"]
+        or "utf-8"
+    )
     try:
-        if not wide:
-            return raw.decode(encoding or "utf-8")
+        text = raw.decode(name)
     except LookupError as error:
-        raise UserError(f"Unknown encoding '{encoding}'. Give one such as utf-8, cp1251 or gbk.") from error
+        raise UserError(f"Unknown encoding '{name}'. Give one such as utf-8, cp1251 or gbk.") from error
     except UnicodeDecodeError as error:
         line = raw.count(b"\n", 0, error.start) + 1
-        if encoding or _NOT_WESTERN.search(raw):
-            fault = (
-                f"not valid {encoding.upper()}" if encoding else "not UTF-8, and its encoding cannot be told"
-            )
-            raise UserError(f"{path}, line {line}: the text is {fault}. {_SAVE_AS_UTF8}") from None
-
-    from charset_normalizer import from_bytes
-
-    match = from_bytes(raw, cp_isolation=_WIDE if wide else ["cp1252"], threshold=math.inf).best()
-    if match is None:
-        raise UserError(f"{path} is not a text file, or is not valid UTF-16 or Windows-1252. {_SAVE_AS_UTF8}")
-    if not wide:
-        example = str(match).split("\n")[line - 1].strip()[:100]
-        note(f"{path} is not UTF-8, so it is read as Windows-1252. Line {line}: {example!r}")
-    return str(match)
+        raise UserError(
+            f"{path}, line {line}: it is not a text file, or not valid {name.upper()}. {_SAVE_AS_UTF8} "
+            "A dataset's table can also be given its dataset.encoding."
+        ) from None
+    if not encoding and name.lower() not in _UNICODE and not text.isascii():
+        line, example = next((n, each) for n, each in enumerate(text.split("\n"), 1) if not each.isascii())
+        start = max(0, next(index for index, letter in enumerate(example) if not letter.isascii()) - 50)
+        note(
+            f"{path} is not Unicode, so it is read as {name}. Line {line}: {example[start : start + 100].strip()!r}. "
+            "If that is wrong, save it as UTF-8 or set dataset.encoding."
+        )
+    return text
 
 
 class _RepeatedKeyError(Exception):

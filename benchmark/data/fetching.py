@@ -14,7 +14,6 @@ from vlbench.data.download import Check, transfer
 from vlbench.data.limits import MAX_FILE_BYTES
 from vlbench.data.presence import Folders, absent_sources, is_present
 from vlbench.data.sources import (
-    HUB,
     a_web_page,
     archive_path,
     differs_from_pin,
@@ -68,7 +67,7 @@ class Fetcher:
     def __init__(self, data_root: Path, mirror: str | None = None) -> None:
         self._root = plain_path(data_root)
         self._mirror = mirror
-        self._hub = (os.environ.get("HF_ENDPOINT") or HUB).rstrip("/")
+        self._hub = (os.environ.get("HF_ENDPOINT") or hub.HUB).rstrip("/")
         self._resources = ExitStack()
         self._web = self._resources.enter_context(Web())
         self._has_lock = False
@@ -231,8 +230,8 @@ class Fetcher:
             url = url_below(self._mirror, source.path.relative_to(self._root).as_posix())
             source = replace(source, sha256=None, git_blob_sha1=None) if source.member else source
             return replace(source, url=url, gated=False, archive=None, member=None, other_urls=())
-        if source.url and source.url.startswith(f"{HUB}/"):
-            return replace(source, url=self._hub + source.url.removeprefix(HUB))
+        if source.url and source.url.startswith(f"{hub.HUB}/"):
+            return replace(source, url=self._hub + source.url.removeprefix(hub.HUB))
         return source
 
     def _is_open(self, source: Source) -> bool:

@@ -1,18 +1,127 @@
 """Datasets on the Hugging Face hub, and the commit that was fetched."""
 
+import hashlib
 import os
+import re
 import shutil
-from fnmatch import fnmatchcase
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
+from vlbench.data.commands import fetch_remedy
+from vlbench.data.presence import is_present
 from vlbench.errors import UserError
 from vlbench.interfaces.dataset import Source
+from vlbench.terminal import progress
 
+HUB = "https://huggingface.co"
 _COMMIT = ".commit"
 
 
 class RefusedError(UserError):
     """The hub does not show the dataset to this user."""
+
+
+@dataclass
+class HubFiles:
+    """Some files of a hub dataset, and where they are kept.
+
+    With a `folder`, `vlbench fetch` gets them into it. Without one, `open` gets them into the hub's own cache.
+    """
+
+    repository: str
+    revision: str | None
+    files: Sequence[str]
+    """Patterns in which `*` also matches `/`."""
+    ignored: Sequence[str] = ()
+    data_root: Path | None = None
+    folder: Path | None = None
+    gated: bool = False
+    terms: str = ""
+    _snapshot: Path | None = None
+
+    @classmethod
+    def below(
+        cls,
+        data_root: str | Path | None,
+        repository: str,
+        revision: str | None,
+        files: Sequence[str],
+        ignored: Sequence[str],
+    ) -> "HubFiles":
+        """Give each choice of a revision and files its own folder of `data_root`, so that none is ever stale."""
+        if not re.fullmatch(r"(\w[\w.-]*/)?\w[\w.-]*", repository):
+            raise UserError(f"dataset.hub is {repository!r:.200}. Give a name on the hub, as in org/name.")
+        if data_root is None:
+            return cls(repository, revision, files, ignored)
+        root = Path(str(data_root)).expanduser()
+        choice = hashlib.sha256(repr((revision, list(files), list(ignored))).encode()).hexdigest()[:12]
+        terms = f"{repository}, under the terms on its page of the hub."
+        return cls(
+            repository, revision, files, ignored, root, root / "hub" / repository / choice, terms=terms
+        )
+
+    def open(self, name: str) -> Path:
+        """Return the absolute path of the folder that holds the files of the dataset `name`."""
+        if self.folder is None:
+            self._snapshot = self._snapshot or self._download_to_cache()
+            return self._snapshot
+        if not is_present(self.source()):
+            raise UserError(f"{name} needs {self.folder}, which does not exist. {self.remedy(name)}")
+        return self.folder.absolute()
+
+    @property
+    def commit(self) -> str | None:
+        """The commit of the files that are here. It is None for a folder that was copied by hand."""
+        if self.folder is not None:
+            return fetched_commit(self.folder)
+        return self._snapshot.name if self._snapshot else None
+
+    def source(self) -> Source:
+        assert self.folder is not None
+        return Source(
+            path=self.folder,
+            hub=self.repository,
+            revision=self.revision,
+            files=tuple(self.files),
+            ignored=tuple(self.ignored),
+            gated=self.gated,
+            steps=gated_steps(self.repository) if self.gated else "",
+            terms=self.terms,
+        )
+
+    def describe(self) -> dict[str, Any]:
+        return {"hub": self.repository, "commit": self.commit}
+
+    def remedy(self, name: str) -> str:
+        assert self.data_root is not None
+        return fetch_remedy(name, self.data_root)
+
+    def _download_to_cache(self) -> Path:
+        from huggingface_hub import snapshot_download
+
+        with _reaching(self.repository):
+            folder = snapshot_download(
+                self.repository,
+                repo_type="dataset",
+                revision=self.revision,
+                allow_patterns=list(self.files),
+                ignore_patterns=list(self.ignored),
+                endpoint=_endpoint(),
+                library_name="vlbench",
+            )
+        if not Path(folder).is_dir():
+            raise _no_files(self.repository, self.files, self.ignored)
+        return Path(folder).absolute()
+
+
+def gated_steps(repository: str) -> str:
+    return (
+        f"1. Accept the terms at {HUB}/datasets/{repository}\n"
+        "2. Run `hf auth login`, or set HF_TOKEN to a token of that account."
+    )
 
 
 def fetched_commit(folder: Path) -> str | None:
@@ -25,19 +134,18 @@ def fetched_commit(folder: Path) -> str | None:
 
 def download_dataset(source: Source) -> None:
     """Get `source.files` at one commit. They gather in a hidden folder, which a later call continues."""
-    from huggingface_hub import HfApi, errors
-
-    from vlbench.terminal import progress
+    from huggingface_hub import HfApi
+    from huggingface_hub.utils import filter_repo_objects
 
     assert source.hub is not None
-    api = HfApi(endpoint=os.environ.get("HF_ENDPOINT", "").rstrip("/") or None, library_name="vlbench")
+    api = HfApi(endpoint=_endpoint(), library_name="vlbench")
     partial = source.path.with_name(f".{source.path.name}.part")
-    try:
+    with _reaching(source.hub):
         commit = str(api.dataset_info(source.hub, revision=source.revision, timeout=30).sha)
         listed = api.list_repo_files(source.hub, revision=commit, repo_type="dataset")
-        names = [name for name in listed if any(fnmatchcase(name, glob) for glob in source.files or ["*"])]
-        if not names:
-            raise UserError(f"The hub dataset {source.hub} has no file like {' or '.join(source.files)}.")
+        allowed, ignored = list(source.files or ["*"]), list(source.ignored)
+        if not (names := list(filter_repo_objects(listed, allow_patterns=allowed, ignore_patterns=ignored))):
+            raise _no_files(source.hub, allowed, ignored)
         if partial.exists() and fetched_commit(partial) != commit:
             shutil.rmtree(partial)
         partial.mkdir(parents=True, exist_ok=True)
@@ -49,15 +157,38 @@ def download_dataset(source: Source) -> None:
                     raise UserError(f"The hub dataset {source.hub} names a file outside itself: {name!r}.")
                 api.hf_hub_download(source.hub, name, repo_type="dataset", revision=commit, local_dir=partial)
                 advance(1)
+    partial.replace(source.path)
+
+
+def _endpoint() -> str | None:
+    return os.environ.get("HF_ENDPOINT", "").rstrip("/") or None
+
+
+def _no_files(repository: str, files: Sequence[str], ignored: Sequence[str]) -> UserError:
+    train = " Its training split is fetched only with dataset.split=train." if ignored else ""
+    return UserError(f"The hub dataset {repository} has no file like {files[0]}.{train}")
+
+
+@contextmanager
+def _reaching(repository: str) -> Iterator[None]:
+    """Turn the failures of huggingface_hub into messages."""
+    from huggingface_hub import errors
+
+    try:
+        yield
     except UserError:
         raise
     except (errors.RepositoryNotFoundError, errors.GatedRepoError) as error:
         raise RefusedError(
-            f"The hub has no dataset {source.hub}, or shows it only to those who have signed in."
+            f"The hub has no dataset {repository}, or shows it only to those who have signed in. "
+            "Check the name, and for a gated or private one run `hf auth login` or set HF_TOKEN."
+        ) from error
+    except errors.RevisionNotFoundError as error:
+        raise UserError(
+            f"The hub dataset {repository} has no such revision. Check dataset.revision."
         ) from error
     except Exception as error:  # Its HTTP client and its xet client each raise their own types.
         reason = str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
         raise UserError(
-            f"Cannot download the hub dataset {source.hub}: {reason}. Run the command again; it keeps whole files."
+            f"Cannot download the hub dataset {repository}: {reason}. Run the command again; it keeps whole files."
         ) from error
-    partial.replace(source.path)

@@ -16,22 +16,6 @@ from vlbench.interfaces.dataset import ImageRef
 # Pillow cries "attack" at the size of a phone's 108-megapixel photo. MAX_PIXELS is the guard here.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
-SUFFIXES = (
-    ".png",
-    ".jpg",
-    ".jpeg",
-    ".webp",
-    ".bmp",
-    ".gif",
-    ".tif",
-    ".tiff",
-    ".ppm",
-    ".pgm",
-    ".heic",
-    ".heif",
-    ".avif",
-)
-"""By which image files are told from others in a folder."""
 _FORMATS = "JPEG, PNG, WebP, HEIC, TIFF, BMP or GIF"
 register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
 

@@ -3,6 +3,7 @@
 import gc
 import stat
 from pathlib import Path
+from typing import Any
 
 from vlbench.errors import UserError
 
@@ -13,6 +14,10 @@ MAX_ASPECT_RATIO = 5_000
 MAX_CAPTION_LENGTH = 100_000
 MAX_FILE_BYTES = 2**30
 MAX_NESTING = 100
+PARQUET_ALLOWANCE = 2**26
+PARQUET_MAX_RATIO = 200
+"""A Parquet file may unpack to the allowance plus this many times its own size."""
+_BYTES_PER_VALUE = 64
 
 
 def check_caption(text: str, place: str) -> None:
@@ -39,6 +44,41 @@ def check_file(path: str | Path, refusal: type[UserError] = UserError) -> None:
         )
 
 
+def check_parquet(path: Path) -> None:
+    """Refuse a Parquet file that would unpack to far more than its size, without unpacking it."""
+    from pyarrow import parquet
+
+    limit = PARQUET_ALLOWANCE + PARQUET_MAX_RATIO * path.stat().st_size
+    metadata = parquet.read_metadata(path)
+    groups = map(metadata.row_group, range(metadata.num_row_groups))
+    chunks = [(i, group.column(j)) for i, group in enumerate(groups) for j in range(group.num_columns)]
+    size = sum(chunk.total_uncompressed_size + _BYTES_PER_VALUE * chunk.num_values for _, chunk in chunks)
+    for group, chunk in chunks:
+        # A dictionary holds a repeated text once, so its stated size says nothing of the rows that repeat it.
+        repeats = chunk.physical_type == "BYTE_ARRAY" and chunk.has_dictionary_page
+        if size <= limit and repeats and chunk.total_uncompressed_size <= PARQUET_ALLOWANCE:
+            name = chunk.path_in_schema
+            with parquet.ParquetFile(path, metadata=metadata, read_dictionary=[name]) as reader:
+                columns = reader.read_row_group(group, [name]).columns
+            size += sum(_repeated_bytes(part) for column in columns for part in column.chunks)
+    if size > limit:
+        raise UserError(
+            f"{path} unpacks to more than the limit of {limit:,} bytes for a file of its size. "
+            "Look for huge captions in it, or save it without compression and dictionaries."
+        )
+
+
+def _repeated_bytes(array: Any) -> int:
+    """Count the bytes that the dictionaries within an Arrow array stand for."""
+    from pyarrow import compute, types
+
+    if types.is_dictionary(array.type):
+        return compute.sum(compute.binary_length(array.dictionary).take(array.indices)).as_py() or 0
+    if types.is_struct(array.type):
+        return sum(map(_repeated_bytes, array.flatten()))
+    return _repeated_bytes(array.values) if hasattr(array, "values") else 0
+
+
 def check_nesting(value: object, place: str) -> None:
     """Refuse parsed JSON with more than `MAX_NESTING` levels."""
     level = [value]
@@ -51,4 +91,4 @@ def check_nesting(value: object, place: str) -> None:
 
 
 def too_deep(place: str) -> UserError:
-    return UserError(f"{place} is nested deeper than the limit of {MAX_NESTING} levels. Check the file.")
+    return UserError(f"{place} is nested deeper than the limit of {MAX_NESTING} levels. Check it.")

@@ -8,11 +8,10 @@ from urllib.parse import quote
 from vlbench.data import drive, hub
 from vlbench.data.download import Check
 from vlbench.data.hashes import hash_mismatch
+from vlbench.data.hub import HUB
 from vlbench.data.images import open_raw
 from vlbench.errors import ImageError
 from vlbench.interfaces.dataset import Source
-
-HUB = "https://huggingface.co"
 
 
 def plain_path(path: Path) -> Path:

@@ -18,15 +18,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from vlbench.data.limits import MAX_FILE_BYTES
+from vlbench.data.folders import is_image
+from vlbench.data.limits import MAX_FILE_BYTES, check_parquet
 from vlbench.errors import UserError
 from vlbench.storage.files import replacing, to_json, user_cache_dir
 from vlbench.storage.hashes import Digests
 
 _INDEX = "index.json"
-_IMAGE_SUFFIXES = ("jpg", "jpeg", "png", "webp", "bmp", "gif", "tif", "tiff", "ppm", "heic", "heif", "avif")
 _TEXT_SUFFIXES = ("cls", "txt", "json", "text", "caption")
 _MAX_TEXT_BYTES = 2**20
+_ROWS_VERSION = 2
+"""The version of a Parquet file's remembered rows. Rows of any other are read from the file again."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +40,8 @@ class Sample:
     """The paths of the unpacked files."""
     texts: dict[str, str]
     """By extension, as in `{"cls": "3"}`."""
+    image_extensions: tuple[str, ...] = ()
+    """The extension of each image, such as `jpg` or `mask.png`."""
 
 
 def unpack_tar(tar: Path, into: Path | None = None, *, images: bool = True) -> list[Sample]:
@@ -55,16 +59,18 @@ def unpack_tar(tar: Path, into: Path | None = None, *, images: bool = True) -> l
     if index is None or (not images and index["tar"] != origin):
         index = {"tar": origin, "members": index["members"] if index else _list_members(tar)}
         _write(folder / _INDEX, to_json(index).encode())
-    samples: dict[str, tuple[list[str], dict[str, str]]] = defaultdict(lambda: ([], {}))
+    samples: dict[str, tuple[dict[str, str], dict[str, str]]] = defaultdict(lambda: ({}, {}))
     prefix = f"{folder.as_posix()}/"
     for key, extension, name, text in index["members"]:
         if name:
-            samples[key][0].append(prefix + name)
+            samples[key][0][extension] = prefix + name
         else:
             samples[key][1][extension] = text
     if images:
         _extract(tar, folder, {name for _, _, name, _ in index["members"] if name} - _names_in(folder))
-    return [Sample(key, tuple(paths), texts) for key, (paths, texts) in samples.items()]
+    return [
+        Sample(key, tuple(paths.values()), texts, tuple(paths)) for key, (paths, texts) in samples.items()
+    ]
 
 
 def unpack_images(paths: Iterable[str]) -> int:
@@ -82,7 +88,8 @@ def unpack_parquet(file: Path, into: Path | None = None) -> list[dict[str, Any]]
     """The rows of a Parquet file, with the path of a real file in the place of each embedded image.
 
     Args:
-        file: A Parquet file. An image is a binary cell, or the hub's `{bytes, path}`; lists may hold them.
+        file: A Parquet file. An image is the hub's `{bytes, path}`, or a binary cell that is not UTF-8 text.
+            Lists may hold them.
         into: The folder below which the images are kept; by default the user's cache.
     """
     import pyarrow
@@ -92,15 +99,18 @@ def unpack_parquet(file: Path, into: Path | None = None) -> list[dict[str, Any]]
         if isinstance(cell, list):
             return [unpacked(entry) for entry in cell]
         if isinstance(cell, dict) and cell.keys() == {"bytes", "path"}:
-            return cell["path"] if cell["bytes"] is None else unpacked(cell["bytes"])
-        return keep_image(cell, into) if isinstance(cell, bytes) else cell
+            return cell["path"] if cell["bytes"] is None else keep_image(cell["bytes"], into)
+        if isinstance(cell, bytes):
+            return keep_image(cell, into) if (text := text_in(cell)) is None else text
+        return cell
 
     folder = _folder_of(file, into)
-    images = _images_folder(into)
+    images = images_folder(into)
     try:
         # The rows without their images are small, so a second reading does not go through the file.
         rows: list[dict[str, Any]] | None = _recalled_rows(folder, images)
         if rows is None:
+            check_parquet(file)
             with parquet.ParquetFile(file) as reader:
                 batches = (batch.to_pylist() for batch in reader.iter_batches(batch_size=64))
                 rows = [{name: unpacked(cell) for name, cell in row.items()} for b in batches for row in b]
@@ -110,9 +120,17 @@ def unpack_parquet(file: Path, into: Path | None = None) -> list[dict[str, Any]]
     return rows
 
 
+def text_in(data: bytes) -> str | None:
+    """Return the text that some writers store as binary, or None for an image or other data."""
+    try:
+        return None if b"\0" in data else data.decode("utf-8")
+    except UnicodeDecodeError:
+        return None
+
+
 def keep_image(data: bytes, into: Path | None = None) -> str:
     """The path of a file that holds `data`. It is named by its content, so repeats are one file."""
-    path = _images_folder(into) / f"{hashlib.sha256(data).hexdigest()[:32]}{_suffix_of(data)}"
+    path = images_folder(into) / f"{hashlib.sha256(data).hexdigest()[:32]}{_suffix_of(data)}"
     if not path.is_file() or path.stat().st_size != len(data):
         _write(path, data)
     return path.as_posix()
@@ -120,9 +138,9 @@ def keep_image(data: bytes, into: Path | None = None) -> str:
 
 def _recalled_rows(folder: Path, images: Path) -> list[dict[str, Any]] | None:
     index = _read_index(folder)
-    if index is None or index["folder"] != images.as_posix() or not set(index["images"]) <= _names_in(images):
+    if index is None or index.get("version") != _ROWS_VERSION or index["folder"] != images.as_posix():
         return None
-    return list(index["rows"])
+    return list(index["rows"]) if set(index["images"]) <= _names_in(images) else None
 
 
 def _remember_rows(folder: Path, images: Path, rows: list[dict[str, Any]]) -> None:
@@ -131,7 +149,7 @@ def _remember_rows(folder: Path, images: Path, rows: list[dict[str, Any]]) -> No
     except TypeError:  # Dates and decimals would not come back as they are.
         return
     names = sorted(set(re.findall(rf'{re.escape(json.dumps(images.as_posix())[:-1])}/([^"/]+)"', text)))
-    index = {"folder": images.as_posix(), "images": names, "rows": rows}
+    index = {"version": _ROWS_VERSION, "folder": images.as_posix(), "images": names, "rows": rows}
     _write(folder / _INDEX, json.dumps(index).encode())
 
 
@@ -148,7 +166,7 @@ def _list_members(tar: Path) -> list[tuple[str, str, str | None, str | None]]:
         if (key, extension) in seen:
             raise UserError(f"{tar} holds {member.name!r} twice. Give each sample a name of its own.")
         seen.add((key, extension))
-        if extension.rpartition(".")[2] in _IMAGE_SUFFIXES:
+        if is_image(f".{extension}"):
             members.append((key, extension, name, None))
         elif extension.rpartition(".")[2] in _TEXT_SUFFIXES:
             try:
@@ -215,7 +233,8 @@ def _root(into: Path | None) -> Path:
     return user_cache_dir() / "unpacked" if into is None else into
 
 
-def _images_folder(into: Path | None) -> Path:
+def images_folder(into: Path | None) -> Path:
+    """Return the folder in which `keep_image` puts its files."""
     return _root(into) / "images"
 
 

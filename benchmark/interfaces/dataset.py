@@ -67,6 +67,8 @@ class Source:
     """How the file's path in `archive` ends. The hashes are then the archive's."""
     other_urls: tuple[str, ...] = ()
     """Further folders, tried in turn for a photo that the one at `url` lacks."""
+    ignored: tuple[str, ...] = ()
+    """Patterns for the hub dataset's files that are left out, though they match `files`."""
 
     @property
     def by_hand(self) -> bool:

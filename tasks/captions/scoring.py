@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from vlbench.engine.core import Engine
 from vlbench.engine.matching import Scores, match
-from vlbench.errors import ImageError, UserError
+from vlbench.errors import ImageError, checked_flag
 from vlbench.interfaces.model import Model
 from vlbench.interfaces.task import Json, Outcome, Task
 from vlbench.tasks.captions.contests import Rule
@@ -21,9 +21,7 @@ class CaptionTask(Task[CaptionRow]):
 
     def __init__(self, clean_text: bool = False) -> None:
         """With `clean_text`, every caption loses its punctuation and case before the model reads it."""
-        if not isinstance(clean_text, bool):
-            raise UserError(f"task.clean_text must be true or false, not {clean_text!r}.")
-        self.clean_text = clean_text
+        self.clean_text = checked_flag("task.clean_text", clean_text)
 
     def _as_scored(self, row: CaptionRow) -> CaptionRow:
         if not self.clean_text:

@@ -1,38 +1,50 @@
-"""A user's own labelled images: a folder for each class, a table, a webdataset folder, or Parquet."""
+"""A user's own labelled images: a folder for each class, a table, or a webdataset."""
 
+import json
 import os
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from vlbench.errors import UserError
+from vlbench.data.folders import is_folder, is_image, list_folder, walk_files
+from vlbench.data.source import SourceDataset, TableSource
+from vlbench.data.splits import SPLITS
+from vlbench.data.tables import IMAGE_HEADINGS, Columns, Entry
+from vlbench.data.tables.cells import LIKE_MISSING
+from vlbench.data.tables.columns import empty_error, listed
+from vlbench.data.tables.lists import texts_of
+from vlbench.errors import UserError, checked_flag
 from vlbench.interfaces.dataset import ImageRef
-from vlbench.interfaces.task import Json
-from vlbench.tasks.classification import imagenet
-from vlbench.tasks.classification.classes import Naming, number_classes, read_naming
+from vlbench.tasks.classification.class_lists import Naming, read_declared, read_naming
+from vlbench.tasks.classification.classes import Classes, number_classes
 from vlbench.tasks.classification.dataset import (
     DEFAULT_TEMPLATES,
     ClassificationDataset,
     LabelledImage,
     Prompts,
 )
-from vlbench.tasks.classification.folders import read_folders
-from vlbench.tasks.classification.shards import read_shards
 from vlbench.tasks.classification.templates import read_templates
-from vlbench.tasks.zero_shot.own_files import OwnFiles, Row, flag
-from vlbench.tasks.zero_shot.webdataset import TEMPLATES, WebDataset
+from vlbench.tasks.common import webdataset
+from vlbench.tasks.common.webdataset import Sample
 
-_LABEL_HEADINGS = ("labels", "class", "class_name", "cls", "category", "target", "fine_label")
+COLUMNS = Columns(
+    {
+        "image": IMAGE_HEADINGS,
+        "label": ("labels", "class", "class_name", "cls", "category", "target", "fine_label"),
+    }
+)
 _ONE_LABEL = "A multi-label set cannot be scored by accuracy. Give each image one label."
 
-Labelled = tuple[str, ImageRef, str]
-"""The place for messages, the image, and its label as written."""
-Read = tuple[list[LabelledImage], tuple[str, ...]]
+
+class Labelled(NamedTuple):
+    images: list[LabelledImage]
+    classes: Classes
 
 
-class Custom(ClassificationDataset):
-    """docs/classification.md describes the formats and the options.
+class Custom(SourceDataset[LabelledImage], ClassificationDataset):
+    """Reads the formats that docs/classification.md describes. `TableSource` describes the shared options.
 
     Example:
         Custom("pets", templates=["a photo of a {c}, a type of pet."], classes={"pug_2": "pug"})
@@ -40,7 +52,7 @@ class Custom(ClassificationDataset):
 
     def __init__(
         self,
-        path: str | Path | None = None,
+        path: str | Path | Any = None,
         name: str | None = None,
         templates: Any = None,
         classes: Any = None,
@@ -51,122 +63,188 @@ class Custom(ClassificationDataset):
         encoding: str | None = None,
         sheet: str | None = None,
         columns: Mapping[str, str | None] | None = None,
+        hub: str | None = None,
+        revision: str | None = None,
+        data_root: str | Path | None = None,
     ) -> None:
-        if not path:
-            raise UserError(
-                "dataset=custom needs your images. Add dataset.path=FOLDER, with a folder in it for each class, "
-                "or dataset.path=labels.csv."
-            )
-        self._files = OwnFiles(
-            "label", _LABEL_HEADINGS, path, image_root, split, upright, encoding, sheet, columns
-        )
-        self.name = self._given_name = self._files.name if name is None else str(name)
-        self.balanced, self._templates, self._classes = flag("balanced", balanced), templates, classes
-        self._own_templates: Any = DEFAULT_TEMPLATES
-        self._no_images: list[str] = []
+        shared = (name, image_root, encoding, sheet, columns, split, hub, revision, data_root)
+        needs = "Add dataset.path=FOLDER, with a folder in it for each class, or dataset.path=labels.csv."
+        super().__init__(TableSource(COLUMNS, path, *shared, default_split="test", needs=needs))
+        self.balanced = checked_flag("dataset.balanced", balanced)
+        self._upright = None if upright is None else checked_flag("dataset.upright", upright)
+        self._templates, self._classes = templates, classes
+        self._not_images: list[str] = []
 
     def read(self) -> tuple[list[LabelledImage], Prompts]:
-        files = self._files
-        naming = read_naming(self._classes, self._given_name)
-        chosen = None if self._templates is None else read_templates(self._templates, self._given_name)
-        self._own_templates = "imagenet" if self._classes == "imagenet" else DEFAULT_TEMPLATES
-        if not files.path.exists():
-            raise UserError(f"{files.path} does not exist. Check dataset.path.")
-        if files.path.is_dir() and (shards := WebDataset.at(files.path, files.split)):
-            images, names = read_shards(shards, naming, bool(files.upright))
-            if (shards.folder / TEMPLATES).is_file():
-                self._own_templates = shards.folder / TEMPLATES
-        elif parquet := files.parquet_files():
-            images, names = self._from_parquet(parquet, naming)
-        elif files.path.is_dir():
-            images, names = self._from_folders(naming)
+        source = self.source
+        naming = read_naming(self._classes, source.name)
+        templates = self._templates
+        if folder := source.plain_folder():
+            images, classes = _number(self._from_folders(folder), naming, folders=True)
+        elif webdataset.is_webdataset(source, files := source.files()):
+            images, classes = read_shards(source, files, naming, bool(self._upright))
+            own = webdataset.top_folder(source, files) / webdataset.TEMPLATES
+            templates = own if templates is None and own.is_file() else templates
         else:
-            rows = _one_label_each(files.table([files.path]))
-            _refuse_relabelled(rows)
-            _refuse_joined_labels(rows)
-            images, names = self._numbered(rows, naming)
-        return images, Prompts(names, chosen or read_templates(self._own_templates, self._given_name))
+            images, classes = self._from_table(files, naming)
+        if templates is None:
+            templates = "imagenet" if classes.from_wnids or self._classes == "imagenet" else DEFAULT_TEMPLATES
+        source.notes += [*classes.notes, *_name_notes(classes.names)]
+        if not folder and naming is None and not classes.declared:
+            source.notes += _single_image_notes(images, classes.names)
+        return images, Prompts(classes.names, read_templates(templates, source.name))
 
     def remedy(self) -> str:
-        return "Mend or remove its link." if self._files.path.is_dir() else self._files.remedy()
+        is_plain = not self.source.hub and self.source.plain_folder()
+        return "Mend or remove its link." if is_plain else self.source.remedy()
 
     def counts(self) -> dict[str, int]:
-        return {"not_images": len(self._no_images)} if self._no_images else {}
+        return {"not_images": len(self._not_images)} if self._not_images else {}
 
-    def notes(self) -> list[str]:
-        notes = self._files.notes()
-        if self._no_images:
-            notes.append(
-                f"Files that are not named as images, and were left out: {len(self._no_images):,}. "
-                f"The first is {self._no_images[0]}."
-            )
-        if joined := [name for name in self.prompts.classes if "_" in name]:
-            notes.append(
-                f"The prompts keep the underscores in names such as {joined[0]!r}. dataset.classes renames them."
-            )
-        return notes
-
-    def describe(self) -> Json:
-        return {"benchmark": "custom", **self._files.describe()}
-
-    def _from_folders(self, naming: Naming) -> Read:
-        files = self._files
-        root = files.path / (files.split or "")
-        found, self._no_images = read_folders(root)
-        rows = [(path, ImageRef(path, upright=files.upright is not False), label) for path, label in found]
-        ids = [path[len(str(root)) + 1 :].replace(os.sep, "/") for path, _ in found]
-        return self._numbered(rows, naming, ids=ids)
-
-    def _from_parquet(self, parquet: list[Path], naming: Naming) -> Read:
-        rows = _one_label_each(self._files.table(parquet))
-        declared, *others = map(self._files.parquet_class_names, parquet)
-        if any(other != declared for other in others):
+    def _from_folders(self, root: Path) -> list[Sample]:
+        """Read a folder for each class, with images at any depth."""
+        entries = list_folder(root)
+        classes = list(filter(is_folder, entries))
+        if classes and sum(entry.name.lower() in SPLITS for entry in classes) >= min(2, len(classes)):
             raise UserError(
-                f"The Parquet files in {self._files.path} name different classes. Give one of them."
+                f"{root} holds splits ({', '.join(entry.name for entry in classes[:5])}), not classes. "
+                "Choose one with dataset.split=NAME, or give its folder as dataset.path."
             )
-        # Public sets hold some images twice, with two labels, so here that does not make a multi-label set.
+        self._not_images = [entry.path for entry in entries if not is_folder(entry)]
+        if loose := next(filter(is_image, self._not_images), None):
+            raise UserError(
+                f"The image {loose} lies in no class's folder. Move it into one, or give a table of image and label."
+            )
+        samples = []
+        for folder in classes:
+            files = walk_files(folder.path)
+            if not any(map(is_image, files)):
+                raise UserError(
+                    f"The class {folder.name!r} is empty: {folder.path} has no images. "
+                    "Add some, or remove the folder."
+                )
+            self._not_images += [file for file in files if not is_image(file)]
+            for file in filter(is_image, files):
+                key = file[len(str(root)) + 1 :].replace(os.sep, "/")
+                samples.append(
+                    Sample(file, key, ImageRef(file, upright=self._upright is not False), folder.name)
+                )
+        if self._not_images:
+            self.source.notes.append(
+                f"Files that are not named as images, and were left out: {len(self._not_images):,}. "
+                f"The first is {self._not_images[0]}."
+            )
+        return samples
+
+    def _from_table(self, files: Sequence[Path], naming: Naming) -> Labelled:
+        rows = self.source.rows()
+        samples = [
+            Sample(
+                row.place, str(index), self.source.image(row, upright=self._upright is not False), _label(row)
+            )
+            for index, row in enumerate(rows)
+        ]
+        parquet = [file for file in files if file.suffix.lower() in (".parquet", ".pq")]
+        heading = rows[0].layout.headings_of("label")[0]
+        declared, *others = [_parquet_class_names(file, heading) for file in parquet] or [None]
+        if any(other != declared for other in others):
+            raise UserError(f"The Parquet files in {self.source} name different classes. Give one of them.")
+        # Public sets hold some images twice, with two labels, so in Parquet that does not make a multi-label set.
+        if not parquet:
+            _refuse_relabelled(samples)
         if declared is None:
-            _refuse_joined_labels(rows)
-        return self._numbered(rows, naming, declared)
-
-    def _numbered(
-        self,
-        rows: Sequence[Labelled],
-        naming: Naming,
-        declared: list[str] | None = None,
-        ids: list[str] | None = None,
-    ) -> Read:
-        """`ids` are given for folders. A table's rows are counted."""
-        labels = [(place, label) for place, _, label in rows]
-        if all(map(imagenet.WNID.fullmatch, declared or (label for _, label in labels))):
-            self._own_templates = "imagenet"
-        indices, names = number_classes(labels, naming, declared, folders=ids is not None)
-        keys = ids or map(str, range(len(rows)))
-        images = zip(keys, rows, indices, strict=True)
-        return [LabelledImage(key, (image,), index) for key, (_, image, _), index in images], names
+            _refuse_joined_labels(samples)
+        return _number(samples, naming, declared)
 
 
-def _one_label_each(rows: Sequence[Row]) -> list[Labelled]:
-    for place, _, labels in rows:
-        if len(labels) > 1:
-            raise UserError(f"{place} has {len(labels)} labels. {_ONE_LABEL}")
-    return [(place, image, label) for place, image, (label,) in rows]
+def read_shards(
+    source: TableSource, shards: Sequence[Path], naming: Naming, upright: bool = False
+) -> Labelled:
+    """Read a webdataset, whose labels count into the names in its `classnames.txt`."""
+    samples = list(webdataset.samples(source, shards, "classification", upright))
+    for place, _, _, label in samples:
+        if len(label.split()) > 1 and all(word.isdecimal() for word in label.replace(",", " ").split()):
+            raise UserError(f"{place} has several labels. {_ONE_LABEL}")
+    file = webdataset.top_folder(source, shards) / webdataset.CLASS_NAMES
+    return _number(samples, naming, read_declared(file) if file.is_file() else None)
 
 
-def _refuse_relabelled(rows: Sequence[Labelled]) -> None:
+def _number(
+    samples: Sequence[Sample], naming: Naming, declared: Sequence[str] | None = None, folders: bool = False
+) -> Labelled:
+    classes = number_classes(
+        [(each.place, each.answer) for each in samples], naming, declared, folders=folders
+    )
+    pairs = zip(samples, classes.indices, strict=True)
+    return Labelled([LabelledImage(each.id, (each.image,), index) for each, index in pairs], classes)
+
+
+def _label(row: Entry) -> str:
+    labels = texts_of(row.cells_of("label")[0], "label", row.place)
+    if not (labels and all(labels)):
+        raise empty_error("label", row.place)
+    if len(labels) > 1:
+        raise UserError(f"{row.place} has {len(labels)} labels. {_ONE_LABEL}")
+    return labels[0]
+
+
+def _parquet_class_names(file: Path, heading: str) -> list[str] | None:
+    """Return the names of the labels, which the `datasets` library keeps in a file's metadata."""
+    from pyarrow import parquet
+
+    try:
+        features = json.loads(parquet.read_schema(file).metadata[b"huggingface"])["info"]["features"]
+        return [str(name) for name in features[heading]["names"]]
+    except (LookupError, TypeError, ValueError):
+        return None
+
+
+def _refuse_relabelled(samples: Sequence[Sample]) -> None:
     first: dict[ImageRef, str] = {}
-    for place, image, label in rows:
+    for place, _, image, label in samples:
         if first.setdefault(image, label) != label:
             raise UserError(
                 f"{place}: {image.path} is {label!r} here, and {first[image]!r} above. {_ONE_LABEL}"
             )
 
 
-def _refuse_joined_labels(rows: Sequence[Labelled]) -> None:
-    places = {label: place for place, _, label in reversed(rows)}
+def _refuse_joined_labels(samples: Sequence[Sample]) -> None:
+    places = {each.answer: each.place for each in reversed(samples)}
     for label, place in places.items():
         # A comma or a space may be part of one name, as in "tench, Tinca tinca" and "cat fish".
         parts = [part.strip() for part in label.split(",")]
-        listed = len(parts) > 1 and all(part in places for part in parts)
-        if listed or re.search(r"\w\s*[;|]\s*\w|^[\[({].*,.*[\])}]$|^\d+([ ,]+\d+)+$", label):
+        joined = len(parts) > 1 and all(part in places for part in parts)
+        if joined or re.search(r"\w\s*[;|]\s*\w|^[\[({].*,.*[\])}]$|^\d+([ ,]+\d+)+$", label):
             raise UserError(f"{place}: {label!r:.80} is a list of labels. {_ONE_LABEL}")
+
+
+def _name_notes(names: Sequence[str]) -> list[str]:
+    """Point out the class names that would make poor prompts."""
+    notes = []
+    if not any(letter.isalpha() for name in names for letter in name):
+        notes.append(
+            f"The class names are bare numbers, so the prompts say only {listed(names[:3])} and so on. "
+            "Unless the images show those numbers, name the classes with dataset.classes."
+        )
+    if missing := [name for name in names if name.lower() in LIKE_MISSING]:
+        notes.append(
+            f"The label {listed(missing)} looks like a missing value, and was scored as a class. "
+            "Remove the rows that have no label."
+        )
+    if joined := [name for name in names if "_" in name]:
+        notes.append(
+            f"The prompts keep the underscores in names such as {joined[0]!r}. dataset.classes renames them."
+        )
+    return notes
+
+
+def _single_image_notes(images: Sequence[LabelledImage], names: Sequence[str]) -> list[str]:
+    """Point out labels that hardly repeat, as when a cell also holds a file's name or a score."""
+    single = [label for label, size in Counter(image.label for image in images).items() if size == 1]
+    if 2 * len(single) <= len(images):
+        return []
+    return [
+        f"{len(single):,} of the {len(images):,} images are each the only one of their class, such as "
+        f"{names[single[0]]!r:.80}. If a label holds more than the class, correct it, or choose another "
+        "column with dataset.columns.label=HEADING."
+    ]

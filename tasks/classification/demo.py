@@ -3,10 +3,11 @@
 from typing import Any
 
 from vlbench.interfaces.task import Json
-from vlbench.tasks.classification.classes import number_classes, read_naming
+from vlbench.tasks.classification.class_lists import read_naming
+from vlbench.tasks.classification.classes import number_classes
 from vlbench.tasks.classification.dataset import ClassificationDataset, LabelledImage, Prompts
 from vlbench.tasks.classification.templates import read_templates
-from vlbench.tasks.zero_shot.demo import FACTS, REMEDY, demo_image
+from vlbench.tasks.common.demo import FACTS, REMEDY, demo_image
 
 # The class, its picture, and two crops of it.
 _CLASSES = [
@@ -31,6 +32,7 @@ class Demo(ClassificationDataset):
 
     def __init__(self, templates: Any = _TEMPLATES, classes: Any = None) -> None:
         self._templates, self._classes = templates, classes
+        self._notes: list[str] = []
 
     def read(self) -> tuple[list[LabelledImage], Prompts]:
         images = [
@@ -38,8 +40,12 @@ class Demo(ClassificationDataset):
             for label, (_, file, *crops) in enumerate(_CLASSES)
             for number, box in enumerate([None, *crops])
         ]
-        _, names = number_classes([], read_naming(self._classes, "demo"), [name for name, *_ in _CLASSES])
-        return images, Prompts(names, read_templates(self._templates, "demo"))
+        classes = number_classes([], read_naming(self._classes, "demo"), [name for name, *_ in _CLASSES])
+        self._notes = classes.notes
+        return images, Prompts(classes.names, read_templates(self._templates, "demo"))
+
+    def notes(self) -> list[str]:
+        return self._notes
 
     def remedy(self) -> str:
         return REMEDY

@@ -12,7 +12,7 @@ from vlbench.errors import ImageError
 from vlbench.interfaces.model import PairScorer
 from vlbench.interfaces.task import Outcome
 from vlbench.tasks.classification.dataset import LabelledImage, Prompts
-from vlbench.tasks.zero_shot.similarity import SHOWN, Candidates, Scores, Vectors
+from vlbench.tasks.common.similarity import SHOWN, Candidates, Scores, Vectors
 
 Outcomes = Iterator[tuple[int, Outcome | ImageError]]
 

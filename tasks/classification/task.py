@@ -13,7 +13,7 @@ from vlbench.interfaces.task import Context, Cost, Figure, Json, Outcome, Record
 from vlbench.storage.cache import key_of
 from vlbench.tasks.classification import metrics, pictures, scoring
 from vlbench.tasks.classification.dataset import ClassificationDataset, LabelledImage, dataset_of
-from vlbench.tasks.zero_shot.panels import photo_panel
+from vlbench.tasks.common.panels import photo_panel
 
 _MANY_PROMPTS = 10_000
 

@@ -1,14 +1,15 @@
 """The option `dataset.templates`."""
 
+import os
 from pathlib import Path
 from typing import Any
 
 from vlbench.data.documents import read_json, read_text
 from vlbench.data.limits import check_caption
+from vlbench.data.tables.cells import plain
 from vlbench.errors import UserError
 from vlbench.tasks.classification import imagenet
 from vlbench.tasks.classification.dataset import PLACEHOLDER
-from vlbench.tasks.zero_shot.own_files import plain
 
 _EXAMPLE = """'dataset.templates=["a photo of a {c}."]'"""
 
@@ -21,7 +22,11 @@ def read_templates(option: Any, dataset: str) -> tuple[str, ...]:
     elif isinstance(option, str) and PLACEHOLDER in option:
         templates = [option]
     elif isinstance(option, str | Path):
-        place, templates = str(option), read_listing(option, dataset, f"a template with {PLACEHOLDER}")
+        place, (path, key) = str(option), listing_file(option, f"a template with {PLACEHOLDER}")
+        if path.suffix.lower() == ".json":
+            templates = choose_list(read_json(path), path, key or dataset)
+        else:
+            templates = [line.strip() for line in read_text(path).split("\n")]
         templates = [line for line in templates if line != ""] if isinstance(templates, list) else templates
     if not isinstance(templates, list | tuple) or not templates:
         raise UserError(f"{place} holds no list of templates. Give one in quotes, as in {_EXAMPLE}.")
@@ -35,21 +40,22 @@ def read_templates(option: Any, dataset: str) -> tuple[str, ...]:
     return tuple(map(plain, templates))
 
 
-def read_listing(option: str | Path, dataset: str, otherwise: str) -> Any:
-    """The lines of a text file, or the content of a JSON file.
+def listing_file(option: str | Path, otherwise: str) -> tuple[Path, str | None]:
+    """Return the file that an option names, and the key of `FILE.json:KEY`.
 
-    CLIP_benchmark keeps the lists of many datasets in one JSON object. `FILE:KEY` picks one of them, and
-    without a key it is the one named `dataset`. `otherwise` says what else the option could have been.
+    `otherwise` says what else the option could have been.
     """
-    path, key = Path(option).expanduser(), dataset
+    path, key = Path(option).expanduser(), None
     file, _, entry = str(path).rpartition(":")
     if file.lower().endswith(".json"):
         path, key = Path(file), entry
-    if not path.is_file():
+    if not os.path.isfile(path):  # noqa: PTH113 (Path's raises for too long a name)
         raise UserError(f"{str(option)!r:.200} is neither a file nor {otherwise}. Check it.")
-    if path.suffix.lower() != ".json":
-        return [line.strip() for line in read_text(path).rstrip().split("\n")]
-    content = read_json(path)
+    return path, key
+
+
+def choose_list(content: Any, path: Path, key: str) -> Any:
+    """Return the list `key` of a JSON object that holds those of many datasets, as CLIP_benchmark's do."""
     if not (
         isinstance(content, dict) and content and all(isinstance(each, list) for each in content.values())
     ):

@@ -1,8 +1,8 @@
 """The built-in demo: model-labelled captions, a plain and a vaguer one, for pictures of scikit-image."""
 
 from vlbench.interfaces.task import Json
+from vlbench.tasks.common.demo import FACTS, REMEDY, demo_image
 from vlbench.tasks.retrieval.dataset import CaptionedImage, RetrievalDataset
-from vlbench.tasks.zero_shot.demo import FACTS, REMEDY, demo_image
 
 _CAPTIONS = {
     "astronaut.png": (

@@ -14,9 +14,9 @@ from vlbench.engine.embeddings import check_widths, embed_images, embed_texts
 from vlbench.engine.inputs import read_texts
 from vlbench.errors import ImageError
 from vlbench.interfaces.task import Json, Outcome
+from vlbench.tasks.common.similarity import Candidates, Vectors
 from vlbench.tasks.retrieval.dataset import CaptionedImage
 from vlbench.tasks.retrieval.ranks import Gallery, Standing, Standings, standing
-from vlbench.tasks.zero_shot.similarity import Candidates, Vectors
 
 _IMAGES_PER_STRETCH = 1024
 _ROUNDING = 1e-5

@@ -1,14 +1,19 @@
-"""The files that retrieval sets come in: COCO's captions, Karpathy's splits, and CLIP_benchmark's shards."""
+"""The files that retrieval sets come in, other than tables."""
 
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from vlbench.data.documents import parse_json, read_text
+from vlbench.data.folders import IMAGE_SUFFIX_PATTERN, is_image, walk_files
+from vlbench.data.tables.cells import plain
 from vlbench.errors import UserError
 from vlbench.interfaces.dataset import ImageRef
+from vlbench.tasks.common.webdataset import Sample
 from vlbench.tasks.retrieval.dataset import CaptionedImage, checked_captions
-from vlbench.tasks.zero_shot.own_files import plain
-from vlbench.tasks.zero_shot.webdataset import WebDataset
+
+_TOKEN_LINE = re.compile(rf"([^\t#,]+{IMAGE_SUFFIX_PATTERN}[^\t#,]*)#\d+[\t ](.*)")
 
 
 class ListedImage(NamedTuple):
@@ -18,6 +23,58 @@ class ListedImage(NamedTuple):
     image: Any
     captions: list[Any]
     split: str = ""
+
+
+def listed_images(path: Path, encoding: str | None) -> list[ListedImage] | None:
+    """Read a file in COCO's or Karpathy's format, or Flickr's token file. Return None for a table."""
+    if path.suffix.lower() not in (".json", ".txt", ".token"):
+        return None
+    try:
+        text = read_text(path, encoding)
+        document = parse_json(text, path) if path.suffix.lower() == ".json" else None
+    except UserError:
+        return None  # It may be JSON Lines. If it is not, the table's reader says what is wrong.
+    images = document.get("images") if isinstance(document, dict) else None
+    if isinstance(document, dict) and isinstance(images, list):
+        if "annotations" in document:
+            return coco_entries(document, path)
+        if images and isinstance(images[0], dict) and "sentences" in images[0]:
+            return karpathy_entries(document, path)
+    return token_entries(text, path) if _TOKEN_LINE.match(text.lstrip()) else None
+
+
+def token_entries(text: str, path: Path) -> list[ListedImage]:
+    """Read Flickr8k's and Flickr30k's lines of `NAME#NUMBER`, a tab and a caption."""
+    entries = []
+    for number, line in enumerate(text.split("\n"), 1):
+        if found := _TOKEN_LINE.match(line.lstrip()):
+            entries.append(ListedImage(f"{path}, line {number}", found[1], [found[2].strip()]))
+        elif line.strip():
+            raise UserError(
+                f"{path}, line {number} is not IMAGE#NUMBER, a tab and a caption, as the first line is. Correct it."
+            )
+    return entries
+
+
+def sidecar_entries(folder: Path, encoding: str | None) -> tuple[list[ListedImage], list[str]]:
+    """Read the images that each have a `.txt` of captions beside them. Also return the files that were not read."""
+    files = walk_files(folder)
+    texts = {file[:-4]: file for file in files if file.lower().endswith(".txt")}
+    entries, used = [], set()
+    for image in filter(is_image, files):
+        stem = image.rpartition(".")[0]
+        if (text := texts.get(image) or texts.get(stem)) is None:
+            raise UserError(
+                f"The image {image} has no captions in {Path(stem).name}.txt beside it. Add them, or give a "
+                "file of captions as dataset.path and the folder of images as dataset.image_root."
+            )
+        if text in used:
+            raise UserError(f"{text} could describe {image} or another image of that name. Rename one.")
+        used |= {image, text}
+        entries.append(ListedImage(text, image, _lines(read_text(text, encoding))))
+    if not entries:
+        raise UserError(f"{folder} holds no images, and no tar or Parquet files. Check dataset.path.")
+    return entries, [file for file in files if file not in used]
 
 
 def coco_entries(document: dict[str, Any], path: Path) -> list[ListedImage]:
@@ -58,16 +115,20 @@ def by_image(rows: Iterable[tuple[str, ImageRef, Any]]) -> list[CaptionedImage]:
     ]
 
 
-def read_shards(shards: WebDataset, upright: bool = False) -> list[CaptionedImage]:
-    """A sample's `.txt` has a caption on each line."""
+def from_samples(samples: Iterable[Sample]) -> list[CaptionedImage]:
+    """A webdataset sample's `.txt` has a caption on each line."""
     return [
         CaptionedImage(
-            key,
-            (ImageRef(path, upright=upright),),
-            checked_captions([line for line in text.splitlines() if line.strip()], place),
+            each.id,
+            (each.image,),
+            checked_captions([line for line in each.answer.splitlines() if line.strip()], each.place),
         )
-        for place, key, path, text in shards.samples("retrieval")
+        for each in samples
     ]
+
+
+def _lines(text: str) -> list[str]:
+    return [line.strip() for line in text.split("\n") if line.strip()]
 
 
 def _objects(parent: dict[str, Any], key: str, place: Path | str, *needed: str) -> Iterator[tuple[str, Any]]:

@@ -1,15 +1,19 @@
 """The named retrieval sets: Karpathy's test splits of COCO and Flickr30k."""
 
+from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from vlbench.data.commands import fetch_remedy
 from vlbench.data.documents import read_json
 from vlbench.errors import UserError
 from vlbench.interfaces.dataset import ImageRef, Source
 from vlbench.interfaces.task import Json
+from vlbench.tasks.common import webdataset
+from vlbench.tasks.common.public import clip_benchmark_source, size_notes
 from vlbench.tasks.retrieval import formats
+from vlbench.tasks.retrieval.custom import COLUMNS
 from vlbench.tasks.retrieval.dataset import DEFAULT_TOP_K, CaptionedImage, RetrievalDataset
-from vlbench.tasks.zero_shot.public import HubFiles, fetch_remedy, size_notes
 
 _COCO_TERMS = (
     "COCO (cocodataset.org). The photos belong to their photographers, each under its own licence; "
@@ -60,17 +64,18 @@ class HubRetrieval(PublicRetrieval):
         self, name: str, data_root: str | Path, hub: str, revision: str | None = None, **facts: Any
     ) -> None:
         super().__init__(name, data_root, **facts)
-        self._files = HubFiles(data_root, hub, revision)
+        self._source = clip_benchmark_source(COLUMNS, name, data_root, hub, revision)
 
     def items(self) -> list[CaptionedImage]:
-        self._require(self._files.folder / "test")
-        return self._sized(formats.read_shards(self._files.shards))
+        self._require(self._source.path / "test")
+        samples = webdataset.samples(self._source, self._source.files(), "retrieval", upright=False)
+        return self._sized(formats.from_samples(samples))
 
-    def sources(self) -> list[Source]:
-        return [self._files.source()]
+    def sources(self) -> Sequence[Source]:
+        return self._source.sources()
 
     def describe(self) -> Json:
-        return super().describe() | self._files.describe()
+        return self._source.describe() | super().describe()
 
 
 class CocoKarpathy(PublicRetrieval):

@@ -8,8 +8,8 @@ from math import comb
 
 import numpy as np
 
+from vlbench.tasks.common.similarity import Indices, Scores, best
 from vlbench.tasks.retrieval.dataset import CaptionedImage
-from vlbench.tasks.zero_shot.similarity import Indices, Scores, best
 
 
 class Gallery:

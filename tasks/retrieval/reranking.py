@@ -17,10 +17,10 @@ from vlbench.errors import ImageError, UserError
 from vlbench.interfaces.model import PairScorer
 from vlbench.interfaces.task import Json, Outcome
 from vlbench.storage.cache import key_of
+from vlbench.tasks.common.similarity import Candidates, Scores, Vectors
 from vlbench.tasks.retrieval import embeddings
 from vlbench.tasks.retrieval.dataset import CaptionedImage
 from vlbench.tasks.retrieval.ranks import Gallery, Standing, Standings, reranked, shortlist, standing
-from vlbench.tasks.zero_shot.similarity import Candidates, Scores, Vectors
 
 _PAIRS_PER_CALL = 200_000
 

@@ -11,15 +11,15 @@ from PIL.Image import Image
 from vlbench.drawing import Panel
 from vlbench.engine.core import Engine
 from vlbench.engine.matching import reads_images, score_formula
-from vlbench.errors import ImageError, MismatchError, UserError
+from vlbench.errors import ImageError, MismatchError, UserError, checked_flag
 from vlbench.interfaces.about import About, Metric
 from vlbench.interfaces.model import DualEncoder, PairScorer
 from vlbench.interfaces.task import Context, Cost, Json, Outcome, Record, Summary, Task
+from vlbench.tasks.common.panels import photo_panel
 from vlbench.tasks.retrieval import embeddings, pictures, summary
 from vlbench.tasks.retrieval.dataset import DEFAULT_TOP_K, CaptionedImage, RetrievalDataset
 from vlbench.tasks.retrieval.ranks import Gallery
 from vlbench.tasks.retrieval.reranking import Shortlists
-from vlbench.tasks.zero_shot.panels import photo_panel
 
 _COSINE = "cosine of the image and text embeddings"
 _MEANINGS = {
@@ -65,8 +65,7 @@ class Retrieval(Task[CaptionedImage]):
             raise UserError(
                 f"task.top_k is {top_k!r}. Give a number such as 128, 0 for the cosine alone, or all."
             )
-        if not isinstance(add_cosine, bool):
-            raise UserError(f"task.add_cosine is {add_cosine!r}. Give true or false.")
+        add_cosine = checked_flag("task.add_cosine", add_cosine)
         if add_cosine and top_k == "all":
             raise UserError("task.top_k=all takes no cosine. Give a number, or leave out task.add_cosine.")
         self.top_k, self.add_cosine = top_k, add_cosine

@@ -2,12 +2,14 @@
 
 import io
 import math
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass
 from decimal import Decimal
 from os import PathLike, fspath
 from typing import Any
 
+from vlbench.data.unpacking import keep_image, text_in
 from vlbench.errors import UserError
 
 
@@ -18,15 +20,27 @@ class Unreadable:
     problem: str
 
 
-Cell = str | Unreadable | tuple["Cell", ...]
+@dataclass(frozen=True)
+class Embedded:
+    """An image or other binary data that was inside a table, and the file in which it is now kept."""
+
+    path: str
+
+
+Cell = str | Embedded | Unreadable | tuple["Cell", ...]
+
+LIKE_MISSING = {"na", "n/a", "#n/a", "<na>", "nan", "null", "none", "-"}
+"""What programs write for a missing value, in lower case. Such a cell stays text, and a reader notes it."""
 
 _PNG_MODES = ("1", "L", "LA", "I;16", "P", "RGB", "RGBA")
 
 
 def cell_of(value: Any) -> Cell:
-    """The cell for a value from JSON, Parquet or Python. An embedded image becomes the path of a file."""
+    """The cell for a value from JSON, Parquet or Python. An embedded image is saved to a file."""
     if isinstance(value, str):
         return str(value)
+    if isinstance(value, Embedded):
+        return value
     if hasattr(value, "tolist"):  # An array or a number of NumPy or torch.
         value = value.tolist()
     # Python and pandas write a missing value as NaN.
@@ -41,7 +55,9 @@ def cell_of(value: Any) -> Cell:
     if isinstance(value, list | tuple):
         return tuple(map(cell_of, value)) or ""
     if isinstance(value, Mapping) and value.keys() == {"bytes", "path"}:  # An image of a hub dataset.
-        return cell_of(value["bytes"] or value["path"])
+        return _kept_image(value["bytes"]) if value["bytes"] else cell_of(value["path"])
+    if isinstance(value, bytes) and (text := text_in(value)) is not None:
+        return text
     if isinstance(value, bytes) or hasattr(value, "getexif"):
         return _kept_image(value)
     return Unreadable("is not text. Give a string in quotes.")
@@ -53,11 +69,28 @@ def text_of(cell: Cell, name: str, place: str) -> str:
         return cell.strip()
     if isinstance(cell, Unreadable):
         raise UserError(f"{place}: '{name}' {cell.problem}")
+    if isinstance(cell, Embedded):
+        raise UserError(
+            f"{place}: '{name}' holds an image, or bytes that are not UTF-8, where text should be. "
+            f"Correct it, or choose another column with dataset.columns.{name}=HEADING."
+        )
     if len(cell) > 1:
         raise UserError(
             f"{place}: '{name}' is a list of {len(cell)} values. Give one, and put each other in a row of its own."
         )
     return text_of(cell[0], name, place)
+
+
+def file_of(cell: Cell, name: str, place: str) -> str:
+    """Return the path in a cell of the column `name`, or that of the image which the cell embeds."""
+    if isinstance(cell, tuple) and len(cell) == 1:
+        return file_of(cell[0], name, place)
+    return cell.path if isinstance(cell, Embedded) else text_of(cell, name, place)
+
+
+def plain(text: str) -> str:
+    """Compose accents and turn no-break spaces into spaces, so that text which looks the same is the same."""
+    return text if text.isascii() else unicodedata.normalize("NFC", text).replace("\xa0", " ")
 
 
 def is_blank(cell: Cell) -> bool:
@@ -72,14 +105,12 @@ def _kept_image(image: Any) -> Cell:
     """`image` is a file's bytes, or a Pillow image, whose pixels are kept without loss."""
     from PIL.ImageOps import exif_transpose
 
-    from vlbench.data.unpacking import keep_image
-
     if isinstance(image, bytes):
-        return keep_image(image)
+        return Embedded(keep_image(image))
     file = io.BytesIO()
     try:
         upright = exif_transpose(image)
         upright.save(file, "PNG" if upright.mode in _PNG_MODES else "TIFF", compress_level=1)
     except (OSError, ValueError, AssertionError) as error:
         return Unreadable(f"is a Pillow image that is closed or damaged ({error}). Give its path instead.")
-    return keep_image(file.getvalue())
+    return Embedded(keep_image(file.getvalue()))

@@ -3,18 +3,28 @@
 import re
 import unicodedata
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
-from vlbench.data.tables.cells import Cell, text_of
+from vlbench.data.tables.cells import Cell, file_of, text_of
 from vlbench.errors import UserError
 
-Row = tuple[str, dict[str, str]]
 _MOST_HEADINGS_SHOWN = 12
+_MOST_LISTED = 20
+
+IMAGE_HEADINGS = (
+    *("img", "photo", "picture", "file", "filename", "path", "filepath", "image_path", "img_path"),
+    *("image_file", "image_filename", "image_name", "images"),
+)
+"""The synonyms of the column `image`."""
 
 
 class ColumnError(UserError):
-    """A column is absent, or several could be meant."""
+    """A column is absent, or several could be meant. `headings` are the table's, where a column is absent."""
+
+    def __init__(self, message: str, column: str = "", headings: Sequence[Cell] = ()) -> None:
+        super().__init__(message)
+        self.column, self.headings = column, headings
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,8 +37,11 @@ class Layout:
     def headings_of(self, name: str) -> list[str]:
         return [str(self.headings[position]).strip() for position in self.positions.get(name, ())]
 
+    def used(self) -> set[int]:
+        return {position for positions in self.positions.values() for position in positions}
+
     def unused(self) -> list[str]:
-        used = {position for positions in self.positions.values() for position in positions}
+        used = self.used()
         texts = (str(heading).strip() for index, heading in enumerate(self.headings) if index not in used)
         return [text for text in texts if text]
 
@@ -46,67 +59,125 @@ class Entry:
         return [self.cells[position] if position < len(self.cells) else "" for position in positions]
 
     def text(self, name: str) -> str:
-        """The text of the one column `name`, or "" where the table has none."""
+        """Return the text of the one column `name`, or "" where the table has none."""
         cells = self.cells_of(name)
         return text_of(cells[0], name, self.place) if cells else ""
+
+    def file(self, name: str) -> str:
+        """Return the path that the column `name` gives, or that of the image which it embeds, or ""."""
+        cells = self.cells_of(name)
+        return file_of(cells[0], name, self.place) if cells else ""
+
+    def required(self, name: str, file: bool = False) -> str:
+        """Return what `text` or `file` does, and refuse an empty cell."""
+        if not (value := self.file(name) if file else self.text(name)):
+            raise empty_error(name, self.place)
+        return value
 
 
 class Wanted(Protocol):
     """What a reader asks of a dataset, to find the header and the columns in it."""
 
-    required: Sequence[str]
+    @property
+    def names(self) -> Collection[str]:
+        """The keys that `dataset.columns` takes."""
+
+    @property
+    def required(self) -> Sequence[str]: ...
+
+    def choose(self, chosen: Mapping[str, Sequence[str]]) -> "Wanted":
+        """Return the same columns, with the headings that the user chose for some of them."""
 
     def found_in(self, headings: Sequence[Cell]) -> int:
-        """How many of the required columns these headings name."""
+        """Count the required columns that these headings name."""
 
     def locate(self, headings: Sequence[Cell], place: str) -> Layout:
-        """Raises a `ColumnError` if a column is absent, or several could be meant."""
+        """Find the columns. Raise a `ColumnError` if one is absent, or several could be meant."""
 
 
+@dataclass(frozen=True)
 class Columns:
-    """A fixed set of columns, each known by its name, its synonyms, or the heading that the user chose."""
+    """A fixed set of columns, each known by its name, its synonyms, or the heading that the user chose.
 
-    def __init__(
-        self, synonyms: Mapping[str, Sequence[str]], optional: Collection[str], headings: Mapping[str, str]
-    ) -> None:
-        self.names = list(synonyms)
-        self.required: Sequence[str] = [name for name in synonyms if name not in optional]
-        self._chosen = headings
-        self._name_of = {
-            bare(heading): name
-            for name, others in synonyms.items()
-            if name not in headings
-            for heading in (name, *others)
-        } | {bare(heading): name for name, heading in headings.items()}
+    The image and an optional column prefer their own names to their synonyms, since hub datasets often keep a
+    `filename` beside the `image`.
+
+        Columns({"image": IMAGE_HEADINGS, "mask": ["gt"], "label": []}, ["mask", "label"], defining=["mask", "label"])
+    """
+
+    synonyms: Mapping[str, Sequence[str]]
+    optional: Collection[str] = ()
+    defining: Sequence[str] = ()
+    """A table with none of these columns is another task's, and a sweep skips it."""
+    fallbacks: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """Further synonyms, which count only in a table that lacks the others."""
+    repeatable: Collection[str] = ()
+    """The columns for which the user may choose several headings."""
+    chosen: Mapping[str, Sequence[str]] = field(default_factory=dict)
+
+    @property
+    def names(self) -> Collection[str]:
+        return self.synonyms.keys()
+
+    @property
+    def required(self) -> Sequence[str]:
+        return [name for name in self.synonyms if name not in self.optional]
+
+    def choose(self, chosen: Mapping[str, Sequence[str]]) -> "Columns":
+        for name, headings in chosen.items():
+            if len(headings) > 1 and name not in self.repeatable:
+                raise UserError(f"dataset.columns.{name} takes one heading, and has {listed(headings)}.")
+        return replace(self, chosen=chosen)
+
+    def is_foreign(self, headings: Sequence[Cell]) -> bool:
+        """Return True if these headings name none of the `defining` columns, and so are another task's."""
+        keys = [bare(heading) for heading in headings]
+        return bool(self.defining) and not any(
+            name in self.chosen or self._matches(name, keys) for name in self.defining
+        )
 
     def found_in(self, headings: Sequence[Cell]) -> int:
-        return len({self._name_of.get(bare(heading)) for heading in headings}.intersection(self.required))
+        keys = [bare(heading) for heading in headings]
+        return sum(bool(self._matches(name, keys)) for name in self.required)
 
     def locate(self, headings: Sequence[Cell], place: str) -> Layout:
-        keys, positions = [bare(heading) for heading in headings], {}
-        for name in self.names:
-            matches = [index for index, key in enumerate(keys) if key and self._name_of.get(key) == name]
-            if name not in self.required:
-                matches = [index for index in matches if keys[index] == bare(name)] or matches
-            if len(matches) > 1:
-                raise rivals_error([headings[index] for index in matches], name, place)
-            if matches:
-                positions[name] = matches
-        absent = [
-            self._chosen.get(name, name)
-            for name in self.names
-            if name not in positions and (name in self.required or name in self._chosen)
-        ]
+        keys = [bare(heading) for heading in headings]
+        positions = {name: found for name in self.names if (found := self._matches(name, keys))}
+        absent = [each for named in self.chosen.values() for each in named if bare(each) not in keys]
+        absent += [name for name in self.required if name not in positions and name not in self.chosen]
         if absent:
             raise absence_error(absent, headings, place, f"Name the columns {', '.join(self.required)}.")
-        return Layout(headings, positions)
+        for name, found in positions.items():
+            if len(found) > len(self.chosen.get(name, [name])):
+                raise rivals_error([headings[index] for index in found], name, place)
+        layout = Layout(headings, positions)
+        check_distinct(layout, place)
+        return layout
 
-    def pick(self, entry: Entry) -> Row:
-        texts = {name: entry.text(name) for name in self.names}
-        for name in self.required:
-            if not texts[name]:
-                raise empty_error(name, entry.place)
-        return entry.place, texts
+    def _matches(self, name: str, keys: Sequence[str]) -> list[int]:
+        if name in self.chosen:
+            return [i for heading in self.chosen[name] for i, key in enumerate(keys) if key == bare(heading)]
+        taken = {bare(heading) for headings in self.chosen.values() for heading in headings}
+        first = [name] if name == "image" or name in self.optional else []
+        for candidates in (first, [name, *self.synonyms[name]], self.fallbacks.get(name, ())):
+            wanted = set(map(bare, candidates)) - taken
+            if found := [index for index, key in enumerate(keys) if key in wanted]:
+                return found
+        return []
+
+
+def check_distinct(layout: Layout, place: str) -> None:
+    """Refuse a layout in which one heading stands for two columns."""
+    taken = [index for found in layout.positions.values() for index in found]
+    if twice := [layout.headings[index] for index in taken if taken.count(index) > 1]:
+        raise ColumnError(f"{place}: {twice[0]!r} is named for two columns. Give each its own.")
+
+
+def listed(texts: Sequence[str]) -> str:
+    """Return the distinct texts in quotes, for a message. A long list is cut short."""
+    names = [repr(text[:40]) for text in dict.fromkeys(texts)]
+    more = f", and {len(names) - _MOST_LISTED} more" if len(names) > _MOST_LISTED else ""
+    return ", ".join(names[:_MOST_LISTED]) + more
 
 
 def bare(heading: Cell) -> str:
@@ -118,13 +189,15 @@ def bare(heading: Cell) -> str:
 
 def rivals_error(headings: Sequence[Cell], name: str, place: str) -> ColumnError:
     rivals = " and ".join(map(repr, headings))
-    return ColumnError(f"{place}: {rivals} could each be the column '{name}'. Rename all but one.")
+    return ColumnError(f"{place}: {rivals} could each be the column '{name}'. Rename all but one.", name)
 
 
 def absence_error(absent: Sequence[str], headings: Sequence[Cell], place: str, remedy: str) -> ColumnError:
     shown = [repr(str(heading)[:40]) for heading in headings[:_MOST_HEADINGS_SHOWN] if heading]
     return ColumnError(
-        f"{place} has no column {' or '.join(map(repr, absent))}; it has {', '.join(shown) or 'none'}. {remedy}"
+        f"{place} has no column {' or '.join(map(repr, absent))}; it has {', '.join(shown) or 'none'}. {remedy}",
+        absent[0],
+        headings,
     )
 
 

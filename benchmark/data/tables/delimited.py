@@ -7,10 +7,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from vlbench.data.folders import IMAGE_SUFFIX_PATTERN
 from vlbench.data.limits import MAX_FILE_BYTES
 from vlbench.data.tables.cells import Cell, is_blank
 from vlbench.data.tables.columns import Entry, Wanted
-from vlbench.data.tables.grids import IMAGE_SUFFIX, Grid, Header, best_header, body
+from vlbench.data.tables.grids import Grid, Header, best_header, body
 from vlbench.errors import UserError
 
 _SEPARATORS = ",;\t|"
@@ -58,7 +59,7 @@ def _grid(text: str, path: Path, separator: str, *, strict: bool = True, quoted:
         quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
     )
     # Two stray quotes on different lines are valid CSV, and make one cell of all the rows between them.
-    swallowed_row = re.compile(rf"\n\S{{1,300}}{IMAGE_SUFFIX}{re.escape(separator)}")
+    swallowed_row = re.compile(rf"\n\S{{1,300}}{IMAGE_SUFFIX_PATTERN}{re.escape(separator)}")
     line = 1
     try:
         for cells in reader:

@@ -1,22 +1,30 @@
-"""Rows that are Python values: a Parquet file's, a DataFrame's, or a list of dicts."""
+"""Rows that are Python values: those of a Parquet file, a webdataset shard, a DataFrame or a list of dicts."""
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from vlbench.data.tables.cells import cell_of, is_blank
+from vlbench.data.documents import parse_json
+from vlbench.data.tables.cells import Embedded, cell_of, is_blank
 from vlbench.data.tables.columns import Entry, Wanted
 from vlbench.data.tables.objects import read_dicts
+from vlbench.data.unpacking import images_folder, unpack_parquet, unpack_tar
 from vlbench.errors import UserError
 
 IN_MEMORY = "The table in memory"
 
 
-def read_parquet(path: Path, wanted: Wanted) -> list[Entry]:
-    from vlbench.data.unpacking import unpack_parquet
+def read_parquet(path: Path, wanted: Wanted, into: Path | None) -> list[Entry]:
+    """`into` is the folder below which embedded images are kept."""
+    kept = f"{images_folder(into).as_posix()}/"
+
+    def marked(value: Any) -> Any:
+        if isinstance(value, list):
+            return list(map(marked, value))
+        return Embedded(value) if isinstance(value, str) and value.startswith(kept) else value
 
     try:
-        rows = unpack_parquet(path)
+        rows = [{key: marked(value) for key, value in row.items()} for row in unpack_parquet(path, into)]
     except UserError as error:
         if isinstance(error.__cause__, ValueError):  # As pyarrow's error for a damaged file is.
             raise UserError(
@@ -24,6 +32,25 @@ def read_parquet(path: Path, wanted: Wanted) -> list[Entry]:
             ) from error
         raise
     return read_dicts([(f"{path}, row {index}", row) for index, row in enumerate(rows)], wanted)
+
+
+def read_shard(path: Path, wanted: Wanted, into: Path | None) -> list[Entry]:
+    """Read each sample as a row. Its columns are the keys of its `.json`, and its other members' extensions.
+
+    A sample's one image is `image`. Of several, `0001.mask.png` is `mask`, and `0001.jpg` is `image`.
+    """
+    rows = []
+    for sample in unpack_tar(path, into):
+        place = f"{path}, sample {sample.key!r}"
+        fields = parse_json(sample.texts.get("json", "{}"), place, numbers_as_text=True)
+        row = dict(fields) if isinstance(fields, dict) else {}
+        row |= {key.partition(".")[0]: text for key, text in sample.texts.items() if key != "json"}
+        names = [extension.rpartition(".")[0] or "image" for extension in sample.image_extensions]
+        if len(set(names)) < len(names):
+            raise UserError(f"{place} has {len(names)} images of one name. Name them as in 0001.mask.png.")
+        row |= zip(names if len(names) > 1 else ["image"], map(Embedded, sample.images), strict=False)
+        rows.append((place, row))
+    return read_dicts(rows, wanted)
 
 
 def read_frame(table: Any, wanted: Wanted) -> list[Entry]:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
+from vlbench.data.folders import is_image
 from vlbench.data.tables.cells import Cell, is_blank
 from vlbench.data.tables.columns import Entry, Wanted
 from vlbench.errors import UserError
@@ -13,8 +14,6 @@ Grid = Iterable[tuple[str, Sequence[Cell]]]
 """Each row's place and cells."""
 
 HEADER_SEARCH_ROWS = 100
-IMAGE_SUFFIX = r"\.(?i:jpe?g|png|webp|tiff?|bmp|gif|hei[cf]|avif)"
-_IMAGE_NAME = re.compile(rf"{IMAGE_SUFFIX}\s*$")
 _NUMBER_OR_FLAG = re.compile(r"[-+]?[\d.]+|true|false", re.IGNORECASE)
 
 
@@ -56,7 +55,7 @@ def best_header(grid: Grid, columns: Wanted) -> Header | None:
 
 def _is_value(cell: Cell) -> bool:
     return not isinstance(cell, str) or bool(
-        _NUMBER_OR_FLAG.fullmatch(cell.strip()) or _IMAGE_NAME.search(cell)
+        _NUMBER_OR_FLAG.fullmatch(cell.strip()) or is_image(cell.rstrip())
     )
 
 
@@ -64,7 +63,7 @@ def body(grid: Grid, header: Header) -> Iterator[tuple[str, Sequence[Cell]]]:
     """The rows of data. Joining two files repeats the header, and perhaps a byte-order mark before it."""
     rows = filled(grid)
     for place, cells in islice(rows, header.index):
-        if len(cells) > 1 and any(isinstance(cell, str) and _IMAGE_NAME.search(cell) for cell in cells):
+        if len(cells) > 1 and any(isinstance(cell, str) and is_image(cell.rstrip()) for cell in cells):
             raise UserError(
                 f"{place} looks like data, but lies above the header. Move the header to the top."
             )

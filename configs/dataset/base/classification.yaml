@@ -1,4 +1,4 @@
-_target_: vlbench.tasks.classification.shards.HubClassification
+_target_: vlbench.tasks.classification.public.HubClassification
 data_root: ${data_root}
 revision: null
 # Whether total_acc is the mean per-class recall.

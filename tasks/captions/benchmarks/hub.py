@@ -7,16 +7,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
 
-from vlbench.data.hub import fetched_commit
+from vlbench.data.hub import HubFiles
+from vlbench.data.splits import check_complete
 from vlbench.interfaces.dataset import ImageRef, Source
 from vlbench.tasks.captions.benchmarks.published import PublishedBenchmark, as_text
-
-
-def gated_steps(hub: str) -> str:
-    return (
-        f"1. Accept the terms at https://huggingface.co/datasets/{hub}\n"
-        "2. Run `hf auth login`, or set HF_TOKEN to a token of that account."
-    )
 
 
 @dataclass(kw_only=True)
@@ -37,23 +31,21 @@ class HubBenchmark(PublishedBenchmark):
     def file(self) -> Path:
         return self.mirror / self.annotations
 
-    def sources(self) -> Sequence[Source]:
-        source = Source(
-            path=self.mirror,
-            hub=self.hub,
-            revision=self.revision,
-            files=(self.annotations, *self.further_files),
-            gated=self.gated,
-            steps=gated_steps(self.hub) if self.gated else "",
-            terms=self.terms,
+    @cached_property
+    def hub_files(self) -> HubFiles:
+        files = (self.annotations, *self.further_files)
+        return HubFiles(
+            self.hub, self.revision, files, folder=self.mirror, gated=self.gated, terms=self.terms
         )
-        return (source,)
+
+    def sources(self) -> Sequence[Source]:
+        return (self.hub_files.source(),)
 
     def describe(self) -> dict[str, Any]:
-        return {**super().describe(), "commit": fetched_commit(self.mirror)}
+        return super().describe() | self.hub_files.describe()
 
     def is_pinned(self) -> bool | None:
-        commit = fetched_commit(self.mirror)
+        commit = self.hub_files.commit
         return commit == self.revision if commit and self.revision else None
 
 
@@ -72,6 +64,7 @@ class ParquetBenchmark(HubBenchmark):
             for path in sorted(self.mirror.rglob("*.parquet"))
             if fnmatchcase(path.relative_to(self.mirror).as_posix(), self.annotations)
         ]
+        check_complete(parts)
         return enumerate(row for path in parts for row in unpack_parquet(path, self._unpacked))
 
     def embedded(self, cell: Any) -> ImageRef:

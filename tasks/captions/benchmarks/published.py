@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
-from vlbench.data.commands import fetch_command
+from vlbench.data.commands import fetch_command, fetch_remedy
 from vlbench.data.documents import read_json
 from vlbench.data.drive import link
 from vlbench.data.hashes import hash_mismatch
@@ -96,7 +96,7 @@ class PublishedBenchmark(CaptionDataset):
         return annotations, photo_source(self.root, self.image_folder, self.photos_url)
 
     def remedy(self) -> str:
-        return f"To get the data, run `{fetch_command(self.name, self.root)}` (it takes max_items too)."
+        return fetch_remedy(self.name, self.root)
 
     def describe(self) -> dict[str, Any]:
         facts = {"benchmark": self.benchmark, "aspect": self.aspect, "source": self.source}

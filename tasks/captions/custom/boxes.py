@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Mapping, Sequence
 
+from vlbench.data.tables.cells import is_blank
 from vlbench.data.tables.columns import Entry, bare
 from vlbench.data.tables.lists import texts_of
 from vlbench.errors import UserError
@@ -12,6 +13,7 @@ from vlbench.interfaces.dataset import ImageRef
 Box = tuple[int, int, int, int]
 
 FORMATS = {"xywh": "left, top, width and height", "xyxy": "left, top, right and bottom"}
+_NO_CROP = "If the columns are no crop box, name any other, as in dataset.columns.image=HEADING."
 _PREFIX = re.compile("^(bbox|box|crop)")
 _THOUSANDS = re.compile(r"[1-9]\.\d{3}")
 _HEADINGS = {
@@ -43,6 +45,17 @@ def format_of(headings: Sequence[str], given: str | None, place: str) -> str:
     return known
 
 
+def are_fractions(entries: Sequence[Entry]) -> bool:
+    """Return True if the table has boxes, and every number in them is at most 1."""
+    cells = [cell for entry in entries for cell in entry.cells_of("box") if not is_blank(cell)]
+    try:
+        return bool(cells) and all(
+            isinstance(cell, str) and float(cell.replace(",", ".")) <= 1 for cell in cells
+        )
+    except ValueError:
+        return False
+
+
 def box_of(entry: Entry, box_format: str) -> Box | None:
     """(left, top, right, bottom), or None where the row's box is blank."""
     texts = [text for cell in entry.cells_of("box") for text in texts_of(cell, "box", entry.place)]
@@ -57,7 +70,7 @@ def box_of(entry: Entry, box_format: str) -> Box | None:
     numbers = left, top, right, bottom
     if not all(map(math.isfinite, numbers)) or max(numbers) <= 1:
         raise UserError(
-            f"{entry.place}: the box {', '.join(texts):.80} must be its {FORMATS[box_format]} in pixels."
+            f"{entry.place}: the box {', '.join(texts):.80} must be its {FORMATS[box_format]} in pixels. {_NO_CROP}"
         )
     with_points = [text for text in texts if "." in text]
     if with_points and all(map(_THOUSANDS.fullmatch, with_points)):
@@ -71,7 +84,7 @@ def box_of(entry: Entry, box_format: str) -> Box | None:
     if box[2] <= box[0] or box[3] <= box[1]:
         raise UserError(
             f"{entry.place}: the box {', '.join(texts)} is empty, if it is its {FORMATS[box_format]}. "
-            "Correct it, or dataset.box_format."
+            f"Correct it, or dataset.box_format. {_NO_CROP}"
         )
     return box
 
@@ -99,5 +112,5 @@ def check_inside(ref: ImageRef, size: tuple[int, int] | None, place: str) -> Non
     if 2 * inside < (right - left) * (bottom - top):
         raise UserError(
             f"{place}: most of the box from ({left}, {top}) to ({right}, {bottom}) lies outside the photo, "
-            f"which is {size[0]} x {size[1]}. Correct it, or dataset.box_format."
+            f"which is {size[0]} x {size[1]}. Correct it, or dataset.box_format. {_NO_CROP}"
         )

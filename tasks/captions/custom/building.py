@@ -1,22 +1,20 @@
-"""From the entries of a user's table to rows."""
+"""Making caption rows from the entries of a user's table."""
 
 import re
-import unicodedata
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from functools import cache, partial
-from pathlib import Path
 
 from vlbench.data.limits import check_caption
-from vlbench.data.tables.cells import text_of
-from vlbench.data.tables.columns import Entry, empty_error
+from vlbench.data.source import TableSource
+from vlbench.data.tables.cells import LIKE_MISSING, file_of, plain, text_of
+from vlbench.data.tables.columns import Entry, Layout, bare, empty_error, listed
 from vlbench.data.tables.lists import texts_of
-from vlbench.data.tables.paths import locate
 from vlbench.errors import UserError
 from vlbench.interfaces.dataset import ImageRef
 from vlbench.tasks.captions.contests import Pair
 from vlbench.tasks.captions.custom import boxes
 from vlbench.tasks.captions.custom.answers import Question, right_options
-from vlbench.tasks.captions.custom.columns import number_of
+from vlbench.tasks.captions.custom.columns import number_of, synonym_of
 from vlbench.tasks.captions.custom.plausibility import check_columns
 from vlbench.tasks.captions.rows import CaptionRow, CroppedRow
 
@@ -24,29 +22,29 @@ Truth = tuple[list[str], tuple[Pair, ...]]
 """A row's captions, and its matches."""
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_MOST_NAMED = 20
-_LIKE_MISSING = {"na", "n/a", "#n/a", "<na>", "nan", "null", "none", "-"}
 
 
 class RowBuilder:
-    """Reads one table. `notes` then says how, wherever that is not plain."""
+    """Reads one table, and adds to the source's notes wherever the reading is not plain."""
 
-    def __init__(self, root: Path, box_format: str | None, first_index: int | None) -> None:
-        self.notes: list[str] = []
+    def __init__(self, source: TableSource, box_format: str | None, first_index: int | None) -> None:
+        self._source, self._notes = source, source.notes
         self._box_format, self._first_index = box_format, first_index
-        self._locate = cache(partial(locate, root))
         self._size_of = cache(boxes.size_of)
         self._ref = cache(partial(ImageRef, upright=True))
         self._columns: dict[str, list[str]] = {}
+        self._crops = True
 
-    def rows(self, entries: Sequence[Entry], named: Collection[str], source: str) -> list[CaptionRow]:
-        """`named` has the columns of captions that the user chose."""
+    def rows(self, entries: Sequence[Entry]) -> list[CaptionRow]:
         for name in ("positive2", "id"):
-            if any(entry.text(name) for entry in entries):
-                for entry in (entry for entry in entries if not entry.text(name)):
-                    raise UserError(f"{entry.place}: '{name}' is empty, but other rows have one. Fill it in.")
+            blank = [entry for entry in entries if not entry.text(name)]
+            if 0 < len(blank) < len(entries):
+                raise UserError(f"{blank[0].place}: '{name}' is empty, but other rows have one. Fill it in.")
         truths = self._truths(entries)
-        check_columns(self._columns, named, source)
+        chosen = self._source.chosen
+        named = bool(chosen.keys() & {"positive", "negative", "options"})
+        self._notes += check_columns(self._columns, named, str(self._source))
+        self._crops = bool(self._box_format) or "box" in chosen or not boxes.are_fractions(entries)
         rows: dict[str, CaptionRow] = {}
         for index, (entry, (captions, matches)) in enumerate(zip(entries, truths, strict=True)):
             key = entry.text("id") or str(index)
@@ -54,16 +52,16 @@ class RowBuilder:
                 raise UserError(
                     f"{entry.place}: the id {key!r} is used twice. Make the ids unique, or rename the column."
                 )
-            images, category = self._images(entry), _plain(entry.text("category")) or None
+            images, category = self._images(entry), plain(entry.text("category")) or None
             kind = CroppedRow if images[0].box else CaptionRow
             rows[key] = kind(key, images, tuple(captions), category, matches)
-        self._note_columns(entries)
+        self._note_columns(list(dict.fromkeys(entry.layout for entry in entries)))
         doubtful = [
-            text for texts in self._columns.values() for text in texts if text.lower() in _LIKE_MISSING
+            text for texts in self._columns.values() for text in texts if text.lower() in LIKE_MISSING
         ]
         if doubtful:
-            self.notes.append(
-                f"Cells that read {_listed(doubtful)} were scored as captions: {len(doubtful):,}. "
+            self._notes.append(
+                f"Cells that read {listed(doubtful)} were scored as captions: {len(doubtful):,}. "
                 "Where a row has no such caption, leave the cell blank."
             )
         return list(rows.values())
@@ -89,7 +87,7 @@ class RowBuilder:
 
     def _from_options(self, entries: Sequence[Entry]) -> list[Truth]:
         questions = [
-            Question(entry.place, self._captions(entry, "options"), _plain(entry.text("answer")))
+            Question(entry.place, self._captions(entry, "options"), plain(entry.text("answer")))
             for entry in entries
         ]
         for each in questions:
@@ -101,7 +99,7 @@ class RowBuilder:
         indices, how = right_options(
             questions, number_of(layout.headings_of("options")[0]), self._first_index
         )
-        self.notes.append(f"The column {layout.headings_of('answer')[0]!r} was read as {how}.")
+        self._notes.append(f"The column {layout.headings_of('answer')[0]!r} was read as {how}.")
         return [
             (list(filter(None, each.options)), ((0, sum(map(bool, each.options[:index]))),))
             for each, index in zip(questions, indices, strict=True)
@@ -120,49 +118,66 @@ class RowBuilder:
         return captions
 
     def _images(self, entry: Entry) -> tuple[ImageRef, ...]:
-        paths = [text_of(cell, "image", entry.place) for cell in entry.cells_of("image")]
+        paths = [file_of(cell, "image", entry.place) for cell in entry.cells_of("image")]
         if not all(paths):
             raise empty_error("image", entry.place)
-        if any(re.match("https?://", path) for path in paths):
-            raise UserError(
-                f"{entry.place}: the image is a web address. Download it, and give the file's path."
-            )
         box = None
-        if headings := entry.layout.headings_of("box"):
+        if self._crops and (headings := entry.layout.headings_of("box")):
             box = boxes.box_of(entry, boxes.format_of(headings, self._box_format, entry.place))
         if box and len(paths) > 1:
             raise UserError(
                 f"{entry.place} has one box for {len(paths)} images. Crop them, and remove the box."
             )
-        images = tuple(self._ref(self._locate(path), box) for path in paths)
+        images = tuple(self._ref(self._source.locate(path, entry.place), box) for path in paths)
         if box:
             boxes.check_inside(images[0], self._size_of(images[0].path), entry.place)
         return images
 
-    def _note_columns(self, entries: Sequence[Entry]) -> None:
-        layouts = list(dict.fromkeys(entry.layout for entry in entries))
-        for name, words in {"negative": "false captions", "box": "the crop box", "image": "images"}.items():
-            headings = [heading for layout in layouts for heading in layout.headings_of(name)]
-            if (name == "box" and headings) or any(len(layout.headings_of(name)) > 1 for layout in layouts):
-                self.notes.append(f"Columns read as {words}: {_listed(headings)}.")
-        if unused := [heading for layout in layouts for heading in layout.unused()]:
-            crop = " To crop to a box, add dataset.box_format=." if {"box", "bbox"} & set(unused) else ""
-            self.notes.append(f"Columns that were not used: {_listed(unused)}.{crop}")
+    def _note_columns(self, layouts: Sequence[Layout]) -> None:
+        """Say which columns were inferred or passed over, and name the options that read the table otherwise."""
+        chosen = self._source.chosen
+
+        def headings(name: str) -> list[str]:
+            return list(dict.fromkeys(each for layout in layouts for each in layout.headings_of(name)))
+
+        def naming(name: str) -> str:
+            # Naming a column turns the synonyms of the optional ones off, so those are named too.
+            kept = [each for each in ("positive2", "category") if each not in chosen and headings(each)]
+            names = [name, *(each for each in kept if bare(headings(each)[0]) != each)]
+            return " ".join(_column_option(each, headings(each)[0]) for each in names)
+
+        if any(len(layout.headings_of("image")) > 1 for layout in layouts):
+            self._notes.append(f"Columns read as images: {listed(headings('image'))}.")
+        if any(len(layout.headings_of("negative")) > 1 for layout in layouts):
+            other = "" if "negative" in chosen else f" To score the first alone, add {naming('negative')}"
+            self._notes.append(f"Columns read as false captions: {listed(headings('negative'))}.{other}")
+        if headings("box") and self._crops:
+            stated = chosen or self._box_format
+            other = "" if stated else f" To score the whole photos, add {naming('image')}"
+            self._notes.append(f"Columns read as the crop box: {listed(headings('box'))}.{other}")
+        elif headings("box"):
+            self._notes.append(
+                f"The columns {listed(headings('box'))} hold fractions, so they were not used, and the whole "
+                "photos were scored. To crop, give the box in pixels."
+            )
+        unused = list(dict.fromkeys(heading for layout in layouts for heading in layout.unused()))
+        if {"box", "bbox"} & set(unused):
+            self._notes.append("To crop to a box, add dataset.box_format=xywh or dataset.box_format=xyxy.")
+        for heading in unused if chosen and headings("negative") else ():
+            if (name := synonym_of(heading)) and not headings(name):
+                self._notes.append(
+                    f"Since a column was named, {heading!r} is not taken for '{name}'. To read it so, add "
+                    f"{_column_option(name, heading)}"
+                )
 
 
-def _listed(headings: Sequence[str]) -> str:
-    names = [repr(heading[:40]) for heading in dict.fromkeys(headings)]
-    more = f", and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
-    return ", ".join(names[:_MOST_NAMED]) + more
+def _column_option(name: str, heading: str) -> str:
+    """Headings match whatever their spaces and punctuation, so one that would need quotes is given without them."""
+    return f"dataset.columns.{name}={heading if re.fullmatch('[A-Za-z0-9_]+', heading) else bare(heading)}"
 
 
 def _caption(text: str, place: str) -> str:
     check_caption(text, place)
     if not text.isascii() and _SURROGATE.search(text):
         raise UserError(f"{place}: a caption holds half of a character (a lone surrogate). Type it again.")
-    return _plain(text)
-
-
-def _plain(text: str) -> str:
-    """Text that looks the same is the same, whether it was typed on a Mac or copied from a web page."""
-    return text if text.isascii() else unicodedata.normalize("NFC", text).replace("\xa0", " ")
+    return plain(text)

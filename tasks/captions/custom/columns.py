@@ -7,20 +7,19 @@ the caption of each.
 import re
 from collections.abc import Collection, Mapping, Sequence
 
-from vlbench.data.tables import ColumnError
+from vlbench.data.tables import IMAGE_HEADINGS, ColumnError
 from vlbench.data.tables.cells import Cell
-from vlbench.data.tables.columns import Layout, absence_error, bare, rivals_error
+from vlbench.data.tables.columns import Layout, absence_error, bare, check_distinct, rivals_error
 from vlbench.tasks.captions.custom.boxes import box_columns
 
+_PLAIN_NEGATIVES = """negative neg foil false incorrect wrong hard_negative negative_caption neg_caption false_caption
+    incorrect_caption wrong_caption foil_caption negative_text neg_text neg_txt"""
 _SYNONYMS = {
-    "image": """img photo picture file filename path filepath image_path img_path image_file image_filename
-        image_name images""",
+    "image": " ".join(IMAGE_HEADINGS),
     "positive": """pos caption text true correct positive_caption pos_caption true_caption correct_caption
         positive_text pos_text pos_txt""",
-    "negative": """neg foil false incorrect wrong hard_negative negative_caption neg_caption false_caption
-        incorrect_caption wrong_caption foil_caption negative_text neg_text neg_txt hard_neg hard_text distractor
-        negatives negs foils hard_negatives hard_negs negative_captions neg_captions false_captions
-        negative_texts neg_texts distractors""",
+    "negative": f"""{_PLAIN_NEGATIVES} hard_neg hard_text distractor negatives negs foils hard_negatives hard_negs
+        negative_captions neg_captions false_captions negative_texts neg_texts distractors""",
     "positive2": "caption2",
     "category": "type group subset tag",
     "id": "",
@@ -39,12 +38,16 @@ Positions = dict[str, list[int]]
 
 
 class CaptionColumns:
-    """`chosen` has the headings that the user named. `listed_box` says that a box in one cell can be read."""
+    """The columns of the caption tasks. `listed_box` says that a box in one cell can be read."""
 
-    required: Sequence[str] = ("image", "positive", "negative")
+    names = COLUMNS.keys()
+    required = ("image", "positive", "negative")
 
-    def __init__(self, chosen: Mapping[str, Sequence[str]], listed_box: bool = False) -> None:
-        self._chosen, self._listed_box = chosen, listed_box
+    def __init__(self, listed_box: bool = False, chosen: Mapping[str, Sequence[str]] | None = None) -> None:
+        self._chosen, self._listed_box = chosen or {}, listed_box
+
+    def choose(self, chosen: Mapping[str, Sequence[str]]) -> "CaptionColumns":
+        return CaptionColumns(self._listed_box, chosen)
 
     def found_in(self, headings: Sequence[Cell]) -> int:
         positions = self._essential([bare(heading) for heading in headings])
@@ -58,13 +61,11 @@ class CaptionColumns:
         if absent:
             raise absence_error(absent, headings, place, f"Name the columns {', '.join(self.required)}.")
         positions |= self._optional(keys, positions)
-        for name in self._chosen.keys() - positions.keys():
+        if stray := sorted(self._chosen.keys() - positions.keys()):
             raise ColumnError(
-                f"{place}: dataset.columns.{name} does not go with the columns {', '.join(positions)}."
+                f"{place}: dataset.columns.{stray[0]} does not go with the columns {', '.join(positions)}."
             )
-        taken = [index for found in positions.values() for index in found]
-        if twice := [headings[index] for index in taken if taken.count(index) > 1]:
-            raise ColumnError(f"{place}: {twice[0]!r} is named for two columns. Give each its own.")
+        check_distinct(Layout(headings, positions), place)
         for name, found in positions.items():
             if not self._belong_together(name, [keys[index] for index in found], positions):
                 raise rivals_error([headings[index] for index in found], name, place)
@@ -83,7 +84,10 @@ class CaptionColumns:
         free = {i: key for i, key in enumerate(keys) if not any(i in found for found in named.values())}
 
         def column(name: str, guess: list[int] | None = None) -> list[int]:
-            return named[name] if name in named else _among(free, _KEYS[name]) if guess is None else guess
+            if name in named or guess is not None:
+                return named.get(name, guess or [])
+            # Hub datasets often keep a `filename` beside the `image` itself.
+            return (_among(free, {name}) if name == "image" else []) or _among(free, _KEYS[name])
 
         options = {
             "image": column("image"),
@@ -96,7 +100,7 @@ class CaptionColumns:
         matched = {"image": column("image", images), "positive": column("positive", captions)}
         if any(len(self._chosen.get(name, ())) > 1 for name in matched):
             return matched
-        negatives = column("negative", _numbered(free, _KEYS["negative"]))
+        negatives = column("negative", _negatives(free))
         usual = {"image": column("image"), "positive": column("positive"), "negative": negatives}
         if all(usual.values()) or named.keys() & {"positive", "negative"}:
             return usual
@@ -144,6 +148,11 @@ class CaptionColumns:
         return name in self._chosen or len(stems) == 1
 
 
+def synonym_of(heading: str) -> str | None:
+    """Return the optional column that a heading stands for while the user has named none."""
+    return next((name for name in ("positive2", "category") if bare(heading) in _KEYS[name]), None)
+
+
 def number_of(heading: str) -> int | None:
     """The number at the end of a heading such as `option_2`."""
     digits = re.search(r"\d{1,4}$", bare(heading))
@@ -159,6 +168,12 @@ def _numbered(free: Mapping[int, str], stems: Collection[str]) -> list[int]:
     parts = {index: _NUMBERED.fullmatch(key) for index, key in free.items()}
     numbers = {index: int(part[2] or -1) for index, part in parts.items() if part and part[1] in stems}
     return sorted(numbers, key=numbers.__getitem__)
+
+
+def _negatives(free: Mapping[int, str]) -> list[int]:
+    """Find the false captions. One plain heading, with its numbered series, wins over such as `hard_negs`."""
+    plain = [free[index] for index in _among(free, set(map(bare, _PLAIN_NEGATIVES.split())))]
+    return _numbered(free, plain if len(plain) == 1 else _KEYS["negative"])
 
 
 def _options(free: Mapping[int, str]) -> list[int]:

@@ -5,13 +5,10 @@ docs/captions.md credits the pictures.
 
 import csv
 from importlib.resources import files
-from importlib.util import find_spec
-from pathlib import Path
 from typing import Any
 
-from vlbench.errors import UserError
-from vlbench.interfaces.dataset import ImageRef
 from vlbench.tasks.captions.rows import CaptionDataset, CaptionRow
+from vlbench.tasks.common.demo import FACTS, REMEDY, demo_image
 
 
 class Demo(CaptionDataset):
@@ -19,15 +16,11 @@ class Demo(CaptionDataset):
     _file = "captions.csv"
 
     def items(self) -> list[CaptionRow]:
-        spec = find_spec("skimage")
-        if spec is None or spec.origin is None:
-            raise UserError(f"scikit-image is not installed. {self.remedy()}")
-        folder = Path(spec.origin).parent / "data"
         table = files(__name__).joinpath(self._file).read_text(encoding="utf-8")
         return [
             CaptionRow(
                 id=str(index),
-                images=(ImageRef(str(folder / row["image"])),),
+                images=(demo_image(row["image"]),),
                 captions=tuple(row[key] for key in ("positive", "positive2", "negative") if key in row),
                 category=row["category"],
             )
@@ -35,10 +28,10 @@ class Demo(CaptionDataset):
         ]
 
     def remedy(self) -> str:
-        return "The demo's photos come with scikit-image: pip install --force-reinstall scikit-image"
+        return REMEDY
 
     def describe(self) -> dict[str, Any]:
-        return {"benchmark": "demo", "labels": "model-labelled"}
+        return dict(FACTS)
 
 
 class Paraphrases(Demo):

@@ -33,7 +33,7 @@ def test_json_lines_keep_their_numbers_past_blank_lines(values):
     assert read_json_lines(FILE) == [(2 * index + 1, value) for index, value in enumerate(values)]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "cp1252"])
 def test_text_without_a_mark(encoding, capsys):
     text = "image,positive\na.jpg,Größe: the café’s “Étagère”… 5 €\n"
     FILE.write_bytes(text.encode(encoding))
@@ -44,11 +44,18 @@ def test_text_without_a_mark(encoding, capsys):
 @pytest.mark.parametrize(
     ("text", "encoding"), [("кот", "cp1251"), ("红色的汽车", "gbk"), ("ねこ", "shift_jis")]
 )
-def test_another_script_is_not_guessed(text, encoding):
+def test_another_script_is_read_with_a_note(text, encoding):
     FILE.write_bytes(f"caption\n{text}".encode(encoding))
-    with pytest.raises(UserError, match=r"line 2.*cannot be told"):
-        read_text(FILE)
-    assert read_text(FILE, encoding) == f"caption\n{text}"
+    with collected() as notes:
+        assert read_text(FILE) == read_text(FILE, encoding) == f"caption\n{text}"
+    assert len(notes) == 1 and f"Line 2: '{text}'" in notes[0] and "dataset.encoding" in notes[0]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_the_first_accent_may_come_late_in_a_long_file(encoding):
+    text = "image,caption\n" + "a.png,a dog\n" * 30_000 + "b.png,a café table\n"
+    FILE.write_bytes(text.encode(encoding))
+    assert read_text(FILE) == text
 
 
 @pytest.mark.parametrize(
@@ -60,10 +67,9 @@ def test_another_script_is_not_guessed(text, encoding):
         (b"9" * 5000, "thousands of digits"),
         (b"[" * 100_000, "limit of 100 levels"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "not a text file"),
-        ('["café", '.encode() + '"café"]'.encode("cp1252"), "cannot be told"),
         ("[1]".encode("utf-16")[:-1], "not valid UTF-16"),
     ],
-    ids=range(8),
+    ids=range(7),
 )
 def test_a_bad_file_is_named_with_its_cause(content, cause):
     FILE.write_bytes(content)

@@ -2,8 +2,8 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from vlbench.tasks.zero_shot import similarity
-from vlbench.tasks.zero_shot.similarity import Candidates, best
+from vlbench.tasks.common import similarity
+from vlbench.tasks.common.similarity import Candidates, best
 
 
 @given(st.lists(st.integers(0, 3), min_size=1, max_size=12), st.integers(1, 6))

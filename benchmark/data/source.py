@@ -1,0 +1,424 @@
+"""The one source of every task's tables: where the rows lie, which of them are read, and what the reader is told.
+
+A task gives its columns and makes its rows. The source owns the options that all tasks share.
+
+    COLUMNS = Columns({"image": IMAGE_HEADINGS, "score": ["rating"], "id": []}, optional=["id"])
+
+    class Ratings(SourceDataset[Rating]):
+        kind = "ratings"
+
+        def __init__(self, path=None, name=None, **shared):
+            super().__init__(TableSource(COLUMNS, path, name=name, **shared))
+
+        def items(self):
+            return [
+                Rating(row.text("id") or str(index), (self.source.image(row),), row.required("score"))
+                for index, row in enumerate(self.source.rows())
+            ]
+
+A task that also reads a layout of folders asks `source.plain_folder()` first, and takes `rows` if that is None.
+"""
+
+import glob
+import os
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from itertools import compress
+from pathlib import Path
+from typing import Any
+
+from vlbench.data.hub import HubFiles
+from vlbench.data.splits import SPLITS, UNPACKED, check_complete, packed_files, part_order, splits_of
+from vlbench.data.tables import ColumnError, Columns, SheetError, read_entries
+from vlbench.data.tables.cells import Cell, text_of
+from vlbench.data.tables.columns import Entry, Layout, Wanted, absence_error, bare, listed, rivals_error
+from vlbench.data.tables.frames import IN_MEMORY
+from vlbench.data.tables.paths import locate
+from vlbench.errors import MismatchError, UserError, unknown_name
+from vlbench.interfaces.dataset import Dataset, ImageRef, ItemT, Source
+
+_WILDCARD = re.compile(r"[*?]")
+_PACKED = (".parquet", ".pq", ".tar")
+
+
+class TableSource:
+    """A user's data, wherever it lies. Nothing is read or downloaded until a method asks for it.
+
+    Args:
+        wanted: The task's columns.
+        path: A file, a folder, a pattern such as `data/test-*.parquet`, a DataFrame or a list of dicts.
+        name: The result's name. By default it is that of the file or the folder, or else `custom`.
+        image_root: Where relative image paths start. By default they start from the table's folder.
+        encoding: The encoding of a text file, where it is not to be detected.
+        sheet: The sheet of a workbook.
+        columns: The heading, or the list of headings, that the user chose for a column or for `split`.
+        split: The split to read. A column `split`, the name of a file or a subfolder may name it.
+        hub: A dataset on the Hugging Face hub. `path` and a relative `image_root` then lie inside it.
+        revision: The hub dataset's commit, branch or tag.
+        data_root: Makes `vlbench fetch` get the hub dataset into this folder. Without it, the dataset is
+            downloaded into the hub's own cache when it is first read.
+        default_split: The split that is read of several when `split` is not given. None reads them all.
+        needs: The sentence that tells a user who gave no path what the task reads.
+    """
+
+    def __init__(
+        self,
+        wanted: Wanted,
+        path: str | Path | Any = None,
+        name: str | None = None,
+        image_root: str | Path | None = None,
+        encoding: str | None = None,
+        sheet: str | None = None,
+        columns: Mapping[str, str | Sequence[str] | None] | None = None,
+        split: str | None = None,
+        hub: str | HubFiles | None = None,
+        revision: str | None = None,
+        data_root: str | Path | None = None,
+        *,
+        default_split: str | None = None,
+        needs: str = "Add dataset.path=FILE.",
+    ) -> None:
+        # The command line turns a value such as 2024 into a number.
+        is_path = isinstance(path, str | os.PathLike | int | float | None)
+        self._table = None if is_path else path
+        self._written = (_text(path) or "") if is_path else ""
+        if is_path and not self._written and not hub:
+            raise UserError(f"dataset=custom needs your data. {needs}")
+        self.encoding, self.split = _text(encoding), _text(split)
+        self._image_root, self._sheet, self._default_split = _text(image_root), _text(sheet), default_split
+        self.chosen = _chosen_headings(columns, wanted)
+        """The headings that the user chose for the task's columns."""
+        self._split_heading = self.chosen.pop("split", [None])[0]
+        self.wanted = wanted.choose(self.chosen)
+        self.hub = (
+            hub if isinstance(hub, HubFiles) else self._hub_files(_text(hub), _text(revision), data_root)
+        )
+        self._start = None if self.hub else Path.cwd()
+        self.name = _text(name) or self._default_name()
+        self.notes: list[str] = []
+        """What the last reading inferred or left out. A task appends its own notes after it has read."""
+        self._split_read: str | None = None
+
+    def __str__(self) -> str:
+        return IN_MEMORY if self.in_memory else str(self.path)
+
+    @property
+    def in_memory(self) -> bool:
+        return self._table is not None
+
+    @property
+    def path(self) -> Path:
+        """The absolute path or pattern. For rows in memory it is the working folder."""
+        if self._start is None:
+            assert self.hub is not None
+            self._start = self.hub.open(self.name)
+        return self._start / os.path.expanduser(self._written)  # noqa: PTH111 (Path's raises for an unknown user)
+
+    @cached_property
+    def root(self) -> Path:
+        """The folder from which relative image paths start. A task with a further rule may set it."""
+        path = self.path
+        if self._image_root is not None:
+            assert self._start is not None
+            return self._start / os.path.expanduser(self._image_root)  # noqa: PTH111
+        return path if os.path.isdir(path) else self._folder_above(path)  # noqa: PTH112
+
+    @property
+    def unpacked(self) -> Path | None:
+        """Where the images inside tar and Parquet files are kept. None stands for the user's cache."""
+        return self.hub.folder / UNPACKED if self.hub and self.hub.folder else None
+
+    def files(self) -> list[Path]:
+        """Return the files of the chosen split. There are none for rows in memory or a folder of plain images.
+
+        Each reading begins here, so this clears the notes.
+        """
+        self.notes, self._split_read = [], None
+        path = self.path
+        if self.in_memory:
+            return []
+        if os.path.isdir(path):  # noqa: PTH112
+            top, files = path, packed_files(path, self.split or "test")
+        elif self._is_pattern():
+            top = self._folder_above(path)
+            pattern = path.relative_to(top).as_posix()
+            names = glob.glob(pattern, root_dir=top, recursive=True)  # noqa: PTH207 (Path's takes hidden files)
+            if not (
+                files := sorted((top / name for name in names if (top / name).is_file()), key=part_order)
+            ):
+                raise UserError(f"No file matches {path}. Check dataset.path.")
+        elif os.path.lexists(path):
+            return [path]
+        else:
+            raise UserError(f"{path} does not exist. Check dataset.path.")
+        splits = splits_of(files, top, self.split or self._default_split)
+        # With one split in their names, the rows may still have several.
+        if len(set(splits)) > 1 or (self.split or "").lower() in ("", *map(str.lower, splits)):
+            files = list(compress(files, self._choose(splits)))
+        if top == path:
+            _check_one_folder(files, splits_of(files, top, self.split or self._default_split))
+        check_complete(files)
+        return files
+
+    def plain_folder(self, has_layout: Callable[[Path], bool] = lambda folder: False) -> Path | None:
+        """Return the folder whose layout the task reads itself, or None if the data is a table or tar shards.
+
+        With `split`, it is the subfolder of that name. A folder that `has_layout` is returned even if some
+        Parquet file lies in it.
+        """
+        if self.in_memory or not os.path.isdir(self.path):  # noqa: PTH112
+            return None
+        if not has_layout(self.path) and self.files():
+            return None
+        self.notes, self._split_read = [], None
+        if self.split and (self.path / self.split).is_dir():
+            self._split_read = self.split
+            return self.path / self.split
+        self.in_split([])
+        return self.path
+
+    def rows(self, unpack: Callable[[Any], Any] = lambda entry: entry) -> list[Entry]:
+        """Return the rows of the chosen split, and note the columns that were not used.
+
+        `unpack` turns a JSON entry in a format of the task's own into an object. A table that has none of the
+        task's `defining` columns raises `MismatchError`, so that a sweep over several tasks skips the cell.
+        """
+        tables = self.files() or ([self._table] if self.in_memory else [])
+        if not tables:
+            raise UserError(
+                f"{self} holds no tar or Parquet files. Give the table as dataset.path, and the folder of "
+                "images as dataset.image_root."
+            )
+        entries = [entry for table in tables for entry in self._read(table, unpack)]
+        firsts = _first_of_each_layout(entries)
+        self._check_not_foreign([entry.layout.headings for entry in firsts])
+        split_at = {entry.layout: self._split_position(entry) for entry in firsts}
+        splits = [self._split_of(entry, split_at[entry.layout]) for entry in entries]
+        entries = list(compress(entries, self.in_split(splits)))
+        unused = [
+            heading
+            for layout, position in split_at.items()
+            for heading in replace(layout, positions={**layout.positions, "split": position}).unused()
+        ]
+        if unused:
+            self.notes.append(f"Columns that were not used: {listed(unused)}.")
+        return entries
+
+    def in_split(self, splits: Sequence[str]) -> list[bool]:
+        """Return which rows to read, given each row's split or "". `rows` calls this; a task's own format must."""
+        if any(splits):
+            return self._choose(splits)
+        if self.split and self._split_read is None:
+            # The path itself may name the split, as test.csv does.
+            named = splits_of([Path(self.path.parent.name, self.path.name)], Path(), self.split)[0]
+            if self.in_memory or named.lower() != self.split.lower():
+                raise UserError(
+                    f"dataset.split is {self.split!r}, but {self} has no such split. Leave it out, or name "
+                    "the column of splits with dataset.columns.split=HEADING."
+                )
+            self._split_read = self.split
+        return [True] * len(splits)
+
+    def locate(self, written: str, place: str) -> str:
+        """Return the absolute path of the file that a cell names. The file need not exist."""
+        if re.match("https?://", written):
+            raise UserError(f"{place}: the image is a web address. Download it, and give the file's path.")
+        return locate(self.root, written)
+
+    def image(self, row: Entry, name: str = "image", upright: bool = True) -> ImageRef:
+        """Return the image that a row names or embeds in the column `name`, which must not be empty."""
+        return ImageRef(self.locate(row.required(name, file=True), row.place), upright=upright)
+
+    def remedy(self) -> str:
+        """Return the sentence that tells a user how to mend absent images."""
+        if self.hub and self.hub.folder:
+            return self.hub.remedy(self.name)
+        table = "the table" if self.in_memory else self.path.name
+        return (
+            f"The paths in {table} start from {self.root}. "
+            "Correct them, or give another folder with dataset.image_root=FOLDER."
+        )
+
+    def describe(self) -> dict[str, Any]:
+        """Return the split that was read, and the hub dataset with its commit, where there are any."""
+        split = {"split": self._split_read} if self._split_read else {}
+        return split | (self.hub.describe() if self.hub else {})
+
+    def sources(self) -> list[Source]:
+        """Return what `vlbench fetch` has to get, which is a hub dataset that is kept in `data_root`."""
+        return [self.hub.source()] if self.hub and self.hub.folder else []
+
+    def _is_pattern(self) -> bool:
+        return bool(_WILDCARD.search(self._written)) and not os.path.lexists(self.path)
+
+    def _folder_above(self, path: Path) -> Path:
+        """Return a file's folder, or the last folder of a pattern that has no wildcard."""
+        return next(
+            each
+            for each in path.parents
+            if not _WILDCARD.search(str(each)) or os.path.isdir(each)  # noqa: PTH112
+        )
+
+    def _default_name(self) -> str:
+        if self.in_memory:
+            return "custom"
+        if not self.hub and os.path.isdir(self.path):  # noqa: PTH112
+            return self.path.resolve().name
+        stem = Path(self._written).stem
+        if self.hub or self._is_pattern():
+            stem = re.sub(r"[-_]*[*?].*", "", stem)
+        repository = self.hub.repository.rpartition("/")[2] if self.hub else ""
+        return "_".join(filter(None, [repository, stem])) or "custom"
+
+    def _hub_files(
+        self, hub: str | None, revision: str | None, data_root: str | Path | None
+    ) -> HubFiles | None:
+        """Work out which files of the hub dataset `path` and `split` call for."""
+        if hub is None:
+            if revision is not None:
+                raise UserError("dataset.revision is a commit of a hub dataset. Add dataset.hub=ORG/NAME.")
+            return None
+        inner = Path(self._written)
+        if self.in_memory or inner.is_absolute() or ".." in inner.parts or self._written.startswith("~"):
+            raise UserError(f"With dataset.hub, dataset.path must be a path inside {hub}, such as data.")
+        if inner.suffix in _PACKED or (inner.suffix and self._image_root):
+            files = [inner.as_posix().replace("**/", "*")]
+        elif inner.suffix:  # The table may name images anywhere in the dataset.
+            files = ["*"]
+        else:
+            files = [(inner / "*").as_posix(), inner.as_posix()]
+        if inner.suffix in ("", ".tar"):  # A webdataset keeps its class names and templates above its shards.
+            files += [(above / "*.txt").as_posix() for above in list(inner.parents)[:2]]
+        if self._image_root and not Path(self._image_root).expanduser().is_absolute():
+            files.append((Path(self._image_root) / "*").as_posix())
+        # A training split is many times larger than the others, so a whole folder is fetched without it.
+        wanted = (self.split or self._default_split or "train").lower()
+        unwanted = not (inner.suffix or wanted.startswith("train") or set(inner.parts) & set(SPLITS))
+        ignored = ["train[/-]*", "*/train[/-]*"] if unwanted else []
+        return HubFiles.below(data_root, hub, revision, files, ignored)
+
+    def _read(self, table: Any, unpack: Callable[[Any], Any]) -> list[Entry]:
+        into = self.unpacked and self.unpacked.absolute()
+        try:
+            return read_entries(
+                table, self.wanted, encoding=self.encoding, sheet=self._sheet, unpack=unpack, into=into
+            )
+        except ColumnError as error:
+            if error.headings:
+                self._check_not_foreign([error.headings])
+            example = error.column if error.column in self.wanted.names else self.wanted.required[-1]
+            raise ColumnError(f"{error} Or choose one, as in dataset.columns.{example}=HEADING.") from error
+        except SheetError as error:
+            raise SheetError(f"{error} Or choose one with dataset.sheet=NAME.") from error
+
+    def _check_not_foreign(self, headers: Sequence[Sequence[Cell]]) -> None:
+        if isinstance(self.wanted, Columns) and all(map(self.wanted.is_foreign, headers)):
+            names = self.wanted.defining
+            remedy = (
+                f"Add one, or name yours with {' or '.join(f'dataset.columns.{name}=' for name in names)}."
+            )
+            raise MismatchError(str(absence_error(names, headers[0], str(self), remedy)))
+
+    def _split_position(self, entry: Entry) -> list[int]:
+        """Return where the column of splits is. One that the task reads is left to it, unless a split is asked for."""
+        layout, heading = entry.layout, self._split_heading
+        found = [
+            index for index, each in enumerate(layout.headings) if bare(each) == bare(heading or "split")
+        ]
+        if heading and not found:
+            raise absence_error([heading], layout.headings, entry.place, "Correct dataset.columns.split.")
+        if not (heading or self.split):
+            found = [index for index in found if index not in layout.used()]
+        if len(found) > 1 and (self.split or self._default_split):
+            raise rivals_error([layout.headings[index] for index in found], "split", entry.place)
+        return found[:1]
+
+    def _split_of(self, entry: Entry, position: list[int]) -> str:
+        if not position or position[0] >= len(entry.cells):
+            return ""
+        cell = entry.cells[position[0]]
+        # Where all rows are read, a cell that is not text is no obstacle.
+        if not isinstance(cell, str) and not (self.split or self._default_split):
+            return ""
+        return text_of(cell, "split", entry.place)
+
+    def _choose(self, splits: Sequence[str]) -> list[bool]:
+        """Return which of `splits` to read, and note the choice. Case does not matter."""
+        found = {split.lower(): split for split in sorted(set(splits))}
+        shown = [split or "(none)" for split in found.values()]
+        if not any(found):
+            return [True] * len(splits)
+        wanted = self.split or (next(iter(found)) if len(found) == 1 else self._default_split)
+        if wanted is None:
+            self.notes.append(
+                f"All splits are scored together: {listed(shown)}. dataset.split chooses one of them."
+            )
+            return [True] * len(splits)
+        if wanted.lower() not in found:
+            raise UserError(
+                f"{self} has no split {wanted!r}. Set dataset.split to one of: {', '.join(shown[:10])}."
+            )
+        self._split_read = found[wanted.lower()]
+        if others := [split for split in shown if split != self._split_read]:
+            self.notes.append(
+                f"Only the split {self._split_read!r} is read. dataset.split chooses another: {listed(others)}."
+            )
+        elif not self.split and self._split_read.lower().startswith("train"):
+            self.notes.append(f"The data has only the split {self._split_read!r}, so that is scored.")
+        return [split.lower() == wanted.lower() for split in splits]
+
+
+class SourceDataset(Dataset[ItemT]):
+    """A dataset that a `TableSource` reads. It takes its name, notes, facts and remedy from the source."""
+
+    def __init__(self, source: TableSource) -> None:
+        self.source = source
+        self.name = source.name
+
+    def notes(self) -> Sequence[str]:
+        return self.source.notes
+
+    def remedy(self) -> str:
+        return self.source.remedy()
+
+    def describe(self) -> dict[str, Any]:
+        return {"benchmark": "custom", **self.source.describe()}
+
+    def sources(self) -> Sequence[Source]:
+        return self.source.sources()
+
+
+def _text(option: Any) -> str | None:
+    return None if option is None or option == "" else str(option)
+
+
+def _chosen_headings(columns: Mapping[str, Any] | None, wanted: Wanted) -> dict[str, list[str]]:
+    if not isinstance(columns, Mapping | None):
+        raise UserError(f"Name one column at a time, as in dataset.columns.{wanted.required[-1]}=HEADING.")
+    known = [*wanted.names, "split"]
+    if unknown := [str(key) for key in columns or {} if key not in known]:
+        error = unknown_name("key of dataset.columns", unknown[0], known)
+        # In a sweep over several tasks, the key is another task's.
+        raise MismatchError(str(error)) if isinstance(wanted, Columns) and wanted.defining else error
+    return {
+        key: [str(each) for each in (value if isinstance(value, list | tuple) else [value])]
+        for key, value in (columns or {}).items()
+        if value not in (None, [])
+    }
+
+
+def _check_one_folder(files: Sequence[Path], splits: Sequence[str]) -> None:
+    """Refuse a split that lies in two folders. On the hub, those are two subsets of a dataset."""
+    folders: dict[str, Path] = {}
+    for file, split in zip(files, splits, strict=True):
+        if folders.setdefault(split, file.parent) != file.parent:
+            raise UserError(f"Both {folders[split]} and {file.parent} hold data. Give one as dataset.path.")
+
+
+def _first_of_each_layout(entries: Sequence[Entry]) -> list[Entry]:
+    first: dict[Layout, Entry] = {}
+    for entry in entries:
+        first.setdefault(entry.layout, entry)
+    return list(first.values())

@@ -1,0 +1,225 @@
+"""Reading the option `dataset.classes`, and telling a class's name from the ids that are written beside it."""
+
+import ast
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from vlbench.data.documents import read_json, read_text
+from vlbench.data.limits import check_caption
+from vlbench.data.tables.cells import plain
+from vlbench.errors import UserError
+from vlbench.tasks.classification import imagenet
+from vlbench.tasks.classification.templates import choose_list, listing_file
+
+NUMBER = re.compile(r"(-?[0-9]{1,9})(\.0*)?")
+HOW_TO_NAME = "'dataset.classes=[cat, dog]', 'dataset.classes={0: cat, 1: dog}' or dataset.classes=FILE"
+
+_ID = r"""["']?(?P<id>\d{1,9}|n\d{8})["']?"""
+_DELIMITER = r"(?:[ ]*[,;:=|\t]\s*)"
+_NUMBERED_LINES = (
+    re.compile(rf"{_ID}(?:{_DELIMITER}|\s+-\s+|[.)]?\s+|[.)_-](?=[^\W\d]))(?P<name>.+)"),
+    re.compile(rf"(?P<name>.*?\S)(?:{_DELIMITER}|\s+){_ID}"),
+)
+# A comma with a space, or a space after a word, may be part of a name: "tench, Tinca tinca", "red car".
+_KEYED_LINES = (
+    re.compile(r"(?P<id>[^,;:=|\t]+?)[ ]*(?:[;:=|\t]\s*|,(?! ))(?P<name>.+)"),
+    re.compile(r"(?P<id>[^\s,]*\d[^\s,]*),?\s+(?P<name>.+)"),
+    re.compile(r"(?P<name>.+?)[ ]*(?:[;:=|\t]\s*|,(?! ))(?P<id>[^,;:=|\t]+)"),
+)
+_HEADER = re.compile(
+    r"#.*|(?:[\W_]*(?:class(?:es)?|labels?|categor(?:y|ies)|names?|ids?|idx|index|wnid|synset|folder))+\W*",
+    re.IGNORECASE,
+)
+_LITERAL = re.compile(r"(?:\w+\s*=\s*)?(\{.*\}|\[\s*['\"(\[].*\])", re.DOTALL)
+_LONGEST_LINE = 1000
+
+
+@dataclass(frozen=True)
+class ClassList:
+    """All the classes, in the user's order."""
+
+    place: str
+    names: Sequence[str]
+    ids: Sequence[Sequence[str]] = ()
+    """Each column of ids, with one id for each class."""
+    is_file: bool = False
+    header: str | None = None
+    """The first line of a file, if it was passed over."""
+
+
+Naming = ClassList | dict[str, str] | None
+"""All the classes, or new names by the labels."""
+
+
+def read_naming(option: Any, dataset: str) -> Naming:
+    """Read None, a list, a mapping, a file of either, or `imagenet`. `dataset` picks from a file of several lists."""
+    if option is None:
+        return None
+    if isinstance(option, str) and option == "imagenet":
+        return ClassList("dataset.classes", imagenet.class_names())
+    is_file = isinstance(option, str | Path)
+    place, content = (str(option), _read_file(option, dataset)) if is_file else ("dataset.classes", option)
+    if isinstance(content, Mapping) and content:
+        return _from_mapping(content, place, is_file)
+    if not (isinstance(content, list | tuple) and content):
+        raise UserError(f"{place} holds no class names. Give them as {HOW_TO_NAME}.")
+    if all(isinstance(each, list | tuple) for each in content):
+        return _from_rows(content, place, is_file)
+    return ClassList(place, [_name(name, place, index) for index, name in enumerate(content)], (), is_file)
+
+
+def read_declared(file: Path) -> Sequence[str]:
+    """Return the names in a dataset's own list, into which its labels count from 0."""
+    classes = read_naming(file, "")
+    if isinstance(classes, dict):
+        classes = ClassList(str(file), list(classes.values()), [list(classes)])
+    assert classes is not None
+    indices = [str(index) for index in range(len(classes.names))]
+    keyed = split_ids(classes, indices)
+    for ids in keyed.ids:
+        if sorted(ids) == sorted(indices):
+            by_id = dict(zip(ids, keyed.names, strict=True))
+            return [by_id[index] for index in indices]
+    return classes.names
+
+
+def split_ids(classes: ClassList, labels: Collection[str]) -> ClassList:
+    """Return the classes without a header, and with the ids that every line has taken out of the names."""
+    if classes.ids:
+        return classes
+    first, *rest = classes.names
+    if not classes.is_file or not rest:
+        return _with_ids(classes, labels)
+    below = _with_ids(replace(classes, names=rest, header=first), labels)
+    # A class may be called "label", if the list would be too short without it.
+    is_needed = label_of(first) in labels or ("0" in labels and str(len(rest)) in labels)
+    if _HEADER.fullmatch(first[:80]) and (below.ids or not (is_needed or len(labels) > len(rest))):
+        return below
+    whole = _with_ids(classes, labels)
+    return below if not whole.ids and any(set(labels) <= set(ids) for ids in below.ids) else whole
+
+
+def label_of(text: str) -> str:
+    """Return a label in the one form that it has whether macOS composed its accents, or pandas wrote 3 as 3.0."""
+    number = NUMBER.fullmatch(text := text.strip())
+    return str(int(number[1])) if number else plain(text)
+
+
+def loosely(label: str) -> str:
+    """Return what is left of a name without its case and its separators."""
+    return label if NUMBER.fullmatch(label) else re.sub(r"[\W_]+", "", label.casefold()) or label
+
+
+def is_id(text: str) -> bool:
+    return bool(NUMBER.fullmatch(text) or imagenet.WNID.fullmatch(text))
+
+
+def _with_ids(classes: ClassList, labels: Collection[str]) -> ClassList:
+    """Take one column of ids after another off the names."""
+    for pattern in _NUMBERED_LINES if classes.ids else (*_NUMBERED_LINES, *_KEYED_LINES):
+        found = [pattern.fullmatch(name) if len(name) <= _LONGEST_LINE else None for name in classes.names]
+        ids = [label_of(_unquoted(each["id"])) for each in found if each]
+        names = [_unquoted(each["name"]) for each in found if each]
+        # In "1 dog", "2 dogs" and in "grade 0", "grade 1", the number is what tells the classes apart.
+        if len({name.casefold().rstrip("s") for name in names}) < 2:
+            continue
+        if all(found) and _are_ids(ids, names, labels, first=not classes.ids) and all(names):
+            if len(set(ids)) < len(ids):
+                twice = next(each for each in ids if ids.count(each) > 1)
+                raise UserError(f"{classes.place} has the id {twice} twice. Give each class its own.")
+            return _with_ids(replace(classes, names=names, ids=[*classes.ids, ids]), labels)
+    return classes
+
+
+def _are_ids(ids: Sequence[str], names: Sequence[str], labels: Collection[str], first: bool) -> bool:
+    """Return True if the texts at one end of the lines are ids, and not a part of the names such as a year."""
+    names_all_labels = set(map(loosely, labels)) <= set(map(loosely, ids))
+    if not all(map(is_id, ids)):
+        return names_all_labels and len(set(names)) == len(names) and not all(map(is_id, names))
+    if not all(map(NUMBER.fullmatch, ids)):
+        return True
+    shared = set(ids) & set(labels)
+    return names_all_labels or _is_run(ids) or (first and 2 * len(shared) >= len(labels) > 0)
+
+
+def _is_run(numbers: Sequence[str]) -> bool:
+    """Return True for the numbers from 0 or from 1, in any order."""
+    return any(set(numbers) == set(map(str, range(start, start + len(numbers)))) for start in (0, 1))
+
+
+def _read_file(option: str | Path, dataset: str) -> Any:
+    path, key = listing_file(option, "a list of class names")
+    if path.suffix.lower() != ".json":
+        return _read_lines(read_text(path).rstrip(), path)
+    content = read_json(path)
+    if not isinstance(content, dict):
+        return content
+    if not (content and all(isinstance(each, list) and each for each in content.values())):
+        return next((content[name] for name in ("id2label", "class_to_idx") if name in content), content)
+    # Keras's imagenet_class_index.json maps each label to a wnid and a name.
+    is_index = all(
+        len(each) == 2 and is_id(str(each[0])) and not is_id(str(each[1])) for each in content.values()
+    )
+    if is_index and key is not None:
+        raise UserError(f"{path} maps each label to an id and a name, and is one list. Leave out ':{key}'.")
+    if is_index or (key is None and dataset not in content and all(map(is_id, content))):
+        return content
+    return choose_list(content, path, key or dataset)
+
+
+def _read_lines(text: str, path: Path) -> Any:
+    """Return the lines of a text file, or the list or the dict that it holds in Python's notation."""
+    if literal := _LITERAL.fullmatch(text.strip()):
+        try:
+            return ast.literal_eval(literal[1])
+        except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError) as error:
+            raise UserError(
+                f"{path} looks like a Python dict or list, but is not a whole one. "
+                "Correct it, or write each class on a line of its own."
+            ) from error
+    lines = [_unquoted(re.sub(r"^\s*[-*] ", "", line).strip().rstrip(",;")) for line in text.split("\n")]
+    # An empty line would shift the classes below it, unless the lines have ids.
+    filled = list(filter(None, lines))
+    return filled if len(filled) > 1 and all(map(_NUMBERED_LINES[0].fullmatch, filled[1:])) else lines
+
+
+def _from_mapping(mapping: Mapping[Any, Any], place: str, is_file: bool) -> Naming:
+    if all(isinstance(value, list | tuple) and value for value in mapping.values()):
+        return _from_rows([[key, *value] for key, value in mapping.items()], place, is_file)
+    names = {label_of(str(old)): _name(new, place, old) for old, new in mapping.items()}
+    if len(names) < len(mapping):
+        raise UserError(f"{place} names one label twice. Remove one.")
+    # torchvision's class_to_idx maps the other way. Typed in quotes, a number is a new name.
+    numbered = all(isinstance(value, int) or (is_file and is_id(str(value))) for value in mapping.values())
+    if numbered and not any(map(is_id, names)) and (is_file or _is_run(list(names.values()))):
+        return ClassList(place, list(names), [list(map(label_of, names.values()))], is_file)
+    return names
+
+
+def _from_rows(rows: Sequence[Sequence[Any]], place: str, is_file: bool) -> ClassList:
+    """Read rows such as `[0, "n01440764", "tench"]`. The name is the first field that is no id."""
+    table = [[_name(field, place, index) for field in row] for index, row in enumerate(rows)]
+    columns = [list(column) for column in zip(*table, strict=False)]
+    ids = [list(map(label_of, column)) for column in columns if all(map(is_id, column))]
+    texts = [column for column in columns if not all(map(is_id, column))]
+    if not ids or not texts or any(len(set(column)) < len(column) for column in ids):
+        raise UserError(f"{place} does not give each class an id of its own and a name. Give {HOW_TO_NAME}.")
+    return ClassList(place, texts[0], ids, is_file)
+
+
+def _unquoted(text: str) -> str:
+    found = re.fullmatch(r"""(["'])((?:(?!\1).)*)\1""", text := text.strip())
+    return found[2].strip() if found else text
+
+
+def _name(value: Any, place: str, key: object) -> str:
+    place = f"{place}, class {key!r:.80}"
+    if isinstance(value, bool) or not isinstance(value, str | int):
+        raise UserError(f"{place}: {value!r:.80} is not a name. Put it in quotes.")
+    if not (name := plain(str(value)).strip()):
+        raise UserError(f"{place} has an empty name. Fill it in, or remove the line and renumber the labels.")
+    check_caption(name, place)
+    return name

@@ -1,0 +1,53 @@
+"""The named classification sets, which are CLIP_benchmark's copies on the hub."""
+
+from pathlib import Path
+from typing import Any
+
+from vlbench.data.source import SourceDataset
+from vlbench.errors import UserError, checked_flag
+from vlbench.interfaces.task import Json
+from vlbench.tasks.classification.class_lists import read_naming
+from vlbench.tasks.classification.custom import COLUMNS, read_shards
+from vlbench.tasks.classification.dataset import ClassificationDataset, LabelledImage, Prompts
+from vlbench.tasks.classification.templates import read_templates
+from vlbench.tasks.common.public import clip_benchmark_source, size_notes
+from vlbench.tasks.common.webdataset import CLASS_NAMES, TEMPLATES
+
+
+class HubClassification(SourceDataset[LabelledImage], ClassificationDataset):
+    """`images` is the size of the published test set. `templates` and `classes` replace the dataset's own."""
+
+    def __init__(
+        self,
+        name: str,
+        data_root: str | Path,
+        hub: str,
+        revision: str | None = None,
+        images: int | None = None,
+        balanced: bool = False,
+        templates: Any = None,
+        classes: Any = None,
+    ) -> None:
+        super().__init__(clip_benchmark_source(COLUMNS, name, data_root, hub, revision))
+        self.balanced = checked_flag("dataset.balanced", balanced)
+        self._published_size, self._templates, self._classes = images, templates, classes
+        self._has_own_prompts = templates is None and classes is None
+
+    def read(self) -> tuple[list[LabelledImage], Prompts]:
+        source, folder = self.source, self.source.path
+        for needed in (folder / CLASS_NAMES, folder / "test"):
+            if not needed.exists():
+                raise UserError(f"{self.name} needs {needed}, which does not exist. {self.remedy()}")
+        templates = read_templates(
+            folder / TEMPLATES if self._templates is None else self._templates, self.name
+        )
+        images, classes = read_shards(source, source.files(), read_naming(self._classes, self.name))
+        source.notes = [*size_notes(self.name, "images", len(images), self._published_size), *classes.notes]
+        if not self._has_own_prompts:
+            source.notes.append(
+                f"The prompts are not {self.name}'s own, so published figures are of another protocol."
+            )
+        return images, Prompts(classes.names, templates)
+
+    def describe(self) -> Json:
+        return {"split": "test", "own_prompts": self._has_own_prompts, **self.source.describe()}
