@@ -1,4 +1,4 @@
-"""The entry point: picks the subcommand, and turns a user's mistake into one message."""
+"""The entry point. It picks the subcommand, and turns a user's mistake into one message."""
 
 import atexit
 import gc
@@ -11,7 +11,6 @@ from pathlib import Path
 from vlbench import terminal
 from vlbench.cli.options import CONFIG_DIR, help_text
 from vlbench.config import catalog
-from vlbench.config.catalog import function_in
 from vlbench.errors import UserError, unknown_name
 
 _COMMANDS = {
@@ -50,6 +49,11 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _dispatch(arguments: list[str]) -> int:
     first = arguments[0] if arguments else "-"
+    if {"-cp", "--config-path"} & {argument.partition("=")[0] for argument in arguments}:
+        raise UserError(
+            "Hydra's --config-path would replace the built-in configs. Add your folder with --config-dir DIR, "
+            "and start from a file in it with --config-name NAME."
+        )
     # `vlbench --config-dir DIR check mine` is as natural as the other order.
     if first in CONFIG_DIR and len(arguments) > 2 and arguments[2].isalpha():
         return _dispatch([*arguments[2:], "--config-dir", arguments[1]])
@@ -57,9 +61,9 @@ def _dispatch(arguments: list[str]) -> int:
         return int(import_module(f"vlbench.cli.{_COMMANDS[first]}").main(arguments[1:]))
     added = catalog.entries("command") if first.isalpha() else {}
     if first in added:
-        return int(function_in(added[first])(arguments[1:]))
+        return int(catalog.function_in(added[first])(arguments[1:]))
     if first == "help" or {"-h", "--help"} & set(arguments):
-        commands = "".join(map(_described, catalog.entries("command").values()))
+        commands = "".join(map(_help_line, catalog.entries("command").values()))
         print(help_text("vlbench").format(commands=commands), end="")
         return 0
     if first == "--version":
@@ -74,7 +78,7 @@ def _dispatch(arguments: list[str]) -> int:
     return run.main(arguments)
 
 
-def _described(command: Path) -> str:
-    """A line of the help, from the comment that opens the command's config."""
-    words = command.read_text(encoding="utf-8").partition("\n")[0].strip("# .")
+def _help_line(command: Path) -> str:
+    """Return a command's line in the help, from the comment that opens its config."""
+    words = catalog.description(command).rstrip(".")
     return f"  {command.stem:<22}{words[:1].lower()}{words[1:]}\n"

@@ -20,5 +20,5 @@ def add_config_dir(parser: argparse.ArgumentParser) -> None:
 
 
 def help_text(command: str) -> str:
-    """It lies with the configs, since its examples name models, tasks and datasets."""
+    """Return a command's help. It lies with the configs, since its examples name models, tasks and datasets."""
     return (catalog.built_in_folder() / "help" / f"{command}.txt").read_text(encoding="utf-8")

@@ -10,7 +10,7 @@ from vlbench.errors import UserError, unknown_name
 
 
 def parse(parser: argparse.ArgumentParser, argv: list[str], names_help: str) -> argparse.Namespace:
-    """The parser's own options, with `patterns`, `suites`, `overrides` and `config_dirs`."""
+    """Parse the parser's own options, and add `patterns`, `suites`, `overrides` and `config_dirs`."""
     parser.add_argument("words", nargs="*", metavar="NAME | KEY=VALUE", help=names_help)
     add_config_dir(parser)
     options = parser.parse_intermixed_args(argv)
@@ -26,7 +26,7 @@ def parse(parser: argparse.ArgumentParser, argv: list[str], names_help: str) -> 
 def chosen(
     options: argparse.Namespace, names: Collection[str], kind: str
 ) -> tuple[list[str], list[SuiteCell]]:
-    """The `names` that the patterns match, and the cells of the suites that were named."""
+    """Return the `names` that the patterns match, and the cells of the suites that were named."""
     known, suites, patterns = suite_names(options.config_dirs), list(options.suites), []
     for pattern in options.patterns:
         for part in [pattern] if pattern.startswith("glob(") else map(str.strip, pattern.split(",")):
@@ -42,7 +42,7 @@ def chosen(
 
 
 def _matching(patterns: Iterable[str], names: Collection[str], kind: str) -> list[str]:
-    """A pattern is a name, `Attribute_*`, or Hydra's `glob(...)`."""
+    """Return the names that match. A pattern is a name, a glob such as `Attribute_*`, or Hydra's `glob(...)`."""
     found = []
     for pattern in patterns:
         if not (matches := _matches(pattern, names)):

@@ -1,42 +1,85 @@
-"""`--cfg` and `--info`: showing configs in place of running them."""
+"""`--cfg` and `--info`, which show configs, without their secrets, and run nothing."""
 
 import argparse
+from contextlib import suppress
 from typing import Any
 
-from omegaconf import OmegaConf
+from hydra._internal.hydra import Hydra
+from omegaconf import DictConfig, OmegaConf, open_dict
 
 from vlbench import terminal
+from vlbench.config.composer import Composer, Draft
+from vlbench.config.overrides import with_value
+from vlbench.config.secrets import without_secrets
+from vlbench.config.values import leaves, literal, select
 from vlbench.errors import UserError
 from vlbench.interfaces.task import Json
-from vlbench.plan.grid import Grid
+from vlbench.plan.grid import Grid, Point
 
 
 def show(grid: Grid, options: argparse.Namespace) -> None:
-    """`--cfg job` gives a YAML document for each cell. Hydra's own node and `--info` are those of the first."""
+    """Print a YAML document for each cell for `--cfg job`. Hydra's own node and `--info` are the first cell's."""
     composer = grid.composer
     drafts = [(point, point.draft(composer)) for point in grid.points(sample=True)]
-    if options.info:
-        composer.hydra.show_info(options.info, composer.config_name, drafts[0][1].lines)
-    elif options.cfg != "job":
-        composer.hydra.show_cfg(
-            composer.config_name, drafts[0][1].lines, options.cfg, options.package, options.resolve
-        )
-    else:
-        for number, (point, draft) in enumerate(drafts):
-            if len(drafts) > 1:
-                print(terminal.plain(f"---\n# {number + 1} of {len(drafts)}: {' '.join(draft.lines)}"))
-            resolved = point.config(composer, number, draft) if options.resolve else None
-            print(_yaml(resolved or draft.config | {"suite": point.suite}, options.package), end="")
+    if options.info or options.cfg != "job":
+        resolve = options.resolve and options.cfg == "all"
+        config = _config(composer, *drafts[0], 0, resolve)
+        hydra = _HidingHydra(composer, literal(config) if resolve else config)
+        lines = _lines(drafts[0][1], escape=options.resolve)
+        if options.info:
+            hydra.show_info(options.info, composer.config_name, lines)
+        else:
+            hydra.show_cfg(composer.config_name, lines, options.cfg, options.package, options.resolve)
+        return
+    for number, (point, draft) in enumerate(drafts):
+        config = _config(composer, point, draft, number, options.resolve)
+        if len(drafts) > 1:
+            print(terminal.plain(f"---\n# {number + 1} of {len(drafts)}: {' '.join(_lines(draft))}"))
+        print(_yaml(config, options.package), end="")
+
+
+class _HidingHydra(Hydra):
+    """Shows Hydra's node without its secrets, beside the cell's config as `--cfg job` shows it."""
+
+    def __init__(self, composer: Composer, config: Json) -> None:
+        super().__init__("vlbench", composer.hydra.config_loader)
+        self._config = config
+
+    def compose_config(self, *arguments: Any, **options: Any) -> DictConfig:
+        whole = super().compose_config(*arguments, **options)
+        node = OmegaConf.to_container(whole.hydra)
+        with open_dict(whole):
+            whole.update(self._config)
+            for key, shown in set(leaves(without_secrets(node))) - set(leaves(node)):
+                OmegaConf.update(whole.hydra, key, shown)
+        return whole
+
+
+def _config(composer: Composer, point: Point, draft: Draft, number: int, resolve: bool) -> Any:
+    if resolve:
+        return without_secrets(point.config(composer, number, draft))
+    with suppress(UserError):
+        composer.resolve(draft, number)  # This finds the secrets that stand under other keys.
+    return without_secrets(draft.config | {"suite": point.suite})
+
+
+def _lines(draft: Draft, escape: bool = False) -> list[str]:
+    """Return the overrides without their secrets. Unless they are escaped, `--resolve` fills them in."""
+    lines = []
+    for override in filter(None, draft.overrides):
+        shown = without_secrets(override.value(), override.key_or_group)
+        if escape and not override.is_hydra_override():
+            shown = literal(shown)
+        lines.append(str((override if shown == override.value() else with_value(override, shown)).input_line))
+    return lines
 
 
 def _yaml(config: Json, package: str | None) -> str:
-    node: Any = config
-    if package in (None, "_global_"):
-        return OmegaConf.to_yaml(node)
-    for key in str(package).split("."):
-        if not isinstance(node, dict) or key not in node:
-            raise UserError(f"The config has no {package}. Leave --package out to see all of it.")
-        node = node[key]
+    if package is None or package == "_global_":
+        return OmegaConf.to_yaml(config)
+    node = select(config, package, ...)
+    if node is ...:
+        raise UserError(f"The config has no {package}. Leave --package out to see all of it.")
     return (
         f"# @package {package}\n{OmegaConf.to_yaml(node)}" if isinstance(node, dict | list) else f"{node}\n"
     )

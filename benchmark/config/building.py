@@ -1,4 +1,4 @@
-"""From overrides to a resolved config, and from that to the model, the task and the dataset."""
+"""Building the model, the task and the dataset that a config names."""
 
 import inspect
 import re
@@ -21,7 +21,7 @@ READERS = ("demo", "custom")
 def compose(
     overrides: Sequence[str], config_dirs: Sequence[str | Path] = (), values: Json | None = None
 ) -> Config:
-    """The resolved config of one cell, as in `compose(["model=clip", "max_items=100"])`.
+    """Return the resolved config of one cell, as in `compose(["model=clip", "max_items=100"])`.
 
     `config_dirs` are the user's config folders. `values` sets dotted keys to Python values, which are not parsed.
     """
@@ -71,7 +71,7 @@ def as_model(wrapper: Any) -> Model:
 
 
 def arguments_of(group: str, node: Json) -> Json:
-    """What the config's target is called with. A config that does not fit it is refused, and nothing is built."""
+    """Return the arguments for a config's target, and build nothing. A config that does not fit is refused."""
     target = target_of(group, node)
     if inspect.isabstract(target):
         raise UserError(f"{node['_target_']} must define {' and '.join(sorted(target.__abstractmethods__))}.")

@@ -1,5 +1,6 @@
-"""Where configs are found: built in, in installed packages, and in the user's folders."""
+"""Finding configs, which are built in, installed or in the user's folders, and the code that they name."""
 
+import inspect
 import sys
 from collections.abc import Sequence
 from functools import cache, lru_cache
@@ -9,8 +10,10 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from vlbench.errors import UserError
+from vlbench.config.values import merge, parse_yaml
+from vlbench.errors import UserError, unknown_name
 from vlbench.interfaces.task import Json
+from vlbench.notes import note
 
 GROUPS = ("model", "task", "dataset")
 BUILT_IN = "vlbench.configs"
@@ -18,7 +21,7 @@ BUILT_IN = "vlbench.configs"
 
 
 def folders(config_dirs: Sequence[str | Path] = ()) -> list[Path]:
-    """The folders that hold config groups. The built-in one is first."""
+    """Return the folders that hold config groups. The built-in folder is the first."""
     found = [built_in_folder(), *_installed(tuple(sys.path))]
     for folder in config_dirs:
         if not Path(folder).expanduser().is_dir():
@@ -33,12 +36,95 @@ def built_in_folder() -> Path:
 
 
 def entries(group: str, config_dirs: Sequence[str | Path] = ()) -> dict[str, Path]:
-    """A group's config files by name. Of two with one name the first is given, as Hydra takes it."""
-    found: dict[str, Path] = {}
-    for folder in folders(config_dirs):
-        for path in sorted((folder / group).glob("*.yaml")):
-            found.setdefault(path.stem, path)
-    return found
+    """Return a group's config files by name. A user's config takes the place of a built-in one."""
+    return {
+        path.stem: path for folder in folders(config_dirs) for path in sorted((folder / group).glob("*.yaml"))
+    }
+
+
+def find(group: str, name: str, config_dirs: Sequence[str | Path] = ()) -> Path:
+    """Return the file of a config. A user's config wins over a built-in one of its name, with a note."""
+    built_in, *others = (folder / group / f"{name}.yaml" for folder in folders(config_dirs))
+    own = [path for path in others if path.is_file()]
+    if len(own) > 1:
+        raise UserError(f"{own[1]} has the same name as {own[0]}, and would be ignored. Rename it.")
+    if not own and not built_in.is_file():
+        raise unknown_name(group, name, entries(group, config_dirs))
+    if own and built_in.is_file():
+        note(f"Your {own[0]} is used in place of the built-in {group} {name}. Rename it to have both.")
+    return own[0] if own else built_in
+
+
+def is_built_in(path: Path) -> bool:
+    return path.is_relative_to(built_in_folder())
+
+
+@cache
+def read_built_in(name: str) -> Json:
+    """Read a built-in config such as `model/NAME` without Hydra, with the configs of its group that it extends.
+
+    Interpolations are not resolved. Callers share the result, so they must not change it.
+    """
+    path = built_in_folder() / f"{name}.yaml"
+    own = parse_yaml(path.read_text(encoding="utf-8"), path, typed=True)
+    config: Json = {}
+    for base in own.pop("defaults", ()):
+        if isinstance(base, str) and base != "_self_":
+            merge(config, read_built_in(f"{name.rpartition('/')[0]}/{base.partition('@')[0]}"))
+    merge(config, own)
+    return config
+
+
+def description(path: Path) -> str:
+    """Return the comment in the first line of a config file, if there is one."""
+    try:
+        first = path.read_text(encoding="utf-8-sig", errors="replace").partition("\n")[0]
+    except OSError as error:
+        return f"cannot be read: {error.strerror}"
+    return first.lstrip("# ").strip() if first.startswith("#") and "@package" not in first else ""
+
+
+def target_of(group: str, node: Json) -> Any:
+    """Import the class or function that a config names. Its module may lie in the working folder."""
+    path = node.get("_target_")
+    if not isinstance(path, str) or "." not in path:
+        raise UserError(f"The {group} config needs a line such as `_target_: my_module.MyClass`.")
+    if not path.startswith("vlbench.") and str(Path.cwd()) not in sys.path:
+        sys.path.insert(0, str(Path.cwd()))
+    module, _, name = path.rpartition(".")
+    try:
+        try:
+            return getattr(import_module(module), name)
+        except ModuleNotFoundError as error:
+            if error.name != module or "." not in module:
+                raise
+            return getattr(target_of(group, {"_target_": module}), name)  # It may be a method of a class.
+    except UserError:
+        raise
+    except Exception as error:
+        raise UserError(
+            f"Cannot import {path}: {type(error).__name__}: {error}. "
+            f"The {group}'s `_target_` must be installed, or lie in the working folder."
+        ) from error
+
+
+def function_in(path: Path) -> Any:
+    """Import the `_target_` of a config file that holds nothing else, such as a command's."""
+    return target_of(path.parent.name, parse_yaml(path.read_text(encoding="utf-8"), path))
+
+
+def parameter_type(target: Any, parameter: str) -> str:
+    """Return the annotation of a `_target_`'s parameter as text, or else the type of its numeric default.
+
+    The text is empty if the type is unknown. A target that cannot be imported is reported when it is built.
+    """
+    try:
+        found = inspect.signature(target_of("model", {"_target_": target})).parameters[parameter]
+    except (UserError, KeyError, TypeError, ValueError):
+        return ""
+    if found.annotation not in (found.empty, Any, "Any"):
+        return str(found.annotation)
+    return type(found.default).__name__ if isinstance(found.default, int | float) else ""
 
 
 @lru_cache(maxsize=1)
@@ -58,34 +144,3 @@ def _package_folder(package: str) -> Path:
             f"Mend its '{BUILT_IN}' entry point, or uninstall it."
         )
     return Path(next(iter(spec.submodule_search_locations)))
-
-
-def target_of(group: str, node: Json) -> Any:
-    """The class or function that a config names. Modules in the working folder can be named."""
-    path = node.get("_target_")
-    if not isinstance(path, str) or "." not in path:
-        raise UserError(f"The {group} config needs a line such as `_target_: my_module.MyClass`.")
-    if not path.startswith("vlbench.") and str(Path.cwd()) not in sys.path:
-        sys.path.insert(0, str(Path.cwd()))
-    module, _, name = path.rpartition(".")
-    try:
-        try:
-            return getattr(import_module(module), name)
-        except ModuleNotFoundError as error:
-            if error.name != module or "." not in module:
-                raise
-            return getattr(target_of(group, {"_target_": module}), name)  # A method of a class.
-    except UserError:
-        raise
-    except Exception as error:
-        raise UserError(
-            f"Cannot import {path}: {type(error).__name__}: {error}. "
-            f"The {group}'s `_target_` must be installed, or lie in the working folder."
-        ) from error
-
-
-def function_in(path: Path) -> Any:
-    """The `_target_` of a config file that holds nothing else, such as a command's."""
-    import yaml
-
-    return target_of(path.parent.name, yaml.safe_load(path.read_bytes()))

@@ -1,13 +1,12 @@
-"""From overrides to a cell's config, as Hydra composes it, in well under a millisecond.
+"""Composing a cell's config from overrides as Hydra does, in well under a millisecond.
 
 Hydra's parser reads the overrides and its defaults list orders the files, so both mean what they mean in any
-Hydra program. This package and `grid.launching` use Hydra's internals, which are fixed below version 1.4.
+Hydra program. This package and `distributed.launching` use Hydra's internals, which are fixed below version 1.4.
 """
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
@@ -15,7 +14,6 @@ from typing import Any
 
 import yaml
 from hydra import version
-from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from hydra._internal.hydra import Hydra
 from hydra._internal.utils import create_config_search_path
 from hydra.core.config_search_path import SearchPathQuery
@@ -23,14 +21,14 @@ from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.types import Override
 from hydra.errors import HydraException, MissingConfigException
 from hydra.types import RunMode
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import DictConfig, OmegaConf, read_write
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
 from vlbench.config import catalog, values
-from vlbench.config.catalog import function_in
 from vlbench.config.overrides import AbsentKeyError, Axis, Reader, apply, assign, respell, typed, with_value
-from vlbench.config.repository import Repository
-from vlbench.errors import UserError, missing_extra, unknown_name
+from vlbench.config.repository import USER, Loader, Repository
+from vlbench.config.secrets import track_interpolated, without_secrets
+from vlbench.errors import UserError, missing_extra
 from vlbench.interfaces.task import Json
 
 PRIMARY = "config"
@@ -43,16 +41,16 @@ class Draft:
     config: Json
     choices: dict[str, str | None]
     overrides: tuple[Override | None, ...]
-    """Each given override as it took effect, or None where it was left out."""
+    """Each given override as it took effect, or None if it was left out."""
 
     @property
     def lines(self) -> list[str]:
-        """What Hydra itself takes to arrive at this config."""
+        """The overrides from which Hydra itself composes this config."""
         return [str(override.input_line) for override in self.overrides if override]
 
 
 class Composer:
-    """Reads each config file once, so make a new one for each command."""
+    """Composes the configs of one command. It reads each file once, so make a new composer for each command."""
 
     def __init__(self, config_dirs: Sequence[str | Path] = (), config_name: str = PRIMARY) -> None:
         self.config_dirs, self.config_name = config_dirs, config_name
@@ -60,15 +58,20 @@ class Composer:
         version.setbase("1.3")
         search_path = create_config_search_path(f"pkg://{catalog.BUILT_IN}")
         for folder in self.folders[1:]:
-            search_path.prepend("user", f"file://{folder}", anchor=SearchPathQuery(provider="schema"))
-        self._loader = ConfigLoaderImpl(search_path)
+            search_path.prepend(USER, f"file://{folder}", anchor=SearchPathQuery(provider="schema"))
+        self._loader = Loader(search_path)
         self.hydra = Hydra("vlbench", self._loader)
         self._reader = Reader(self._loader)
         self._searchpath: list[Override] = []
-        self._check_choice = cache(self._check_choice)  # type: ignore[method-assign]
+        self._find = cache(lambda group, name: catalog.find(group, name, config_dirs))
+        self._check_default = cache(self._check_default)  # type: ignore[method-assign]
         self._environment = cache(lambda reference: OmegaConf.create({"x": f"${{{reference}}}"})["x"])
-        self.times: dict[str, Any] = defaultdict(dict)
-        """What `${now:...}` has given, so that all cells, and a cell planned and then run, agree."""
+        self.times: dict[str, Any] = {}
+        """The values that `${now:...}` has had, so that all cells and Hydra's folders agree on them."""
+        self.mode: RunMode | None = None
+        """Whether a command is a run or a sweep, which decides `${hydra:runtime.output_dir}`. A job has no mode."""
+        self.creates_folders = False
+        """Whether to create that folder for a config that names it, as Hydra does for a job."""
         if config_name != PRIMARY:
             self._refuse_foreign()
 
@@ -85,23 +88,25 @@ class Composer:
         return axes
 
     def choice(self, group: str, name: str) -> Override:
-        """The override that picks `name` from `group`."""
+        """Return the override that picks `name` from `group`."""
         return self._chosen(with_value(self._reader.axis(f"{group}=_").values[0], name))
 
     def chooses(self, override: Override) -> bool:
-        """Whether it picks from a group of configs, as `model=clip` does, and does not set a value."""
+        """Return True if an override picks from a group of configs, as `model=clip` does, and sets no value."""
         return self._repository.group_exists(override.key_or_group) and not isinstance(override.value(), dict)
 
     def draft(self, overrides: Sequence[Override], given: Json | None = None, optional: str = "") -> Draft:
-        """`given` sets dotted keys to Python values. Overrides of keys that the group `optional` lacks are left out."""
+        """Compose a config without resolving it.
+
+        `given` sets dotted keys to Python values. Overrides of keys that the group `optional` lacks are left out.
+        """
         with short_errors():
             ours = [override for override in overrides if not override.is_hydra_override()]
             merged = self._repository.merged([override for override in ours if self.chooses(override)])
             for group in catalog.GROUPS:
-                if (name := merged.choices.get(group)) is not None:
-                    self._check_choice(group, name, False)
+                self._check_default(group, merged.choices.get(group))
             config = merged.config
-            respell(config, merged.written)
+            respell(config, merged.spellings)
             applied = tuple(
                 override
                 if override.is_hydra_override() or self.chooses(override)
@@ -112,23 +117,26 @@ class Composer:
         return Draft(config, merged.choices, applied)
 
     def resolve(self, draft: Draft, number: int = 0) -> Json:
-        """The config as plain data. `number` is the cell's place in its sweep, for `${hydra:job.num}`."""
+        """Return the config as plain data. `number` is the cell's place in its sweep, for `${hydra:job.num}`."""
         with short_errors():
             try:
-                return values.resolved(draft.config, self._environment)
-            except values.UnusualError:
-                config = OmegaConf.create(draft.config)
-            OmegaConf.set_cache(config, self.times)
-            with self._hydra_node(draft, number):
-                resolved: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
-            self.times = OmegaConf.get_cache(config)
-            return dict(resolved)
+                resolved: Any = values.resolved(draft.config, self._environment)
+            except values.UnsupportedError:
+                config = self._with_times(OmegaConf.create(draft.config))
+                with self._hydra_node(draft, number):
+                    resolved = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
+        track_interpolated(draft.config, resolved)
+        return dict(resolved)
 
     def whole(self, lines: Sequence[str]) -> DictConfig:
-        """Hydra's own composition, with its `hydra` node. It takes a tenth of a second."""
+        """Return Hydra's own composition, with its `hydra` node. It takes a tenth of a second."""
         with short_errors():
-            config = self.hydra.compose_config(self.config_name, list(lines), RunMode.MULTIRUN)
-        OmegaConf.set_cache(config, self.times)
+            return self._with_times(
+                self.hydra.compose_config(self.config_name, list(lines), RunMode.MULTIRUN)
+            )
+
+    def _with_times(self, config: DictConfig) -> DictConfig:
+        OmegaConf.get_cache(config)["now"] = self.times.setdefault("now", {})
         return config
 
     @cached_property
@@ -138,53 +146,63 @@ class Composer:
 
     @contextmanager
     def _hydra_node(self, draft: Draft, number: int) -> Iterator[None]:
-        """Lets `${hydra:...}` be resolved."""
-        holder = HydraConfig.instance()
-        before: Any = holder.cfg
-        if "${hydra:" in repr(draft.config):
-            whole = self.whole(draft.lines)
-            whole.hydra.job.num = whole.hydra.job.id = number
-            whole.hydra.runtime.output_dir = "${hydra.run.dir}"
-            if before is not None:  # This is a job that Hydra has started.
-                for key in ("hydra.job.id", "hydra.runtime.output_dir"):
-                    OmegaConf.update(whole, key, OmegaConf.select(before, key, default=number))
-            holder.set_config(whole)
+        """Let `${hydra:...}` be resolved within the block."""
+        holder, text = HydraConfig.instance(), repr(draft.config)
+        before = holder.cfg
+        job: Any = None if self.mode else before  # It is None unless Hydra has started this job.
         try:
+            if "${hydra:" in text:
+                whole = self.whole(draft.lines)
+                whole.hydra.job.num = number
+                whole.hydra.job.id = OmegaConf.select(job, "hydra.job.id", default=number) if job else number
+                holder.set_config(whole)
+                if "runtime.output_dir" in text:
+                    with read_write(whole.hydra):
+                        folder = job.hydra.runtime.output_dir if job else self._job_folder(whole.hydra)
+                        whole.hydra.runtime.output_dir = values.literal(folder)
+                    holder.set_config(whole)
             yield
         finally:
             holder.cfg = before
 
+    def _job_folder(self, hydra: DictConfig) -> Path:
+        parts = (hydra.sweep.dir, hydra.sweep.subdir) if self.mode is RunMode.MULTIRUN else (hydra.run.dir,)
+        folder = Path(*map(str, parts)).expanduser().absolute()
+        if self.creates_folders:
+            with suppress(OSError):  # The run reports a folder that it cannot write to.
+                folder.mkdir(parents=True, exist_ok=True)
+        return folder
+
     def _chosen(self, override: Override) -> Override:
+        """Check the name that an override picks from a group."""
         value = override.value()
         if override.is_delete() or isinstance(value, dict):
             return override
-        if not isinstance(
-            value, str
-        ):  # Hydra would read a name such as `nan` or `7` as a number, and refuse it.
+        if not isinstance(value, str):
+            # Hydra would read a name such as `nan` or `7` as a number, and refuse it.
             override = with_value(override, typed(override))
-        self._check_choice(override.key_or_group, str(override.value()), True)
+        self._find(override.key_or_group, str(override.value()))
         return override
 
-    def _check_choice(self, group: str, name: str, required: bool) -> None:
-        paths = [path for folder in self.folders if (path := folder / group / f"{name}.yaml").is_file()]
-        if required and not paths:
-            raise unknown_name(group, name, catalog.entries(group, self.config_dirs))
-        if len(paths) > 1:  # Hydra would take the first, in silence.
-            raise UserError(f"{paths[1]} has the same name as {paths[0]}, and would be ignored. Rename it.")
+    def _check_default(self, group: str, name: str | None) -> None:
+        """Check a name that a config file picks. It may also lie on `hydra.searchpath`, where Hydra looks."""
+        if any((folder / group / f"{name}.yaml").is_file() for folder in self.folders[1:]):
+            self._find(group, name)
 
     def _refuse_foreign(self) -> None:
-        """Another harness's config file gets that harness's advice, from `configs/foreign`."""
+        """Refuse another harness's config file, with the advice that `configs/foreign` has for it."""
         name = self.config_name.removesuffix(".yaml") + ".yaml"
         for path in filter(Path.is_file, [*(folder / name for folder in self.folders), Path(name)]):
             with short_errors():
-                document = yaml.safe_load(path.read_bytes())
+                document = values.parse_yaml(path.read_text(encoding="utf-8"), path, typed=True)
             for hook in catalog.entries("foreign").values() if isinstance(document, dict) else ():
-                if advice := function_in(hook)(document, path):
+                if advice := catalog.function_in(hook)(document, path):
                     raise UserError(advice)
 
 
 @contextmanager
 def short_errors() -> Iterator[None]:
+    """Turn the errors of Hydra and OmegaConf into short messages."""
     try:
         yield
     except (HydraException, MissingConfigException, OmegaConfBaseException, yaml.YAMLError) as error:
@@ -207,4 +225,4 @@ def _explained(error: Exception) -> UserError:
         return UserError(f"{key} is required. Add {key}=... to the command.")
     if key:
         return UserError(f"Cannot resolve {key}: {text.splitlines()[0]}")
-    return UserError(" ".join(text.split("\n\n")[0].split()))
+    return UserError(without_secrets(" ".join(text.split("\n\n")[0].split())))  # It may quote an override.

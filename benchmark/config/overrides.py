@@ -1,7 +1,6 @@
-"""Reading `key=value` from the command line: one value, or the values to sweep over."""
+"""Overrides: parsing `key=value` into one value or the values of a sweep, and applying it to a config."""
 
 import glob
-import inspect
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -17,14 +16,20 @@ from hydra.core.override_parser.types import Override, OverrideType, Quote, Quot
 from hydra.errors import HydraException
 from omegaconf import OmegaConf
 
-from vlbench.config.catalog import target_of
-from vlbench.config.values import MISSING, literal
+from vlbench.config.catalog import parameter_type
+from vlbench.config.values import MISSING, SECRET_VARIABLE, literal, select
 from vlbench.errors import UserError, unknown_name
 from vlbench.interfaces.task import Json
 from vlbench.ordering import natural
 
 _STRUCTURED = re.compile(r"""[\[{'"]|(glob|range|choice)\(""")
 _QUOTED = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
+
+_CONCEALED_NUMBER = re.compile(rf"\$\{{oc\.decode:(\$\{{oc\.env:{SECRET_VARIABLE}\d+\}})\}}")
+_PLAIN_NUMBER = re.compile(r"[-+]?(0|[1-9]\d*)?(\.(\d*[1-9]|0)?)?|.*[eE].*")
+_PATH_OR_NAME = re.compile(
+    r"(^|_)(name|path|root|dir|directory|folder|file|checkpoint|ckpt|pretrained|weights|revision|adapter)$"
+)
 
 
 class AbsentKeyError(UserError):
@@ -42,12 +47,12 @@ class AbsentKeyError(UserError):
 
 @dataclass(frozen=True)
 class Axis:
-    """One argument. Each of its `values` is an override that holds a single value."""
+    """One `key=...` argument, which is one dimension of a grid. Each of its `values` is an override of one value."""
 
     argument: str
     values: tuple[Override, ...]
     swept: bool
-    """Also true of a glob with one match, so that a later match renames nothing."""
+    """A glob with one match counts as swept too, so that a later match renames nothing."""
 
     @property
     def key(self) -> str:
@@ -55,12 +60,12 @@ class Axis:
 
     @property
     def continuous(self) -> bool:
-        """An `interval(...)`, from which only a sweeper plugin can draw values."""
+        """Whether it is an `interval(...)`, from which only a sweeper plugin can draw values."""
         return self.values[0].is_sweep_override()
 
 
 def single(axes: Sequence[Axis]) -> list[Override]:
-    """The overrides of a run that is not a sweep."""
+    """Return the overrides of a run that is not a sweep."""
     for axis in axes:
         if axis.swept:
             raise UserError(
@@ -70,12 +75,12 @@ def single(axes: Sequence[Axis]) -> list[Override]:
 
 
 def typed(override: Override) -> str:
-    """The value as it was written."""
+    """Return an override's value as it was typed."""
     return str(override.input_line).partition("=")[2].strip()
 
 
 def with_value(override: Override, value: Any) -> Override:
-    """`override` with another value. Text stays text."""
+    """Return `override` with another value. Text stays text."""
     changed = replace(override, value_type=ValueType.ELEMENT, _value=_quoted(value))
     return replace(changed, input_line=f"{changed.get_key_element()}={changed.get_value_element_as_str()}")
 
@@ -89,7 +94,7 @@ def _quoted(value: Any) -> Any:
 
 
 class Reader:
-    """Hydra's grammar, with globs over files, globs beside names, and paths that it would reject."""
+    """Parses arguments in Hydra's grammar. It adds globs over files or beside names, and paths that Hydra rejects."""
 
     def __init__(self, loader: ConfigLoader) -> None:
         self._loader = loader
@@ -135,14 +140,14 @@ class Reader:
     def _parse(self, line: str, argument: str) -> Override:
         try:
             return self._parser.parse_overrides([line])[0]
-        except HydraException:
+        except (HydraException, RecursionError):
             key = argument.partition("=")[0]
             raise UserError(
                 f"Cannot read the override {key}=... Check its brackets, or quote it: \"{key}='...'\"."
             ) from None
 
     def _matches(self, override: Override, arguments: str, text: str) -> list[str]:
-        """Of a config group, the names that match. Of any other key, the files and folders."""
+        """Return the matching names for a config group, and the matching files and folders for any other key."""
         include, exclude = _patterns(arguments)
         key = override.key_or_group
         names = self._loader.get_group_options(key)
@@ -165,11 +170,12 @@ class Reader:
 
 def _paths(pattern: str) -> list[str]:
     # pathlib's glob takes no absolute pattern, and also matches the hidden files that trainers write aside.
-    return glob.glob(str(Path(pattern).expanduser()) + "/" * pattern.endswith("/"), recursive=True)  # noqa: PTH207
+    end = "/" if pattern.endswith("/") else ""
+    return glob.glob(f"{Path(pattern).expanduser()}{end}", recursive=True)  # noqa: PTH207
 
 
 def _patterns(arguments: str) -> tuple[list[str], list[str]]:
-    """What stands in `glob(include, exclude)`: each one pattern or a list of them, and named or not."""
+    """Parse the arguments of `glob(include, exclude)`. Each is a pattern or a list, and may be named."""
     found: dict[str, list[str]] = {"include": [], "exclude": []}
     parts = _split(arguments)
     if len(parts) > len(found):
@@ -186,7 +192,7 @@ def _patterns(arguments: str) -> tuple[list[str], list[str]]:
 
 
 def _split(text: str) -> list[str]:
-    """At the commas that no bracket, quote or backslash shields. A quote in the middle of a word is a letter."""
+    """Split at the commas that no bracket, quote or backslash shields. A quote within a word is a letter."""
     parts, depth, start = [], 0, 0
     for token in re.finditer(rf"(?<![^,(\[{{:=\s])(?:{_QUOTED})|\\.|[(\[{{}}\]),]", text):
         if token[0] == "," and depth == 0:
@@ -197,31 +203,40 @@ def _split(text: str) -> list[str]:
 
 
 def apply(config: Json, override: Override, optional: str) -> Override | None:
-    """Returns the override as it took effect: None for a key that the group `optional` lacks."""
+    """Apply an override to an unresolved config, and return the override as it took effect.
+
+    An override of a key that the group `optional` lacks is left out, and None is returned.
+    """
     key, value = override.key_or_group, override.value()
-    *parents, leaf = key.split(".")
-    node = _node(config, parents)
-    present = node.get(leaf) if node else None
-    # A plain number in the place of a number needs no second look.
-    doubtful = isinstance(value, int | float) and not (
-        isinstance(present, int | float) and str(value).lower() == typed(override).lower()
-    )
-    if doubtful and not override.is_delete() and is_text(config, key, value, typed(override)):
-        value = typed(override)
-        override = with_value(override, value)
-    if override.type is OverrideType.CHANGE and (absent := _lacking(config, key)) is not None:
-        if _takes_any_key(config, parents):
+    parent, _, leaf = key.rpartition(".")
+    node = select(config, parent)
+    present = select(node, leaf)
+    text = typed(override)
+    if isinstance(value, str) and (concealed := _CONCEALED_NUMBER.fullmatch(value)):
+        value, text = 0, concealed[1]
+    # A plain number in the place of a number is certainly a number, and its class need not be imported.
+    certain = isinstance(present, int | float) and str(value).lower() == text.lower()
+    if (
+        isinstance(value, int | float)
+        and not (certain or override.is_delete())
+        and _is_text(config, key, value, text)
+    ):
+        override = with_value(override, text)
+    value = override.value()
+    if override.type is OverrideType.CHANGE and (absent := _node_that_lacks(config, key)) is not None:
+        if _takes_any_key(config, parent):
             override = replace(override, type=OverrideType.FORCE_ADD, input_line=f"++{override.input_line}")
-        elif parents and parents[0] == optional:
+        elif parent and parent.partition(".")[0] == optional:
             return None
         else:
             raise AbsentKeyError(key, absent)
     simple = not isinstance(value, dict | list) and value != MISSING and override.package is None
-    if simple and node is not None and leaf.isidentifier() and _may_set(override, present):
+    if simple and isinstance(node, dict) and leaf.isidentifier() and not override.is_delete():
         node[leaf] = value
     else:
         whole = OmegaConf.create(config, flags={"struct": True})
-        ConfigLoaderImpl._apply_overrides_to_config([override], whole)
+        forced = replace(override, type=OverrideType.FORCE_ADD) if override.is_add() else override
+        ConfigLoaderImpl._apply_overrides_to_config([forced], whole)
         changed: Any = OmegaConf.to_container(whole)
         config.clear()
         config.update(changed)
@@ -242,31 +257,15 @@ def assign(config: Json, given: Json) -> None:
         node[leaf] = literal(value)
 
 
-def respell(config: Json, written: Json, prefix: str = "") -> None:
+def respell(config: Json, spellings: dict[str, tuple[float, str]]) -> None:
     """Give back their spelling to the paths and names that YAML took for numbers."""
-    for name, entry in written.items():
-        key = f"{prefix}{name}"
-        if isinstance(entry, dict):
-            respell(config, entry, f"{key}.")
-            continue
-        (value, text), node = entry, _node(config, key.split(".")[:-1])
-        if node and node.get(name) == value and str(value) != text and is_text(config, key, value, text):
-            node[name] = text
+    for key, (value, text) in spellings.items():
+        if str(value) != text and select(config, key) == value and _is_text(config, key, value, text):
+            assign(config, {key: text})
 
 
-def _may_set(override: Override, present: Any) -> bool:
-    return not override.is_delete() and not (override.is_add() and present is not None)
-
-
-def _node(config: Json, parents: list[str]) -> Json | None:
-    node: Any = config
-    for parent in parents:
-        node = node.get(parent) if isinstance(node, dict) else None
-    return node if isinstance(node, dict) else None
-
-
-def _lacking(config: Json, key: str) -> Json | None:
-    """The node in which the way to `key` ends early. None if it has the key, or only OmegaConf can tell."""
+def _node_that_lacks(config: Json, key: str) -> Json | None:
+    """Return the node that lacks a part of `key`, or None if the key is there or only OmegaConf can tell."""
     node: Any = config
     for part in key.split("."):
         if not isinstance(node, dict) or not part.isidentifier():
@@ -277,51 +276,28 @@ def _lacking(config: Json, key: str) -> Json | None:
     return None
 
 
-def _takes_any_key(config: Json, parents: list[str]) -> bool:
+def _takes_any_key(config: Json, parent: str) -> bool:
     """Labels are free, and the options of a task's own reader are checked against its constructor."""
-    if parents[:1] == ["dataset"]:
-        return "task.custom" in str(config["dataset"].get("_target_"))
-    return parents[:1] == ["labels"]
+    group = parent.partition(".")[0]
+    return group == "labels" or (
+        group == "dataset" and "task.custom" in str(select(config, "dataset._target_"))
+    )
 
 
-_PATH_OR_NAME = re.compile(
-    r"(^|_)(name|path|root|dir|directory|folder|file|checkpoint|ckpt|pretrained|weights|revision|adapter)$"
-)
-_HOLDS_TEXT = re.compile(r"\b(str|Path|PathLike)\b")
-_HOLDS_NUMBERS = re.compile(r"\b(int|float|bool|Any|object)\b")
+def _is_text(config: Json, key: str, value: float, written: str) -> bool:
+    """Return True if `key` holds the text that was `written`, and not the number or flag that it looks like.
 
-
-def is_text(config: Json, key: str, value: Any, written: str) -> bool:
-    """Whether `key` is to hold what was `written`, in place of the number or the truth `value` that it looks like.
-
-    The annotation of the constructor's parameter decides, and without one, the key's name.
+    Hydra and YAML read `1.10` as 1.1 and `2024_01` as 202401, whatever the key. The annotation of the
+    constructor's parameter decides, and without one, the key's name.
     """
-    *parents, leaf = key.split(".")
-    if not parents:
-        return not isinstance(value, bool) and _PATH_OR_NAME.search(leaf) is not None
-    if parents == ["labels"]:  # A learning rate is a number; the version 1.10 is not.
-        return not isinstance(value, bool) and str(value) != written and "e" not in written.lower()
-    if leaf == "name" or parents == ["dataset", "columns"]:
+    parent, _, leaf = key.rpartition(".")
+    if parent == "labels":  # A learning rate is a number; the version 1.10 is not.
+        return not isinstance(value, bool) and str(value) != written and not _PLAIN_NUMBER.fullmatch(written)
+    if parent and (leaf == "name" or parent == "dataset.columns"):
         return True
-    node: Any = config
-    for parent in parents:
-        node = node.get(parent) if isinstance(node, dict) else None
-    annotation = _annotation(node, leaf)
-    if _HOLDS_NUMBERS.search(annotation):
+    annotation = parameter_type(select(config, f"{parent}._target_"), leaf)
+    if re.search(r"\b(int|float|bool|Any|object)\b", annotation):
         return False
-    if _HOLDS_TEXT.search(annotation):
+    if re.search(r"\b(str|Path|PathLike)\b", annotation):
         return True
     return not isinstance(value, bool) and _PATH_OR_NAME.search(leaf) is not None
-
-
-def _annotation(node: Any, parameter: str) -> str:
-    """Empty where there is none. A config that cannot be built is explained when it is built."""
-    if not isinstance(node, dict):
-        return ""
-    try:
-        found = inspect.signature(target_of("model", node)).parameters[parameter]
-    except (UserError, KeyError, TypeError, ValueError):
-        return ""
-    if found.annotation not in (found.empty, Any, "Any"):
-        return str(found.annotation)
-    return type(found.default).__name__ if isinstance(found.default, int | float) else ""

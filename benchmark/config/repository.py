@@ -1,112 +1,167 @@
-"""Config files, each read once, and put together in the order that Hydra's defaults list gives."""
+"""Loading config files for Hydra, and merging them in the order that its defaults list gives."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import groupby
 from pathlib import Path
+from posixpath import dirname, join
 from typing import Any
 
-import yaml
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
-from hydra._internal.config_repository import CachingConfigRepository
+from hydra._internal.config_repository import CachingConfigRepository, ConfigRepository
 from hydra._internal.defaults_list import create_defaults_list
+from hydra.core.config_search_path import ConfigSearchPath
 from hydra.core.default_element import ConfigDefault
-from hydra.core.override_parser.types import Override
-from hydra.plugins.config_source import ConfigResult
+from hydra.core.object_type import ObjectType
+from hydra.core.override_parser.types import Override, OverrideType
+from hydra.plugins.config_source import ConfigResult, ConfigSource
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
 from vlbench.config import catalog
-from vlbench.config.values import UnusualError, merge
+from vlbench.config.values import UnsupportedError, leaves, merge, parse_yaml
 from vlbench.interfaces.task import Json
 
 File = tuple[str, str | None]
 """A config's path, and the package that its content goes into."""
+USER = "user"
+"""Hydra's name for the provider of the user's folders."""
+_BUILT_IN = " (built in)"
+"""A config path that ends in this means the built-in config, even if the user has one of that name."""
+
+
+class Loader(ConfigLoaderImpl):
+    """Hydra's loader, but `+key=value` also sets a key that exists, since the key may have become built in."""
+
+    def __init__(self, search_path: ConfigSearchPath) -> None:
+        super().__init__(search_path)
+        self.repository = _Files(search_path)
+
+    def _parse_overrides_and_create_caching_repo(
+        self, config_name: str | None, overrides: list[str]
+    ) -> tuple[list[Override], CachingConfigRepository]:
+        parsed, repository = super()._parse_overrides_and_create_caching_repo(config_name, overrides)
+        for override in parsed:
+            if override.is_add() and not repository.group_exists(override.key_or_group):
+                override.type = OverrideType.FORCE_ADD
+        return parsed, repository
+
+
+class _Files(ConfigRepository):
+    """Checks a user's YAML before Hydra reads it, and prefers their model, task or dataset to a built-in one."""
+
+    def load_config(self, config_path: str) -> ConfigResult | None:
+        source = self._find_object_source(config_path, ObjectType.CONFIG)
+        if source is None or not (source.scheme() == "file" or source.provider == "main"):
+            return super().load_config(config_path)
+        name = config_path.removesuffix(_BUILT_IN)
+        _texts(source.full_path(), name)
+        loaded = source.load_config(name)
+        loaded.defaults_list = self._create_defaults_list(
+            name, self._extract_defaults_list(name, loaded.config)
+        )
+        for default in loaded.defaults_list:
+            if isinstance(default, ConfigDefault):
+                # A built-in config extends only built-in ones, and a user's may extend the one that it replaces.
+                base = join(dirname(name), str(default.path)).lstrip("/")
+                if (source.provider == "main" or base == name) and self._users_source(base):
+                    default.path = f"{default.path}{_BUILT_IN}"
+        return loaded
+
+    def _find_object_source(self, config_path: str, object_type: ObjectType | None) -> ConfigSource | None:
+        name = config_path.removesuffix(_BUILT_IN)
+        if name != config_path:
+            return next((s for s in self.sources if s.provider == "main" and s.is_config(name)), None)
+        own = self._users_source(name) if object_type is ObjectType.CONFIG else None
+        return own or super()._find_object_source(name, object_type)
+
+    def _users_source(self, name: str) -> ConfigSource | None:
+        if name.partition("/")[0] not in catalog.GROUPS:
+            return None
+        return next(
+            (source for source in self.sources if source.provider == USER and source.is_config(name)), None
+        )
 
 
 @dataclass(frozen=True)
 class Merged:
     config: Json
-    """Not yet resolved, and without Hydra's own node."""
+    """It is not yet resolved, and lacks Hydra's own node."""
     choices: dict[str, str | None]
-    """The name chosen from each group."""
-    written: Json
-    """The numbers of the user's own files, as they are spelt there, in the shape of `config`."""
+    """The name that was chosen from each group."""
+    spellings: dict[str, tuple[float, str]]
+    """For each dotted key that a user's file sets to a number, the number and how the file spells it."""
 
 
 class Repository(CachingConfigRepository):
-    """Hydra reads a dozen files for each cell, and most of them only configure Hydra."""
+    """Reads each file once, and skips the dozen files that only configure Hydra."""
 
-    def __init__(self, loader: ConfigLoaderImpl, primary: str, searchpath: Sequence[Override]) -> None:
+    def __init__(self, loader: Loader, primary: str, searchpath: Sequence[Override]) -> None:
         super().__init__(loader.repository)
         self._loader, self._primary, self._searchpath = loader, primary, searchpath
         self.group_exists = cache(self.group_exists)  # type: ignore[method-assign]
         self.config_exists = cache(self.config_exists)  # type: ignore[method-assign]
-        self.load_config = cache(self._without_hydra)  # type: ignore[method-assign]
-        self._content = cache(self._read)
+        self.load_config = cache(self._load_without_hydra)  # type: ignore[method-assign]
+        self._read = cache(self._read)  # type: ignore[method-assign]
         self._independent = True
-        self._frames: dict[tuple[str, ...], tuple[list[File | str], dict[str, str | None]]] = {}
-        """A defaults list, with a group's name in the place of its files."""
+        """Whether every choice so far has brought only files of its own group."""
+        self._outlines: dict[tuple[str, ...], tuple[list[File | str], dict[str, str | None]]] = {}
+        """Defaults lists in which a group's name stands for the files that its choice brings."""
         self._brought: dict[tuple[tuple[str, ...], str, str], list[File]] = {}
         loader._process_config_searchpath(primary, list(searchpath), self)
 
     def merged(self, choices: Sequence[Override]) -> Merged:
-        """The config that these overrides of groups choose."""
-        files, chosen = self._listed(choices)
-        config: Json = {}
-        written: Json = {}
+        """Merge the files that these overrides of groups choose."""
+        files, chosen = self._defaults_list(choices)
+        merged = Merged({}, chosen, {})
         try:
             for file in files:
-                content, spelt = self._content(*file)
-                merge(config, content)
-                merge(written, spelt)
-        except UnusualError:
+                content, spellings = self._read(*file)
+                merge(merged.config, content)
+                merged.spellings.update(spellings)
+        except UnsupportedError:
             lines = [str(override.input_line) for override in (*self._searchpath, *choices)]
-            config = _plain(self._loader.load_configuration(self._primary, lines, RunMode.RUN))
-        config.pop("hydra", None)
-        return Merged(config, chosen, written)
+            whole = self._loader.load_configuration(self._primary, lines, RunMode.RUN)
+            merged = replace(merged, config=_plain(whole))
+        merged.config.pop("hydra", None)
+        return merged
 
-    def _listed(self, choices: Sequence[Override]) -> tuple[list[File], dict[str, str | None]]:
-        """Hydra's defaults list, and the choice in each group.
+    def _defaults_list(self, choices: Sequence[Override]) -> tuple[list[File], dict[str, str | None]]:
+        """Return Hydra's defaults list, and the choice in each group.
 
-        While a choice brings only files of its own group, Hydra is asked once for each choice and not for each cell.
+        While the choices are independent, Hydra is asked once for each choice and not for each cell.
         """
         plain = {o.key_or_group: str(o.value()) for o in choices if _is_plain(o)}
         rest = (*plain, *(str(o.input_line) for o in choices if not _is_plain(o)))
-        if (
-            self._independent
-            and all((rest, *choice) in self._brought for choice in plain.items())
-            and rest in self._frames
-        ):
-            frame, chosen = self._frames[rest]
-            parts = [
-                self._brought[rest, part, plain[part]] if isinstance(part, str) else [part] for part in frame
-            ]
+        known = rest in self._outlines and all((rest, *choice) in self._brought for choice in plain.items())
+        if self._independent and known:
+            outline, chosen = self._outlines[rest]
+            parts = [self._brought[rest, p, plain[p]] if isinstance(p, str) else [p] for p in outline]
             return [file for part in parts for file in part], chosen | plain
         listed = create_defaults_list(
             self, self._primary, list(choices), prepend_hydra=False, skip_missing=False
         )
         files = [(str(default.config_path), default.package) for default in listed.defaults]
-        frame = []
+        outline = []
         for group, own in groupby(files, lambda file: file[0].partition("/")[0]):
             if group not in plain:
-                frame += own
+                outline += own
                 continue
-            self._independent &= group not in frame
-            frame.append(group)
+            self._independent &= group not in outline
+            outline.append(group)
             self._brought[rest, group, plain[group]] = list(own)
-        self._frames[rest] = frame, listed.overrides.known_choices
+        self._outlines[rest] = outline, listed.overrides.known_choices
         return files, listed.overrides.known_choices
 
-    def _without_hydra(self, config_path: str) -> ConfigResult | None:
+    def _load_without_hydra(self, config_path: str) -> ConfigResult | None:
         loaded = self.delegate.load_config(config_path=config_path)
         if loaded is None or not loaded.defaults_list:
             return loaded
         ours = [
-            d
-            for d in loaded.defaults_list
-            if not str(getattr(d, "group", "")).lstrip("/").startswith("hydra/")
+            default
+            for default in loaded.defaults_list
+            if not str(getattr(default, "group", "")).lstrip("/").startswith("hydra/")
         ]
         for default in ours:
             local = isinstance(default, ConfigDefault) and not str(default.path).startswith(("/", ".."))
@@ -114,16 +169,27 @@ class Repository(CachingConfigRepository):
                 self._independent = False
         return replace(loaded, defaults_list=ours)
 
-    def _read(self, config_path: str, package: str | None) -> tuple[Json, Json]:
+    def _read(self, config_path: str, package: str | None) -> tuple[Json, dict[str, tuple[float, str]]]:
+        """Return a file's content within its package, and the spellings of its numbers."""
         loaded = self.load_config(config_path=config_path)
         if loaded is None or loaded.is_schema_source or not isinstance(loaded.config, DictConfig):
-            raise UnusualError
-        content, spelt = _plain(loaded.config), _numbers_in(loaded, config_path)
-        content.pop("defaults", None)
-        content.pop("hydra", None)
+            raise UnsupportedError
+        content = {
+            key: value for key, value in _plain(loaded.config).items() if key not in ("defaults", "hydra")
+        }
         for key in reversed(package.split(".") if package else []):
-            content, spelt = {key: content}, {key: spelt}
-        return content, spelt
+            content = {key: content}
+        texts = dict(leaves(_texts(loaded.path, config_path), package or ""))
+        numbers = {key: value for key, value in leaves(content) if isinstance(value, int | float)}
+        return content, {key: (value, texts[key]) for key, value in numbers.items() if key in texts}
+
+
+def _texts(source: str, config_path: str) -> Any:
+    """Parse a user's file with every value as text. Return None for a config in a package."""
+    if not source.startswith("file://"):
+        return None
+    path = Path(source.removeprefix("file://"), config_path.removesuffix(".yaml") + ".yaml")
+    return parse_yaml(path.read_text(encoding="utf-8"), path)
 
 
 def _is_plain(choice: Override) -> bool:
@@ -133,21 +199,3 @@ def _is_plain(choice: Override) -> bool:
 def _plain(config: DictConfig) -> Json:
     plain: Any = OmegaConf.to_container(config)
     return dict(plain)
-
-
-def _numbers_in(loaded: ConfigResult, config_path: str) -> Json:
-    if not loaded.path.startswith("file://"):
-        return {}
-    path = Path(loaded.path.removeprefix("file://"), config_path.removesuffix(".yaml") + ".yaml")
-    return _numbers(_plain(loaded.config), yaml.load(path.read_bytes(), yaml.BaseLoader))  # type: ignore[arg-type]
-
-
-def _numbers(values: Json, texts: Any) -> Json:
-    found: Json = {}
-    for key, value in values.items():
-        text = texts.get(key) if isinstance(texts, dict) else None
-        if isinstance(value, dict):
-            found[key] = _numbers(value, text)
-        elif isinstance(value, int | float) and isinstance(text, str):
-            found[key] = (value, text)
-    return found

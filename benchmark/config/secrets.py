@@ -1,17 +1,19 @@
-"""Keeping keys and passwords out of what vlbench writes."""
+"""Keeping keys and passwords out of what vlbench writes and prints, and out of Hydra's own records."""
 
 from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import yaml
 
-from vlbench.interfaces.task import Config
+from vlbench.config.values import MISSING, SECRET_VARIABLE, leaves, select
+from vlbench.interfaces.task import Config, Json
 
 if TYPE_CHECKING:
     from hydra.core.override_parser.types import Override
@@ -24,25 +26,28 @@ _SERVICES = (
 )
 _CREDENTIAL = re.compile(
     rf"(^|_)((api|access|secret|private|auth|license|subscription|{_SERVICES})_?keys?(_id)?"
-    rf"|(api|access|auth|bearer|refresh|session|{_SERVICES})_?token"
+    rf"|(api|access|auth|bearer|refresh|session|{_SERVICES})_?tokens?"
     r"|(client|api|app)_?secret|passwords?|passwd|passphrase|authorization|credentials?)$"
 )
-_SECRET_NAME = re.compile(
-    r"(^|_)((api|access|secret|private|auth|license|subscription)_?key(_id)?"
-    r"|(api|access|auth|hf|hub|bearer|refresh|session)?token"
-    r"|secret|password|passwd|passphrase|pwd|authorization|auth|credentials?|cookie)$"
+_DOUBTFUL = re.compile(r"(^|_)(token|keys?|secrets?|pwd|auth|cookies?)$")
+# A tokenizer's tokens, and the keys of a checkpoint or a table, are no secret.
+_HARMLESS = re.compile(
+    r"(^|_)((bos|eos|pad|unk|sep|cls|mask|enc|seg|yes|no|image|start|end|stop)_token"
+    r"|(weights?|state|dict|checkpoint|layer|image|text|caption|label|feature|input|output|column)_keys?)$"
 )
-# A tokenizer's tokens are no secret, and do change scores.
-_VOCABULARY = re.compile(r"(^|_)(bos|eos|pad|unk|sep|cls|mask|enc|seg|yes|no|image|start|end|stop)_token$")
-_SECRET_IN_URL = re.compile(
-    r"(?<=://)[^/@\s]+(?=@)|(?<=[?&])(?:[\w-]*(?:key|token|secret|password|signature|sig))=[^&\s]+", re.I
+_IN_TEXT = re.compile(
+    # A URL's password may hold `/` and `@`, so it runs to the last `@`. A host and its port are no such pair.
+    r"(?<=://)(?:(?!(?:localhost|[\w-]+\.[\w.-]+):\d+/)[^/:\[\s]*:\S*|[^/\s]+)(?=@)"
+    r"|(?<=[?&])[\w-]*(?:key|token|secret|password|signature|sig)=[^&\s]+"
+    r"|(?<=\bBearer )(?![a-z]+\b(?!-))\S+",
+    re.I,
 )
+_ASSIGNMENT = re.compile(r"^([\w-]+): *\S.*|(?<![\w.-])([\w.-]+)=\S+")
+_REFERENCE = re.compile(r"\$\{\s*(oc\.env:|oc\.select:)?\s*(\.*)([\w.-]+)\s*[,}]")
+_INTERPOLATION = re.compile(r"(?<!\\)(\$\{(?:[^{}]|\{(?:[^{}]|\{[^{}]*\})*\})*\})")
 
-
-def is_secret(key: str) -> bool:
-    """Whether a config key, such as `secret_key`, `accessToken` or `model.x-api-key`, names a secret."""
-    words = _words(key)
-    return is_credential(key) or (bool(_SECRET_NAME.search(words)) and not _VOCABULARY.search(words))
+_interpolated: set[str] = set()
+"""The secrets that a config has copied to another key. They are hidden wherever they appear."""
 
 
 def is_credential(key: str) -> bool:
@@ -53,29 +58,54 @@ def is_credential(key: str) -> bool:
     return _CREDENTIAL.search(_words(key)) is not None
 
 
-def _words(key: str) -> str:
-    """Return a key in snake case, without the number that tells `api_key_2` from `api_key`."""
-    return re.sub(r"(?<=[a-z0-9])(?=[A-Z])|[\W_]+", "_", key).lower().rstrip("_0123456789")
+@lru_cache(maxsize=4096)
+def is_secret(key: str) -> bool:
+    """Return True if a config key may name a secret, as `accessToken`, `model.x-api-key` and `key` do."""
+    words = _words(key)
+    return is_credential(key) or bool(_DOUBTFUL.search(words) and not _HARMLESS.search(words))
 
 
 def without_secrets(value: Any, key: str = "") -> Any:
-    """Plain data with the values of secret keys, and the credentials in URLs, hidden."""
-    if isinstance(value, dict):
-        return {
-            name: without_secrets(entry, key if is_secret(key) else str(name))
-            for name, entry in value.items()
-        }
-    if isinstance(value, list | tuple):
-        return [without_secrets(entry, key) for entry in value]
-    if value is None or isinstance(value, bool):
-        return value
-    if is_secret(key):
-        return HIDDEN
-    return _SECRET_IN_URL.sub(HIDDEN, value) if isinstance(value, str) else value
+    """Return plain data with its secrets hidden. `key` is the config key that holds `value`."""
+    return _replace_secrets(value, _deciding_part(key), lambda _, shown: shown)
+
+
+def swept_without_secrets(value: Any, key: str) -> Any:
+    """Hide the secrets in a swept value, which names a folder and becomes a label.
+
+    A sweep over a doubtful `key` is taken for one over a dict's keys, unless the value looks like an API key.
+    """
+    if isinstance(value, str) and _words(key).endswith(("key", "keys")) and not is_credential(key):
+        return (
+            HIDDEN
+            if re.search(r"^sk-|^(?=.*\d)[\w-]{20,}$", value) and is_secret(key)
+            else without_secrets(value)
+        )
+    return without_secrets(value, key)
+
+
+def track_interpolated(config: Json, resolved: Json) -> None:
+    """Remember each secret that an interpolation in `config` copies from one key to another."""
+    for key, text in leaves(config):
+        for match in _REFERENCE.finditer(text) if isinstance(text, str) and "${" in text else ():
+            resolver, dots, source = match.groups()
+            if resolver == "oc.env:":
+                # PWD is the working folder. A key that names a secret hides its value by itself.
+                copies = source != "PWD" and not source.startswith(SECRET_VARIABLE) and not is_secret(key)
+                found = os.environ.get(source) if copies else None
+            else:
+                source = ".".join([*key.split(".")[: -len(dots)], source]) if dots else source
+                found = select(resolved, source)
+                if is_credential(key) and match.end() == len(text):
+                    source = key  # The secret stands under a harmless name, and is copied to this key.
+            for name, value in leaves(found, source):
+                # Hiding a very short text everywhere would garble the rest.
+                if len(str(value)) > 4 and _hides(value, _deciding_part(name)):
+                    _interpolated.add(str(value))
 
 
 def write_record(folder: Path, config: Config, lines: Sequence[str]) -> None:
-    """The files that Hydra keeps of a job, which it would write with the secrets in them."""
+    """Write the files that Hydra keeps of a job. Hydra itself would leave the secrets in them."""
     (folder / ".hydra").mkdir(parents=True, exist_ok=True)
     for name, content in {"config": without_secrets(config), "overrides": list(lines)}.items():
         (folder / ".hydra" / f"{name}.yaml").write_text(
@@ -96,32 +126,38 @@ class Concealer:
         return [self.line(override) for override in overrides if override]
 
     def line(self, override: Override) -> str:
-        from vlbench.config.overrides import typed, with_value  # It imports Hydra.
+        """Return an override as text, with references in the place of its secrets."""
+        from vlbench.config.overrides import typed, with_value  # Importing Hydra is slow.
 
-        value = override.value()
-        if override.is_sweep_override() or without_secrets(value, override.key_or_group) == value:
+        key, value = override.key_or_group, override.value()
+        if override.is_sweep_override() or without_secrets(value, key) == value:
             return str(override.input_line)
-        plain = typed(override) if isinstance(value, int | float) else value
-        return str(with_value(override, self.hidden(plain, override.key_or_group)).input_line)
+        number = isinstance(value, int | float)
+        hidden = self._number(typed(override)) if number else self.hidden(value, key)
+        return str(with_value(override, hidden).input_line)
 
     def hidden(self, value: Any, key: str) -> Any:
-        if isinstance(value, dict):
-            return {
-                name: self.hidden(entry, key if is_secret(key) else str(name))
-                for name, entry in value.items()
-            }
-        if isinstance(value, list):
-            return [self.hidden(entry, key) for entry in value]
-        if without_secrets(value, key) == value or "${" in str(value).replace("\\${", ""):
-            return value
-        text = str(value).replace("\\${", "${")
-        name = self._variables.setdefault(text, f"VLBENCH_SECRET_{len(self._variables)}")
-        os.environ[name] = text
-        return f"${{oc.env:{name}}}"
+        """Return `value` with references in the place of its secrets. They resolve to values of the same type."""
+        return _replace_secrets(value, _deciding_part(key), lambda secret, _: self._conceal(secret))
 
     def forget(self) -> None:
         for name in self._variables.values():
             os.environ.pop(name, None)
+
+    def _conceal(self, secret: Any) -> str:
+        if isinstance(secret, int | float):
+            return self._number(str(secret))
+        parts = _INTERPOLATION.split(str(secret))  # Every second part is an interpolation, which stays.
+        parts[::2] = [part and self._text(re.sub(r"(\\*)\1\\\$\{", r"\1${", part)) for part in parts[::2]]
+        return "".join(parts)
+
+    def _number(self, text: str) -> str:
+        return f"${{oc.decode:{self._text(text)}}}"
+
+    def _text(self, text: str) -> str:
+        name = self._variables.setdefault(text, f"{SECRET_VARIABLE}{len(self._variables)}")
+        os.environ[name] = text
+        return f"${{oc.env:{name}}}"
 
 
 @contextmanager
@@ -131,3 +167,65 @@ def concealing() -> Iterator[Concealer]:
         yield concealer
     finally:
         concealer.forget()
+
+
+def _replace_secrets(value: Any, key: str, replace: Callable[[Any, str], Any]) -> Any:
+    """Call `replace` with each value that holds a secret, and with what may be shown of that value."""
+    if isinstance(value, dict):
+        names = {"value": value.get("name", "value")}  # A header may be written as {name: ..., value: ...}.
+        # A name with a dot is the label of a swept key.
+        return {
+            name: entry
+            if not is_secret(key) and "." in str(name) and swept_without_secrets(entry, str(name)) == entry
+            else _replace_secrets(entry, _deciding_part(f"{key}.{names.get(name, name)}"), replace)
+            for name, entry in value.items()
+        }
+    if isinstance(value, list | tuple):
+        keys = ["authorization" if _words(key).endswith("headers") else key] * len(value)
+        for index, name in enumerate(value[:-1]):  # As in [api_key, VALUE] or [..., --api-key, VALUE].
+            if isinstance(name, str) and (len(value) == 2 or name.startswith("--")) and _is_name(name):
+                keys[index + 1] = name
+        return [_replace_secrets(entry, name, replace) for entry, name in zip(value, keys, strict=True)]
+    shown = (
+        HIDDEN if _hides(value, key) else _without_secrets_in_text(value) if isinstance(value, str) else value
+    )
+    return value if shown is value or shown == value else replace(value, shown)
+
+
+def _hides(value: Any, key: str) -> bool:
+    """Return True if the whole of a single value is hidden because of its key."""
+    if not is_secret(key) or value is None or isinstance(value, bool) or str(value) == MISSING:
+        return False
+    words = _words(key)
+    if is_credential(key) or not words.endswith(("token", "key", "keys")):
+        return True
+    if not isinstance(value, str):
+        return False
+    # A plain name, as in `teacher_key: model.ema`, is the key of a dict.
+    return words == "key" or words.endswith("token") or not re.fullmatch(r"[a-z_.]{1,30}", value)
+
+
+def _without_secrets_in_text(text: str) -> str:
+    for secret in sorted(_interpolated, key=len, reverse=True):
+        text = text.replace(secret, HIDDEN)
+    text = _IN_TEXT.sub(HIDDEN, text)
+    return _ASSIGNMENT.sub(
+        lambda m: f"{m[1] or m[2]}{': ' if m[1] else '='}{HIDDEN}" if _is_name(m[1] or m[2]) else m[0], text
+    )
+
+
+def _is_name(text: str) -> bool:
+    """Return True if a text is the name of a credential, and not a sentence that ends in such a word."""
+    return re.fullmatch(r"[\w.-]+", text) is not None and is_credential(text)
+
+
+@lru_cache(maxsize=4096)
+def _deciding_part(key: str) -> str:
+    """Return the part of a dotted key that most surely names a secret, or else its last part."""
+    return max(reversed(key.split(".")), key=lambda part: (is_credential(part), is_secret(part)))
+
+
+@lru_cache(maxsize=4096)
+def _words(key: str) -> str:
+    """Return a key in snake case, without the number that tells `api_key_2` from `api_key`."""
+    return re.sub(r"(?<=[a-z0-9])(?=[A-Z])|[\W_]+", "_", key).lower().rstrip("_0123456789")

@@ -1,17 +1,15 @@
-"""The top-level config keys, checked."""
+"""Checking the top-level config keys."""
 
 import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from vlbench.config.catalog import read_built_in
 from vlbench.errors import UserError
 from vlbench.interfaces.model import PRECISIONS
 from vlbench.interfaces.task import Config, Json
 from vlbench.storage.files import user_cache_dir
-
-# A stored result's config, or a user's own copy of config.yaml, may lack these.
-_SINCE_FORMAT_1 = {"labels": {}, "dry_run": False, "explain": False, "workers": "auto", "image_memory": 4}
 
 
 @dataclass(frozen=True)
@@ -21,7 +19,7 @@ class Settings:
     max_items: int | None
     skip_missing: bool
     devices: tuple[str, ...]
-    """One entry for each shard; `auto` is resolved when a model is loaded."""
+    """There is one entry for each shard. `auto` is resolved when a model is loaded."""
     precision: str
     batch_size: int | None
     seed: int
@@ -31,13 +29,14 @@ class Settings:
     dry_run: bool
     explain: bool
     workers: int | None
-    """None leaves it to the cores that the job has."""
+    """If it is None, the number of the job's cores decides."""
     image_memory: float
     """Gigabytes of prepared images that may be kept for later models and calls."""
 
     @classmethod
     def from_config(cls, config: Config) -> "Settings":
-        config = Config(_SINCE_FORMAT_1 | config)
+        """Check the keys of a config. A key that it lacks has the value in the built-in config.yaml."""
+        config = Config(read_built_in("config") | config)
         if config["output_dir"] in (None, ""):
             raise UserError("output_dir must name a folder.")
         return cls(

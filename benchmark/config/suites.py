@@ -11,20 +11,24 @@ A suite is a YAML file, whose first comment describes it:
     suites: [OTHER, ANOTHER]   # further suites that run with it
 """
 
+import os
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from vlbench.config import catalog
+from vlbench.config.values import MAX_DEPTH, parse_yaml
+from vlbench.data.documents import read_text
 from vlbench.errors import UserError, unknown_name
 from vlbench.interfaces.task import Json
 
 _KEYS = ("task", "datasets", "by_rows", "breakdown", "method", "suites")
-_PATH_KEYS = ("path", "image_root")
+_PATH_OPTION = re.compile(r"(^|_)(path|root|dir|directory|folder|file)s?$")
+_NAMING_OPTIONS = ("name", "split", "sheet", "encoding", "columns", "hub", "revision")
+"""These options never name a file, even if there is a file of that name."""
 
 
 @dataclass(frozen=True)
@@ -84,11 +88,11 @@ class RollUp:
 class SuiteCell:
     task: str
     dataset: str
-    """A config's name."""
+    """The name of the dataset's config."""
     name: str
     """The result's name."""
     options: Json = field(default_factory=dict)
-    """Config keys with dots, such as `dataset.path`."""
+    """Values for dotted config keys, such as `dataset.path`."""
 
 
 @dataclass(frozen=True)
@@ -97,9 +101,9 @@ class Suite:
     description: str
     path: Path
     cells: tuple[SuiteCell, ...]
-    """Its own and those of the suites that it includes, each once."""
+    """The cells of this suite and of the suites that it includes, each once."""
     roll_ups: tuple[RollUp, ...]
-    """Likewise."""
+    """The roll-ups of this suite and of the suites that it includes, each once."""
 
 
 def suite_names(config_dirs: Sequence[str | Path] = ()) -> list[str]:
@@ -107,8 +111,8 @@ def suite_names(config_dirs: Sequence[str | Path] = ()) -> list[str]:
 
 
 def find_suite(name: str | Path, config_dirs: Sequence[str | Path] = ()) -> Suite:
-    """A built-in suite, one in `suite/` of a config folder, or a YAML file."""
-    return _find(str(name), Path(), config_dirs, ())
+    """Read a built-in suite, one in `suite/` of a config folder, or a YAML file."""
+    return _SuiteReader(config_dirs).find(str(name), ())
 
 
 @cache
@@ -117,7 +121,7 @@ def built_in_roll_ups() -> tuple[RollUp, ...]:
 
 
 def for_task(roll_ups: Iterable[RollUp], task: str) -> list[RollUp]:
-    """Those that apply to results of `task`: any, except where another over the same datasets fits it better."""
+    """Return the roll-ups for results of `task`. Of several over the same datasets, the task's own is chosen."""
     rivals: dict[frozenset[str], list[RollUp]] = {}
     for mean in dict.fromkeys(roll_ups):
         rivals.setdefault(frozenset(mean.datasets), []).append(mean)
@@ -128,90 +132,129 @@ def for_task(roll_ups: Iterable[RollUp], task: str) -> list[RollUp]:
     return chosen
 
 
-def _find(name: str, folder: Path, config_dirs: Sequence[str | Path], above: tuple[Path, ...]) -> Suite:
-    if name.endswith((".yaml", ".yml")):
-        path = (folder / Path(name).expanduser()).absolute()
-    else:
-        files = [root / "suite" / f"{name}.yaml" for root in catalog.folders(config_dirs)]
-        files = [file for file in files if file.is_file()]
-        if not files:
-            raise unknown_name("suite", name, suite_names(config_dirs))
-        if len(files) > 1:
-            raise UserError(f"{files[1]} has the same name as {files[0]}, and would be ignored. Rename it.")
-        path = files[0]
-    if path.resolve() in above:
-        raise UserError(f"The suite {path} includes itself.")
-    content, description = _read(path)
-    cells: list[SuiteCell] = []
-    roll_ups = []
-    if "datasets" in content:
-        own = _mean(path.stem, content, content.get("task"), path, cells)
-        words = {key: str(content.get(key, "")) for key in ("task", "breakdown", "method")}
-        roll_ups.append(RollUp(own.name, own.parts, own.by_rows, **words))
-    for other in _entries(content, "suites", path) if "suites" in content else ():
-        suite = _find(str(other), path.parent, config_dirs, (*above, path.resolve()))
-        cells += [cell for cell in suite.cells if cell not in cells]
-        roll_ups += [mean for mean in suite.roll_ups if mean not in roll_ups]
-    return Suite(path.stem, description, path, tuple(cells), tuple(roll_ups))
+class _SuiteReader:
+    """Reads a suite and the suites that it includes, each once."""
 
+    def __init__(self, config_dirs: Sequence[str | Path]) -> None:
+        self._config_dirs = config_dirs
+        self._suites: dict[Path, Suite] = {}
+        self._reader_of = cache(self._reader_of)  # type: ignore[method-assign]
 
-def _read(path: Path) -> tuple[Json, str]:
-    from vlbench.data.documents import read_text
+    def find(self, name: str, above: tuple[Path, ...]) -> Suite:
+        """Find a suite by its name or path. `above` are the suites that include it, the innermost last."""
+        built_in = catalog.built_in_folder() / "suite" / f"{name}.yaml"
+        if name.endswith((".yaml", ".yml")):
+            path = ((above[-1].parent if above else Path()) / Path(name).expanduser()).absolute()
+        elif above and (catalog.is_built_in(above[-1]) or above[-1].stem == name) and built_in.is_file():
+            # A built-in suite includes only built-in ones, and a user's may include the one that it replaces.
+            path = built_in
+        else:
+            path = catalog.find("suite", name, self._config_dirs)
+        if path.resolve() in map(Path.resolve, above):
+            raise UserError(f"The suite {path} includes itself.")
+        if len(above) > MAX_DEPTH:
+            raise UserError(f"The suite {above[0]} includes others more than {MAX_DEPTH} levels deep.")
+        if path not in self._suites:
+            self._suites[path] = self._read(path, above)
+        return self._suites[path]
 
-    text = read_text(path)
-    try:
-        # Every value stays the text that was typed, so that a dataset may be called 2024_01.
-        content = yaml.load(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader))
-    except yaml.YAMLError as error:
-        raise UserError(f"The suite {path} is not valid YAML: {' '.join(str(error).split())}") from error
-    if not isinstance(content, dict) or not content.keys() & {"datasets", "suites"}:
-        raise UserError(f"The suite {path} needs a `task` and its `datasets`, or a list of `suites`.")
-    for key in content:
-        if key not in _KEYS:
-            raise UserError(f"The suite {path}: {unknown_name('key', key, _KEYS)}")
-    return content, text.partition("\n")[0].lstrip("# ").strip() if text.startswith("#") else ""
+    def _read(self, path: Path, above: tuple[Path, ...]) -> Suite:
+        text = read_text(path)
+        content = parse_yaml(text, path)
+        if not isinstance(content, dict) or not content.keys() & {"datasets", "suites"}:
+            raise UserError(f"The suite {path} needs a `task` and its `datasets`, or a list of `suites`.")
+        if unknown := content.keys() - set(_KEYS):
+            raise UserError(f"The suite {path}: {unknown_name('key', min(unknown), _KEYS)}")
+        cells: list[SuiteCell] = []
+        roll_ups = []
+        if "datasets" in content:
+            own = self._mean(path.stem, content, content.get("task"), path, cells)
+            words = {key: str(content.get(key, "")) for key in ("task", "breakdown", "method")}
+            roll_ups.append(RollUp(own.name, own.parts, own.by_rows, **words))
+        for other in _entries(content, "suites", path) if "suites" in content else ():
+            suite = self.find(str(other), (*above, path))
+            cells += [cell for cell in suite.cells if cell not in cells]
+            roll_ups += [mean for mean in suite.roll_ups if mean not in roll_ups]
+        description = text.partition("\n")[0].lstrip("# ").strip() if text.startswith("#") else ""
+        return Suite(path.stem, description, path, tuple(cells), tuple(roll_ups))
 
+    def _mean(self, name: str, node: Json, task: Any, path: Path, cells: list[SuiteCell]) -> RollUp:
+        """Return the mean over a node's `datasets`, and add their cells to `cells`."""
+        if not task or not isinstance(task, str):
+            raise UserError(
+                f"The suite {path} must name the one task of its datasets, in a line `task: NAME`."
+            )
+        parts: list[RollUp | str] = []
+        for entry in _entries(node, "datasets", path):
+            if isinstance(entry, dict) and entry.keys() - {"by_rows"} == {"name", "datasets"}:
+                parts.append(self._mean(str(entry["name"]), entry, task, path, cells))
+                continue
+            cell = self._cell(entry, task, path)
+            if any(other.name == cell.name for other in cells):
+                raise UserError(f"The suite {path} lists {cell.name} twice. Give each file its own `name`.")
+            cells.append(cell)
+            parts.append(cell.name)
+        by_rows = str(node.get("by_rows", "false")).lower()
+        if by_rows not in ("true", "false"):
+            raise UserError(f"The suite {path}: by_rows must be true or false, not {by_rows!r}.")
+        return RollUp(name, tuple(parts), by_rows == "true")
 
-def _mean(name: str, node: Json, task: Any, path: Path, cells: list[SuiteCell]) -> RollUp:
-    """Also adds the mean's cells to `cells`."""
-    if not task or not isinstance(task, str):
-        raise UserError(f"The suite {path} must name the one task of its datasets, in a line `task: NAME`.")
-    parts: list[RollUp | str] = []
-    for entry in _entries(node, "datasets", path):
-        if (
-            isinstance(entry, dict)
-            and "datasets" in entry
-            and entry.keys() - {"by_rows"} == {"name", "datasets"}
-        ):
-            parts.append(_mean(str(entry["name"]), entry, task, path, cells))
-            continue
-        cell = _cell(entry, task, path)
-        if any(other.name == cell.name for other in cells):
-            raise UserError(f"The suite {path} lists {cell.name} twice. Give each file its own `name`.")
-        cells.append(cell)
-        parts.append(cell.name)
-    by_rows = str(node.get("by_rows", "false")).lower()
-    if by_rows not in ("true", "false"):
-        raise UserError(f"The suite {path}: by_rows must be true or false, not {by_rows!r}.")
-    return RollUp(name, tuple(parts), by_rows == "true")
-
-
-def _cell(entry: Any, task: str, path: Path) -> SuiteCell:
-    if isinstance(entry, str):
-        file = path.parent / Path(entry).expanduser()
-        if not ("/" in entry or file.is_file() or file.suffix[1:].isalpha()):
-            return SuiteCell(task, entry, entry)
-        entry = {"path": entry}
-    if not isinstance(entry, dict) or not isinstance(entry.get("path"), str):
-        raise UserError(
-            f"The suite {path} lists {entry!r}. An entry is a dataset's name, a file, a file's options with "
-            "its `path`, or a part with a `name` and its `datasets`."
+    def _cell(self, entry: Any, task: str, path: Path) -> SuiteCell:
+        if isinstance(entry, str):
+            if not ("/" in entry or os.path.isfile(path.parent / entry) or Path(entry).suffix[1:].isalpha()):  # noqa: PTH113
+                return SuiteCell(task, entry, entry)
+            entry = {"path": entry}
+        if not isinstance(entry, dict) or not isinstance(entry.get("path"), str):
+            raise UserError(
+                f"The suite {path} lists {entry!r}. An entry is a dataset's name, a file, a file's options with "
+                "its `path`, or a part with a `name` and its `datasets`."
+            )
+        options = {"name": Path(entry["path"]).stem, **entry}
+        for key, value in entry.items():
+            if key in _NAMING_OPTIONS or (key == "path" and "hub" in entry):
+                continue
+            annotation = (
+                "" if _PATH_OPTION.search(key) else catalog.parameter_type(self._reader_of(task), key)
+            )
+            options[key] = _option(key, value, annotation, path)
+        return SuiteCell(
+            task, "custom", str(options["name"]), {f"dataset.{k}": v for k, v in options.items()}
         )
-    options = {"name": Path(entry["path"]).stem, **entry}
-    options |= {
-        key: str(path.parent / Path(str(entry[key])).expanduser()) for key in _PATH_KEYS if key in entry
-    }
-    return SuiteCell(task, "custom", str(options["name"]), {f"dataset.{k}": v for k, v in options.items()})
+
+    def _reader_of(self, task: str) -> Any:
+        """Return the `_target_` of a task's own reader, or None. A task that is unknown is reported by the plan."""
+        from vlbench.config.composer import (
+            Composer,  # Importing Hydra is slow, and most suites do not need it.
+        )
+
+        try:
+            composer = Composer(self._config_dirs)
+            return composer.draft([composer.choice("task", task)]).config["task"].get("custom")
+        except UserError:
+            return None
+
+
+def _option(key: str, value: Any, annotation: str, suite: Path) -> Any:
+    """Return a reader's option from its text. A path starts from the suite's folder, and a number is a number."""
+    is_path = bool(_PATH_OPTION.search(key)) or "Path" in annotation
+    if isinstance(value, dict):
+        return {name: _option(name, entry, "", suite) for name, entry in value.items()}
+    if isinstance(value, list):
+        # Such a list may hold the names of classes, and those are no paths even if files have the same names.
+        return [_option(key, entry, annotation, suite) for entry in value] if is_path else value
+    if value in ("null", "~") and key != "path":
+        return None
+    if re.search(r"\b(int|float|bool)\b", annotation) and not re.search(r"\bstr\b", annotation):
+        # YAML would read 1e-2 as text.
+        return (
+            float(value)
+            if re.fullmatch(r"[-+]?\d*\.?\d+e[-+]?\d+", value)
+            else parse_yaml(value, suite, typed=True)
+        )
+    # Other options, such as `classes`, take a file or a word. A file in the working folder must not be read.
+    exists = os.path.exists if "/" in value else os.path.isfile
+    beside = suite.parent / os.path.expanduser(value)  # noqa: PTH111
+    return str(beside) if "://" not in value and (is_path or exists(beside) or exists(value)) else value
 
 
 def _entries(node: Json, key: str, path: Path) -> list[Any]:

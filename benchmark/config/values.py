@@ -1,24 +1,76 @@
-"""Merging and interpolating configs as plain dicts, some fifty times as fast as OmegaConf does it.
+"""Configs as plain data: reading YAML, looking up dotted keys, merging and interpolating.
 
-Only the common cases are handled here. Any other raises `UnusualError`, and the caller hands it to OmegaConf.
+Merging and interpolating are some fifty times as fast as OmegaConf's, because they handle only the common cases.
+Any other case raises `UnsupportedError`, and the caller then hands the config to OmegaConf.
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+import yaml
+
+from vlbench.errors import UserError
 from vlbench.interfaces.task import Json
 
 MISSING = "???"
+SECRET_VARIABLE = "VLBENCH_SECRET_"
+"""The start of the names of the environment variables in which jobs get secrets. See `secrets.Concealer`."""
+MAX_DEPTH = 32
+"""OmegaConf recurses some twenty times for each level, so much deeper YAML would overflow Python's stack."""
+
+_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _INTERPOLATION = re.compile(r"\$\{([^${}]*)\}")
 _DOTTED = re.compile(r"[A-Za-z_]\w*(\.[A-Za-z_]\w*)*", re.ASCII)
-_SELECT = re.compile(r"oc\.select:(\w+)\.(\w+),[\w.]*")
-_DEEPEST = 20
+_SELECT = re.compile(r"oc\.select:(\w+\.\w+),[\w.]*")
 
 
-class UnusualError(Exception):
-    """Only OmegaConf knows what this means, or how to word what is wrong with it."""
+class UnsupportedError(Exception):
+    """Only OmegaConf knows what this config means, or how to word what is wrong with it."""
+
+
+def parse_yaml(text: str, path: Path, typed: bool = False) -> Any:
+    """Parse the YAML of the file `path`. Unless `typed`, every value stays text, so a name may be 2024_01.
+
+    A repeated key is refused, and so are nesting and aliases that would exhaust the stack or the memory.
+    """
+    too_deep = UserError(f"{path} is nested deeper than the limit of {MAX_DEPTH} levels. Check the file.")
+    budget = 20 * len(text) + 200_000  # No text without aliases uses this up.
+
+    def convert(node: yaml.Node, depth: int) -> Any:
+        nonlocal budget
+        budget -= 10 + len(node.value)
+        if budget < 0:
+            raise UserError(f"The aliases (*name) in {path} expand to too many values. Use fewer of them.")
+        if depth > MAX_DEPTH:
+            raise too_deep
+        if isinstance(node, yaml.ScalarNode):
+            return node.value
+        if isinstance(node, yaml.SequenceNode):
+            return [convert(entry, depth + 1) for entry in node.value]
+        mapping = {}
+        for key, entry in node.value:
+            name = str(convert(key, depth + 1))
+            if name in mapping and name != "<<":
+                line = key.start_mark.line + 1
+                raise UserError(f"{path}, line {line}: the key {name[:80]!r} appears twice. Remove one.")
+            mapping[name] = convert(entry, depth + 1)
+        return mapping
+
+    try:
+        # The C library would crash the process on deep nesting, so its events are counted first.
+        depth = 0
+        for event in yaml.parse(text, _LOADER):
+            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+            if depth > MAX_DEPTH:
+                raise too_deep
+        root = yaml.compose(text, _LOADER)
+        texts = None if root is None else convert(root, 0)
+        return yaml.load(text, _LOADER) if typed else texts
+    except yaml.YAMLError as error:
+        reason = " ".join(str(error).replace('in "<unicode string>",', "at").split())
+        raise UserError(f"{path} is not valid YAML: {reason}") from error
 
 
 def select(config: Any, key: str, default: Any = None) -> Any:
@@ -33,8 +85,17 @@ def select(config: Any, key: str, default: Any = None) -> Any:
     return config
 
 
+def leaves(value: Any, key: str = "") -> Iterator[tuple[str, Any]]:
+    """Yield the dotted key and the value of everything within `value` that is neither a dict nor a list."""
+    if isinstance(value, dict | list):
+        for name, entry in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from leaves(entry, f"{key}.{name}" if key else str(name))
+    else:
+        yield key, value
+
+
 def literal(value: Any) -> Any:
-    """`value`, escaped so that OmegaConf finds no interpolation in it."""
+    """Escape `value`, so that OmegaConf finds no interpolation in it."""
     if isinstance(value, dict):
         return {key: literal(entry) for key, entry in value.items()}
     if isinstance(value, list | tuple):
@@ -56,34 +117,27 @@ def merge(into: Json, other: Json) -> None:
         if isinstance(value, dict) and isinstance(present, dict):
             merge(present, value)
         elif isinstance(value, dict | list) and present is not None and type(present) is not type(value):
-            raise UnusualError
+            raise UnsupportedError
         elif value != MISSING or key not in into:
             into[key] = copied(value)
 
 
-def resolved(config: Json, environment: Callable[[str], Any]) -> Json:
-    """`config` with each `${dotted.key}` filled in. `environment` answers for `${oc.env:...}`."""
+def resolved(config: Json, environment: Callable[[str], Any] | None) -> Json:
+    """Return `config` with each `${dotted.key}` filled in. `environment` answers for `${oc.env:...}`."""
 
     def look_up(reference: str, depth: int) -> Any:
-        if reference.startswith("oc.env:"):
+        if environment and reference.startswith("oc.env:"):
             return environment(reference)
         if selected := _SELECT.fullmatch(reference):
-            group = config.get(selected[1])
-            if isinstance(group, dict) and selected[2] in group:
-                reference = f"{selected[1]}.{selected[2]}"
-        if depth > _DEEPEST or not _DOTTED.fullmatch(reference):
-            raise UnusualError
-        node: Any = config
-        for key in reference.split("."):
-            if not isinstance(node, dict) or key not in node:
-                raise UnusualError
-            node = node[key]
-        return fill(node, depth + 1)
+            reference = selected[1]
+        if depth > MAX_DEPTH or not _DOTTED.fullmatch(reference):
+            raise UnsupportedError
+        return fill(select(config, reference, MISSING), depth + 1)
 
     def as_text(reference: str, depth: int) -> str:
         value = look_up(reference, depth)
         if isinstance(value, dict | list):
-            raise UnusualError
+            raise UnsupportedError
         return str(value)
 
     def fill(value: Any, depth: int) -> Any:
@@ -92,11 +146,11 @@ def resolved(config: Json, environment: Callable[[str], Any]) -> Json:
         if isinstance(value, list):
             return [fill(entry, depth) for entry in value]
         if value == MISSING or not isinstance(value, str | int | float | None):
-            raise UnusualError
+            raise UnsupportedError
         if not isinstance(value, str) or "${" not in value:
             return value
         if "\\" in value or "${" in _INTERPOLATION.sub("", value):
-            raise UnusualError
+            raise UnsupportedError
         if whole := _INTERPOLATION.fullmatch(value):
             return look_up(whole[1], depth)
         return _INTERPOLATION.sub(lambda match: as_text(match[1], depth), value)

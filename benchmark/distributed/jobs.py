@@ -36,6 +36,8 @@ class Job:
     config_name: str
     folder: Path
     suites: list[str]
+    suites_given: bool
+    """If it is False, each cell's config files name its suites."""
     arguments: list[str]
     """The whole sweep, as a sweeper is given it."""
     times: dict[str, Any]
@@ -74,7 +76,7 @@ class Job:
             if given.exists():
                 plan.entries = [_entry(composer, stored) for stored in json.loads(given.read_bytes())]
             else:
-                points = Grid(composer, own, self.suites).points()
+                points = Grid(composer, own, self.suites if self.suites_given else None).points()
                 plan.add(points, None, first=number * len(points))
             for entry in plan.pending[:1]:
                 write_record(Path(hydra.runtime.output_dir), plan.config(entry), lines)

@@ -85,7 +85,7 @@ def run_sweeper(grid: Grid, whole: DictConfig, concealer: Concealer, session: Se
 
 def arguments(grid: Grid, concealer: Concealer) -> list[str]:
     """The whole sweep as a command line, for the record."""
-    suites = [f"suite={','.join(map(suite_reference, grid.suites))}"] if grid.suites else []
+    suites = [f"suite={','.join(map(suite_reference, grid.suites))}"] if grid.given_suites else []
     return [*(_argument(axis, concealer) for axis in grid.axes), *suites]
 
 
@@ -113,7 +113,15 @@ def _job(grid: Grid, whole: DictConfig, concealer: Concealer, session: Session, 
     lines = [_argument(axis, concealer) for axis in grid.axes]
     suites = list(map(suite_reference, grid.suites))
     return Job(
-        composer.folders[1:], composer.config_name, folder, suites, lines, composer.times, sweep, session
+        composer.folders[1:],
+        composer.config_name,
+        folder,
+        suites,
+        grid.given_suites is not None,
+        lines,
+        composer.times,
+        sweep,
+        session,
     )
 
 

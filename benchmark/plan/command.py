@@ -1,4 +1,4 @@
-"""What a command line and its config file ask for."""
+"""Reading what a command line and its config file ask for."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -23,12 +23,12 @@ _USUAL_FOLDER = "${output_dir}/.hydra/${now:"
 
 @dataclass(frozen=True)
 class FirstCell:
-    """The first cell that has a config. It gives the keys that all share."""
+    """The first cell that has a config. It gives the keys that all cells share."""
 
     config: Config
     settings: Settings
     lines: list[str]
-    """Its overrides, as Hydra may see them."""
+    """The cell's overrides, with their secrets concealed."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Command:
     """Hydra's own composition of the fixed choices, for its `hydra` node."""
 
     def first_cell(self, concealer: Concealer) -> FirstCell:
-        """Where no cell has a config, the first one's error ends the command."""
+        """Return the first cell that has a config. If none has, raise the first cell's error."""
         composer, errors = self.grid.composer, []
         for point in self.grid.points(sample=True):
             try:
@@ -49,6 +49,7 @@ class Command:
             except UserError as error:
                 errors.append(error.with_traceback(None))
                 continue
+            composer.creates_folders = not settings.dry_run
             lines = concealer.lines(draft.overrides)
             if str(config["output_dir"]).startswith("~"):  # Hydra would make a folder named '~' for its logs.
                 lines += concealer.lines(single(composer.parse([f"output_dir={settings.output_dir}"])))
@@ -56,6 +57,7 @@ class Command:
         raise errors[0]
 
     def record_folder(self, first: FirstCell) -> Path:
+        """Return the folder for the command's record. Only a folder of the user's own needs Hydra to compose."""
         key = "sweep" if self.sweep else "run"
         node: Any = OmegaConf.to_container(self.base.hydra[key])
         if not str(node["dir"]).startswith(_USUAL_FOLDER):
@@ -67,7 +69,7 @@ class Command:
 def read_command(
     arguments: Sequence[str], config_dirs: Sequence[str | Path], config_name: str, multirun: bool
 ) -> Command:
-    """A suite is a sweep, with or without `multirun`."""
+    """Parse a command's overrides into its grid. A suite is a sweep, with or without `multirun`."""
     composer = Composer(config_dirs, config_name)
     axes = sorted(composer.parse(arguments), key=lambda axis: not loads(axis))
     fixed = [axis.values[0] for axis in axes if not axis.swept and axis.key != "suite"]
@@ -78,11 +80,9 @@ def read_command(
             *composer.parse([f"{key}={value}" for key, value in base.hydra.sweeper.params.items()]),
             *axes,
         ]
-    suite = base.get("suite") or []
-    grid = Grid(
-        composer, axes, list(map(str, suite)) if OmegaConf.is_list(suite) or not suite else [str(suite)]
-    )
+    grid = Grid(composer, axes)
     if not sweep:
         single(grid.axes)
     grid.refuse_unused_options()
-    return Command(grid, sweep or bool(grid.suites), base)
+    composer.mode = RunMode.MULTIRUN if sweep or grid.suites else RunMode.RUN
+    return Command(grid, composer.mode is RunMode.MULTIRUN, base)

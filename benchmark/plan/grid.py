@@ -8,12 +8,14 @@ from itertools import product
 from typing import Any
 
 from hydra.core.override_parser.types import IntervalSweep, Override
+from omegaconf import ListConfig, OmegaConf
 
 from vlbench.config import catalog
-from vlbench.config.composer import Composer, Draft
+from vlbench.config.composer import Composer, Draft, short_errors
 from vlbench.config.overrides import AbsentKeyError, Axis, typed, with_value
-from vlbench.config.secrets import without_secrets
+from vlbench.config.secrets import swept_without_secrets
 from vlbench.config.suites import Suite, find_suite
+from vlbench.config.values import select
 from vlbench.errors import UserError
 from vlbench.interfaces.task import Config, Json
 
@@ -27,29 +29,31 @@ LOADING_KEYS = (
     "workers",
     "image_memory",
 )
-"""A change in one of these loads the model again."""
+"""A change in one of these keys loads the model again."""
+_SOURCE_KEYS = {f"dataset{key}" for key in ("", ".path", ".hub", ".root", ".name", ".split", ".subset")}
+"""These keys say which data a dataset is."""
 
 
 @dataclass(frozen=True, slots=True)
 class Point:
-    """What sets one cell apart. Its config is composed when needed, so that a large grid takes no memory."""
+    """One cell of a grid, as the overrides that make it. Its config is composed only when it is needed."""
 
     overrides: tuple[Override, ...]
     values: Json
-    """Config keys with dots, set to Python values: a suite's options for a dataset."""
+    """Python values for dotted config keys, such as a suite's options for a dataset."""
     swept: tuple[str, ...]
     suite: str | None = None
 
     def draft(self, composer: Composer) -> Draft:
-        """An option of a task applies to the tasks that have it. See `Grid.refuse_unused_options`."""
+        """Compose the config. A task's option is left out if this task lacks it."""
         return composer.draft(self.overrides, self.values, optional="task")
 
     def config(self, composer: Composer, number: int = 0, draft: Draft | None = None) -> Config:
-        """The resolved config, with the swept values among its labels."""
+        """Return the resolved config, with the swept values among its labels."""
         draft = draft or self.draft(composer)
         config = composer.resolve(draft, number)
         swept = {
-            key: _label(key, _select(config, key, override.value()))
+            key: _label(config, key, override.value())
             for override in draft.overrides
             if override and (key := override.key_or_group) in self.swept and _is_label(key)
         }
@@ -59,17 +63,17 @@ class Point:
 
 
 class Grid:
-    """The product of the axes. `suite=` stands for its datasets, each with its task unless `task=` is given."""
+    """The product of the axes. A suite stands for its datasets, each with its task unless `task=` is given.
 
-    def __init__(self, composer: Composer, axes: Sequence[Axis], suites: Sequence[str] = ()) -> None:
+    The suites are those of a `suite=` axis, or else `suites`, or else those that each cell's config files name.
+    """
+
+    def __init__(self, composer: Composer, axes: Sequence[Axis], suites: Sequence[str] | None = None) -> None:
         self.composer = composer
         # As in Hydra, the last mention of a key counts, in the place of the first.
         by_key = {_identity(index, axis): axis for index, axis in enumerate(axes)}
         named = [axis for axis in by_key.values() if axis.key == "suite"]
         self.axes = [axis for axis in by_key.values() if axis.key != "suite"]
-        self.suites = [
-            find_suite(name, composer.config_dirs) for name in (_names(named[-1]) if named else suites)
-        ]
         self.swept = tuple(axis.key for axis in self.axes if axis.swept)
         for axis in self.axes:
             if axis.swept and axis.key in ("output_dir", "dry_run", "report", "job_per"):
@@ -78,29 +82,26 @@ class Grid:
                 )
             if axis.swept and axis.values[0].is_hydra_override():
                 raise UserError(f"Hydra's own settings, such as {axis.key}, cannot be swept.")
+        self.given_suites = _names(named[-1]) if named else None if suites is None else tuple(suites)
+        """The names of the suites that the whole grid was given. It is None if the config files decide."""
+        self._found: dict[str, Suite] = {}
+        self._configured: dict[tuple[str | None, ...], Any] = {}
+        self._points = self._expand([_discrete(axis) for axis in self.axes])
+        self.suites = list(self._found.values())
+        """Every suite that has cells in the grid."""
 
     def points(self, sample: bool = False) -> list[Point]:
-        """For a `sample`, an interval stands at its start."""
-        for axis in self.axes:
-            if axis.continuous and not sample:
-                raise UserError(
-                    f"{axis.argument} has no end of values. List them, use range(...), or choose a hydra/sweeper "
-                    "that draws from an interval."
-                )
-        choosing = [axis for axis in self.axes if axis.key in ("task", "dataset") and _is_choice(axis)]
-        axes = [_discrete(axis) for axis in self.axes if not (self.suites and axis in choosing)]
-        data = list(self._data({axis.key: axis.values for axis in choosing})) if self.suites else [_ANY_DATA]
-        loading = [axis for axis in axes if loads(axis)]
-        others = [axis for axis in axes if not loads(axis)]
-        return [
-            Point((*first, *cell.overrides, *last), cell.values, self.swept, cell.suite)
-            for first in product(*(axis.values for axis in loading))
-            for cell in data
-            for last in product(*(axis.values for axis in others))
-        ]
+        """Return the cells. In a `sample`, an interval stands at its start; otherwise it is refused."""
+        intervals = [axis for axis in self.axes if axis.continuous]
+        if intervals and not sample:
+            raise UserError(
+                f"{intervals[0].argument} has no end of values. List them, use range(...), or choose a "
+                "hydra/sweeper that draws from an interval."
+            )
+        return list(self._points)
 
     def refuse_unused_options(self) -> None:
-        """A `task.KEY` may be absent from some of the tasks, but not from all."""
+        """Refuse a `task.KEY` that none of the tasks has."""
         unused = {axis.key for axis in self.axes if axis.key.startswith("task.")}
         options: Json | None = None
         for point in self.points(sample=True) if unused else ():
@@ -113,29 +114,89 @@ class Grid:
         if options is not None:
             raise AbsentKeyError(min(unused), options)
 
-    def _data(self, chosen: dict[str, tuple[Override, ...]]) -> Iterator[Point]:
-        typed_keys = {axis.key for axis in self.axes}
-        for suite in self.suites:
+    def _expand(self, axes: list[Axis]) -> list[Point]:
+        tasks, datasets = ([a for a in axes if a.key == key and _is_choice(a)] for key in ("task", "dataset"))
+        options = [axis for axis in axes if axis.key.split(".")[0] == "dataset" and axis not in datasets]
+        # Where the options describe a dataset beside the suites, none of them reaches the suites' cells.
+        own = options if datasets and any(axis.key in _SOURCE_KEYS for axis in options) else []
+        loading = [axis for axis in axes if loads(axis)]
+        others = [axis for axis in axes if not loads(axis) and axis not in (*tasks, *datasets, *own)]
+        data = _combinations([*tasks, *datasets])
+        points = []
+        for first in _combinations(loading):
+            by_suites: dict[tuple[str, ...], list[tuple[Override, ...]]] = {}
+            for last in _combinations(others):
+                by_suites.setdefault(self._suite_names((*first, *last), data), []).append(last)
+            if not any(by_suites):
+                plain = _combinations([axis for axis in axes if not loads(axis)])
+                points += [Point((*first, *last), {}, self.swept) for last in plain]
+                continue
+            for names, lasts in by_suites.items():
+                cells = list(self._suite_cells(names, tasks, {axis.key for axis in others}))
+                if datasets or not names:
+                    cells += [Point(choice, {}, ()) for choice in _combinations([*datasets, *tasks, *own])]
+                points += [
+                    Point((*first, *cell.overrides, *last), cell.values, self.swept, cell.suite)
+                    for cell in cells
+                    for last in lasts
+                ]
+        return points
+
+    def _suite_names(
+        self, overrides: tuple[Override, ...], data: list[tuple[Override, ...]]
+    ) -> tuple[str, ...]:
+        """Return the suites of the cells with these overrides. `data` are their choices of task and dataset."""
+        if self.given_suites is not None:
+            return self.given_suites
+        choices = [override for override in overrides if self.composer.chooses(override)]
+        key = tuple(override.input_line for override in choices)
+        if key not in self._configured:
+            found = []
+            for choice in data:
+                with suppress(UserError):  # The plan reports it for this cell.
+                    found.append(self.composer.draft([*choices, *choice]).config.get("suite"))
+            if any(suite != found[0] for suite in found):
+                raise UserError(
+                    "The configs of swept tasks or datasets set `suite:`. Sweep suite=... instead."
+                )
+            self._configured[key] = found[0] if found else None
+        suite = self._configured[key]
+        if "${" in str(suite):
+            shared = [o for o in overrides if not o.key_or_group.startswith(("task.", "dataset."))]
+            with short_errors():
+                suite = OmegaConf.create(self.composer.draft([*shared, *data[0]]).config).suite
+        return tuple(map(str, suite if isinstance(suite, list | ListConfig) else [suite])) if suite else ()
+
+    def _suite_cells(self, names: Sequence[str], tasks: list[Axis], typed_keys: set[str]) -> Iterator[Point]:
+        """Yield the cells of suites. A key that was typed wins over a suite's option."""
+        for name in names:
+            if name not in self._found:
+                self._found[name] = find_suite(name, self.composer.config_dirs)
+            suite = self._found[name]
+            if "dataset.path" in typed_keys and len(suite.cells) > 1:
+                raise UserError(
+                    f"dataset.path would replace every dataset of the suite {suite.name}. "
+                    "Add dataset=custom to score that file beside the suite."
+                )
             for cell in suite.cells:
                 values = {key: value for key, value in cell.options.items() if key not in typed_keys}
                 dataset = self.composer.choice("dataset", cell.dataset)
-                for task in chosen.get("task") or [self.composer.choice("task", cell.task)]:
+                for task in tasks[-1].values if tasks else [self.composer.choice("task", cell.task)]:
                     yield Point((task, dataset), values, (), suite_reference(suite))
-        for dataset in chosen.get("dataset", ()):
-            for tasks in product(*(values for key, values in chosen.items() if key == "task")):
-                yield Point((*tasks, dataset), {}, ())
-
-
-_ANY_DATA = Point((), {}, ())
 
 
 def loads(axis: Axis) -> bool:
+    """Return True if another value of this axis loads the model again."""
     return axis.key.split(".")[0] in LOADING_KEYS
 
 
 def suite_reference(suite: Suite) -> str:
-    """What finds the suite again: the name of a built-in one, and the path of any other."""
-    return suite.name if suite.path.parent.parent == catalog.built_in_folder() else str(suite.path)
+    """Return what finds the suite again: the name of a built-in suite, and the path of any other."""
+    return suite.name if catalog.is_built_in(suite.path) else str(suite.path)
+
+
+def _combinations(axes: Sequence[Axis]) -> list[tuple[Override, ...]]:
+    return list(product(*(axis.values for axis in axes)))
 
 
 def _discrete(axis: Axis) -> Axis:
@@ -150,12 +211,12 @@ def _is_choice(axis: Axis) -> bool:
 
 
 def _identity(index: int, axis: Axis) -> object:
-    """Overrides with dicts add up, so each of them counts."""
+    """Return what two mentions of one key share. Overrides with dicts add up, so each of those is distinct."""
     first = axis.values[0]
     return index if isinstance(first.value(), dict) and not axis.swept else first.get_key_element()
 
 
-def _names(axis: Axis) -> list[str]:
+def _names(axis: Axis) -> tuple[str, ...]:
     names: list[str] = []
     for override in axis.values:
         value = override.value()
@@ -163,7 +224,7 @@ def _names(axis: Axis) -> list[str]:
             names += map(str, value)
         elif value is not None and not override.is_delete():
             names.append(value if isinstance(value, str) else typed(override))
-    return names
+    return tuple(names)
 
 
 def _is_label(key: str) -> bool:
@@ -171,17 +232,10 @@ def _is_label(key: str) -> bool:
     return key not in (*catalog.GROUPS, "model.name", "dataset.name") and key.split(".")[0] != "labels"
 
 
-def _select(config: Json, key: str, otherwise: Any) -> Any:
-    node: Any = config
-    for part in key.split("."):
-        if not isinstance(node, dict) or part not in node:
-            return otherwise
-        node = node[part]
-    return otherwise if isinstance(node, dict) and isinstance(otherwise, str) else node
-
-
-def _label(key: str, value: Any) -> Any:
-    value = without_secrets(value, key)
+def _label(config: Json, key: str, given: Any) -> Any:
+    """Return the label for a swept key. A choice from a group is labelled by its name."""
+    value = select(config, key, given)
+    value = swept_without_secrets(given if isinstance(value, dict) and isinstance(given, str) else value, key)
     if isinstance(value, dict | list) or (isinstance(value, float) and not abs(value) < float("inf")):
         return json.dumps(value, ensure_ascii=False, default=str)
     return value

@@ -12,7 +12,7 @@ from hydra.core.override_parser.types import Override
 
 from vlbench.config.composer import Draft
 from vlbench.config.overrides import Axis, typed, with_value
-from vlbench.config.secrets import without_secrets
+from vlbench.config.secrets import swept_without_secrets, without_secrets
 from vlbench.interfaces.task import Config, Json
 from vlbench.results.layout import file_name
 from vlbench.storage.cache import key_of
@@ -155,7 +155,7 @@ def _candidates(override: Override) -> Iterator[str]:
 
 def _text(override: Override) -> str:
     value = override.value()
-    shown = without_secrets(value, override.key_or_group)
+    shown = swept_without_secrets(value, override.key_or_group)
     if shown != value:
         return str(shown)
     return value if isinstance(value, str) else override.get_value_element_as_str()

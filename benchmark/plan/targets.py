@@ -1,4 +1,4 @@
-"""The cells that Python callers name by suites, datasets, globs and files."""
+"""Finding the cells that Python callers name by suites, datasets, globs and files."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -14,7 +14,7 @@ from vlbench.plan.grid import Grid, Point
 
 
 def cell_configs(targets: Sequence[str | os.PathLike[str]], options: Json) -> list[Config]:
-    """The resolved config of each cell, once, as in `cell_configs(["val.csv", "Attribute_*"], {"max_items": 50})`.
+    """Return each cell's resolved config once, as in `cell_configs(["val.csv", "Attribute_*"], {"max_items": 50})`.
 
     A target is the name of a suite or a dataset, a glob over datasets' names or over files, a suite's YAML file,
     or a file or folder for the task's own reader. `options` are config keys, with dots where they are nested.
@@ -63,14 +63,16 @@ def _points(composer: Composer, chosen: list[str], target: str | os.PathLike[str
             else:
                 yield from _named(composer, chosen, found)
     elif not name or set(name) & set("/.") or Path(text).exists():
-        for point in Grid(composer, composer.parse([*chosen, "dataset=custom"])).points():
+        for point in Grid(composer, composer.parse([*chosen, "dataset=custom"]), ()).points():
             yield Point(point.overrides, {"dataset.path": text}, ())
     else:
         raise unknown_name("suite or dataset", name, [*suites, *datasets])
 
 
 def _named(composer: Composer, chosen: list[str], dataset: str) -> list[Point]:
-    """A dataset that the default task does not take in any suite gets the task of a suite that has it."""
+    """Return a dataset's cells. A built-in dataset gets the task of its suite, if the default task is not one."""
     tasks = [roll_up.task for roll_up in built_in_roll_ups() if dataset in roll_up.datasets]
+    if not catalog.is_built_in(catalog.entries("dataset", composer.config_dirs)[dataset]):
+        tasks = []
     task = [f"task={tasks[0]}"] if tasks and composer.draft([]).choices["task"] not in tasks else []
-    return Grid(composer, composer.parse([*task, *chosen, f"dataset={dataset}"])).points()
+    return Grid(composer, composer.parse([*task, *chosen, f"dataset={dataset}"]), ()).points()

@@ -6,9 +6,9 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
-import yaml
 from pydantic import TypeAdapter, ValidationError
 
+from vlbench.config.values import parse_yaml
 from vlbench.data.documents import read_text
 from vlbench.errors import UserError, unknown_name
 
@@ -30,11 +30,7 @@ def options_for(output_dir: Path, given: Mapping[str, Any]) -> Options:
     path = output_dir / FILE
     stored: Any = {}
     if path.exists():
-        try:
-            # Every value stays the text that was typed, so that a model may be called 1e-4.
-            stored = yaml.load(read_text(path), yaml.BaseLoader) or {}
-        except yaml.YAMLError as error:
-            raise UserError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
+        stored = parse_yaml(read_text(path), path) or {}
     if isinstance(stored, dict):
         stored = {key: value for key, value in stored.items() if value not in ("", "null")}
     options = _checked(stored, str(path))

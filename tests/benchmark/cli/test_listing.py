@@ -9,7 +9,7 @@ import pytest
 
 from vlbench.cli.listing import _DatasetConfigs
 from vlbench.config import catalog
-from vlbench.config.building import compose
+from vlbench.config.composer import Composer
 from vlbench.config.suites import find_suite
 
 
@@ -106,13 +106,12 @@ def test_photos_without_a_source_are_called_manual(cli):
     assert states(cli("list", "Relation_action_hake")[1])["Relation_action_hake"] == "photos to get by hand"
 
 
-def test_it_reads_each_config_as_hydra_does_and_lists_no_base():
-    write("mine/dataset/base/shared.yaml", "_target_: a.B\nroot: ${data_root}/${.name}\nname: ???\nsize: 1\n")
-    write("mine/dataset/child.yaml", "defaults: [base/shared@_here_, _self_]\nname: child\nsize: 2\n")
-    configs = _DatasetConfigs([], ["mine"])
-    assert "shared" not in catalog.entries("dataset", ["mine"])
-    for name in ("child", "Attribute_color_vg", "Winoground", "pixar"):
-        assert configs.get(name) == {"dataset": compose([f"dataset={name}"], ["mine"])["dataset"]}
+def test_it_reads_each_built_in_config_as_hydra_does_and_lists_no_base():
+    configs, composer = _DatasetConfigs([], []), Composer()
+    assert "aro" not in catalog.entries("dataset")
+    for name in catalog.entries("dataset"):
+        expected = composer.resolve(composer.draft([composer.choice("dataset", name)]))
+        assert configs.get(name)["dataset"] == expected["dataset"]
 
 
 def test_the_commands_in_the_docs(cli):

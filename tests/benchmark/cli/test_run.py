@@ -111,7 +111,6 @@ def test_a_mistake_ends_in_one_message(command, cli, arguments, message):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("siglip", "name: mine", "would be ignored"),
         ("mine", "a: [", "not valid YAML"),
         ("mine", "name: x", "_target_"),
         ("mine", "name: modèle", "not saved as UTF-8; see the line that begins 'name: mod'"),

@@ -119,7 +119,7 @@ def test_plain_merging_and_interpolation_agree_with_omegaconf_or_stand_back(one,
         values.merge(merged, other)
         assert merged == OmegaConf.to_container(OmegaConf.merge(one, other))
         resolved = values.resolved(merged, None)
-    except values.UnusualError:
+    except values.UnsupportedError:
         return
     assert repr(resolved) == repr(OmegaConf.to_container(OmegaConf.create(merged), resolve=True))
 
