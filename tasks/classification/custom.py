@@ -1,6 +1,5 @@
 """A user's own labelled images: a folder for each class, a table, or a webdataset."""
 
-import json
 import os
 import re
 from collections import Counter
@@ -14,6 +13,7 @@ from vlbench.data.splits import SPLITS
 from vlbench.data.tables import IMAGE_HEADINGS, Columns, Entry
 from vlbench.data.tables.cells import LIKE_MISSING
 from vlbench.data.tables.columns import empty_error, listed
+from vlbench.data.tables.frames import parquet_class_names
 from vlbench.data.tables.lists import texts_of
 from vlbench.errors import UserError, checked_flag
 from vlbench.interfaces.dataset import ImageRef
@@ -146,7 +146,7 @@ class Custom(SourceDataset[LabelledImage], ClassificationDataset):
         ]
         parquet = [file for file in files if file.suffix.lower() in (".parquet", ".pq")]
         heading = rows[0].layout.headings_of("label")[0]
-        declared, *others = [_parquet_class_names(file, heading) for file in parquet] or [None]
+        declared, *others = [parquet_class_names(file, heading) for file in parquet] or [None]
         if any(other != declared for other in others):
             raise UserError(f"The Parquet files in {self.source} name different classes. Give one of them.")
         # Public sets hold some images twice, with two labels, so in Parquet that does not make a multi-label set.
@@ -186,17 +186,6 @@ def _label(row: Entry) -> str:
     if len(labels) > 1:
         raise UserError(f"{row.place} has {len(labels)} labels. {_ONE_LABEL}")
     return labels[0]
-
-
-def _parquet_class_names(file: Path, heading: str) -> list[str] | None:
-    """Return the names of the labels, which the `datasets` library keeps in a file's metadata."""
-    from pyarrow import parquet
-
-    try:
-        features = json.loads(parquet.read_schema(file).metadata[b"huggingface"])["info"]["features"]
-        return [str(name) for name in features[heading]["names"]]
-    except (LookupError, TypeError, ValueError):
-        return None
 
 
 def _refuse_relabelled(samples: Sequence[Sample]) -> None:

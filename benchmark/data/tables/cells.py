@@ -21,6 +21,13 @@ class Unreadable:
 
 
 @dataclass(frozen=True)
+class Flag(Unreadable):
+    """A boolean. It is no text, but a column of yes-or-no answers may take its value."""
+
+    value: bool
+
+
+@dataclass(frozen=True)
 class Embedded:
     """An image or other binary data that was inside a table, and the file in which it is now kept."""
 
@@ -47,7 +54,7 @@ def cell_of(value: Any) -> Cell:
     if value is None or (isinstance(value, float) and math.isnan(value)) or _is_pandas_missing(value):
         return ""
     if isinstance(value, bool):
-        return Unreadable(f"is not text, but the flag {value}. Give a string in quotes.")
+        return Flag(f"is not text, but the flag {value}. Give a string in quotes.", value)
     if isinstance(value, int | float | Decimal):
         return str(value)
     if isinstance(value, PathLike):

@@ -1,5 +1,6 @@
 """Rows that are Python values: those of a Parquet file, a webdataset shard, a DataFrame or a list of dicts."""
 
+import json
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -32,6 +33,17 @@ def read_parquet(path: Path, wanted: Wanted, into: Path | None) -> list[Entry]:
             ) from error
         raise
     return read_dicts([(f"{path}, row {index}", row) for index, row in enumerate(rows)], wanted)
+
+
+def parquet_class_names(file: Path, heading: str) -> list[str] | None:
+    """Return the names of the labels, which the `datasets` library keeps in a file's metadata."""
+    from pyarrow import parquet
+
+    try:
+        features = json.loads(parquet.read_schema(file).metadata[b"huggingface"])["info"]["features"]
+        return [str(name) for name in features[heading]["names"]]
+    except (LookupError, TypeError, ValueError):
+        return None
 
 
 def read_shard(path: Path, wanted: Wanted, into: Path | None) -> list[Entry]:
