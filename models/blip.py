@@ -6,10 +6,9 @@ from collections import Counter
 from functools import cached_property
 from typing import TYPE_CHECKING, ClassVar
 
-from vlbench.errors import UserError
+from vlbench.errors import UserError, checked_flag
 from vlbench.interfaces.declarations import built_in
 from vlbench.interfaces.model import DualEncoder, Model, PairScorer, Tokens
-from vlbench.models.built_in import flag
 from vlbench.models.hf_matching import MatchingModel, Pairs
 from vlbench.models.pair_scores import head_logits, match_probabilities
 
@@ -39,7 +38,7 @@ class Blip(MatchingModel):
         shortcuts: bool = True,
     ) -> None:
         super().__init__(checkpoint, revision, base, shortcuts)
-        self.enc_token = flag("enc_token", enc_token)
+        self.enc_token = checked_flag("model.enc_token", enc_token)
         self.score_formula = f"softmax(itm_head(image, {'[ENC]' if enc_token else '[CLS]'} caption))[1]"
 
     def tokenize_texts(self, texts: list[str]) -> list[Tokens]:

@@ -11,7 +11,6 @@ from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any
 
 from vlbench.engine.devices import is_out_of_memory
-from vlbench.errors import UserError
 from vlbench.interfaces.declarations import built_in, is_built_in, overridable
 from vlbench.interfaces.model import Model
 from vlbench.state import state_of
@@ -109,12 +108,6 @@ class BuiltIn(Model):
     def _is_unloaded(self) -> bool:
         held = None if "_loaded_for" in vars(self) else state_of(self)
         return held is not None and not held.has_weights
-
-
-def flag(option: str, value: object) -> bool:
-    if not isinstance(value, bool):
-        raise UserError(f"model.{option} is {value!r}. Give true or false.")
-    return value
 
 
 def probe_image(width: int = 131, height: int = 98) -> Image:

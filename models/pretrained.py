@@ -8,11 +8,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
 
-from vlbench.errors import UserError
+from vlbench.errors import UserError, checked_flag
 from vlbench.interfaces.declarations import built_in
 from vlbench.models.adapters import ADAPTER_CONFIG, ADAPTER_WEIGHTS, adapted, require_peft
 from vlbench.models.archive import Archive
-from vlbench.models.built_in import BuiltIn, flag
+from vlbench.models.built_in import BuiltIn
 from vlbench.models.fitting import CONFIGS, refuse_misfit
 from vlbench.weights import Checkpoint, find_checkpoint
 
@@ -49,7 +49,7 @@ class Pretrained(BuiltIn):
             raise UserError("Set model.checkpoint to a hub name such as org/model, or to a folder.")
         self.checkpoint, self.revision = str(checkpoint), revision
         self.base = None if base is None else str(base)
-        self.shortcuts = flag("shortcuts", shortcuts)
+        self.shortcuts = checked_flag("model.shortcuts", shortcuts)
 
     def labels(self) -> dict[str, Any]:
         """What the transformers Trainer writes beside the weights."""

@@ -7,7 +7,7 @@ from typing import Any
 
 from vlbench import terminal
 from vlbench.cli.cell_tables import Row, print_cells, print_wrapped
-from vlbench.data.presence import Folders, absent_sources
+from vlbench.data.fetch.presence import Folders, absent_sources
 from vlbench.errors import UserError
 from vlbench.interfaces.dataset import Dataset
 from vlbench.plan.entries import Outline, PlannedCell, builds_lightly

@@ -12,7 +12,7 @@ from vlbench.cli.options import help_text
 from vlbench.config import catalog
 from vlbench.config.building import build_dataset, compose
 from vlbench.config.settings import Settings
-from vlbench.data.fetching import Fetched, Fetcher
+from vlbench.data.fetch.fetcher import Fetched, Fetcher
 from vlbench.errors import UserError
 
 _PROBLEMS_SHOWN = 3

@@ -13,7 +13,7 @@ from vlbench.config import catalog
 from vlbench.config.building import build_dataset, compose
 from vlbench.config.suites import SuiteCell
 from vlbench.config.values import UnsupportedError, resolved
-from vlbench.data.presence import Folders, absent_sources, is_present
+from vlbench.data.fetch.presence import Folders, absent_sources, is_present
 from vlbench.errors import UserError, failure_of
 from vlbench.interfaces.task import Config, Table
 

@@ -22,7 +22,7 @@ from typing import Any
 from vlbench.config import catalog
 from vlbench.config.values import MAX_DEPTH, parse_yaml
 from vlbench.data.documents import read_text
-from vlbench.errors import UserError, unknown_name
+from vlbench.errors import UserError, checked_flag, unknown_name
 from vlbench.interfaces.task import Json
 
 _KEYS = ("task", "datasets", "by_rows", "breakdown", "method", "suites")
@@ -194,10 +194,8 @@ class _SuiteReader:
                 raise UserError(f"The suite {path} lists {cell.name} twice. Give each file its own `name`.")
             cells.append(cell)
             parts.append(cell.name)
-        by_rows = str(node.get("by_rows", "false")).lower()
-        if by_rows not in ("true", "false"):
-            raise UserError(f"The suite {path}: by_rows must be true or false, not {by_rows!r}.")
-        return RollUp(name, tuple(parts), by_rows == "true")
+        by_rows = checked_flag(f"The suite {path}: by_rows", node.get("by_rows", False))
+        return RollUp(name, tuple(parts), by_rows)
 
     def _cell(self, entry: Any, task: str, path: Path) -> SuiteCell:
         if isinstance(entry, str):

@@ -19,7 +19,6 @@ A task gives its columns and makes its rows. The source owns the options that al
 A task that also reads a layout of folders asks `source.plain_folder()` first, and takes `rows` if that is None.
 """
 
-import glob
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -29,8 +28,16 @@ from itertools import compress
 from pathlib import Path
 from typing import Any
 
-from vlbench.data.hub import HubFiles
-from vlbench.data.splits import SPLITS, UNPACKED, check_complete, packed_files, part_order, splits_of
+from vlbench.data.fetch.hub import HubFiles
+from vlbench.data.splits import (
+    UNPACKED,
+    check_complete,
+    check_one_folder,
+    matching_files,
+    packed_files,
+    single_part_notes,
+    splits_of,
+)
 from vlbench.data.tables import ColumnError, Columns, SheetError, read_entries
 from vlbench.data.tables.cells import Cell, text_of
 from vlbench.data.tables.columns import Entry, Layout, Wanted, absence_error, bare, listed, rivals_error
@@ -40,7 +47,6 @@ from vlbench.errors import MismatchError, UserError, unknown_name
 from vlbench.interfaces.dataset import Dataset, ImageRef, ItemT, Source
 
 _WILDCARD = re.compile(r"[*?]")
-_PACKED = (".parquet", ".pq", ".tar")
 
 
 class TableSource:
@@ -139,26 +145,25 @@ class TableSource:
         path = self.path
         if self.in_memory:
             return []
-        if os.path.isdir(path):  # noqa: PTH112
+        if os.path.isdir(path):  # noqa: PTH112 (Path's raises for too long a name)
             top, files = path, packed_files(path, self.split or "test")
         elif self._is_pattern():
             top = self._folder_above(path)
-            pattern = path.relative_to(top).as_posix()
-            names = glob.glob(pattern, root_dir=top, recursive=True)  # noqa: PTH207 (Path's takes hidden files)
-            if not (
-                files := sorted((top / name for name in names if (top / name).is_file()), key=part_order)
-            ):
-                raise UserError(f"No file matches {path}. Check dataset.path.")
+            files = matching_files(top, path.relative_to(top).as_posix())
         elif os.path.lexists(path):
+            self.notes += single_part_notes(path)
             return [path]
         else:
             raise UserError(f"{path} does not exist. Check dataset.path.")
         splits = splits_of(files, top, self.split or self._default_split)
-        # With one split in their names, the rows may still have several.
+        split_of = dict(zip(files, splits, strict=True))
+        # With one split in their names, the rows may still have the one that is asked for.
         if len(set(splits)) > 1 or (self.split or "").lower() in ("", *map(str.lower, splits)):
-            files = list(compress(files, self._choose(splits)))
+            # A pattern such as test_*.parquet asks for all its matches, unless one is plainly `test`.
+            asks_for_all = top != path and all(each.startswith(f"{self._default_split}_") for each in splits)
+            files = list(compress(files, self._choose(splits, None if asks_for_all else self._default_split)))
         if top == path:
-            _check_one_folder(files, splits_of(files, top, self.split or self._default_split))
+            check_one_folder({file: split_of[file] for file in files})
         check_complete(files)
         return files
 
@@ -185,7 +190,7 @@ class TableSource:
         `unpack` turns a JSON entry in a format of the task's own into an object. A table that has none of the
         task's `defining` columns raises `MismatchError`, so that a sweep over several tasks skips the cell.
         """
-        tables = self.files() or ([self._table] if self.in_memory else [])
+        tables: Sequence[Any] = self.files() or ([self._table] if self.in_memory else [])
         if not tables:
             raise UserError(
                 f"{self} holds no tar or Parquet files. Give the table as dataset.path, and the folder of "
@@ -209,7 +214,7 @@ class TableSource:
     def in_split(self, splits: Sequence[str]) -> list[bool]:
         """Return which rows to read, given each row's split or "". `rows` calls this; a task's own format must."""
         if any(splits):
-            return self._choose(splits)
+            return self._choose(splits, self._default_split)
         if self.split and self._split_read is None:
             # The path itself may name the split, as test.csv does.
             named = splits_of([Path(self.path.parent.name, self.path.name)], Path(), self.split)[0]
@@ -275,29 +280,14 @@ class TableSource:
     def _hub_files(
         self, hub: str | None, revision: str | None, data_root: str | Path | None
     ) -> HubFiles | None:
-        """Work out which files of the hub dataset `path` and `split` call for."""
         if hub is None:
             if revision is not None:
                 raise UserError("dataset.revision is a commit of a hub dataset. Add dataset.hub=ORG/NAME.")
             return None
-        inner = Path(self._written)
-        if self.in_memory or inner.is_absolute() or ".." in inner.parts or self._written.startswith("~"):
-            raise UserError(f"With dataset.hub, dataset.path must be a path inside {hub}, such as data.")
-        if inner.suffix in _PACKED or (inner.suffix and self._image_root):
-            files = [inner.as_posix().replace("**/", "*")]
-        elif inner.suffix:  # The table may name images anywhere in the dataset.
-            files = ["*"]
-        else:
-            files = [(inner / "*").as_posix(), inner.as_posix()]
-        if inner.suffix in ("", ".tar"):  # A webdataset keeps its class names and templates above its shards.
-            files += [(above / "*.txt").as_posix() for above in list(inner.parents)[:2]]
-        if self._image_root and not Path(self._image_root).expanduser().is_absolute():
-            files.append((Path(self._image_root) / "*").as_posix())
-        # A training split is many times larger than the others, so a whole folder is fetched without it.
-        wanted = (self.split or self._default_split or "train").lower()
-        unwanted = not (inner.suffix or wanted.startswith("train") or set(inner.parts) & set(SPLITS))
-        ignored = ["train[/-]*", "*/train[/-]*"] if unwanted else []
-        return HubFiles.below(data_root, hub, revision, files, ignored)
+        if self.in_memory:
+            raise UserError("dataset.hub does not go with rows in memory. Leave it out.")
+        split = self.split or self._default_split
+        return HubFiles.of(hub, revision, data_root, self._written, self._image_root, split)
 
     def _read(self, table: Any, unpack: Callable[[Any], Any]) -> list[Entry]:
         into = self.unpacked and self.unpacked.absolute()
@@ -344,13 +334,13 @@ class TableSource:
             return ""
         return text_of(cell, "split", entry.place)
 
-    def _choose(self, splits: Sequence[str]) -> list[bool]:
+    def _choose(self, splits: Sequence[str], default: str | None) -> list[bool]:
         """Return which of `splits` to read, and note the choice. Case does not matter."""
         found = {split.lower(): split for split in sorted(set(splits))}
         shown = [split or "(none)" for split in found.values()]
         if not any(found):
             return [True] * len(splits)
-        wanted = self.split or (next(iter(found)) if len(found) == 1 else self._default_split)
+        wanted = self.split or (next(iter(found)) if len(found) == 1 else default)
         if wanted is None:
             self.notes.append(
                 f"All splits are scored together: {listed(shown)}. dataset.split chooses one of them."
@@ -407,14 +397,6 @@ def _chosen_headings(columns: Mapping[str, Any] | None, wanted: Wanted) -> dict[
         for key, value in (columns or {}).items()
         if value not in (None, [])
     }
-
-
-def _check_one_folder(files: Sequence[Path], splits: Sequence[str]) -> None:
-    """Refuse a split that lies in two folders. On the hub, those are two subsets of a dataset."""
-    folders: dict[str, Path] = {}
-    for file, split in zip(files, splits, strict=True):
-        if folders.setdefault(split, file.parent) != file.parent:
-            raise UserError(f"Both {folders[split]} and {file.parent} hold data. Give one as dataset.path.")
 
 
 def _first_of_each_layout(entries: Sequence[Entry]) -> list[Entry]:

@@ -1,8 +1,9 @@
 """Finding the files of a table or a webdataset that comes in parts, and the split that each part belongs to."""
 
+import glob
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from vlbench.data.documents import read_text
@@ -31,10 +32,19 @@ def packed_files(folder: Path, wanted: str) -> list[Path]:
         found = [shard for each in sharded for shard in each.glob("*.tar")]
     else:
         found = [file for depth in ("", "*/", "*/*/") for file in folder.glob(f"{depth}*.parquet")]
-    return sorted((file for file in found if not file.name.startswith(".")), key=part_order)
+    return sorted((file for file in found if not file.name.startswith(".")), key=_part_order)
 
 
-def part_order(file: Path) -> tuple[Path, int, str]:
+def matching_files(top: Path, pattern: str) -> list[Path]:
+    """Return the files below `top` that match a pattern. There must be some."""
+    names = glob.glob(pattern, root_dir=top, recursive=True)  # noqa: PTH207 (Path's takes hidden files)
+    files = [top / name for name in names if (top / name).is_file()]
+    if not files:
+        raise UserError(f"No file matches {top / pattern}. Check dataset.path.")
+    return sorted(files, key=_part_order)
+
+
+def _part_order(file: Path) -> tuple[Path, int, str]:
     """Return the key that sorts parts. Shards are numbered without padding, so 10.tar follows 9.tar."""
     return file.parent, len(file.name) if file.suffix == ".tar" else 0, file.name
 
@@ -71,6 +81,23 @@ def check_complete(files: Sequence[Path]) -> None:
             _check_shard_count(folder / SHARD_COUNT)
 
 
+def single_part_notes(file: Path) -> list[str]:
+    """Return a note if a file that was given alone is, by its name, one part of several."""
+    part = _PART.match(file.name)
+    if part is None or int(part["total"]) < 2:
+        return []
+    pattern = f"{part['prefix']}-*{file.suffix}"
+    return [f"{file.name} is one of {int(part['total'])} parts. The pattern {pattern} reads them all."]
+
+
+def check_one_folder(splits: Mapping[Path, str]) -> None:
+    """Refuse a split whose files lie in two folders. On the hub, those are two subsets of a dataset."""
+    folders: dict[str, Path] = {}
+    for file, split in splits.items():
+        if folders.setdefault(split, file.parent) != file.parent:
+            raise UserError(f"Both {folders[split]} and {file.parent} hold data. Give one as dataset.path.")
+
+
 def _check_shard_count(file: Path) -> None:
     count = read_text(file).strip()
     if not count.isdecimal() or len(count) > 6:
@@ -87,6 +114,8 @@ def _word_and_name(parts: Sequence[str], wanted: str | None) -> tuple[str, str]:
     *folders, file = parts
     words = {*SPLITS, (wanted or "test").lower()}
     stated = _PART.match(file)
+    if stated and words & set(stated["split"].lower().split("_")):
+        return stated["split"], stated["split"]
     for part in folders if stated else (*folders, Path(file).stem):
         name = part if part.lower() in words else re.sub(r"([-_.]?\d+|-\d+-\w+)$", "", part)
         for word in (name.lower(), *re.split(r"[\W_]+", part.lower()), *re.split(r"[\W\d_]+", part.lower())):

@@ -152,7 +152,7 @@ class Albef(BuiltIn, PairScorer, DualEncoder):
     @cached_property
     def _path(self) -> Path:
         if self._is_url:
-            from vlbench.data.download import download
+            from vlbench.data.fetch.download import download
 
             return download(self.checkpoint, _download_path(self.checkpoint))
         path = Path(self.checkpoint).expanduser()

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar
 
-from vlbench.data.web import retry_after
+from vlbench.data.fetch.web import retry_after
 from vlbench.errors import UserError, unknown_name
 from vlbench.interfaces.declarations import built_in, overridable
 from vlbench.interfaces.judge import Answer, Judge, NoAnswer, Picture, Question

@@ -6,11 +6,11 @@ import json
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from vlbench.errors import UserError
+from vlbench.errors import UserError, checked_flag
 from vlbench.interfaces.declarations import built_in
 from vlbench.interfaces.model import DualEncoder, Tokens
 from vlbench.models.adapters import ADAPTER_CONFIG, ADAPTER_WEIGHTS
-from vlbench.models.built_in import PROBE_CAPTIONS, BuiltIn, flag, loading, probe_image
+from vlbench.models.built_in import PROBE_CAPTIONS, BuiltIn, loading, probe_image
 from vlbench.models.clip.architecture import Config, context_length, image_size, is_json, sized
 from vlbench.models.clip.source import WEIGHTS, Source, find_source
 from vlbench.models.clip.stored import find_clip, has_adapter_layers, stated_activation
@@ -69,7 +69,7 @@ class Clip(BuiltIn, DualEncoder):
         if self.arch and ":" not in self.arch and not is_json(self.arch):
             self.arch = self.arch.replace("/", "-")
         self.pretrained, self.tuned_from, self.default_arch = str(pretrained), tuned_from, default_arch
-        self.shortcuts = flag("shortcuts", shortcuts)
+        self.shortcuts = checked_flag("model.shortcuts", shortcuts)
 
     def _identity(self) -> tuple[Any, ...]:
         source, stored = self._source, self._stored

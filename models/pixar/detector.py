@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 from PIL.Image import Image
 
 from vlbench.data.documents import read_json
-from vlbench.errors import UserError, unknown_name
+from vlbench.errors import UserError, checked_flag, unknown_name
 from vlbench.interfaces.declarations import built_in
 from vlbench.interfaces.detector import REAL, Detector, Edit
-from vlbench.models.built_in import BuiltIn, flag
+from vlbench.models.built_in import BuiltIn
 from vlbench.models.pixar.files import ENTRY_FILES
 from vlbench.models.pixar.prompt import Prompt
 from vlbench.models.pixels import prepared
@@ -66,7 +66,7 @@ class Pixar(BuiltIn, Detector):
         if seg_prompt_mode is None or isinstance(seg_prompt_mode, _DefaultMode):
             seg_prompt_mode = _DefaultMode(_trained_in(self.checkpoint) or "fuse")
         self.seg_prompt_mode = seg_prompt_mode
-        self.always_describe = flag("always_describe", always_describe)
+        self.always_describe = checked_flag("model.always_describe", always_describe)
         self._last: tuple[list[Any], Reading] | None = None
 
     def _identity(self) -> tuple[Any, ...]:

@@ -9,7 +9,7 @@ from vlbench.engine.matching import reads_images, score_formula
 from vlbench.errors import ImageError
 from vlbench.interfaces.model import DualEncoder, PairScorer
 from vlbench.interfaces.task import Context, Json, Outcome, Record, Summary
-from vlbench.tasks.captions import about, figures, metrics, pictures
+from vlbench.tasks.captions import about, cards, figures, metrics
 from vlbench.tasks.captions.contests import Rule, score_of
 from vlbench.tasks.captions.rows import CaptionDataset, CaptionRow
 from vlbench.tasks.captions.scoring import CaptionTask, Tally, score_rows
@@ -74,8 +74,8 @@ class Itc(CaptionTask):
     def draw(self, record: Record, item: CaptionRow, context: Context[CaptionRow]) -> Image:
         row = self._as_scored(item)
         scores = record.get("scores") or [[record["pos_score"], record["neg_score"]]]
-        panels = pictures.itc_maps(row, scores, context.engine) if context.explain else None
-        return pictures.itc_card(row, scores, not reads_images(context.engine.model), _rule(context), panels)
+        panels = cards.itc_maps(row, scores, context.engine) if context.explain else None
+        return cards.itc_card(row, scores, not reads_images(context.engine.model), _rule(context), panels)
 
 
 def _rule(context: Context[CaptionRow]) -> Rule:

@@ -16,7 +16,7 @@ from vlbench.errors import ImageError, MismatchError, UserError, unknown_name
 from vlbench.interfaces.model import DualEncoder, PairScorer
 from vlbench.interfaces.task import Context, Figure, Json, Outcome, Record, Summary
 from vlbench.storage.cache import key_of
-from vlbench.tasks.captions import about, metrics, pictures
+from vlbench.tasks.captions import about, cards, metrics
 from vlbench.tasks.captions.calibration import Floats, calibrate, sigmoid
 from vlbench.tasks.captions.rows import CaptionRow
 from vlbench.tasks.captions.scoring import CaptionTask, Tally, score_rows
@@ -119,7 +119,7 @@ class Itm(CaptionTask):
                 names=("the caption", ""),
                 capability=self._capability,
             )
-        return pictures.itm_card(
+        return cards.itm_card(
             self._as_scored(item), image, record, THRESHOLD, not reads_images(engine.model), panels
         )
 

@@ -11,7 +11,7 @@ from vlbench.engine.inputs import read_texts
 from vlbench.errors import MismatchError
 from vlbench.interfaces.model import DualEncoder
 from vlbench.interfaces.task import Context, Figure, Json, Outcome, Record, Summary
-from vlbench.tasks.captions import about, metrics, pictures
+from vlbench.tasks.captions import about, cards, metrics
 from vlbench.tasks.captions.rows import CaptionRow
 from vlbench.tasks.captions.scoring import CaptionTask, Tally, has_identical_captions
 
@@ -76,7 +76,7 @@ class TextOnly(CaptionTask):
         )
 
     def draw(self, record: Record, item: CaptionRow, context: Context[CaptionRow]) -> Image:
-        return pictures.text_only_card(record)
+        return cards.text_only_card(record)
 
 
 def _captions(row: CaptionRow, dataset: str) -> tuple[str, ...]:

@@ -68,8 +68,10 @@ def number_classes(
     """
     written = list(map(cache(label_of), (label for _, label in labels)))
     own = sorted(set(written)) if declared is None else list(map(label_of, declared))
-    if isinstance(naming, dict) and declared is None and set(own) < naming.keys():
-        naming = ClassList("dataset.classes", list(naming.values()), [list(naming)])
+    if isinstance(naming, dict) and declared is None and None in _by_name(list(naming), own):
+        # A mapping with keys that are no labels may be a list of all the classes, with their ids.
+        listed = ClassList("dataset.classes", list(naming.values()), [list(naming)])
+        naming = listed if all(map(is_id, naming)) and _by_evidence(own, listed) else naming
     match = None
     if declared is not None:
         by_name = not any(map(NUMBER.fullmatch, written)) and len(set(own)) == len(own)
@@ -139,7 +141,7 @@ def _match_declared(own: list[str], given: ClassList) -> _Match:
     numbers = [str(index) for index in range(len(own))]
     match = _by_evidence(own, given) or _by_id(numbers, split_ids(given, numbers))
     classes = match.classes if match else split_ids(given, numbers)
-    if match and len(classes.names) == len(own):
+    if match and (classes.ids or len(classes.names) == len(own)):
         return match
     classes = _in_order_of_ids(classes)
     match = _by_position(own, classes, "classes, in the data's order")

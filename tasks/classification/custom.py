@@ -74,6 +74,7 @@ class Custom(SourceDataset[LabelledImage], ClassificationDataset):
         self._upright = None if upright is None else checked_flag("dataset.upright", upright)
         self._templates, self._classes = templates, classes
         self._not_images: list[str] = []
+        self._has_folders = False
 
     def read(self) -> tuple[list[LabelledImage], Prompts]:
         source = self.source
@@ -81,7 +82,7 @@ class Custom(SourceDataset[LabelledImage], ClassificationDataset):
         templates = self._templates
         if folder := source.plain_folder():
             images, classes = _number(self._from_folders(folder), naming, folders=True)
-        elif webdataset.is_webdataset(source, files := source.files()):
+        elif webdataset.is_webdataset(source, files := source.files(), "classification"):
             images, classes = read_shards(source, files, naming, bool(self._upright))
             own = webdataset.top_folder(source, files) / webdataset.TEMPLATES
             templates = own if templates is None and own.is_file() else templates
@@ -95,15 +96,14 @@ class Custom(SourceDataset[LabelledImage], ClassificationDataset):
         return images, Prompts(classes.names, read_templates(templates, source.name))
 
     def remedy(self) -> str:
-        is_plain = not self.source.hub and self.source.plain_folder()
-        return "Mend or remove its link." if is_plain else self.source.remedy()
+        return "Mend or remove its link." if self._has_folders else self.source.remedy()
 
     def counts(self) -> dict[str, int]:
         return {"not_images": len(self._not_images)} if self._not_images else {}
 
     def _from_folders(self, root: Path) -> list[Sample]:
         """Read a folder for each class, with images at any depth."""
-        entries = list_folder(root)
+        entries, self._has_folders = list_folder(root), True
         classes = list(filter(is_folder, entries))
         if classes and sum(entry.name.lower() in SPLITS for entry in classes) >= min(2, len(classes)):
             raise UserError(

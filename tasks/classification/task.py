@@ -11,7 +11,7 @@ from vlbench.interfaces.about import About
 from vlbench.interfaces.model import DualEncoder, PairScorer
 from vlbench.interfaces.task import Context, Cost, Figure, Json, Outcome, Record, Summary, Task
 from vlbench.storage.cache import key_of
-from vlbench.tasks.classification import metrics, pictures, scoring
+from vlbench.tasks.classification import cards, metrics, scoring
 from vlbench.tasks.classification.dataset import ClassificationDataset, LabelledImage, dataset_of
 from vlbench.tasks.common.panels import photo_panel
 
@@ -110,7 +110,7 @@ class Classification(Task[LabelledImage]):
         if context.explain and reads_images(model):
             from vlbench.explaining.panels import explained_panels
 
-            true, other = item.label, pictures.strongest_other(record)
+            true, other = item.label, cards.strongest_other(record)
             panels = explained_panels(
                 context.engine,
                 item.images[0],
@@ -119,7 +119,7 @@ class Classification(Task[LabelledImage]):
                 names=(metrics.shown_name(prompts.classes, true), metrics.shown_name(prompts.classes, other)),
                 capability=PairScorer if model.can(PairScorer) else DualEncoder,
             )
-        return pictures.classification_card(record, prompts, panels)
+        return cards.classification_card(record, prompts, panels)
 
 
 def _record(item: LabelledImage, outcome: Outcome, classes: Sequence[str]) -> Record:

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from vlbench.data.hub import HubFiles
+from vlbench.data.fetch.hub import HubFiles
 from vlbench.data.source import TableSource
 from vlbench.data.tables import Columns
 from vlbench.tasks.common import webdataset

@@ -26,9 +26,13 @@ class Sample(NamedTuple):
     answer: str
 
 
-def is_webdataset(source: TableSource, files: Sequence[Path]) -> bool:
-    """Return True for tar shards, unless the user named their columns, which makes them a table like any other."""
-    return bool(files) and not source.chosen and all(file.suffix.lower() == ".tar" for file in files)
+def is_webdataset(source: TableSource, files: Sequence[Path], kind: str) -> bool:
+    """Return True for tar shards in this layout. Those with their answers in a `.json` are read as a table."""
+    if not files or any(file.suffix.lower() != ".tar" for file in files):
+        return False
+    first = unpack_tar(files[0], source.unpacked, images=source.unpacked is None)[:1]
+    has_json = any("json" in sample.texts for sample in first)
+    return not has_json or (_ANSWERS[kind] in first[0].texts and not source.chosen)
 
 
 def top_folder(source: TableSource, shards: Sequence[Path]) -> Path:
@@ -48,10 +52,7 @@ def samples(source: TableSource, shards: Sequence[Path], kind: str, upright: boo
             if len(sample.images) != 1:
                 raise UserError(f"{place} has {len(sample.images)} images. Give each sample one.")
             if extension not in sample.texts:
-                raise UserError(
-                    f"{place} has no .{extension} member, which task={kind} needs. Add one, or name a key of "
-                    "its .json with dataset.columns."
-                )
+                raise UserError(f"{place} has no .{extension} member, which task={kind} needs.")
             image = ImageRef(sample.images[0], upright=upright)
             yield Sample(place, f"{shard.stem}/{sample.key}", image, sample.texts[extension])
 

@@ -76,7 +76,7 @@ class Custom(SourceDataset[CaptionedImage], RetrievalDataset):
                 )
             return formats.by_image(map(self._located, entries))
         files = source.files()
-        if webdataset.is_webdataset(source, files):
+        if webdataset.is_webdataset(source, files, "retrieval"):
             return formats.from_samples(webdataset.samples(source, files, "retrieval", bool(self._upright)))
         parts = [formats.listed_images(file, source.encoding) for file in files]
         if not parts or None in parts:

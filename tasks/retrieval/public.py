@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from vlbench.data.commands import fetch_remedy
 from vlbench.data.documents import read_json
+from vlbench.data.fetch.presence import fetch_remedy
 from vlbench.errors import UserError
 from vlbench.interfaces.dataset import ImageRef, Source
 from vlbench.interfaces.task import Json

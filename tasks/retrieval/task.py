@@ -16,7 +16,7 @@ from vlbench.interfaces.about import About, Metric
 from vlbench.interfaces.model import DualEncoder, PairScorer
 from vlbench.interfaces.task import Context, Cost, Json, Outcome, Record, Summary, Task
 from vlbench.tasks.common.panels import photo_panel
-from vlbench.tasks.retrieval import embeddings, pictures, summary
+from vlbench.tasks.retrieval import cards, embeddings, metrics
 from vlbench.tasks.retrieval.dataset import DEFAULT_TOP_K, CaptionedImage, RetrievalDataset
 from vlbench.tasks.retrieval.ranks import Gallery
 from vlbench.tasks.retrieval.reranking import Shortlists
@@ -46,13 +46,13 @@ class Retrieval(Task[CaptionedImage]):
         question="Does a caption find its image among all images, and an image one of its captions?",
         figures={
             "total_acc": "The mean of the two directions' recall at 1.",
-            **{f"{name}_recall@{k}": text.format(k) for name, text in _MEANINGS.items() for k in summary.KS},
+            **{f"{name}_recall@{k}": text.format(k) for name, text in _MEANINGS.items() for k in metrics.KS},
         },
         good="found first",
         bad="not first",
         metrics={
             f"{prefix}_median_rank": Metric(f"{direction}, median rank", None)
-            for direction, prefix in summary.PREFIXES.items()
+            for direction, prefix in metrics.PREFIXES.items()
         },
         terms={"top_k": "candidates ranked by the matching head"},
         fields={"direction": "direction", "text": "caption", "rank": "rank of the right answer"},
@@ -128,7 +128,7 @@ class Retrieval(Task[CaptionedImage]):
             protocol["top_k"] = "all" if cosine is None else self._k(context)
             if cosine is not None:
                 formula += f"{' plus the cosine' * self.add_cosine}, over the cosine's top {self._k(context)}"
-        made = summary.summarise(gallery, standings, formula, protocol, truncated)
+        made = metrics.summarise(gallery, standings, formula, protocol, truncated)
         known = context.engine.model.notes()
         of_stages = [
             note for stage in (cosine, head) if stage for note in stage.model.notes() if note not in known
@@ -143,7 +143,7 @@ class Retrieval(Task[CaptionedImage]):
         """The two directions take turns. Captions outnumber images, and would crowd them out."""
         chosen = [
             Task.choose_samples(self, [r for r in records if r["direction"] == direction], count, seed + turn)
-            for turn, direction in enumerate(summary.PREFIXES)
+            for turn, direction in enumerate(metrics.PREFIXES)
         ]
         right, wrong = (
             [record for record in chain(*zip_longest(*groups)) if record][:count]
@@ -153,8 +153,8 @@ class Retrieval(Task[CaptionedImage]):
 
     def draw(self, record: Record, item: CaptionedImage, context: Context[CaptionedImage]) -> Image:
         own, model = item.images[0], context.engine.model
-        if record["direction"] == summary.TO_IMAGE:
-            return pictures.text_query_card(
+        if record["direction"] == metrics.TO_IMAGE:
+            return cards.text_query_card(
                 record, lambda path, title: photo_panel(replace(own, path=path), model, title)
             )
         panels: list[Panel] = [photo_panel(own, model, "query")]
@@ -163,7 +163,7 @@ class Retrieval(Task[CaptionedImage]):
             from vlbench.explaining.panels import explained_panels
 
             panels = explained_panels(context.engine, own, record["text"], rival)
-        return pictures.image_query_card(record, panels)
+        return cards.image_query_card(record, panels)
 
     def _stages(self, engine: Engine) -> tuple[Engine | None, Engine | None]:
         """The engines of the cosine and of the matching head, as far as the model has them and they are used."""

@@ -6,12 +6,13 @@ import threading
 from collections import Counter, defaultdict
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 import httpx
 import requests
 
-from vlbench.data import web
+from vlbench.data.fetch import web
 
 
 class FileServer(ThreadingHTTPServer):
@@ -39,9 +40,11 @@ class FileServer(ThreadingHTTPServer):
         tree = [
             {"type": "file", "path": name, "size": len(body), "oid": "0" * 40} for name, body in files.items()
         ]
-        about = json.dumps({"id": repository, "sha": commit}).encode()
+        siblings = [{"rfilename": name} for name in files]
+        about = json.dumps({"id": repository, "sha": commit, "siblings": siblings}).encode()
         self.files |= {
             f"api/datasets/{repository}": about,
+            f"api/datasets/{repository}/revision/main": about,
             f"api/datasets/{repository}/revision/{commit}": about,
             f"api/datasets/{repository}/tree/{commit}": json.dumps(tree).encode(),
             **{f"datasets/{repository}/resolve/{commit}/{name}": body for name, body in files.items()},
@@ -83,6 +86,16 @@ def serving(monkeypatch):
         finally:
             server.closing.set()
             server.shutdown()
+
+
+@contextmanager
+def serving_hub(monkeypatch):
+    """A running server that stands in for the hub, with an empty cache of its own."""
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", False)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(Path("hub_cache").absolute()))
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_DISABLE_IMPLICIT_TOKEN", True)
+    with serving(monkeypatch) as server:
+        yield server
 
 
 class _Handler(BaseHTTPRequestHandler):

@@ -85,14 +85,22 @@ def _holds_rows(values: list[Any]) -> bool:
 
 def _from_columns(document: dict[str, Any], path: Path, columns: Wanted) -> Entries:
     """An object of columns, as pandas writes it; or else a single row."""
-    unused = dict.fromkeys(columns.locate(list(document), str(path)).unused(), "")
-    used = {key: value for key, value in document.items() if key.strip() and key.strip() not in unused}
-    if not all(isinstance(value, dict | list) for value in used.values()):
+    positions = columns.locate(list(document), str(path)).used()
+    used = [key for index, key in enumerate(document) if index in positions]
+    if not all(isinstance(document[key], dict | list) for key in used):
         return [(str(path), document)]
-    table = {key: dict(enumerate(value)) if isinstance(value, list) else value for key, value in used.items()}
-    first, *others = table.values()
+    table = {
+        key: dict(enumerate(value)) if isinstance(value, list) else value for key, value in document.items()
+    }
+    first, *others = (table[key] for key in used)
     if any(other.keys() != first.keys() for other in others):
         raise UserError(
-            f"{path}: the columns {', '.join(table)} differ in their rows. Make them equally long."
+            f"{path}: the columns {', '.join(used)} differ in their rows. Make them equally long."
         )
-    return [(f"{path}, entry {row}", {key: table[key][row] for key in table} | unused) for row in first]
+    return [
+        (
+            f"{path}, entry {row}",
+            {key: cells.get(row) if isinstance(cells, dict) else cells for key, cells in table.items()},
+        )
+        for row in first
+    ]

@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
 
-from vlbench.data.hub import HubFiles
+from vlbench.data.fetch.hub import HubFiles
 from vlbench.data.splits import check_complete
 from vlbench.interfaces.dataset import ImageRef, Source
 from vlbench.tasks.captions.benchmarks.published import PublishedBenchmark, as_text

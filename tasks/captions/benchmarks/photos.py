@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from vlbench.data.drive import link
+from vlbench.data.fetch.drive import link
 from vlbench.interfaces.dataset import Source
 
 OWNERS = "The photos belong to their photographers, each under its own licence; many are non-commercial."

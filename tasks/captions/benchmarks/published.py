@@ -8,10 +8,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
-from vlbench.data.commands import fetch_command, fetch_remedy
 from vlbench.data.documents import read_json
-from vlbench.data.drive import link
-from vlbench.data.hashes import hash_mismatch
+from vlbench.data.fetch.drive import link
+from vlbench.data.fetch.presence import fetch_command, fetch_remedy, hash_mismatch
 from vlbench.data.limits import MAX_CAPTION_LENGTH, check_caption
 from vlbench.errors import UserError
 from vlbench.interfaces.dataset import ImageRef, Source

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from vlbench.data.documents import read_json_lines
-from vlbench.data.hub import gated_steps
+from vlbench.data.fetch.hub import gated_steps
 from vlbench.interfaces.dataset import Source
 from vlbench.tasks.captions.benchmarks.published import PublishedBenchmark, as_text, texts
 from vlbench.tasks.captions.rows import CaptionRow

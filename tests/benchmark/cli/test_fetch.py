@@ -13,7 +13,7 @@ import pytest
 from PIL import Image
 
 from vlbench.config.building import build_dataset, compose
-from vlbench.data import fetching
+from vlbench.data.fetch import fetcher
 from vlbench.errors import UserError
 from vlbench.interfaces.dataset import Dataset, ImageRef, Item, Source
 
@@ -125,7 +125,7 @@ def test_an_interrupted_fetch_completes_without_downloading_anything_twice(fetch
 
 
 def test_ctrl_c_keeps_what_has_arrived(fetch, server, monkeypatch):
-    transfer = fetching.transfer
+    transfer = fetcher.transfer
 
     def interrupted(web, url, *arguments):
         if url.endswith(NAMES[6]):
@@ -133,7 +133,7 @@ def test_ctrl_c_keeps_what_has_arrived(fetch, server, monkeypatch):
         transfer(web, url, *arguments)
 
     with monkeypatch.context() as patch:
-        patch.setattr(fetching, "transfer", interrupted)
+        patch.setattr(fetcher, "transfer", interrupted)
         assert fetch("Attribute_color_vg")[0] == 130
     assert fetch("Attribute_color_vg")[0] == 0
     assert sorted(server.asked()) == sorted([COLOUR, *(f"vg/{name}" for name in NAMES)])
@@ -335,8 +335,8 @@ class Photos(Dataset):
 
 
 def test_any_dataset_is_fetched_in_its_own_order_and_kept_inside_data_root(server):
-    with fetching.Fetcher(Path("root")) as fetcher:
-        outcome = fetcher.fetch(Photos(f"{server.url}/vg"), max_items=2)
+    with fetcher.Fetcher(Path("root")) as fetching:
+        outcome = fetching.fetch(Photos(f"{server.url}/vg"), max_items=2)
     assert (outcome.downloaded, outcome.absent) == (1, 1)
     assert set(files_in(".")) == {"root/own/VG_100K/2.jpg"}
 

@@ -343,3 +343,38 @@ def test_lists_and_patterns_on_the_command_line(cli):
     assert cli("model=blind_length", "dataset=custom", 'dataset.path="data/test-*.parquet"', *columns)[0] == 0
     result = json.loads(Path("output/blind_length/itc/test.json").read_text())
     assert (result["number_of_data"], result["figures"]["total_acc"]["label"]) == (2, "group score")
+
+
+@pytest.mark.parametrize(
+    ("text", "captions", "note"),
+    [
+        ("image,caption,negative,hard_negs\na.png,p,q,r", ("p", "q"), "not used: 'hard_negs'"),
+        ("image,caption,negatives,foil\na.png,p,\"['r', 's']\",q", ("p", "q"), "not used: 'negatives'"),
+        ("image,caption,negative,neg_1\na.png,p,q,r", ("p", "q"), "not used: 'neg_1'"),
+        ("image,caption,foil,x,y,w,h\na.png,p,q,0.1,0.1,0.5,1", ("p", "q"), "'h' hold fractions"),
+        ("image,positive,negative\na.png,4711,815", ("4711", "815"), "hold numbers"),
+        ("image,caption,foil\na.png,3.5,1", ("3.5", "1"), "hold numbers"),
+    ],
+)
+def test_further_columns_and_numbers_are_read_with_a_note(text, captions, note):
+    dataset = table(text)
+    (row,) = dataset.items()
+    assert (row.captions, row.images[0].box) == (captions, None)
+    assert any(note in each for each in dataset.notes())
+
+
+@pytest.mark.parametrize(
+    ("text", "columns"),
+    [
+        ("image,caption,caption2,Neg Caption,type,x,y,width,height\na.png,p,p2,q,kind,1,1,9,9", {}),
+        ("image,caption,caption2,negative,negative2,type\na.png,p,p2,q,r,kind", {}),
+        ("image,good,caption2,negative,type\na.png,p,p2,q,kind", {"positive": "good"}),
+    ],
+)
+def test_the_notes_name_the_options_that_give_the_other_reading(text, columns):
+    dataset = table(text, columns=columns)
+    (before,) = dataset.items()
+    named = dict(re.findall(r"dataset\.columns\.(\w+)=(\w+)", " ".join(dataset.notes())))
+    (row,) = table(text, columns=columns | named).items()
+    assert (row.captions, row.category, row.images[0].box) == (("p", "p2", "q"), "kind", None)
+    assert row != before

@@ -39,6 +39,8 @@ FILES = {
     "rows.csv": "Image,Text\n" + "".join(f"{row['image']},{row['caption']}\n" for row in ROWS),
     "web.csv": "image,caption\nphotos/0.png,a\xa0cat\nphotos/0.png,it's a kitten\nphotos/1.png,a dog\n",
     "wide.csv": "image,caption,caption_2\nphotos/0.png,a cat,it's a kitten\nphotos/1.png,a dog,\n",
+    "open_clip.csv": "filepath\ttitle\n" + "".join(f"{row['image']}\t{row['caption']}\n" for row in ROWS),
+    "flickr.token.txt": "".join(f"{row['image']}#{n}\t{row['caption']}\n" for n, row in enumerate(ROWS)),
     "pandas.csv": """image,captions\nphotos/0.png,"['a cat', ""it's a kitten""]"\nphotos/1.png,['a dog']\n""",
 }
 
@@ -107,3 +109,46 @@ def test_bad_files(document, message):
 def test_a_classification_set_is_refused():
     with pytest.raises(UserError, match=r"has no \.txt member"):
         Custom(write_shards("wds", [0, 1])).items()
+
+
+def test_a_folder_of_photos_with_a_text_file_beside_each():
+    for index, captions in enumerate(map_lines(CAPTIONS)):
+        write(f"set/part/{index}.png", png(index))
+        write(f"set/part/{index}.txt", captions)
+    write("set/README.txt", "Our photos")
+    dataset = Custom("set")
+    assert (read(dataset), dataset.counts()) == (EXPECTED, {"not_images": 1})
+    write("set/2.png", png(2))
+    with pytest.raises(UserError, match=r"2\.png has no captions in 2\.txt"):
+        dataset.items()
+
+
+def test_a_broken_line_of_a_token_file_is_named():
+    with pytest.raises(UserError, match="line 2 is not IMAGE#NUMBER"):
+        Custom(write("set.token", "0.png#0\ta cat\n1.png a dog")).items()
+
+
+def test_the_shared_token_file(shared):
+    items = Custom(shared / "cases/flickr_token_file/captions.token.txt").items()
+    assert [len(item.captions) for item in items] == [2, 2]
+    assert items[1].captions[0] == "A flat , blue , empty sky ."
+
+
+def test_further_columns_are_named_and_may_be_chosen():
+    write("set.csv", "image,text,text_2,title,label\n0.png,a cat,a kitten,Tom,1\n")
+    dataset = Custom("set.csv")
+    assert [item.captions for item in dataset.items()] == [("a cat",)]
+    assert dataset.notes() == ["Columns that were not used: 'text_2', 'title', 'label'."]
+    assert Custom("set.csv", columns={"caption": ["text", "text_2"]}).items()[0].captions == (
+        "a cat",
+        "a kitten",
+    )
+
+
+def test_a_query_that_several_photos_share_gets_a_note():
+    dataset = Custom(
+        write("set.csv", "image,caption\n" + "".join(f"{n}.png,query {n % 4}\n" for n in range(40)))
+    )
+    assert len(dataset.items()) == 40
+    (note,) = dataset.notes()
+    assert "share: 4 of 4" in note and "(10 images)" in note and "task.merge_captions" in note

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from vlbench.data.download import download, transfer
-from vlbench.data.web import Web
+from vlbench.data.fetch.download import download, transfer
+from vlbench.data.fetch.web import Web
 from vlbench.errors import UserError
 
 from doubles.file_server import serving

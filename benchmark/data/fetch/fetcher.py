@@ -8,12 +8,11 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, Self
 
-from vlbench.data import drive, hub
-from vlbench.data.archives import Archive, Ranges, not_an_archive
-from vlbench.data.download import Check, transfer
-from vlbench.data.limits import MAX_FILE_BYTES
-from vlbench.data.presence import Folders, absent_sources, is_present
-from vlbench.data.sources import (
+from vlbench.data.fetch import drive, hub
+from vlbench.data.fetch.archives import Archive, Ranges, not_an_archive
+from vlbench.data.fetch.download import Check, transfer
+from vlbench.data.fetch.presence import Folders, absent_sources, is_present
+from vlbench.data.fetch.sources import (
     a_web_page,
     archive_path,
     differs_from_pin,
@@ -23,9 +22,10 @@ from vlbench.data.sources import (
     steps_for,
     url_below,
 )
-from vlbench.data.threads import as_finished
+from vlbench.data.fetch.threads import as_finished
+from vlbench.data.fetch.web import CONNECTIONS, DownloadError, Web, origin_of
+from vlbench.data.limits import MAX_FILE_BYTES
 from vlbench.data.unpacking import unpack_images
-from vlbench.data.web import CONNECTIONS, DownloadError, Web, origin_of
 from vlbench.errors import UserError, failure_of
 from vlbench.interfaces.dataset import Dataset, Source
 from vlbench.storage.files import locked, replacing

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import httpx
 
-from vlbench.data.hashes import hash_mismatch
-from vlbench.data.web import DownloadError, TransientError, Web, shown
+from vlbench.data.fetch.presence import hash_mismatch
+from vlbench.data.fetch.web import DownloadError, TransientError, Web, shown
 from vlbench.storage.files import locked
 
 Check = Callable[[Path], str | None]

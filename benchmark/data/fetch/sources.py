@@ -5,10 +5,10 @@ from functools import partial
 from pathlib import Path
 from urllib.parse import quote
 
-from vlbench.data import drive, hub
-from vlbench.data.download import Check
-from vlbench.data.hashes import hash_mismatch
-from vlbench.data.hub import HUB
+from vlbench.data.fetch import drive, hub
+from vlbench.data.fetch.download import Check
+from vlbench.data.fetch.hub import HUB
+from vlbench.data.fetch.presence import hash_mismatch
 from vlbench.data.images import open_raw
 from vlbench.errors import ImageError
 from vlbench.interfaces.dataset import Source

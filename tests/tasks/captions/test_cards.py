@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from vlbench.tasks.captions import pictures
-from vlbench.tasks.captions.pictures import differing_words, format_scores
+from vlbench.tasks.captions import cards
+from vlbench.tasks.captions.cards import differing_words, format_scores
 from vlbench.tasks.captions.rows import CaptionRow
 
 from doubles.scripted_captions import Scripted, photo, rows_of, run
@@ -60,15 +60,15 @@ def test_shown_scores_compare_as_the_scores_do(score, factor):
     ],
 )
 def test_the_card_marks_the_models_choice(monkeypatch, scores, chosen, right):
-    monkeypatch.setattr(pictures, "card", lambda panels, lines, verdict, right: (len(panels), lines, right))
+    monkeypatch.setattr(cards, "card", lambda panels, lines, verdict, right: (len(panels), lines, right))
     (row,) = rows_of("abc"[: len(scores[0])], images_each=len(scores))
-    panels, lines, verdict = pictures.itc_card(row, scores, blind=False)
+    panels, lines, verdict = cards.itc_card(row, scores, blind=False)
     assert (panels, [line.chosen for line in lines], verdict) == (len(scores), chosen, right)
 
 
 def lines_of(monkeypatch, row, scores, rule="group"):
-    monkeypatch.setattr(pictures, "card", lambda panels, lines, verdict, right: lines)
-    return pictures.itc_card(row, scores, False, rule)
+    monkeypatch.setattr(cards, "card", lambda panels, lines, verdict, right: lines)
+    return cards.itc_card(row, scores, False, rule)
 
 
 def test_a_paraphrase_is_not_marked_and_does_not_hide_the_change(monkeypatch):

@@ -15,8 +15,8 @@ from pathlib import Path
 import httpx
 from remotezip import PartialBuffer, RemoteZip, RemoteZipError
 
+from vlbench.data.fetch.web import CONNECTIONS, DownloadError, TransientError, Web, shown
 from vlbench.data.limits import MAX_FILE_BYTES
-from vlbench.data.web import CONNECTIONS, DownloadError, TransientError, Web, shown
 
 
 class Ranges:

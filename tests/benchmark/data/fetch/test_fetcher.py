@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 import requests
 
-from vlbench.data.fetching import Fetcher
-from vlbench.data.hub import fetched_commit
-from vlbench.data.presence import absent_sources
+from vlbench.data.fetch.fetcher import Fetcher
+from vlbench.data.fetch.hub import fetched_commit
+from vlbench.data.fetch.presence import absent_sources
 from vlbench.data.unpacking import unpack_tar
 from vlbench.interfaces.dataset import Dataset, ImageRef, Item, Source
 

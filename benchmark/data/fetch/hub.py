@@ -7,17 +7,18 @@ import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
-from vlbench.data.commands import fetch_remedy
-from vlbench.data.presence import is_present
+from vlbench.data.fetch.presence import fetch_remedy, is_present
 from vlbench.errors import UserError
 from vlbench.interfaces.dataset import Source
 from vlbench.terminal import progress
 
 HUB = "https://huggingface.co"
 _COMMIT = ".commit"
+_PACKED = (".parquet", ".pq", ".tar")
 
 
 class RefusedError(UserError):
@@ -43,19 +44,31 @@ class HubFiles:
     _snapshot: Path | None = None
 
     @classmethod
-    def below(
+    def of(
         cls,
-        data_root: str | Path | None,
         repository: str,
         revision: str | None,
-        files: Sequence[str],
-        ignored: Sequence[str],
+        data_root: str | Path | None,
+        path: str,
+        image_root: str | None,
+        split: str | None,
     ) -> "HubFiles":
-        """Give each choice of a revision and files its own folder of `data_root`, so that none is ever stale."""
+        """Return the files that a dataset's options call for. A `split` of None stands for all splits."""
         if not re.fullmatch(r"(\w[\w.-]*/)?\w[\w.-]*", repository):
             raise UserError(f"dataset.hub is {repository!r:.200}. Give a name on the hub, as in org/name.")
+        if Path(path).is_absolute() or ".." in Path(path).parts or path.startswith("~"):
+            raise UserError(
+                f"With dataset.hub, dataset.path must be a path inside {repository}, such as data."
+            )
+        files = _patterns(Path(path), image_root)
+        # A training split is many times larger than the others. A table may name images in it all the same.
+        skips_train = (
+            Path(path).suffix in ("", *_PACKED) and "train" not in f"{split or 'train'} {files}".lower()
+        )
+        ignored = ["train[/-]*", "*/train[/-]*"] if skips_train else []
         if data_root is None:
             return cls(repository, revision, files, ignored)
+        # Each choice of a revision and files has its own folder, so that none is ever stale.
         root = Path(str(data_root)).expanduser()
         choice = hashlib.sha256(repr((revision, list(files), list(ignored))).encode()).hexdigest()[:12]
         terms = f"{repository}, under the terms on its page of the hub."
@@ -135,7 +148,6 @@ def fetched_commit(folder: Path) -> str | None:
 def download_dataset(source: Source) -> None:
     """Get `source.files` at one commit. They gather in a hidden folder, which a later call continues."""
     from huggingface_hub import HfApi
-    from huggingface_hub.utils import filter_repo_objects
 
     assert source.hub is not None
     api = HfApi(endpoint=_endpoint(), library_name="vlbench")
@@ -143,9 +155,10 @@ def download_dataset(source: Source) -> None:
     with _reaching(source.hub):
         commit = str(api.dataset_info(source.hub, revision=source.revision, timeout=30).sha)
         listed = api.list_repo_files(source.hub, revision=commit, repo_type="dataset")
-        allowed, ignored = list(source.files or ["*"]), list(source.ignored)
-        if not (names := list(filter_repo_objects(listed, allow_patterns=allowed, ignore_patterns=ignored))):
-            raise _no_files(source.hub, allowed, ignored)
+        files = source.files or ("*",)
+        names = [name for name in listed if _matches(name, files) and not _matches(name, source.ignored)]
+        if not names:
+            raise _no_files(source.hub, files, source.ignored)
         if partial.exists() and fetched_commit(partial) != commit:
             shutil.rmtree(partial)
         partial.mkdir(parents=True, exist_ok=True)
@@ -158,6 +171,25 @@ def download_dataset(source: Source) -> None:
                 api.hf_hub_download(source.hub, name, repo_type="dataset", revision=commit, local_dir=partial)
                 advance(1)
     partial.replace(source.path)
+
+
+def _patterns(path: Path, image_root: str | None) -> list[str]:
+    """Return the patterns of the files that are needed to read `path`."""
+    if not path.suffix:
+        files = [(path / "*").as_posix(), path.as_posix()]
+    elif path.suffix in _PACKED or image_root:
+        files = [path.as_posix().replace("**/", "*")]
+    else:  # The table may name images anywhere in the dataset.
+        files = ["*"]
+    if path.suffix in ("", ".tar"):  # A webdataset keeps its class names and templates above its shards.
+        files += [(above / "*.txt").as_posix() for above in list(path.parents)[:2]]
+    if image_root and not (Path(image_root).is_absolute() or image_root.startswith("~")):
+        files.append((Path(image_root) / "*").as_posix())
+    return files
+
+
+def _matches(name: str, patterns: Sequence[str]) -> bool:
+    return any(fnmatchcase(name, pattern) for pattern in patterns)
 
 
 def _endpoint() -> str | None:

@@ -1,0 +1,225 @@
+"""Matching class lists, as people have them, to the labels of the data."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pyarrow
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from pyarrow import parquet
+
+import vlbench
+from vlbench import UserError
+from vlbench.tasks.classification.custom import Custom
+
+from doubles.zero_shot import COLOURS, Colours, png, write
+
+WNIDS = ["n01440764", "n01443537", "n01484850"]
+
+
+def dataset_of(labels, classes, declared=None):
+    """`classes` is a file's text, or else the option itself. The labels are folders, or index `declared`."""
+    shutil.rmtree("set", ignore_errors=True)
+    if isinstance(classes, str):
+        classes = str(write("classes.json" if classes.startswith(('{"', "[[")) else "classes.txt", classes))
+    if declared is None:
+        for label in labels:
+            write(f"set/{label}/0.png", png(0))
+    else:
+        features = {"info": {"features": {"label": {"names": declared}}}}
+        rows = [{"image": png(label), "label": label} for label in labels]
+        table = pyarrow.Table.from_pylist(rows, metadata={"huggingface": json.dumps(features)})
+        parquet.write_table(table, write("set/test.parquet", ""))
+    return Custom("set", classes=classes)
+
+
+def names(dataset):
+    return [dataset.prompts.classes[item.label] for item in dataset.items()]
+
+
+spellings = st.tuples(st.sampled_from([str.lower, str.upper, str.title]), st.sampled_from(" _-."))
+LINES = [
+    *("{id} {name}", "{id}\t{name}", "{id},{name}", "{id}: {name}", "{id}. {name}", "{id} - {name}"),
+    *('{id},"{name}"', "{id};{name}", "{name},{id}", "{name} {id}", "{id} {number} {name}"),
+]
+DOCUMENTS = {
+    "id to name": lambda entries: json.dumps({each["id"]: each["name"] for each in entries}),
+    "name to id": lambda entries: json.dumps({each["name"]: each["id"] for each in entries}),
+    "python": lambda entries: repr({each["id"]: each["name"] for each in entries}).replace(", ", ",\n"),
+    "index": lambda entries: json.dumps({each["number"]: [each["id"], each["name"]] for each in entries}),
+}
+
+
+@settings(max_examples=80)
+@given(
+    folders=st.sampled_from(["names", "numbers", "wnids"]),
+    numbering=st.permutations(range(3)),
+    order=st.permutations(range(3)),
+    in_folders=spellings,
+    in_list=spellings,
+    form=st.sampled_from([*LINES, *DOCUMENTS, "names", "option"]),
+    header=st.sampled_from(["", "id,name\n", "# Our classes\n"]),
+)
+def test_a_perfect_model_scores_100_whatever_the_list(
+    folders, numbering, order, in_folders, in_list, form, header
+):
+    def spelled(colour, spelling):
+        return spelling[0](f"{colour} car").replace(" ", spelling[1])
+
+    shutil.rmtree("set", ignore_errors=True)
+    entries = []
+    for (colour, pixel), number in zip(COLOURS.items(), numbering, strict=True):
+        key = WNIDS[number] if folders == "wnids" else str(number)
+        by_name = folders == "names" or form in ("names", "option")
+        write(f"set/{spelled(colour, in_folders) if by_name else key}/0.png", png(pixel))
+        entries.append({"id": key, "number": str(number), "name": spelled(colour, in_list)})
+    entries = [entries[index] for index in order]
+    if form == "option":
+        classes = [each["name"] for each in entries]
+    elif form in DOCUMENTS:
+        classes = write("classes.txt" if form == "python" else "classes.json", DOCUMENTS[form](entries))
+    else:
+        line = "{name}" if form == "names" else form
+        classes = write("classes.txt", header + "\n".join(line.format(**each) for each in entries))
+
+    class AnyCase(Colours):
+        def encode_texts(self, texts):
+            return super().encode_texts([text.lower() for text in texts])
+
+    dataset = Custom("set", classes=classes)
+    result = vlbench.evaluate(
+        AnyCase(), "classification", dataset, num_samples=0, report=False, overwrite=True
+    )
+    assert result["total_acc"] == 1
+    assert sorted(dataset.prompts.classes) == sorted(each["name"] for each in entries)
+
+
+@given(
+    st.sampled_from([["a", "b", "c"], ["0", "1", "2"], WNIDS]),
+    st.lists(st.sampled_from(["cat", "dog", "eel", "fox", "gnu"]), min_size=2, unique=True),
+)
+def test_a_list_without_evidence_is_refused_or_shows_its_pairs(labels, listed):
+    dataset = dataset_of(labels, "\n".join(listed))
+    if len(listed) != len(labels):
+        with pytest.raises(UserError, match=f"{len(listed)} (names|classes)"):
+            dataset.items()
+    else:
+        assert names(dataset) == listed
+        pairs = "; ".join(f"{label} = {name}" for label, name in zip(labels, listed, strict=True))
+        assert any("by position" in note and pairs in note for note in dataset.notes())
+
+
+@pytest.mark.parametrize(
+    ("labels", "classes", "expected"),
+    [
+        (["Blue_car", "Red_car"], ["red car", "blue car"], ["blue car", "red car"]),
+        (["Blue_car", "Red_car"], {"red car": "ferrari", "BlueCar": "bugatti"}, ["bugatti", "ferrari"]),
+        (["C", "C++"], ["C++", "C"], ["C", "C++"]),
+        (["001.Sooty_Tern", "002.Least_Tern"], ["least tern", "sooty tern"], ["sooty tern", "least tern"]),
+        (["blue", "red"], ["red car", "blue car"], ["blue car", "red car"]),
+        (["d", "k"], "k\tkitten\nd\tpuppy", ["puppy", "kitten"]),
+        (["c0", "c1"], "c1 texting\nc0 driving", ["driving", "texting"]),
+        (["0", "1"], "class\ncat\ndog", ["cat", "dog"]),
+        (["0", "1"], "label\nbottle", ["label", "bottle"]),
+        (["0", "1"], "Nummer;Klasse\n1;Hund\n\n0;Katze", ["Katze", "Hund"]),
+        (["0", "1"], "names:\n  1: dog\n  0: cat", ["cat", "dog"]),
+        (["0", "1"], "classes = ['cat', 'dog']", ["cat", "dog"]),
+        (["0", "1"], '"cat",\n"dog",', ["cat", "dog"]),
+        (["0", "1"], '[[1, "dog"], [0, "cat"]]', ["cat", "dog"]),
+        (["0", "1"], '{"id2label": {"1": "dog", "0": "cat"}}', ["cat", "dog"]),
+        (["0", "1"], {"dog": 1, "cat": 0}, ["cat", "dog"]),
+        (["cat", "dog"], {"dog": 1, "cat": 0}, ["cat", "dog"]),
+        (["1", "2"], "1 person\n2 bicycle\n5 airplane", ["person", "bicycle"]),
+        (["0", "1"], "n01440764 tench, Tinca tinca\nn01443537 goldfish", ["tench, Tinca tinca", "goldfish"]),
+        (["0", "2"], "cat\ndog\neel\nfox", ["cat", "eel"]),
+        # These numbers are part of the names.
+        (["0", "1"], "1 dog\n2 dogs", ["1 dog", "2 dogs"]),
+        (["0", "1"], "grade 1\ngrade 2", ["grade 1", "grade 2"]),
+        (["0", "1"], "Audi S4 2012\nBMW M3 2012", ["Audi S4 2012", "BMW M3 2012"]),
+        (["0", "1"], "10 pound note\n20 euro coin", ["10 pound note", "20 euro coin"]),
+        (["0", "1"], "707-320\n727-200", ["707-320", "727-200"]),
+        (["seven", "three"], {"seven": 7, "three": 3}, ["7", "3"]),
+    ],
+)
+def test_lists_as_people_have_them(labels, classes, expected):
+    assert names(dataset_of(labels, classes)) == expected
+
+
+@pytest.mark.parametrize(
+    ("labels", "classes", "message"),
+    [
+        (["0", "1"], "background\ncat\ndog", "has 3 names, beginning with 'background'"),
+        (["0", "1"], "1 cat\n2 dog", "has none for the label 0"),
+        (["1", "2"], "cat\ndog", "the label '2' is outside"),
+        (["0", "1", "2"], "0 cat\n1 dog\n1 eel", "the id 1 twice"),
+        (["0", "1", "2"], "2 eel\n0 cat\ndog", "'dog' does not"),
+        (["0", "1"], "0 1 cat\n1 0 dog", "two columns of ids"),
+        (["0", "1"], "{0: 'cat',\n 1: dog}", "looks like a Python dict"),
+        (WNIDS[:2], f"{WNIDS[0]} tench\n{WNIDS[2]} shark", f"none for the label {WNIDS[1]}"),
+        (["Blue_car", "Red_car"], ["red car", "lorry"], "'Blue_car' is outside"),
+    ],
+)
+def test_lists_that_cannot_be_matched_are_refused(labels, classes, message):
+    with pytest.raises(UserError, match=message):
+        dataset_of(labels, classes).items()
+
+
+@pytest.mark.parametrize(
+    ("declared", "classes", "expected"),
+    [
+        (["Red_car", "Blue_car"], ["blue car", "red car"], ["red car", "blue car"]),
+        (["a", "b"], "1 dog\n0 cat", ["cat", "dog"]),
+        (["a", "b"], ["cat", "dog"], ["cat", "dog"]),
+        (WNIDS[1::-1], f"{WNIDS[0]} tench\n{WNIDS[1]} goldfish\n{WNIDS[2]} shark", ["goldfish", "tench"]),
+        (["10", "2"], "2 rose\n10 tulip", ["tulip", "rose"]),
+    ],
+)
+def test_a_list_renames_the_classes_that_the_data_declares(declared, classes, expected):
+    assert names(dataset_of([0, 1], classes, declared)) == expected
+
+
+def test_a_plain_list_for_declared_numbers_out_of_order_is_refused():
+    with pytest.raises(UserError, match="in another order"):
+        dataset_of([0, 1, 2], ["rose", "lily", "tulip"], ["1", "10", "2"]).items()
+
+
+def test_class_names_that_are_bare_numbers_get_a_note():
+    dataset = dataset_of([0, 1], None, ["1", "2"])
+    assert names(dataset) == ["1", "2"]
+    assert "bare numbers" in dataset.notes()[-1]
+
+
+@pytest.mark.parametrize(
+    ("cells", "note"),
+    [
+        (["cat 0.91", "cat 0.85", "dog 0.99"], "3 of the 3 images are each the only one of their class"),
+        (["cat", "cat", "nan", "nan"], "'nan' looks like a missing value"),
+    ],
+)
+def test_doubtful_labels_get_a_note(cells, note):
+    dataset = Custom(
+        write("set.csv", "image,label\n" + "".join(f"{n}.png,{c}\n" for n, c in enumerate(cells)))
+    )
+    assert names(dataset) == cells
+    assert any(note in each for each in dataset.notes())
+
+
+@pytest.mark.parametrize(
+    ("case", "folder", "file", "expected"),
+    [
+        ("class_list_with_ids", "val", "by_wnid.txt", ["tench", "goldfish", "shark"]),
+        ("class_list_with_ids", "numbered", "by_number.txt", ["red", "green"]),
+        ("class_index_json", "val", "class_index.json", ["tench", "goldfish"]),
+    ],
+)
+def test_the_shared_cases(shared, case, folder, file, expected):
+    root = Path(shared, "cases", case)
+    assert names(Custom(root / folder, classes=root / file)) == expected
+
+
+def test_one_entry_of_an_index_is_not_taken_for_a_list():
+    dataset_of(["0", "1"], json.dumps({"0": [WNIDS[0], "tench"], "1": [WNIDS[1], "goldfish"]}))
+    with pytest.raises(UserError, match="maps each label to an id and a name"):
+        Custom("set", classes="classes.json:0").items()
