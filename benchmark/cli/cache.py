@@ -6,7 +6,7 @@ from vlbench import terminal
 from vlbench.config.settings import cache_folder
 from vlbench.errors import UserError, unknown_name
 from vlbench.interfaces.task import Table
-from vlbench.storage.cache import cache_files
+from vlbench.storage.cache import CacheFile, cache_files
 
 
 def main(argv: list[str]) -> int:
@@ -35,15 +35,19 @@ def main(argv: list[str]) -> int:
         terminal.out().print(f"Removed {size} from {folder}.")
         return 0
     rows = [
-        (
-            ", ".join(s.labels),
-            "damaged" if s.entries is None else str(s.entries),
-            f"{s.size / 1e6:.1f}",
-            s.path.name,
-        )
-        for s in chosen
+        (", ".join(file.labels), _count_of(file), f"{file.size / 1e6:.1f}", file.path.name) for file in chosen
     ]
     terminal.out().print(f"{size} in {folder}")
     if rows:
         terminal.print_table(Table("", ("for", "entries", "MB", "file"), rows))
+    if any(file.entries is None and not file.kept_aside for file in chosen):
+        terminal.out().print(
+            "Do not clear a damaged file: the next run that uses it recovers its whole entries."
+        )
     return 0
+
+
+def _count_of(file: CacheFile) -> str:
+    if file.kept_aside:
+        return "damaged, kept aside"
+    return "damaged" if file.entries is None else str(file.entries)

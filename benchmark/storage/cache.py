@@ -1,21 +1,27 @@
 """The cache: bytes by key in SQLite, one file per namespace.
 
-SQLite gives atomic writes and locking between processes. Each value carries a checksum, so a damaged
-entry is a miss. A cache is never worth a failed run: a file that cannot be used is replaced or passed
-over, with a warning.
+SQLite gives atomic writes and locking between processes. Each value carries a checksum, so a damaged entry
+is a miss. A damaged file is rebuilt from the entries that are still whole, and is then kept aside, since it may
+hold replies that were paid for. A cache is never worth a failed run: a file that cannot be used is passed over,
+with a warning.
 """
 
 import hashlib
 import logging
+import os
 import sqlite3
 import threading
 import time
+import uuid
 import zlib
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
+
+from vlbench.storage.files import locked, replacing
+from vlbench.storage.salvage import PAGE_SIZE, Row, salvage_rows
 
 log = logging.getLogger(__name__)
 
@@ -23,7 +29,18 @@ _FOLDER = "entries-1"
 _KEYS_PER_QUERY = 900
 _COMMIT_EVERY = 1.0
 _MOST_HELD = 50_000
-_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+# Our statements are fixed, so a plain SQLITE_ERROR means that the header or the schema is garbled.
+_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
+_KEPT_ASIDE = ".damaged"
+# The header, and the first page of each table and index. The labels are among them.
+_FIRST_PAGES = 5
+# The rollback journal, unlike WAL, works on the network file systems of clusters. Nothing is synced:
+# a killed process leaves a whole file, and the checksums catch a power cut.
+_SETUP = f"""
+    PRAGMA synchronous = OFF; PRAGMA cache_size = -65536; PRAGMA page_size = {PAGE_SIZE};
+    CREATE TABLE IF NOT EXISTS entries (key BLOB PRIMARY KEY, value BLOB, checksum INTEGER);
+    CREATE TABLE IF NOT EXISTS about (label TEXT PRIMARY KEY);
+"""
 T = TypeVar("T")
 
 
@@ -52,6 +69,7 @@ class Store:
         self._label = label
         self._lock = threading.Lock()
         self._db: sqlite3.Connection | None = None
+        self._inode: int | None = None
         self._held: dict[bytes, bytes] = {}
         self._due = 0.0
 
@@ -64,7 +82,7 @@ class Store:
             for start in range(0, len(wanted), _KEYS_PER_QUERY):
                 some = wanted[start : start + _KEYS_PER_QUERY]
                 query = (
-                    "SELECT key, CAST(value AS BLOB), checksum FROM entries"
+                    "SELECT key, CAST(value AS BLOB), CAST(checksum AS INTEGER) FROM entries"
                     f" WHERE key IN ({','.join('?' * len(some))})"
                 )
                 for key, value, checksum in db.execute(query, some):
@@ -105,6 +123,19 @@ class Store:
         """Those under which the namespace was used so far. Asking does not make its file."""
         return _summary(self._path).labels if self._path is not None and self._path.is_file() else []
 
+    def verify(self) -> None:
+        """Read the whole file, and rebuild it if it is damaged. Call this where a miss costs money.
+
+        A lookup does not notice all damage: a garbled index can hide an entry that is whole.
+        """
+
+        def check(db: sqlite3.Connection) -> None:
+            if db.execute("PRAGMA integrity_check(1)").fetchone() != ("ok",):
+                raise _DamageError("it is damaged")
+
+        if self._path is not None and self._path.is_file():
+            self._attempt(check)
+
     def close(self) -> None:
         if self._db is not None:
             self._db.close()
@@ -114,68 +145,123 @@ class Store:
 
     def _attempt(self, action: Callable[[sqlite3.Connection], T]) -> T:
         with self._lock:
-            replaced = False
+            repairs = 0
             while True:
                 try:
                     self._db = self._db or self._open()
                     return action(self._db)
-                except (sqlite3.Error, OSError) as error:
+                except (sqlite3.Error, OSError, UnicodeDecodeError) as error:
                     self.close()
                     if self._path is None:
                         raise OSError(
                             f"the temporary folder cannot hold the run's scores: {error}"
                         ) from error
-                    if getattr(error, "sqlite_errorcode", 0) & 0xFF in _DAMAGE and not replaced:
-                        log.warning("The cache file %s is damaged, and is started again.", self._path)
-                        replaced = True
-                        with suppress(OSError):
-                            self._path.unlink()
-                    else:
+                    repairs += 1
+                    if repairs > 2 or not self._recover(self._path, error):
                         log.warning("Going on without the cache file %s: %s.", self._path, error)
                         self._path = None
+
+    def _recover(self, path: Path, error: Exception) -> bool:
+        """Rebuild the file if it is damaged. Return True if it is worth opening again."""
+        try:
+            if _inode_of(path) == self._inode and not _is_damage(error):
+                return False
+            with locked(path.with_name("repair.lock")):
+                if _inode_of(path) == self._inode:  # Otherwise another process has rebuilt or cleared it.
+                    _rebuild(path)
+        except (sqlite3.Error, OSError):
+            return False
+        return True
 
     def _open(self) -> sqlite3.Connection:
         if self._path is not None:
             self._path.parent.mkdir(parents=True, exist_ok=True)
+            self._inode = _inode_of(self._path)
         db = sqlite3.connect(
             self._path or "", timeout=120, check_same_thread=False, isolation_level="IMMEDIATE"
         )
         try:
-            # The rollback journal, unlike WAL, works on the network file systems of clusters. Nothing is
-            # synced: a killed process leaves a whole file, and the checksums catch a power cut.
-            db.executescript(
-                "PRAGMA synchronous = OFF; PRAGMA cache_size = -65536; PRAGMA page_size = 16384;"
-                "CREATE TABLE IF NOT EXISTS entries (key BLOB PRIMARY KEY, value BLOB, checksum INTEGER);"
-                "CREATE TABLE IF NOT EXISTS about (label TEXT PRIMARY KEY);"
-            )
+            if self._path is not None and self._inode is None:
+                self._inode = _inode_of(self._path)
+            db.executescript(_SETUP)
             if not db.execute("SELECT 1 FROM about WHERE label = ?", [self._label]).fetchone():
                 with db:
                     db.execute("INSERT OR IGNORE INTO about VALUES (?)", [self._label])
-        except sqlite3.Error:
+        except BaseException:
             db.close()
             raise
         return db
 
 
+class _DamageError(sqlite3.DatabaseError):
+    """The file failed SQLite's check of its integrity."""
+
+
+def _is_damage(error: Exception) -> bool:
+    # SQLite quotes a garbled schema in its message, which Python may then fail to decode.
+    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+    return code in _DAMAGE or isinstance(error, _DamageError | UnicodeDecodeError)
+
+
+def _inode_of(path: Path) -> int | None:
+    return path.stat().st_ino if path.exists() else None
+
+
+def _rebuild(path: Path) -> None:
+    """Put a file with the entries that are still whole in the place of `path`, and keep the damaged one aside."""
+    aside = path.with_suffix(f".{uuid.uuid4().hex[:8]}{_KEPT_ASIDE}")
+    with replacing(path) as scratch:
+        with closing(sqlite3.connect(scratch)) as db, db:
+            db.executescript(_SETUP)
+            db.executemany(
+                "INSERT OR IGNORE INTO about VALUES (?)", [[name] for name in _salvage_labels(path)]
+            )
+            whole = filter(_is_whole_entry, salvage_rows(path))
+            saved = db.executemany("INSERT OR IGNORE INTO entries VALUES (?, ?, ?)", whole).rowcount
+        path.rename(aside)
+    log.warning(
+        "The cache file %s was damaged, and is kept as %s. Entries recovered: %d.", path, aside.name, saved
+    )
+
+
+def _is_whole_entry(row: Row) -> bool:
+    match row:
+        case [bytes(key), bytes(value), int(checksum)]:
+            return checksum == checksum_of(key, value)
+    return False
+
+
+def _salvage_labels(path: Path) -> list[str]:
+    return [row[0] for row in salvage_rows(path, _FIRST_PAGES) if len(row) == 1 and isinstance(row[0], str)]
+
+
 @dataclass(frozen=True)
 class CacheFile:
-    """One namespace's file. `entries` is None if it cannot be read."""
+    """A namespace's file, or a damaged one that was kept aside. `entries` is None if SQLite cannot read it."""
 
     path: Path
     size: int
     labels: list[str]
     entries: int | None
 
+    @property
+    def kept_aside(self) -> bool:
+        return self.path.suffix == _KEPT_ASIDE
+
 
 def cache_files(cache_dir: Path) -> list[CacheFile]:
-    return sorted(map(_summary, sorted((cache_dir / _FOLDER).glob("*.sqlite"))), key=lambda file: file.labels)
+    paths = sorted(
+        path for suffix in (".sqlite", _KEPT_ASIDE) for path in (cache_dir / _FOLDER).glob(f"*{suffix}")
+    )
+    return sorted(map(_summary, paths), key=lambda file: file.labels)
 
 
 def _summary(path: Path) -> CacheFile:
+    size = path.stat().st_size
     try:
         with closing(sqlite3.connect(path, timeout=120)) as db:
-            labels = [label for (label,) in db.execute("SELECT label FROM about")]
+            labels = [str(label) for (label,) in db.execute("SELECT label FROM about")]
             (entries,) = db.execute("SELECT count(*) FROM entries").fetchone()
-    except sqlite3.Error:
-        labels, entries = [], None
-    return CacheFile(path, path.stat().st_size, labels, entries)
+    except (sqlite3.Error, UnicodeDecodeError):
+        return CacheFile(path, size, _salvage_labels(path) if os.access(path, os.R_OK) else [], None)
+    return CacheFile(path, size, labels, entries)

@@ -39,6 +39,8 @@ class JudgeClient:
         self._engine = engine
         self.judge = judge = cast(Judge, engine.model)
         self._store = reply_store(engine)
+        if self._store is not None:
+            self._store.verify()
         self._slots = threading.Semaphore(judge.concurrency)
         self._stopped = threading.Event()
         self._cancelled = cancellation.get() or threading.Event()

@@ -42,19 +42,6 @@ def test_a_damaged_entry_is_a_miss(tmp_path):
     assert Store(tmp_path, "n").get([b"a", b"b", b"c"]) == {b"c": b"3"}
 
 
-def test_a_damaged_file_is_started_again(tmp_path, caplog):
-    entries = {key_of(str(index)): bytes(500) for index in range(500)}
-    for damage in (lambda data: b"junk" * 99, lambda data: data[: len(data) // 2]):
-        Store(tmp_path, "n").put(entries)
-        path = cache_files(tmp_path)[0].path
-        path.write_bytes(damage(path.read_bytes()))
-        store = Store(tmp_path, "n")
-        assert store.get(entries) == {}
-        store.put({b"a": b"1"})
-        assert Store(tmp_path, "n").get([b"a"]) == {b"a": b"1"}
-    assert "damaged" in caplog.text
-
-
 def test_a_cache_that_cannot_be_written_is_passed_over_with_a_warning(caplog):
     Path("file").touch()
     store = Store(Path("file"), "n")
