@@ -3,8 +3,8 @@
 from vlbench.errors import UserError
 from vlbench.models.adapters import ADAPTER_CONFIG
 from vlbench.weights import Checkpoint
+from vlbench.weights.contents import OPEN_CLIP_CONFIG
 
-OPEN_CLIP_CONFIG = "open_clip_config.json"
 CONFIGS = ("config.json", ADAPTER_CONFIG, OPEN_CLIP_CONFIG)
 """Every checkpoint that a built-in wrapper reads has one of these."""
 

@@ -55,12 +55,12 @@ class Pretrained(BuiltIn):
         """What the transformers Trainer writes beside the weights."""
         own, labels = self._chain[0], {}
         if own.revision is None:
-            state = own.settings("trainer_state.json")
+            state = own.settings("trainer_state.json", for_labels=True)
             stated = {"step": state.get("global_step"), "epoch": state.get("epoch")}
             labels = {name: value for name, value in stated.items() if isinstance(value, int | float)}
             if own.has("training_args.bin"):
                 with own.unchanged(), suppress(UserError):  # The scores do not depend on this file.
-                    labels |= Archive(own.file("training_args.bin")).labels()
+                    labels |= Archive(own.file("training_args.bin", for_labels=True)).labels()
         return labels
 
     def notes(self) -> list[str]:

@@ -10,6 +10,7 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from PIL import Image
 
 from vlbench import identity
+from vlbench.compat.checkpoints import had_fingerprint
 from vlbench.config.building import READERS, compose, target_of
 from vlbench.config.composer import short_errors
 from vlbench.errors import UserError, unknown_name
@@ -121,8 +122,9 @@ def _check_model(cell: Cell, result: Result, path: Path) -> None:
     run, now = result.run, cell.engine.identity
     if run.identity and run.identity.model and run.identity.model == now.key:
         return
-    known = (now.fingerprint, getattr(cell.engine.model, "former_fingerprint", None))
-    if run.fingerprint and run.fingerprint not in known:
+    if run.fingerprint not in (None, now.fingerprint) and not had_fingerprint(
+        cell.engine.model, run.fingerprint
+    ):
         raise UserError(
             f"The weights or the settings of {cell.engine.name} are not those of {path}. {_AGAIN}"
         )

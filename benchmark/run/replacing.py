@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from vlbench import identity
+from vlbench.compat.checkpoints import had_fingerprint
 from vlbench.errors import UserError
 from vlbench.results.layout import OutputPath
 from vlbench.results.schema import NewerFormatError, Result, Run, read_result
@@ -72,16 +73,15 @@ def _same_weights(run: Run, cell: Cell) -> bool:
     if not (run.fingerprint or engine.fingerprint):
         # The class and its config are all that is known. Ours may have gained keys.
         return same_class and (_alike(before, now) if engine.identity.built_in else before == now)
-    if run.fingerprint == engine.fingerprint:
+    if run.fingerprint == engine.fingerprint or had_fingerprint(engine.model, run.fingerprint):
         return True
     # Format 1 knew a hub checkpoint by its commit, and not by its files.
     return (
         run.identity is None
         and engine.identity.built_in
-        and (
-            run.fingerprint == getattr(engine.model, "former_fingerprint", "")
-            or (same_class and _alike(before, now) and any(engine.model.checkpoints().values()))
-        )
+        and same_class
+        and _alike(before, now)
+        and any(engine.model.checkpoints().values())
     )
 
 

@@ -13,8 +13,8 @@ from typing import Any
 from vlbench.errors import UserError
 from vlbench.interfaces.model import Runtime
 from vlbench.storage.cache import key_of
-from vlbench.weights.hub import AbsentFileError, file_hashes, find_snapshot, hub_file, is_cached
-from vlbench.weights.local import HashedFiles, is_read
+from vlbench.weights.hub import AbsentFileError, file_hashes, find_snapshot, hub_file, is_cached, may_be_read
+from vlbench.weights.local import HashedFiles
 from vlbench.weights.refusals import check_keys, first_line
 
 
@@ -70,8 +70,8 @@ class Checkpoint:
                 return bool(self.file(name))
         return False
 
-    def file(self, name: str) -> Path:
-        """One of its files, downloaded if need be."""
+    def file(self, name: str, for_labels: bool = False) -> Path:
+        """One of its files, downloaded if need be. Unless it is only `for_labels`, `digest` must cover it."""
         if self.revision is not None:
             return hub_file(self.source, name, self.revision)
         path = Path(self.location, name)
@@ -79,15 +79,18 @@ class Checkpoint:
             raise AbsentFileError(
                 f"The checkpoint {self.source} has no {name}. Give a folder with all its files."
             )
+        if self.hashed and not for_labels and name not in self.hashed.hashes:
+            with self.unchanged():  # If the file came after the hashing, that is the error.
+                raise LookupError(f"{name} is read but not hashed. Add it to vlbench.weights.contents.")
         return path
 
-    def settings(self, name: str) -> dict[str, Any]:
+    def settings(self, name: str, for_labels: bool = False) -> dict[str, Any]:
         """One of its JSON files, or nothing if it has none of that name."""
         if not self.has(name):
             return {}
         with self.unchanged():
             try:
-                return dict(json.loads(self.file(name).read_bytes()))
+                return dict(json.loads(self.file(name, for_labels).read_bytes()))
             except (ValueError, TypeError) as error:
                 raise UserError(
                     f"{name} of {self.source} is not a JSON object: {first_line(error)}"
@@ -157,7 +160,7 @@ def find_checkpoint(
     hashes = file_hashes(name, snapshot)
     if not hashes:
         return Checkpoint(name, snapshot.name, f"{name}@{snapshot.name}")
-    content = [part for entry in sorted(hashes.items()) if is_read(entry[0]) for part in entry]
+    content = [part for entry in sorted(hashes.items()) if may_be_read(entry[0]) for part in entry]
     cached = frozenset(
         file for file, blob in hashes.items() if (snapshot.parents[1] / "blobs" / blob).is_file()
     )

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Sequence
 from contextlib import suppress
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from vlbench.errors import UserError
@@ -12,6 +13,9 @@ from vlbench.interfaces.model import Runtime
 from vlbench.storage.files import replacing
 from vlbench.weights.local import digest_of
 from vlbench.weights.refusals import first_line
+
+# A repository is named without a download, and so without its index of shards. All its files count but these.
+_NEVER_READ = (".*", "*.md", "*.log", "*.out", "*.err", "*.csv", "*.jsonl", "*.png", "*.jpg", "events.out.*")
 
 
 class AbsentFileError(UserError):
@@ -71,6 +75,11 @@ def file_hashes(repository: str, snapshot: Path) -> dict[str, str] | None:
     with suppress(OSError), replacing(kept) as scratch:
         scratch.write_text(json.dumps(hashes))
     return hashes
+
+
+def may_be_read(name: str) -> bool:
+    """Return True if a repository's file of this name can play a part in a model's scores."""
+    return not any(fnmatchcase(name, pattern) for pattern in _NEVER_READ)
 
 
 def is_cached(repository: str, name: str, revision: str | None) -> bool:

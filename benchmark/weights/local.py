@@ -2,46 +2,32 @@
 
 from __future__ import annotations
 
-import os
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from fnmatch import fnmatchcase
 from pathlib import Path
 
 from vlbench.errors import UserError
 from vlbench.interfaces.model import Runtime
 from vlbench.storage.cache import key_of
-from vlbench.storage.hashes import Digests, stamp_of
-
-# No loader reads these, and a trainer may go on writing them beside its weights.
-_NEVER_READ = ("*.md", "*.log", "*.out", "*.err", "*.csv", "*.jsonl", "*.png", "*.jpg", "events.out.*")
-# A file that is written twice within one tick of its file system's clock keeps its stamp.
-_TICK_NS = 2_000_000_000
-
-
-def is_read(name: str) -> bool:
-    """Whether a file of this name can play a part in a model's scores."""
-    return not any(fnmatchcase(name, pattern) for pattern in (".*", *_NEVER_READ))
+from vlbench.storage.hashes import Digests, FileHash, current_stamp
+from vlbench.weights.contents import files_read
 
 
 class HashedFiles:
-    """A file, or the files that lie directly in a folder. A link to either is followed once, now."""
+    """A file, or the files of a folder that a loader can read. A link to either is followed once, now."""
 
     def __init__(self, path: Path, runtime: Runtime) -> None:
         self._given, self._cache_dir = path, runtime.cache_dir
         self.path = path.resolve()
-        started = time.time_ns()
-        stamps = self._stamps()
-        self._hashes = self._hashed()
-        if self._stamps() != stamps:
+        hashed = self._hash_files()
+        if self._stamps() != {name: file.stamp for name, file in hashed.items()}:
             raise self._changed()
-        settled = all(started - file.stat().st_ctime_ns > _TICK_NS for file in stamps)
-        self._trusted_stamps = stamps if settled and os.name != "nt" else None
+        self.hashes = {name: file.digest for name, file in hashed.items()}
+        """The SHA-256 of each file, by its path within the folder."""
         if self.path.is_dir():
-            parts = [part for file, digest in self._hashes.items() for part in (file.name, digest)]
+            parts = [part for entry in self.hashes.items() for part in entry]
         else:
-            parts = list(self._hashes.values())
+            parts = list(self.hashes.values())
         self.digest = key_of(*parts).hex()
 
     @contextmanager
@@ -51,37 +37,29 @@ class HashedFiles:
         try:
             yield
         finally:
-            if not (stamps == self._trusted_stamps or self._same_content()) or self._stamps() != stamps:
+            # The hasher reads a file again unless its stamp has settled and is unchanged.
+            hashes = {name: file.digest for name, file in self._hash_files().items()}
+            if hashes != self.hashes or self._stamps() != stamps:
                 raise self._changed()
 
-    def _same_content(self) -> bool:
-        now, then = (
-            {f: h for f, h in some.items() if self._matters(f)} for some in (self._hashed(), self._hashes)
-        )
-        return now == then
-
-    def _matters(self, file: Path) -> bool:
-        return file == self.path or is_read(file.name)
-
-    def _files(self) -> list[Path]:
+    def _files(self) -> dict[str, Path]:
         if not self.path.is_dir():
-            return [self.path]
-        return sorted(
-            file for file in self.path.iterdir() if file.is_file() and not file.name.startswith(".")
-        )
-
-    def _stamps(self) -> dict[Path, str]:
+            return {self.path.name: self.path}
         try:
-            return {file: stamp_of(file.stat()) for file in self._files() if self._matters(file)}
+            return {name: self.path / name for name in files_read(self.path)}
         except OSError as error:
             raise _unreadable(self._given, error) from error
 
-    def _hashed(self) -> dict[Path, bytes]:
+    def _stamps(self) -> dict[str, str]:
+        return {name: current_stamp(file) for name, file in self._files().items()}
+
+    def _hash_files(self) -> dict[str, FileHash]:
         files, hashes = self._files(), {}
-        for file, digest in zip(files, Digests(self._cache_dir).of(files), strict=True):
-            if isinstance(digest, OSError):
-                raise _unreadable(file, digest)
-            hashes[file] = digest
+        found = Digests(self._cache_dir).hashes(map(str, files.values()))
+        for name, file in files.items():
+            if isinstance(hashed := found[str(file)], OSError):
+                raise _unreadable(file, hashed)
+            hashes[name] = hashed
         return hashes
 
     def _changed(self) -> UserError:
@@ -92,7 +70,7 @@ class HashedFiles:
 
 
 def digest_of(path: Path, runtime: Runtime) -> str:
-    """The content hash of a file, or of the files that lie directly in a folder."""
+    """The content hash of a file, or of the files of a folder that a loader can read."""
     return HashedFiles(path, runtime).digest
 
 

@@ -12,16 +12,10 @@ from vlbench.interfaces.model import Runtime
 from vlbench.models.adapters import ADAPTER_CONFIG
 from vlbench.models.clip.architecture import Config, is_json, read_architecture, split_config
 from vlbench.models.clip.library import open_clip
-from vlbench.models.fitting import CONFIGS, OPEN_CLIP_CONFIG, refuse_misfit
+from vlbench.models.fitting import CONFIGS, refuse_misfit
 from vlbench.weights import Checkpoint, HashedFiles, find_checkpoint, first_line
+from vlbench.weights.contents import OPEN_CLIP_CONFIG, OPEN_CLIP_WEIGHTS, WEIGHT_SUFFIXES, loose_weights
 
-# In the order in which open_clip looks for them.
-WEIGHTS = (
-    *("open_clip_model.safetensors", "open_clip_pytorch_model.safetensors"),
-    *("open_clip_pytorch_model.bin", "open_clip_pytorch_model.pth"),
-    *("model.safetensors", "pytorch_model.bin", "pytorch_model.pth", "model.pth"),
-)
-_SUFFIXES = (".pt", ".pth", ".bin", ".ckpt", ".safetensors", ".npz")
 _PREPROCESSING = ("mean", "std", "interpolation", "resize_mode")
 
 
@@ -59,7 +53,7 @@ def find_source(arch: str, pretrained: str, runtime: Runtime, follow: bool = Tru
     path = Path(pretrained).expanduser()
     if path.is_file():
         return Source(arch, *read_architecture(arch), file=HashedFiles(path, runtime))
-    if path.suffix in _SUFFIXES and not path.is_dir():
+    if path.suffix in WEIGHT_SUFFIXES and not path.is_dir():
         raise UserError(f"The checkpoint {pretrained} does not exist. Check model.pretrained.")
     if "/" not in pretrained and not any((path / name).is_file() for name in CONFIGS):
         if is_json(arch):
@@ -141,9 +135,9 @@ def _published(source: Source, tag: str) -> dict[str, Any]:
 
 
 def _weights_in(repository: Checkpoint) -> Path:
-    if usual := next((name for name in WEIGHTS if repository.has(name)), None):
+    if usual := next((name for name in OPEN_CLIP_WEIGHTS if repository.has(name)), None):
         return repository.file(usual)
-    others = sorted(name for name in repository.names or () if name.endswith(_SUFFIXES))
+    others = loose_weights(repository.names or ())
     if len(others) != 1:
         problem = f"several files of weights ({', '.join(others[:4])})" if others else "no file of weights"
         raise UserError(

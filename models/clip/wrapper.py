@@ -12,10 +12,11 @@ from vlbench.interfaces.model import DualEncoder, Tokens
 from vlbench.models.adapters import ADAPTER_CONFIG, ADAPTER_WEIGHTS
 from vlbench.models.built_in import PROBE_CAPTIONS, BuiltIn, loading, probe_image
 from vlbench.models.clip.architecture import Config, context_length, image_size, is_json, sized
-from vlbench.models.clip.source import WEIGHTS, Source, find_source
+from vlbench.models.clip.source import Source, find_source
 from vlbench.models.clip.stored import find_clip, has_adapter_layers, stated_activation
 from vlbench.storage.cache import Store, key_of
 from vlbench.weights import Checkpoint, find_checkpoint
+from vlbench.weights.contents import OPEN_CLIP_WEIGHTS
 from vlbench.weights.hub import cached_commit
 
 if TYPE_CHECKING:
@@ -113,7 +114,7 @@ class Clip(BuiltIn, DualEncoder):
         source = self._source
         if source.tag and not self._tags.get([self._tag_key]):
             return [f"open_clip's '{source.tag}' weights of {source.arch}, unless it has them already"]
-        wanted = [(source.repository, WEIGHTS), (self._adapter, ADAPTER_WEIGHTS)]
+        wanted = [(source.repository, OPEN_CLIP_WEIGHTS), (self._adapter, ADAPTER_WEIGHTS)]
         return [found.source for found, names in wanted if found and not found.is_here(*names)]
 
     def load(self) -> None:

@@ -1,0 +1,69 @@
+"""Recognising the weights of a result that f3c7480 or 543e2b5 stored.
+
+Both named a folder by every file in it, whether a loader reads the file or not.
+"""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from vlbench.interfaces.model import Model
+from vlbench.storage.cache import key_of
+from vlbench.storage.hashes import Digests
+from vlbench.weights import Checkpoint, HashedFiles, fingerprint_of
+
+
+def had_fingerprint(model: Model, fingerprint: str | None) -> bool:
+    """Return True if a release gave `fingerprint` to this built-in wrapper, with its present weights and options.
+
+    This may hash large files that no loader reads, so call it only after today's fingerprint has failed to match.
+    """
+    wrapper: Any = model
+    if not fingerprint or not hasattr(wrapper, "_former_identity"):
+        return False
+    first, second = wrapper._former_identity(), wrapper._identity()
+    if not wrapper.shortcuts:
+        second = (*second, "no shortcuts")
+    folders = [checkpoint.hashed for checkpoint in _checkpoints_in(second) if checkpoint.hashed]
+    for digests in _earlier_digests(folders, model.runtime.cache_dir):
+        # The first release named a hub repository by its commit, and the second by its files.
+        for parts, hub_name in ((first, lambda hub: hub.former_digest), (second, lambda hub: hub.digest)):
+            if fingerprint_of(model.runtime, *_named(parts, digests, hub_name)) == fingerprint:
+                return True
+    return False
+
+
+def _earlier_digests(folders: list[HashedFiles], cache_dir: Path | None) -> Iterator[dict[Path, str]]:
+    """Yield each folder's digest as the unread files are added, oldest first, since some came after the result."""
+    hashes, unread = {}, []
+    for folder in folders:
+        hashes[folder.path] = {name: value for name, value in folder.hashes.items() if "/" not in name}
+        files = (file for file in folder.path.iterdir() if file.is_file() and not file.name.startswith("."))
+        unread += [file for file in files if file.name not in folder.hashes]
+
+    def digests() -> dict[Path, str]:
+        return {
+            path: key_of(*(part for entry in sorted(files.items()) for part in entry)).hex()
+            for path, files in hashes.items()
+        }
+
+    yield digests()
+    for file in sorted(unread, key=lambda file: file.stat().st_mtime_ns):
+        (value,) = Digests(cache_dir).of([file])
+        if isinstance(value, bytes):
+            hashes[file.parent][file.name] = value
+            yield digests()
+
+
+def _checkpoints_in(parts: Any) -> Iterator[Checkpoint]:
+    if isinstance(parts, Checkpoint):
+        yield parts
+    elif isinstance(parts, tuple):
+        for part in parts:
+            yield from _checkpoints_in(part)
+
+
+def _named(parts: Any, digests: dict[Path, str], hub_name: Callable[[Checkpoint], str]) -> Any:
+    if isinstance(parts, Checkpoint):
+        return digests[parts.hashed.path] if parts.hashed else hub_name(parts)
+    return tuple(_named(part, digests, hub_name) for part in parts) if isinstance(parts, tuple) else parts

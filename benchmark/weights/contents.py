@@ -1,0 +1,71 @@
+"""Which files of a checkpoint's folder a loader can read. Only those name the checkpoint, and only those are hashed.
+
+transformers, PEFT and open_clip look for files of fixed names, and for the files that those name in turn.
+A wrapper that reads a further file adds it here; until then, `Checkpoint.file` does not hand it out.
+"""
+
+import json
+from collections.abc import Collection, Iterable
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+OPEN_CLIP_CONFIG = "open_clip_config.json"
+# In the order in which open_clip looks for them.
+OPEN_CLIP_WEIGHTS = (
+    *("open_clip_model.safetensors", "open_clip_pytorch_model.safetensors"),
+    *("open_clip_pytorch_model.bin", "open_clip_pytorch_model.pth"),
+    *("model.safetensors", "pytorch_model.bin", "pytorch_model.pth", "model.pth"),
+)
+WEIGHT_SUFFIXES = (".pt", ".pth", ".bin", ".ckpt", ".safetensors", ".npz")
+
+_INDEXES = ("model.safetensors.index.json", "pytorch_model.bin.index.json")
+_WEIGHTS = (*OPEN_CLIP_WEIGHTS, *_INDEXES, "adapter_model.safetensors", "adapter_model.bin")
+_SETTINGS = ("*config*.json", "chat_template.*")
+_TOKENIZERS = (
+    "tokenizer*.json", "tokenizer.model*", "*.tokenizer", "*.model", "*.spm", "*vocab*.json", "vocab.txt",
+    "added_tokens.json", "special_tokens_map.json", "merges.txt", "tekken.json", "bpe.codes", "dict.txt",
+    "byte_maps.json", "emoji.json", "normalizer.json", "word_*.json",
+)  # fmt: skip
+# A processor keeps its further chat templates and tokenizers in subfolders.
+_IN_SUBFOLDERS = ("additional_chat_templates/*.jinja", "*_tokenizer/*")
+_TRAINER_STATE = ("optimizer*", "scheduler*", "scaler*", "rng_state*", "random_states*", "training_args.bin")
+
+
+def files_read(folder: Path) -> list[str]:
+    """The sorted paths, relative to `folder`, of the files that can change a score."""
+    names = {file.name for file in folder.iterdir() if file.is_file() and not file.name.startswith(".")}
+    read = {name for name in names if _matches(name, (*_WEIGHTS, *_SETTINGS, *_TOKENIZERS))}
+    if "model.safetensors" in names:  # Every loader prefers it to a pickled copy.
+        read -= {"pytorch_model.bin", "pytorch_model.bin.index.json"}
+    if OPEN_CLIP_CONFIG in names and names.isdisjoint(OPEN_CLIP_WEIGHTS):
+        read.update(loose_weights(names))
+    read.update(
+        file.relative_to(folder).as_posix() for place in _IN_SUBFOLDERS for file in folder.glob(place)
+    )
+    if explicit := _json_value(folder / "config.json", "transformers_weights"):
+        read.add(str(explicit))
+    for index in [name for name in read if name.endswith(".index.json")]:
+        if isinstance(shards := _json_value(folder / index, "weight_map"), dict):
+            read.update(map(str, shards.values()))
+    return sorted(name for name in read if (folder / name).is_file())
+
+
+def loose_weights(names: Collection[str]) -> list[str]:
+    """The files that may be the weights of an open_clip folder which has none of the usual name."""
+    return sorted(
+        name
+        for name in names
+        if name.endswith(WEIGHT_SUFFIXES) and not _matches(name, (".*", *_TRAINER_STATE))
+    )
+
+
+def _matches(name: str, patterns: Iterable[str]) -> bool:
+    return any(fnmatchcase(name, pattern) for pattern in patterns)
+
+
+def _json_value(file: Path, key: str) -> object:
+    """None if the file is absent or is not a JSON object, which its loader will explain."""
+    try:
+        return dict(json.loads(file.read_bytes())).get(key)
+    except (FileNotFoundError, ValueError, TypeError):
+        return None
