@@ -3,10 +3,13 @@ VENV ?= .venv
 PYTHON ?= $(shell for python in python3 python3.13 python3.12 python3.11; do \
 	$$python -c 'import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 14))' 2>/dev/null \
 	&& echo $$python && break; done)
+OLDEST ?= .venv-oldest
 JOBS ?= 2
+OLDEST_TESTS = $(addprefix tests/models/,test_archive.py albef/test_archive.py clip pixar test_built_in.py \
+	test_generative.py test_hf_dual.py test_hf_matching.py test_pretrained.py)
 RUN = . $(VENV)/bin/activate &&
 
-.PHONY: demo test lint types check format
+.PHONY: demo test test-oldest lint types check format
 .NOTPARALLEL:
 
 demo: $(VENV)/.installed
@@ -14,6 +17,10 @@ demo: $(VENV)/.installed
 
 test: $(VENV)/.installed-dev
 	$(RUN) OMP_NUM_THREADS=1 pytest -n $(JOBS) --dist loadfile
+
+# The readers of checkpoints and the wrappers, with tiny models, on the oldest torch that pyproject.toml allows.
+test-oldest: $(OLDEST)/.installed
+	OMP_NUM_THREADS=1 $(OLDEST)/bin/python -m pytest -n $(JOBS) --dist loadfile -m "not real_weights" $(OLDEST_TESTS)
 
 lint: $(VENV)/.installed-dev
 	$(RUN) ruff check .
@@ -38,3 +45,14 @@ $(VENV)/.installed: pyproject.toml | $(VENV)/bin/activate
 $(VENV)/.installed-dev: pyproject.toml | $(VENV)/bin/activate
 	$(RUN) pip install -e ".[dev]"
 	touch $@ $(VENV)/.installed
+
+# This environment holds only torch, torchvision and what they need. It finds all other packages in $(VENV).
+SITE = -c 'import sysconfig; print(sysconfig.get_path("purelib"))'
+$(OLDEST)/.installed: pyproject.toml | $(VENV)/.installed-dev
+	$(VENV)/bin/python -m venv --without-pip $(OLDEST)
+	rm -f "$$($(OLDEST)/bin/python $(SITE))/other_packages.pth"
+	$(VENV)/bin/python -m pip --python $(OLDEST)/bin/python install --no-compile \
+		$$(sed -nE 's/^ *"(torch|torchvision)>=([0-9.]+)",$$/\1==\2/p' pyproject.toml)
+	echo "import site; site.addsitedir('$$($(VENV)/bin/python $(SITE))')" \
+		> "$$($(OLDEST)/bin/python $(SITE))/other_packages.pth"
+	touch $@

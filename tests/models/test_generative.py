@@ -91,6 +91,7 @@ def resumed(request, monkeypatch):
     return request.param == "resumed"
 
 
+@pytest.mark.real_weights
 def test_smolvlm_matches_the_plain_forward_pass_and_sees_the_image():
     from skimage.data import chelsea
 

@@ -16,6 +16,7 @@ CAPTIONS = ["a cat", "A cup of coffee on a saucer, with a spoon.", "café 猫", 
 SMALL = {"hidden_size": 32, "intermediate_size": 48, "num_hidden_layers": 2, "num_attention_heads": 4}
 
 
+@pytest.mark.real_weights
 def test_siglip_matches_the_reference_on_real_photos(shared, cli):
     reference = json.loads((shared / "reference/siglip_scores.json").read_text())
     names = ["Attribute_color_vg", "Relation_spatial_vg"]
@@ -115,6 +116,7 @@ def test_an_incomplete_checkpoint_is_refused(tmp_path):
 
 
 @torch.no_grad()
+@pytest.mark.real_weights
 def test_siglip2_matches_the_library_on_its_real_weights():
     ours, cat = vlbench.load_model("siglip2"), Image.fromarray(data.chelsea())
     captions = ["A photo of a CAT.", "a photo of a bus"]
