@@ -70,7 +70,7 @@ def test_a_file_changed_with_its_size_and_time_kept_gets_a_new_digest(tmp_path, 
     monkeypatch.setattr(digests, "_SETTLED_NS", 0)
     first = Digests(tmp_path).of([path])
     with monkeypatch.context() as patch:
-        patch.setattr(digests, "_hash", None)
+        patch.setattr(digests, "_sha256", None)
         assert Digests(tmp_path).of([path]) == first
     while path.stat().st_ctime_ns == status.st_ctime_ns:
         path.write_bytes(b"two")
