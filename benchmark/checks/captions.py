@@ -6,10 +6,11 @@ from contextlib import suppress
 from functools import cached_property, partial
 from itertools import combinations
 
-from vlbench.checks.findings import TOLERANCES, Check, NotApplicable
+from vlbench.checks.findings import Check, NotApplicable
 from vlbench.checks.photos import ASTRONAUT, CAT, Photos
 from vlbench.engine.core import Engine
 from vlbench.engine.matching import match, reads_images, score_kind
+from vlbench.engine.precision import TOLERANCES
 from vlbench.errors import ImageError, UserError
 from vlbench.interfaces.model import DualEncoder, Model, PairScorer, Tokens
 from vlbench.storage.cache import Store
@@ -161,7 +162,7 @@ class _Trial:
 
     def _expect_same(self, scores: Scores, how: str, remedy: str) -> None:
         precision = self._engine.runtime.precision
-        allowed = TOLERANCES[precision] * max(1.0, *map(abs, self._first.values()))
+        allowed = TOLERANCES[precision].batch * max(1.0, *map(abs, self._first.values()))
         worst = max(scores, key=lambda pair: abs(scores[pair] - self._first[pair]))
         if abs(scores[worst] - self._first[worst]) > allowed:
             raise UserError(

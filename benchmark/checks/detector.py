@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from vlbench.checks.findings import TOLERANCES, Check, NotApplicable
+from vlbench.checks.findings import Check, NotApplicable
 from vlbench.checks.photos import ASTRONAUT, CAT, Photos, run_on
 from vlbench.engine.core import Engine
+from vlbench.engine.precision import TOLERANCES
 from vlbench.errors import UserError
-from vlbench.identity import defined_in
+from vlbench.interfaces.declarations import method_of, owner_of_method
 from vlbench.interfaces.detector import Detector, Edit, label_index, object_probabilities, score_value
 
 
@@ -28,13 +29,13 @@ def detector_checks(engine: Engine, photos: Photos) -> list[Check]:
     first = cache(partial(ask, [CAT, ASTRONAUT]))
 
     def well_formed() -> None:
-        if defined_in(engine.model, "unmatched") is not Detector:
+        if owner_of_method(engine.model, "unmatched", 1) is not Detector:
             raise NotApplicable("it replays saved answers, and has none for these photos")
         first()
 
     def same(names: list[str], how: str, remedy: str) -> None:
         for name, reply in ask(names).items():
-            if part := _changed(first()[name], reply, TOLERANCES[engine.runtime.precision]):
+            if part := _changed(first()[name], reply, TOLERANCES[engine.runtime.precision].batch):
                 raise UserError(f"The answer for the photo of the {name} has another {part} {how}. {remedy}")
 
     variations = {
@@ -51,7 +52,9 @@ def detector_checks(engine: Engine, photos: Photos) -> list[Check]:
 def _ask(engine: Engine, photos: Photos, names: Sequence[str]) -> dict[str, _Reply]:
     def run(images: list[Any], _: list[int]) -> list[_Reply]:
         labels = engine.ready().classify(list(images))
-        scores = engine.call(lambda: engine.ready().tamper_scores(list(images)), "tamper_scores")
+        scores = engine.call(
+            lambda: method_of(engine.ready(), "tamper_scores", 1)(list(images)), "tamper_scores"
+        )
         edits = engine.call(lambda: engine.ready().localise(list(images)), "localise")
         for method, answers in {"classify": labels, "tamper_scores": scores, "localise": edits}.items():
             if not hasattr(answers, "__len__") or len(answers) != len(images):

@@ -6,9 +6,6 @@ from typing import Literal
 
 from vlbench.errors import UserError
 
-TOLERANCES = {"fp32": 1e-4, "fp16": 1e-2, "bf16": 5e-2}
-"""How far rounding may move a score of size 1 when the batch around it changes."""
-
 
 class NotApplicable(Exception):
     """The check says nothing about this model. The message gives the reason."""

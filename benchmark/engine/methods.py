@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from vlbench.errors import UserError, failure_of
-from vlbench.interfaces.declarations import is_built_in
+from vlbench.interfaces.declarations import is_built_in, offered_by, owner_of_method
 from vlbench.interfaces.model import Model
 from vlbench.interfaces.preprocessing import Preprocessing
 
@@ -44,10 +44,11 @@ def preparer_for(model: Model, name: str, method: str) -> Preparer:
     if not is_users(model, "prepare_image"):
         # A detector's two methods are given the same images.
         scoring = (method, "localise") if method == "classify" else (method,)
-        if any(is_users(model, one) for one in scoring) and not is_users(model, "shared_preprocessing"):
+        inherited = is_built_in(owner_of_method(model, "shared_preprocessing"))
+        if inherited and any(is_users(model, one) for one in scoring):
             return Preparer(name)
         with failure_of(f"{name}.shared_preprocessing"):
-            shared = model.shared_preprocessing()
+            shared = offered_by(model, "shared_preprocessing", Preprocessing)
         if shared is not None:
             return Preparer(f"{name}.shared_preprocessing", shared.prepare, shared)
     return Preparer(f"{name}.prepare_image", model.prepare_image)

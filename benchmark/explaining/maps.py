@@ -2,24 +2,25 @@
 
 import logging
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
 from PIL.Image import Image
 
+from vlbench.engine.methods import owner
+from vlbench.engine.precision import TOLERANCES
 from vlbench.errors import UserError
 from vlbench.explaining.geometry import Floats, input_box
 from vlbench.explaining.occlusion import occlusion_map
 from vlbench.explaining.scoring import Scorer
-from vlbench.identity import defined_in
+from vlbench.interfaces.declarations import method_of, owner_of_method
 from vlbench.interfaces.heatmap import Box, Heatmap, Margin
 from vlbench.interfaces.model import Model
 
 log = logging.getLogger(__name__)
 
 _SCORING = ("score", "encode_images", "encode_texts", "prepare_image")
-_ROUNDING = {"fp32": 1e-4, "fp16": 2e-2, "bf16": 1e-1}
-"""How far two passes of one network may differ."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,16 +42,15 @@ def find_map(scorer: Scorer, photo: Image, margin: Margin, scored: float | None 
 
 
 def _has_own_map(model: Model) -> bool:
-    """Not if a subclass, or the object itself, has changed the scoring since `heatmap` was written."""
-    classes = type(model).__mro__
-    mapping = defined_in(model, "heatmap")
-    later = [model, *classes[: classes.index(mapping)]]
+    """Return False if a subclass, or the object itself, has changed the scoring since `heatmap` was written."""
+    mapping = owner_of_method(model, "heatmap", 2)
+    later = takewhile(lambda holder: holder is not mapping, [model, *type(model).__mro__])
     return mapping is not Model and not any(name in vars(holder) for holder in later for name in _SCORING)
 
 
 def _own_map(scorer: Scorer, photo: Image, margin: Margin, scored: float | None) -> Heatmap | None:
     engine = scorer.engine
-    found: Any = engine.call(lambda: engine.model.heatmap(photo.copy(), margin), "heatmap")
+    found: Any = engine.call(lambda: method_of(engine.model, "heatmap", 2)(photo.copy(), margin), "heatmap")
     if found is None:
         return None
     if not isinstance(found, Heatmap):
@@ -61,7 +61,8 @@ def _own_map(scorer: Scorer, photo: Image, margin: Margin, scored: float | None)
     if found.margin is not None:
         if scored is None:
             scored = float(scorer.margins([photo.copy()], margin)[0])
-        if not abs(found.margin - scored) <= _ROUNDING[engine.runtime.precision] * max(1, abs(scored)):
+        tolerance = TOLERANCES[engine.runtime.precision].other_code
+        if not abs(found.margin - scored) <= tolerance * max(1, abs(scored)):
             log.warning(
                 "%s's own map is of a margin of %.4g, but its scores give %.4g, so occlusion is used.",
                 *(engine.name, found.margin, scored),
@@ -72,7 +73,7 @@ def _own_map(scorer: Scorer, photo: Image, margin: Margin, scored: float | None)
 
 def _prepared_box(scorer: Scorer, photo: Image) -> Box:
     model = scorer.engine.model
-    if defined_in(model, "prepare_image") is Model:
+    if owner(model, "prepare_image") is Model:
         return 0, 0, *photo.size
     return scorer.engine.call(lambda: input_box(model.prepare_image, photo.size), "prepare_image")
 

@@ -3,7 +3,7 @@
 import inspect
 import logging
 from collections.abc import Callable, Mapping
-from functools import cache
+from functools import cache, partial, partialmethod
 from typing import Any, Generic, TypeVar
 
 log = logging.getLogger(__name__)
@@ -13,6 +13,11 @@ ClassT = TypeVar("ClassT", bound=type)
 
 _BUILT_IN: set[type] = set()
 _RESULT_TYPES: dict[type, Any] = {dict: Mapping, list: list | tuple, str: str}
+# The first release had none of these methods, so a wrapper that was written for it may use their names.
+_LATER_METHODS = (
+    "labels", "notes", "checkpoints", "downloads", "shared_preprocessing", "heatmap", "retrieval_stages",
+    "tamper_scores",
+)  # fmt: skip
 
 
 def built_in(cls: ClassT) -> ClassT:
@@ -51,16 +56,21 @@ def method_of(thing: object, name: str, arguments: int = 0) -> Callable[..., Any
     A user's class may be older than the method, and use its name for a list, a property or a method of its own.
     These are passed over in favour of the method of a base class.
     """
-    own = getattr(thing, "__dict__", {}).get(name)
-    if inspect.isroutine(own) and _accepts(own, arguments):
-        return own
-    for cls in type(thing).__mro__:
-        member = vars(cls).get(name)
-        if inspect.isfunction(member) or isinstance(member, staticmethod | classmethod):
-            method: Callable[..., Any] = member.__get__(thing, type(thing))
-            if _accepts(method, arguments):
-                return method
-    raise AttributeError(f"{type(thing).__name__} has no method {name}")
+    return _find_method(thing, name, arguments)[1]
+
+
+def owner_of_method(thing: object, name: str, arguments: int = 0) -> object:
+    """Return the class that `method_of` takes the method from, or the object if it was set on that."""
+    return _find_method(thing, name, arguments)[0]
+
+
+def offered_by(thing: object, name: str, kind: type[T]) -> T | None:
+    """Call the optional method `name`, which returns a `kind` or None. Any other result counts as None."""
+    value = method_of(thing, name)()
+    if value is None or isinstance(value, kind):
+        return value
+    _warn_of_other_meaning(type(thing).__name__, name, type(value).__name__, kind.__name__)
+    return None
 
 
 def stated_by(thing: object, name: str, kind: type) -> Any:
@@ -73,6 +83,48 @@ def stated_by(thing: object, name: str, kind: type) -> Any:
         return kind(value)
     _warn_of_other_meaning(type(thing).__name__, name, type(value).__name__, kind.__name__)
     return kind()
+
+
+def yield_names(cls: type) -> None:
+    """Keep the defaults of the later methods from hiding a user's members of the same names.
+
+    Python would find a default before the member of a later base class, and before what `__getattr__` serves,
+    such as a torch module's children and buffers.
+    """
+    for name in _LATER_METHODS:
+        owners = [base for base in cls.__mro__ if name in vars(base)]
+        if owners and is_built_in(owners[0]) and not any(map(is_built_in, owners[1:])):
+            if len(owners) > 1:
+                setattr(cls, name, vars(owners[1])[name])
+            elif hasattr(cls, "__getattr__"):
+                setattr(cls, name, _LeftToGetattr(vars(owners[0])[name]))
+
+
+class _LeftToGetattr:
+    """Hides a default method, except from a subclass that overrides it and calls `super()`."""
+
+    def __init__(self, default: Any) -> None:
+        self._default = default
+
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        if instance is not None and inspect.getattr_static(type(instance), self._default.__name__) is self:
+            raise AttributeError(self._default.__name__)
+        return self._default.__get__(instance, owner)
+
+
+def _find_method(thing: object, name: str, arguments: int) -> tuple[object, Callable[..., Any]]:
+    own: Any = getattr(thing, "__dict__", {}).get(name)
+    if (inspect.isroutine(own) or isinstance(own, partial)) and _accepts(own, arguments):
+        return thing, own
+    for cls in type(thing).__mro__:
+        member: Any = vars(cls).get(name)
+        if isinstance(member, classmethod | partialmethod) or (
+            callable(member) and hasattr(member, "__get__")
+        ):
+            method = member.__get__(thing, type(thing))
+            if _accepts(method, arguments):
+                return cls, method
+    raise AttributeError(f"{type(thing).__name__} has no method {name}")
 
 
 def _accepts(function: Callable[..., Any], arguments: int) -> bool:

@@ -14,13 +14,12 @@ from torch import Tensor, nn
 
 from vlbench.engine.devices import is_out_of_memory
 from vlbench.engine.loading import Resident
+from vlbench.engine.precision import TOLERANCES
 from vlbench.errors import UserError
 from vlbench.interfaces.declarations import built_in
 from vlbench.interfaces.model import DualEncoder, Runtime
 
 _PRECISIONS = {torch.bfloat16: "bf16", torch.float16: "fp16"}
-_ROUNDING = {"fp32": 1e-5, "fp16": 4e-3, "bf16": 3e-2}
-"""How far, for its length, an embedding may move when only the order of sums changes."""
 _PROBES = ["a cat", "two dogs that sit on a red sofa, beside a window"]
 
 
@@ -74,7 +73,7 @@ class Wrapped(DualEncoder, Resident):
             expected = padded(_PROBES).float()
             try:
                 error = (trimmed(_PROBES).float() - expected).norm(dim=1) / expected.norm(dim=1)
-                self._trims = bool(error.max() <= _ROUNDING[self.runtime.precision])
+                self._trims = bool(error.max() <= TOLERANCES[self.runtime.precision].padding)
             except Exception as failure:  # A tower that was changed may take only its full length.
                 if is_out_of_memory(failure):
                     raise

@@ -12,6 +12,7 @@ from PIL.Image import Image
 from vlbench.data.masks import SavedMasks
 from vlbench.errors import ImageError, UserError, unknown_name
 from vlbench.interfaces.about import About, Metric
+from vlbench.interfaces.declarations import method_of
 from vlbench.interfaces.detector import TAMPERED, Detector, Edit
 from vlbench.interfaces.model import DualEncoder, Runtime
 from vlbench.interfaces.task import Context, Figure, Outcome, Record, Summary, Task
@@ -232,7 +233,9 @@ class Pixar(Task[Photo]):
             if isinstance(model, SavedMasks):
                 model = model.with_scale(self.masks.zero_one, self.masks.peak)
             labels = _check_answers(model.classify(list(images)), images, "classify")
-            scores = _check_answers(model.tamper_scores(list(images)), images, "tamper_scores")
+            scores = _check_answers(
+                method_of(model, "tamper_scores", 1)(list(images)), images, "tamper_scores"
+            )
             tampered = {
                 i: image for i, image in zip(indices, images, strict=True) if items[i].label == TAMPERED
             }
@@ -254,7 +257,7 @@ class Pixar(Task[Photo]):
 
 def _unmatched_predictions(context: Context[Photo]) -> list[str]:
     model = context.engine.model
-    return model.unmatched(_paths(context)) if isinstance(model, Detector) else []
+    return method_of(model, "unmatched", 1)(_paths(context)) if isinstance(model, Detector) else []
 
 
 def _paths(context: Context[Photo]) -> list[str]:

@@ -13,6 +13,7 @@ from vlbench.engine.core import Engine
 from vlbench.engine.matching import reads_images, score_formula
 from vlbench.errors import ImageError, MismatchError, UserError, checked_flag
 from vlbench.interfaces.about import About, Metric
+from vlbench.interfaces.declarations import offered_by, stated_by
 from vlbench.interfaces.model import DualEncoder, PairScorer
 from vlbench.interfaces.task import Context, Cost, Json, Outcome, Record, Summary, Task
 from vlbench.tasks.common.panels import photo_panel
@@ -129,9 +130,13 @@ class Retrieval(Task[CaptionedImage]):
             if cosine is not None:
                 formula += f"{' plus the cosine' * self.add_cosine}, over the cosine's top {self._k(context)}"
         made = metrics.summarise(gallery, standings, formula, protocol, truncated)
-        known = context.engine.model.notes()
+        known = stated_by(context.engine.model, "notes", list)
         of_stages = [
-            note for stage in (cosine, head) if stage for note in stage.model.notes() if note not in known
+            note
+            for stage in (cosine, head)
+            if stage
+            for note in stated_by(stage.model, "notes", list)
+            if note not in known
         ]
         return replace(
             made, notes=[*_gallery_notes(len(items), context), *made.notes, *dict.fromkeys(of_stages)]
@@ -170,7 +175,7 @@ class Retrieval(Task[CaptionedImage]):
         model = engine.model
         if not (isinstance(model, PairScorer) and model.can(PairScorer)):
             return engine, None
-        stages = model.retrieval_stages()
+        stages = offered_by(model, "retrieval_stages", tuple)
         cosine = engine.part(stages[0]) if stages else engine if model.can(DualEncoder) else None
         head = engine.part(stages[1]) if stages else engine
         return None if self.top_k == "all" else cosine, None if self.top_k == 0 else head

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from photos import Row
 
-from vlbench.checks.findings import TOLERANCES
 from vlbench.engine.core import Engine
 from vlbench.engine.matching import match
+from vlbench.engine.precision import TOLERANCES
 from vlbench.errors import UserError
 from vlbench.interfaces.dataset import ImageRef
 from vlbench.interfaces.detector import Detector
@@ -39,7 +39,7 @@ def compare(make: Any, rows: list[Row], device: str, precisions: Sequence[str]) 
             continue
         worst = float(gap.max() / max(1.0, np.abs(expected).max()))
         faults = [note for note in model.notes() if note not in reference.notes()]
-        faults += [f"over {TOLERANCES[precision]:g}"] * (not worst <= TOLERANCES[precision])
+        faults += [f"over {TOLERANCES[precision].batch:g}"] * (not worst <= TOLERANCES[precision].batch)
         verdicts.append(Verdict(" FAILED: ".join([f"{worst:.1e}", *faults]), not faults))
     return verdicts
 
