@@ -6,10 +6,11 @@ from collections import Counter
 from functools import cached_property
 from typing import TYPE_CHECKING, ClassVar
 
-from vlbench.errors import UserError, checked_flag
-from vlbench.interfaces.declarations import built_in
+from vlbench.errors import UserError
+from vlbench.interfaces.declarations import built_in, overridable
 from vlbench.interfaces.model import DualEncoder, Model, PairScorer, Tokens
 from vlbench.models.hf_matching import MatchingModel, Pairs
+from vlbench.models.options import Option, flag
 from vlbench.models.pair_scores import head_logits, match_probabilities
 
 if TYPE_CHECKING:
@@ -29,6 +30,8 @@ class Blip(MatchingModel):
     harmless: ClassVar[tuple[str, ...]] = ("*.position_ids", "vision_proj.*", "text_proj.*")
     pairs_per_image = 32
 
+    enc_token = Option(flag)
+
     def __init__(
         self,
         checkpoint: str,
@@ -38,8 +41,11 @@ class Blip(MatchingModel):
         shortcuts: bool = True,
     ) -> None:
         super().__init__(checkpoint, revision, base, shortcuts)
-        self.enc_token = checked_flag("model.enc_token", enc_token)
-        self.score_formula = f"softmax(itm_head(image, {'[ENC]' if enc_token else '[CLS]'} caption))[1]"
+        self.enc_token = enc_token
+
+    @overridable
+    def score_formula(self) -> str:
+        return f"softmax(itm_head(image, {'[ENC]' if self.enc_token else '[CLS]'} caption))[1]"
 
     def tokenize_texts(self, texts: list[str]) -> list[Tokens]:
         tokens = super().tokenize_texts(texts)
@@ -109,11 +115,9 @@ class _MatchLogit(Blip):
     version = 1
     score_kind = "logit"
 
-    def __init__(
-        self, checkpoint: str, revision: str | None, enc_token: bool, base: str | None, shortcuts: bool
-    ) -> None:
-        super().__init__(checkpoint, revision, enc_token, base, shortcuts)
-        self.score_formula = f"itm_head(image, {'[ENC]' if enc_token else '[CLS]'} caption)[1]"
+    @overridable
+    def score_formula(self) -> str:
+        return f"itm_head(image, {'[ENC]' if self.enc_token else '[CLS]'} caption)[1]"
 
     def _head_scores(self, first_tokens: Tensor) -> list[float]:
         return head_logits(self._network.itm_head, first_tokens)[:, 1].tolist()

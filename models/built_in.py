@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import gc
-import inspect
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache, cached_property
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from vlbench.engine.devices import is_out_of_memory
-from vlbench.interfaces.declarations import built_in, is_built_in, overridable
-from vlbench.interfaces.model import Model
-from vlbench.state import state_of
+from vlbench.engine.precision import TOLERANCES
+from vlbench.interfaces.declarations import built_in, overridable
+from vlbench.models.options import Configurable
 from vlbench.weights import Checkpoint, fingerprint_of
 
 if TYPE_CHECKING:
@@ -22,21 +21,16 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 PROBE_CAPTIONS = ("a red cup", "a red cup on the left of two blue plates.")
-# The largest difference, as a share of the largest value, that rounding explains.
-_TOLERANCE = {"fp32": 1e-4, "fp16": 2e-2, "bf16": 1e-1}
 
 
 @built_in
-class BuiltIn(Model):
-    """A subclass keeps each constructor option in the attribute of its name, and all else in cached properties.
-
-    Setting an option then gives the model that the constructor would have given.
-    """
+class BuiltIn(Configurable):
+    """A built-in wrapper that reads weights from a checkpoint."""
 
     shortcuts = True
 
     def _identity(self) -> tuple[Any, ...]:
-        """The checkpoints, and the options that change the scores."""
+        """Return the checkpoints, and the options that change the scores."""
         raise NotImplementedError
 
     def _former_identity(self) -> tuple[Any, ...]:
@@ -65,7 +59,7 @@ class BuiltIn(Model):
         return []
 
     def _proves(self, what: str, fast: Callable[[], Any], plain: Callable[[], Any], scale: float = 0) -> bool:
-        """Whether to take a shortcut: it is allowed, and gives what the library's own code gives on a probe.
+        """Return True if shortcuts are allowed, and this one gives what the library's own code gives on a probe.
 
         The difference is measured against the largest value, or against `scale` if that is larger.
         """
@@ -73,12 +67,13 @@ class BuiltIn(Model):
 
         if not self.shortcuts:
             return False
+        tolerance = TOLERANCES[self.runtime.precision].other_code
         with torch.no_grad():
             expected = torch.as_tensor(plain()).cpu().float()
             try:
                 found = torch.as_tensor(fast()).cpu().float()
                 gap = (found - expected).abs().max() if found.shape == expected.shape else torch.inf
-                if gap <= _TOLERANCE[self.runtime.precision] * max(scale, float(expected.abs().max())):
+                if gap <= tolerance * max(scale, float(expected.abs().max())):
                     return True
             except Exception as error:  # A shortcut reaches into the library, whose insides may have changed.
                 if is_out_of_memory(error):
@@ -88,26 +83,6 @@ class BuiltIn(Model):
             f"The shortcut for {what} did not give the library's own result, so the library's slower code ran."
         )
         return False
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        state = vars(self)
-        wrapper, options, derived = _members(type(self))  # type: ignore[arg-type]
-        if name in options and all(option in state for option in options):
-            fresh = vars(wrapper(**{**{option: state[option] for option in options}, name: value}))
-            if fresh[name] != state[name]:
-                for stale in (*derived, "_loaded_for"):
-                    state.pop(stale, None)
-                state.update(fresh)
-            return
-        # A new run gives a runtime; the one under way only settles its device.
-        if name == "runtime" and not (self.runtime.device == "auto" != value.device) and self._is_unloaded():
-            for stale in derived:  # Its files may have been saved over since an earlier run hashed them.
-                state.pop(stale, None)
-        super().__setattr__(name, value)
-
-    def _is_unloaded(self) -> bool:
-        held = None if "_loaded_for" in vars(self) else state_of(self)
-        return held is not None and not held.has_weights
 
 
 def probe_image(width: int = 131, height: int = 98) -> Image:
@@ -133,12 +108,3 @@ def _named(parts: Any, name_of: Callable[[Checkpoint], str]) -> Any:
     if isinstance(parts, tuple):
         return tuple(_named(part, name_of) for part in parts)
     return name_of(parts) if isinstance(parts, Checkpoint) else parts
-
-
-@cache
-def _members(cls: type) -> tuple[type, list[str], list[str]]:
-    """The built-in wrapper that `cls` is or extends, its options, and what is computed from them."""
-    wrapper = next(base for base in cls.__mro__ if is_built_in(base))
-    members = [member for base in cls.__mro__ for member in vars(base).items()]
-    derived = [name for name, member in members if isinstance(member, cached_property)]
-    return wrapper, list(inspect.signature(wrapper).parameters), derived

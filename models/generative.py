@@ -12,11 +12,12 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from vlbench.errors import UserError
-from vlbench.interfaces.declarations import built_in
+from vlbench.interfaces.declarations import built_in, overridable
 from vlbench.interfaces.judge import Answer, Judge, NoAnswer, Picture, Question
 from vlbench.interfaces.model import PairScorer, Tokens
 from vlbench.interfaces.score import Score
 from vlbench.models.built_in import PROBE_CAPTIONS, loading, probe_image
+from vlbench.models.options import Option
 from vlbench.models.pretrained import Pretrained
 from vlbench.weights import first_line
 
@@ -35,6 +36,12 @@ _ASK_CHOICE = "Answer with one of these words:"
 _ONE_AT_A_TIME = threading.Lock()
 
 
+def _with_caption(name: str, prompt: object) -> str:
+    if not isinstance(prompt, str) or "{caption}" not in prompt:
+        raise UserError("model.prompt has no {caption}. Put it where the caption belongs.")
+    return prompt
+
+
 @built_in
 class Generative(Pretrained, PairScorer, Judge):
     """`processor` holds options for the checkpoint's processor, such as `do_image_splitting`."""
@@ -43,6 +50,9 @@ class Generative(Pretrained, PairScorer, Judge):
     config_name = "hf_generative"
     # Images go through the network one by one, so a small batch only keeps the progress bar moving.
     default_batch_size = 4
+
+    prompt = Option(_with_caption)
+    processor: Option[dict[str, Any]] = Option(lambda _, options: dict(options or {}))
 
     def __init__(
         self,
@@ -54,12 +64,11 @@ class Generative(Pretrained, PairScorer, Judge):
         shortcuts: bool = True,
     ) -> None:
         super().__init__(checkpoint, revision, base, shortcuts)
-        if not isinstance(prompt, str) or "{caption}" not in prompt:
-            raise UserError("model.prompt has no {caption}. Put it where the caption belongs.")
-        self.prompt = prompt
-        self.processor = dict(processor or {})
-        self.score_formula = f"P(yes) / (P(yes) + P(no)) as the answer to: {prompt}"
-        self._judged: tuple[tuple[str | Picture, ...], Opening] | None = None
+        self.prompt, self.processor = prompt, processor
+
+    @overridable
+    def score_formula(self) -> str:
+        return f"P(yes) / (P(yes) + P(no)) as the answer to: {self.prompt}"
 
     def _identity(self) -> tuple[Any, ...]:
         wording = (self.prompt, _MAX_CAPTION_TOKENS, _ASK_RATING, _ASK_CHOICE)
@@ -121,6 +130,11 @@ class Generative(Pretrained, PairScorer, Judge):
             parts = [part.open() if isinstance(part, Picture) else part for part in material]
             self._judged = (material, self._chat.open(self._network, parts, self._resumes))
         return self._judged[1]
+
+    @cached_property
+    def _judged(self) -> tuple[tuple[str | Picture, ...], Opening] | None:
+        """The last material that was judged, and the network's reading of it."""
+        return None
 
     @cached_property
     def _resumes(self) -> bool:

@@ -30,6 +30,7 @@ from vlbench.interfaces.detector import (
     object_probabilities,
     score_value,
 )
+from vlbench.models.options import Configurable, Option
 from vlbench.models.pixels import prepared
 from vlbench.models.saved_names import Names, Parts, parts_of, shown
 from vlbench.storage.cache import key_of
@@ -55,7 +56,7 @@ class _Prediction:
 
 
 @built_in
-class Predictions(Detector, SavedMasks):
+class Predictions(Configurable, Detector, SavedMasks):
     """A line or a mask is for the image whose path ends most like its own.
 
     Args:
@@ -71,8 +72,10 @@ class Predictions(Detector, SavedMasks):
     uses_device = False
     _scale: tuple[bool, int] = (True, 0)
 
+    path = Option(lambda _, path: Path(str(path)).expanduser())
+
     def __init__(self, path: str | Path) -> None:
-        self.path = Path(str(path)).expanduser()
+        self.path = path
 
     @cached_property
     def file(self) -> Path:

@@ -8,12 +8,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
 
-from vlbench.errors import UserError, checked_flag
+from vlbench.errors import UserError
 from vlbench.interfaces.declarations import built_in
 from vlbench.models.adapters import ADAPTER_CONFIG, ADAPTER_WEIGHTS, adapted, require_peft
 from vlbench.models.archive import Archive
 from vlbench.models.built_in import BuiltIn
 from vlbench.models.fitting import CONFIGS, refuse_misfit
+from vlbench.models.options import Option, flag, optional, required, text
 from vlbench.weights import Checkpoint, find_checkpoint
 
 _WEIGHTS = tuple(
@@ -42,14 +43,15 @@ class Pretrained(BuiltIn):
     """What users call the wrapper."""
     needed: ClassVar[tuple[str, ...]] = tuple(_FILES)
 
+    checkpoint = Option(required("Set model.checkpoint to a hub name such as org/model, or to a folder."))
+    revision = Option(optional(text))
+    base = Option(optional(text))
+    shortcuts = Option(flag)
+
     def __init__(
         self, checkpoint: str, revision: str | None = None, base: str | None = None, shortcuts: bool = True
     ) -> None:
-        if not checkpoint:
-            raise UserError("Set model.checkpoint to a hub name such as org/model, or to a folder.")
-        self.checkpoint, self.revision = str(checkpoint), revision
-        self.base = None if base is None else str(base)
-        self.shortcuts = checked_flag("model.shortcuts", shortcuts)
+        self.checkpoint, self.revision, self.base, self.shortcuts = checkpoint, revision, base, shortcuts
 
     def labels(self) -> dict[str, Any]:
         """What the transformers Trainer writes beside the weights."""

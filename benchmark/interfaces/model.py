@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import inspect
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, SupportsIndex
 
+from vlbench.interfaces import loads
 from vlbench.interfaces.declarations import built_in
-from vlbench.state import state_of
 
 if TYPE_CHECKING:
     import torch
@@ -80,20 +78,16 @@ class Model:
     """
 
     def __init_subclass__(cls, **options: Any) -> None:
-        """Note that `load` has run, whoever called it, so that no run loads over weights trained since."""
+        """Notice a `load()` by hand, and leave the subclass its own members of the optional methods' names."""
         super().__init_subclass__(**options)
-        if inspect.isfunction(load := vars(cls).get("load")):
+        loads.watch(cls)
 
-            @wraps(load)
-            def noting(self: Model, *args: Any, **kwargs: Any) -> Any:
-                result = load(self, *args, **kwargs)
-                if type(self).load is noting:
-                    vars(self)["_loaded_for"] = self.runtime
-                    if "runtime" not in vars(self):  # No run has said yet where the weights are wanted.
-                        vars(self)["_loaded_by_hand"] = state_of(self, ["_loaded_by_hand"])
-                return result
-
-            cls.load = noting  # type: ignore[method-assign]
+    def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[Any, ...]:
+        """A copy of a loaded wrapper counts as loaded too."""
+        recipe, load = super().__reduce_ex__(protocol), loads.last_load(self)
+        if load is None or isinstance(recipe, str) or len(recipe) < 3:  # It is built afresh.
+            return recipe
+        return loads.rebuild, (*recipe[:2], load), *recipe[2:]
 
     def load(self) -> None:
         """Put the weights on `runtime.device` in `runtime.dtype`.

@@ -9,6 +9,7 @@ from vlbench import identity, terminal
 from vlbench.distributed.shards import Shard
 from vlbench.interfaces.dataset import Item
 from vlbench.interfaces.judge import Judge
+from vlbench.interfaces.loads import last_load
 from vlbench.interfaces.model import DualEncoder, Model, PairScorer
 from vlbench.interfaces.task import Task
 from vlbench.run.cell import Cell
@@ -72,7 +73,7 @@ def check_journal(cell: Cell, journal: Journal, keys: Sequence[bytes]) -> int:
 def _is_live(cell: Cell) -> bool:
     """Whether the caller's object already holds its weights. A judge is left alone, since asking may cost."""
     model = cell.engine.model
-    has_weights = "_loaded_for" in vars(model) or identity.defined_in(model, "load") is Model
+    has_weights = last_load(model) is not None or identity.defined_in(model, "load") is Model
     return cell.engine.identity.in_memory and has_weights and not isinstance(model, Judge)
 
 

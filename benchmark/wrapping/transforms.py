@@ -6,12 +6,13 @@ by the very object, and by what it makes of a few probes.
 
 from __future__ import annotations
 
+import pickle
 import uuid
 import weakref
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache, partial
-from types import FunctionType, MethodType, SimpleNamespace
+from types import FunctionType, MethodType
 from typing import Any, cast
 
 import numpy as np
@@ -19,9 +20,7 @@ import torch
 from PIL import Image
 
 from vlbench.errors import UserError
-from vlbench.identity.code import class_name
 from vlbench.interfaces.preprocessing import Preprocessing
-from vlbench.state import state_of
 from vlbench.storage.cache import key_of
 
 _LIBRARIES = ("torchvision", "open_clip", "timm", "transformers")
@@ -95,8 +94,9 @@ def _name(steps: Sequence[Any], digests: list[bytes]) -> str:
 
 
 def _name_of_step(step: Any) -> str:
-    if _is_librarys(step) and (state := state_of(SimpleNamespace(step=step))):
-        return f"{class_name(step)} {state.digest}"
+    if _is_librarys(step):
+        with suppress(pickle.PicklingError, AttributeError, TypeError):  # It holds a local function.
+            return key_of(pickle.dumps(step)).hex()
     if isinstance(step, MethodType):
         return f"{_serial(step.__self__)} {_serial(step.__func__)}"
     return _serial(step)

@@ -10,12 +10,13 @@ from urllib.parse import urlsplit
 
 from PIL.Image import Image, Resampling
 
-from vlbench.errors import UserError, unknown_name
-from vlbench.interfaces.declarations import built_in
+from vlbench.errors import UserError
+from vlbench.interfaces.declarations import built_in, method_of
 from vlbench.interfaces.model import DualEncoder, Model, PairScorer, Tokens
 from vlbench.models.albef.layout import Layout, read_layout
 from vlbench.models.albef.text import CaptionReader, read_vocabulary
 from vlbench.models.built_in import BuiltIn, loading
+from vlbench.models.options import Option, one_of, optional, required, text
 from vlbench.models.pair_scores import head_logits, match_probabilities, regrouped
 from vlbench.models.pixels import Resize, pixel_batch, preprocessing_of
 from vlbench.storage.cache import key_of
@@ -35,6 +36,12 @@ _MEAN = (0.48145466, 0.4578275, 0.40821073)
 _STD = (0.26862954, 0.26130258, 0.27577711)
 
 
+def _whole_patches(name: str, size: object) -> int:
+    if not isinstance(size, int) or size < 16 or size % 16:
+        raise UserError(f"model.{name} is {size!r}. Give a multiple of 16, such as 384.")
+    return size
+
+
 @built_in
 class Albef(BuiltIn, PairScorer, DualEncoder):
     """`checkpoint` is a file or a URL. `image_size` defaults to the checkpoint's own.
@@ -46,6 +53,13 @@ class Albef(BuiltIn, PairScorer, DualEncoder):
     version = 1
     checkpoint_options = ("checkpoint", "vocabulary")
     score_formula = "softmax(itm_head(image, caption))[1]"
+    _weights_in = ("_matching", "_contrastive")
+
+    checkpoint = Option(required("Set model.checkpoint to the path or the URL of an ALBEF checkpoint."))
+    head = Option(one_of(*_HEADS))
+    image_size = Option(optional(_whole_patches))
+    vocabulary = Option(optional(text))
+    weights_key = Option(optional(text))
 
     def __init__(
         self,
@@ -55,13 +69,7 @@ class Albef(BuiltIn, PairScorer, DualEncoder):
         vocabulary: str | None = None,
         weights_key: str | None = None,
     ) -> None:
-        if not checkpoint:
-            raise UserError("Set model.checkpoint to the path or the URL of an ALBEF checkpoint.")
-        if str(head) not in _HEADS:
-            raise unknown_name("model.head", str(head), _HEADS)
-        if image_size is not None and (not isinstance(image_size, int) or image_size < 16 or image_size % 16):
-            raise UserError(f"model.image_size is {image_size!r}. Give a multiple of 16, such as 384.")
-        self.checkpoint, self.head, self.image_size = str(checkpoint), head, image_size
+        self.checkpoint, self.head, self.image_size = checkpoint, head, image_size
         self.vocabulary, self.weights_key = vocabulary, weights_key
 
     def can(self, capability: type[Model]) -> bool:
@@ -98,7 +106,7 @@ class Albef(BuiltIn, PairScorer, DualEncoder):
         return preprocessing_of(Resize(self._size, self._size, int(Resampling.BICUBIC)), _MEAN, _STD)
 
     def prepare_image(self, image: Image) -> torch.Tensor:
-        pixels: torch.Tensor = self.shared_preprocessing()(image)
+        pixels: torch.Tensor = method_of(self, "shared_preprocessing")()(image)
         return pixels
 
     def tokenize_texts(self, texts: list[str]) -> list[Tokens]:
@@ -174,7 +182,7 @@ class Albef(BuiltIn, PairScorer, DualEncoder):
     @cached_property
     def _vocabulary(self) -> Path:
         if self.vocabulary is not None:
-            path = Path(str(self.vocabulary)).expanduser()
+            path = Path(self.vocabulary).expanduser()
             return path / "vocab.txt" if path.is_dir() else path
         try:
             return hub_file("google-bert/bert-base-uncased", "vocab.txt")

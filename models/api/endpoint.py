@@ -3,6 +3,7 @@
 import ipaddress
 import os
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlsplit
@@ -27,17 +28,20 @@ class Endpoint:
     needs_key: bool
 
     @classmethod
-    def of(cls, vendor: Vendor, base_url: str | None, api_key_env: str | None) -> "Endpoint":
+    def of(
+        cls,
+        vendor: Vendor,
+        base_url: str | None,
+        api_key_env: str | None,
+        variables: Mapping[str, str] = os.environ,
+    ) -> "Endpoint":
         """A vendor's key goes to that vendor or stays on this machine, unless `api_key_env` names it."""
         if base_url is None:
-            url = _checked(os.environ.get(vendor.url_variable) or vendor.url, vendor.url_variable)
+            url = checked_url(variables.get(vendor.url_variable) or vendor.url, vendor.url_variable)
         else:
-            url = _checked(base_url, "model.base_url")
+            url = checked_url(base_url, "model.base_url")
         if api_key_env is not None:
-            # The value is not repeated, since it may be the key itself.
-            if not re.fullmatch("[A-Z_][A-Z0-9_]*", str(api_key_env)):
-                raise UserError("model.api_key_env takes a variable's name, such as MY_KEY, not the key.")
-            return cls(url, (api_key_env,), needs_key=True)
+            return cls(url, (checked_variable(api_key_env),), needs_key=True)
         vendors_own = base_url is None or urlsplit(url)[:2] == urlsplit(vendor.url)[:2]
         return cls(url, vendor.key_variables if vendors_own or _is_loopback(url) else (), vendors_own)
 
@@ -65,7 +69,14 @@ class Endpoint:
         return {"follow_redirects": False, "trust_env": not _is_loopback(self.url)}
 
 
-def _checked(url: str, setting: str) -> str:
+def checked_variable(name: str) -> str:
+    # The value is not repeated, since it may be the key itself.
+    if not re.fullmatch("[A-Z_][A-Z0-9_]*", str(name)):
+        raise UserError("model.api_key_env takes a variable's name, such as MY_KEY, not the key.")
+    return name
+
+
+def checked_url(url: str, setting: str) -> str:
     try:
         parts = urlsplit(str(url))
         valid = parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0

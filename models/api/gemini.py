@@ -8,6 +8,7 @@ from vlbench.interfaces.declarations import built_in
 from vlbench.interfaces.judge import Picture
 from vlbench.models.api.endpoint import Vendor
 from vlbench.models.api.judge import CUT_OFF, ApiJudge, Completion, Refusal
+from vlbench.models.options import Option, optional, text
 
 
 @built_in
@@ -22,6 +23,8 @@ class Gemini(ApiJudge):
         ("GOOGLE_API_KEY", "GEMINI_API_KEY"),
     )
     max_image_side = 3072
+
+    api_version = Option(optional(text))
 
     def __init__(
         self,
@@ -39,8 +42,7 @@ class Gemini(ApiJudge):
         super().__init__(
             model_id, base_url, api_key_env, temperature, max_tokens, timeout, attempts, concurrency, response_format
         )  # fmt: skip
-        # The SDK's default is v1, under which these aliases do not exist.
-        self.api_version = api_version or ("v1beta" if model_id.endswith("-latest") else None)
+        self.api_version = api_version
 
     def connect(self, key: str) -> Any:
         try:
@@ -50,7 +52,8 @@ class Gemini(ApiJudge):
 
         options = types.HttpOptions(
             base_url=self.endpoint.url,
-            api_version=self.api_version,
+            # The SDK's default is v1, under which these aliases do not exist.
+            api_version=self.api_version or ("v1beta" if self.model_id.endswith("-latest") else None),
             timeout=round(self.socket_timeout * 1000),
             retry_options=types.HttpRetryOptions(attempts=1),
             client_args=self.endpoint.client_options(),

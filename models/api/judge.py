@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 import re
 import threading
 from abc import abstractmethod
@@ -16,9 +17,10 @@ from vlbench.data.fetch.web import retry_after
 from vlbench.errors import UserError, unknown_name
 from vlbench.interfaces.declarations import built_in, overridable
 from vlbench.interfaces.judge import Answer, Judge, NoAnswer, Picture, Question
-from vlbench.models.api.endpoint import Endpoint, Vendor
+from vlbench.models.api.endpoint import Endpoint, Vendor, checked_url, checked_variable
 from vlbench.models.api.refusals import message_in, refused_option
 from vlbench.models.api.replies import read_reply, request_for
+from vlbench.models.options import Configurable, Option, count, optional
 from vlbench.storage.cache import key_of
 
 # Gemini reports a bad key as a 400, and both vendors report a spent quota as a 429.
@@ -50,8 +52,32 @@ class Refusal(Exception):
     headers: Mapping[str, str]
 
 
+def _model_id(name: str, value: object) -> str:
+    if not isinstance(value, str) or not value.strip():
+        raise UserError("Set model.model_id to the name under which the server knows the model.")
+    return value
+
+
+def _seconds(name: str, value: object) -> float:
+    if not isinstance(value, int | float) or not 0 < value < math.inf:
+        raise UserError(f"model.{name} is {value!r}. Give a number of seconds above 0.")
+    return value
+
+
+def _temperature(name: str, value: object) -> float:
+    if not (isinstance(value, int | float) and 0 <= value <= 2):
+        raise UserError(f"model.{name} is {value!r}. Give a number from 0 to 2, or null.")
+    return float(value)
+
+
+def _response_format(name: str, value: object) -> str:
+    if value not in RESPONSE_FORMATS:
+        raise unknown_name(f"model.{name}", str(value), [*RESPONSE_FORMATS, "null"])
+    return str(value)
+
+
 @built_in
-class ApiJudge(Judge):
+class ApiJudge(Configurable, Judge):
     """A judge behind a chat API.
 
     Args:
@@ -69,6 +95,17 @@ class ApiJudge(Judge):
     vendor: ClassVar[Vendor]
     uses_device = False
     neutral_options = ("timeout", "api_key_env", "max_tokens", "max_tokens_field", "api_version")
+    _weights_in = ("_client",)
+
+    model_id = Option(_model_id)
+    base_url = Option(optional(lambda name, url: checked_url(url, f"model.{name}")))
+    api_key_env = Option(optional(lambda _, variable: checked_variable(variable)))
+    temperature = Option(optional(_temperature))
+    max_tokens = Option(optional(count))
+    timeout = Option(_seconds)
+    attempts = Option(count)
+    concurrency = Option(count)
+    response_format = Option(optional(_response_format))
 
     def __init__(
         self,
@@ -82,25 +119,17 @@ class ApiJudge(Judge):
         concurrency: int = 16,
         response_format: str | None = "json_schema",
     ) -> None:
-        if not isinstance(model_id, str) or not model_id.strip():
-            raise UserError("Set model.model_id to the name under which the server knows the model.")
-        for name, count in {
-            "max_tokens": 1 if max_tokens is None else max_tokens,
-            "attempts": attempts,
-            "concurrency": concurrency,
-        }.items():
-            if type(count) is not int or count < 1:
-                raise UserError(f"model.{name} is {count!r}. Give a whole number of 1 or more.")
-        if not isinstance(timeout, int | float) or not 0 < timeout < math.inf:
-            raise UserError(f"model.timeout is {timeout!r}. Give a number of seconds above 0.")
-        if temperature is not None and not (isinstance(temperature, int | float) and 0 <= temperature <= 2):
-            raise UserError(f"model.temperature is {temperature!r}. Give a number from 0 to 2, or null.")
-        if response_format not in (*RESPONSE_FORMATS, None):
-            raise unknown_name("model.response_format", str(response_format), [*RESPONSE_FORMATS, "null"])
-        self.model_id, self.max_tokens, self.response_format = model_id, max_tokens, response_format
-        self.temperature = None if temperature is None else float(temperature)
+        self.model_id, self.base_url, self.api_key_env = model_id, base_url, api_key_env
+        self.temperature, self.max_tokens, self.response_format = temperature, max_tokens, response_format
         self.timeout, self.attempts, self.concurrency = timeout, attempts, concurrency
-        self.endpoint = Endpoint.of(self.vendor, base_url, api_key_env)
+        self._gateway = os.environ.get(self.vendor.url_variable, "")
+        _ = self.endpoint  # A bad address in the environment is refused now.
+
+    @cached_property
+    def endpoint(self) -> Endpoint:
+        return Endpoint.of(
+            self.vendor, self.base_url, self.api_key_env, {self.vendor.url_variable: self._gateway}
+        )
 
     @abstractmethod
     def connect(self, key: str) -> Any:

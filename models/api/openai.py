@@ -4,11 +4,12 @@ import base64
 from collections.abc import Sequence
 from typing import Any
 
-from vlbench.errors import missing_extra, unknown_name
+from vlbench.errors import missing_extra
 from vlbench.interfaces.declarations import built_in
 from vlbench.interfaces.judge import Picture
 from vlbench.models.api.endpoint import Vendor
 from vlbench.models.api.judge import CUT_OFF, ApiJudge, Completion, Refusal
+from vlbench.models.options import Option, one_of, optional
 
 _LIMITS = ("max_tokens", "max_completion_tokens")
 
@@ -19,6 +20,8 @@ class OpenAI(ApiJudge):
 
     version = 1
     vendor = Vendor("openai", "https://api.openai.com/v1", "OPENAI_BASE_URL", ("OPENAI_API_KEY",))
+
+    max_tokens_field = Option(optional(one_of(*_LIMITS)))
 
     def __init__(
         self,
@@ -36,15 +39,18 @@ class OpenAI(ApiJudge):
         super().__init__(
             model_id, base_url, api_key_env, temperature, max_tokens, timeout, attempts, concurrency, response_format
         )  # fmt: skip
-        if max_tokens_field not in (*_LIMITS, None):
-            raise unknown_name("model.max_tokens_field", str(max_tokens_field), _LIMITS)
-        # OpenAI's newer models refuse the old name, and some other servers ignore the new one.
-        self.max_tokens_field = max_tokens_field or _LIMITS[self.endpoint.url == self.vendor.url]
+        self.max_tokens_field = max_tokens_field
+
+    @property
+    def _limit_field(self) -> str:
+        """OpenAI's newer models refuse the old name, and some other servers ignore the new one."""
+        usual = "max_completion_tokens" if self.endpoint.url == self.vendor.url else "max_tokens"
+        return self.max_tokens_field or usual
 
     def remedies(self) -> dict[str, str]:
         remedies = super().remedies()
         if "max_tokens" in remedies:
-            other = _LIMITS[self.max_tokens_field == "max_tokens"]
+            other = next(name for name in _LIMITS if name != self._limit_field)
             remedies["max_tokens"] = f"model.max_tokens_field={other}, or {remedies['max_tokens']}"
         return remedies
 
@@ -72,7 +78,7 @@ class OpenAI(ApiJudge):
         if form and self.response_format == "json_schema":
             form["json_schema"] = {"name": "answer", "strict": True, "schema": schema}
         options = {
-            self.max_tokens_field: self.max_tokens,
+            self._limit_field: self.max_tokens,
             "temperature": self.temperature,
             "response_format": form,
         }

@@ -6,7 +6,7 @@ import json
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from vlbench.errors import UserError, checked_flag
+from vlbench.errors import UserError
 from vlbench.interfaces.declarations import built_in
 from vlbench.interfaces.model import DualEncoder, Tokens
 from vlbench.models.adapters import ADAPTER_CONFIG, ADAPTER_WEIGHTS
@@ -14,6 +14,7 @@ from vlbench.models.built_in import PROBE_CAPTIONS, BuiltIn, loading, probe_imag
 from vlbench.models.clip.architecture import Config, context_length, image_size, is_json, sized
 from vlbench.models.clip.source import Source, find_source
 from vlbench.models.clip.stored import find_clip, has_adapter_layers, stated_activation
+from vlbench.models.options import Option, flag, optional, required, text
 from vlbench.storage.cache import Store, key_of
 from vlbench.weights import Checkpoint, find_checkpoint
 from vlbench.weights.contents import OPEN_CLIP_WEIGHTS
@@ -27,6 +28,12 @@ if TYPE_CHECKING:
     from vlbench.interfaces.preprocessing import Preprocessing
     from vlbench.models.clip.network import Network
     from vlbench.models.networks import StoredNetwork
+
+
+def _architecture(name: str, value: object) -> str:
+    """open_clip spells OpenAI's ViT-B/32 as ViT-B-32."""
+    arch = str(value)
+    return arch if ":" in arch or is_json(arch) else arch.replace("/", "-")
 
 
 @built_in
@@ -50,6 +57,16 @@ class Clip(BuiltIn, DualEncoder):
     default_text_batch_size = 512  # Captions are packed, not padded, and a larger batch shares more prefixes.
     text_order = "alphabetical"
 
+    arch = Option(optional(_architecture))
+    pretrained = Option(
+        required("model.pretrained is empty, and random weights are never scored. Give a tag or a file.")
+    )
+    tuned_from = Option(optional(text))
+    adapter = Option(optional(text))
+    weights_key = Option(optional(text))
+    shortcuts = Option(flag)
+    default_arch = Option(text)
+
     def __init__(
         self,
         arch: str | None,
@@ -60,17 +77,8 @@ class Clip(BuiltIn, DualEncoder):
         shortcuts: bool = True,
         default_arch: str = "ViT-B-32-quickgelu",
     ) -> None:
-        if not pretrained:
-            raise UserError(
-                "model.pretrained is empty, and random weights are never scored. Give a tag or a file."
-            )
-        self.arch, self.adapter, self.weights_key = (
-            None if value is None else str(value) for value in (arch, adapter, weights_key)
-        )
-        if self.arch and ":" not in self.arch and not is_json(self.arch):
-            self.arch = self.arch.replace("/", "-")
-        self.pretrained, self.tuned_from, self.default_arch = str(pretrained), tuned_from, default_arch
-        self.shortcuts = checked_flag("model.shortcuts", shortcuts)
+        self.arch, self.pretrained, self.tuned_from, self.adapter = arch, pretrained, tuned_from, adapter
+        self.weights_key, self.shortcuts, self.default_arch = weights_key, shortcuts, default_arch
 
     def _identity(self) -> tuple[Any, ...]:
         source, stored = self._source, self._stored

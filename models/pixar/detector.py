@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Any
 from PIL.Image import Image
 
 from vlbench.data.documents import read_json
-from vlbench.errors import UserError, checked_flag, unknown_name
+from vlbench.errors import UserError
 from vlbench.interfaces.declarations import built_in
 from vlbench.interfaces.detector import REAL, Detector, Edit
 from vlbench.models.built_in import BuiltIn
+from vlbench.models.options import Option, count, flag, one_of, optional, text
 from vlbench.models.pixar.files import ENTRY_FILES
 from vlbench.models.pixar.prompt import Prompt
 from vlbench.models.pixels import prepared
@@ -25,10 +26,6 @@ if TYPE_CHECKING:
 MODES = ("fuse", "seg_only", "text_only")
 _TRAINED_IN = {"PIXAR-7B": "seg_only"}
 """By the last part of a checkpoint's name, where its authors' scripts say. Its files do not."""
-
-
-class _DefaultMode(str):
-    """A mode that nobody chose. Given to the constructor again, as when an option is set, it is chosen anew."""
 
 
 @built_in
@@ -48,6 +45,12 @@ class Pixar(BuiltIn, Detector):
     # Each image holds a quarter of a gigabyte of keys and values in the 7B model at bf16.
     default_batch_size = 8
 
+    checkpoint = Option(text)
+    vision_tower = Option(optional(text))
+    max_new_tokens = Option(count)
+    _chosen_mode = Option(lambda _, mode: optional(one_of(*MODES))("seg_prompt_mode", mode))
+    always_describe = Option(flag)
+
     def __init__(
         self,
         checkpoint: str = "jiachengcui888/PIXAR-7B",
@@ -56,18 +59,16 @@ class Pixar(BuiltIn, Detector):
         seg_prompt_mode: str | None = None,
         always_describe: bool = False,
     ) -> None:
-        if seg_prompt_mode not in (*MODES, None):
-            raise unknown_name("model.seg_prompt_mode", str(seg_prompt_mode), MODES)
-        if type(max_new_tokens) is not int or max_new_tokens < 1:
-            raise UserError(f"model.max_new_tokens is {max_new_tokens!r}. Give a whole number from 1 up.")
-        self.checkpoint = str(checkpoint)
-        self.vision_tower = vision_tower
-        self.max_new_tokens = max_new_tokens
-        if seg_prompt_mode is None or isinstance(seg_prompt_mode, _DefaultMode):
-            seg_prompt_mode = _DefaultMode(_trained_in(self.checkpoint) or "fuse")
-        self.seg_prompt_mode = seg_prompt_mode
-        self.always_describe = checked_flag("model.always_describe", always_describe)
-        self._last: tuple[list[Any], Reading] | None = None
+        self.checkpoint, self.vision_tower, self.max_new_tokens = checkpoint, vision_tower, max_new_tokens
+        self._chosen_mode, self.always_describe = seg_prompt_mode, always_describe
+
+    @property
+    def seg_prompt_mode(self) -> str:
+        return self._chosen_mode or _trained_in(self.checkpoint) or "fuse"
+
+    @seg_prompt_mode.setter
+    def seg_prompt_mode(self, mode: str | None) -> None:
+        self._chosen_mode = mode
 
     def _identity(self) -> tuple[Any, ...]:
         described = ["described"] if self.always_describe and self.seg_prompt_mode == "seg_only" else []
@@ -81,15 +82,14 @@ class Pixar(BuiltIn, Detector):
 
     def _former_identity(self) -> tuple[Any, ...]:
         """A result in the mode that was the default for every checkpoint gives way to one in the right mode."""
-        corrected = isinstance(self.seg_prompt_mode, _DefaultMode)
-        return (*self._identity()[:3], "fuse") if corrected else self._identity()
+        return self._identity() if self._chosen_mode else (*self._identity()[:3], "fuse")
 
     def describe(self) -> dict[str, Any]:
-        return {"vision_tower": self._tower_files.source, "seg_prompt_mode": str(self.seg_prompt_mode)}
+        return {"vision_tower": self._tower_files.source, "seg_prompt_mode": self.seg_prompt_mode}
 
     def notes(self) -> list[str]:
         trained = _trained_in(self.checkpoint)
-        if trained is None and isinstance(self.seg_prompt_mode, _DefaultMode):
+        if trained is None and self._chosen_mode is None:
             return [
                 "The checkpoint ran in the mode fuse. If it was trained in another, set model.seg_prompt_mode."
             ]
@@ -139,8 +139,8 @@ class Pixar(BuiltIn, Detector):
             self._views(images), prompts, objects, generated, strict=True
         ):
             logits = self._network.mask_logits(view.sam_pixels().to(prompt), prompt)
-            text = self._prompt.decode(ids) if ids else None
-            edits.append(Edit(logits.sigmoid().cpu().numpy(), probabilities, text))
+            description = self._prompt.decode(ids) if ids else None
+            edits.append(Edit(logits.sigmoid().cpu().numpy(), probabilities, description))
         return edits
 
     def _views(self, images: list[Any]) -> list[View]:
@@ -161,6 +161,11 @@ class Pixar(BuiltIn, Detector):
         return reading.rows([rows[id(image)] for image in images])
 
     @cached_property
+    def _last(self) -> tuple[list[Any], Reading] | None:
+        """The images that `classify` was last given, and what it read of them."""
+        return None
+
+    @cached_property
     def _files(self) -> Checkpoint:
         return find_checkpoint(self.checkpoint, self.runtime)
 
@@ -177,7 +182,7 @@ class Pixar(BuiltIn, Detector):
     @cached_property
     def _tower_files(self) -> Checkpoint:
         if self.vision_tower is not None:
-            return find_checkpoint(str(self.vision_tower), self.runtime)
+            return find_checkpoint(self.vision_tower, self.runtime)
         name = self._config["vision_tower"]
         folder = Path(self._files.source).resolve()
         nearby = [] if self._files.revision else [folder / name, folder.parent / name]

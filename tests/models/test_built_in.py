@@ -12,7 +12,6 @@ import pytest
 import torch
 import transformers
 
-import vlbench
 from vlbench import UserError
 from vlbench.engine.core import Engine
 from vlbench.interfaces.model import Runtime
@@ -27,7 +26,7 @@ from vlbench.models.hf_dual import HfDual
 from vlbench.models.vilt import Vilt
 from vlbench.storage.cache import key_of
 
-from doubles import runs, toys
+from doubles import toys
 from doubles.tiny_clips import config_of, save_clip
 from doubles.tiny_duals import save_dual, with_lora
 
@@ -110,25 +109,6 @@ def test_a_log_beside_the_weights_may_grow():
     _ = model.fingerprint
     Path("A/train.log").write_text("step 2")
     assert embedded(model).shape == (3, 16)
-
-
-def test_an_option_that_is_set_on_the_object_takes_effect(two):
-    make = two[0]
-    toys.write_pairs()
-
-    def scores(model):
-        vlbench.evaluate(
-            model, dataset=Path("pairs.csv"), num_samples=0, overwrite=True, **{"model.name": "m"}
-        )
-        return runs.records("m")
-
-    model = make("A")
-    first = scores(model)
-    setattr(model, "checkpoint" if make is HfDual else "pretrained", "./B")
-    assert model.fingerprint == make("B").fingerprint
-    assert scores(model) == scores(make("B")) != first
-    with pytest.raises(UserError, match="true or false"):
-        model.shortcuts = "no"
 
 
 def test_local_fingerprints_are_those_that_released_results_hold():

@@ -15,7 +15,7 @@ from vlbench.models.noise import Noise
 
 from doubles.built_ins import classes_of, name_of
 
-BASES = ("BuiltIn", "Pretrained")
+BASES = ("Configurable", "BuiltIn", "Pretrained")
 WRAPPERS = {
     Noise: (),
     OpenAI: ("a-model", "http://127.0.0.1:1/v1"),

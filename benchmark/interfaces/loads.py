@@ -1,0 +1,235 @@
+"""The record of each wrapper's last `load`, which is kept outside the wrapper, and the search for its weights.
+
+`engine/loading.py` decides from a record whether to load again. `Model` reports here the two things that no run
+can see: a `load()` by hand, and a copy. After either, a run would otherwise load over trained weights.
+"""
+
+from __future__ import annotations
+
+import gc
+import inspect
+import io
+import sys
+import uuid
+import weakref
+import zlib
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import wraps
+from pathlib import Path, PurePath
+from types import CodeType, FrameType, FunctionType, ModuleType
+from typing import Any
+
+from vlbench.interfaces.declarations import is_built_in
+
+THIS_PROCESS = uuid.uuid4().hex
+_MOST_OBJECTS = 50_000
+
+
+@dataclass(frozen=True)
+class Load:
+    """What a call of `load` read, and what it made."""
+
+    runtime: Any
+    sources: dict[str, object]
+    made: frozenset[str] = frozenset()
+    """The attributes that it set."""
+    checksums: tuple[object, ...] = ()
+    """Empty where the weights cannot be checked, or where calling `load()` again may not bring them back."""
+    helpers: int | None = None
+    """A checksum of what it made beside the weights, such as a processor."""
+    by_hand: bool = False
+    """True until a run says where the weights are wanted."""
+    process: str = THIS_PROCESS
+
+
+# Wrappers are known by `id`, since a dataclass is often unhashable.
+_loads: dict[int, Load | None] = {}
+_loading: set[int] = set()
+
+
+def last_load(model: object) -> Load | None:
+    return _loads.get(id(model))
+
+
+def set_last_load(model: object, load: Load | None) -> None:
+    """Store the record for as long as the wrapper lives. None has the next run load again."""
+    if id(model) not in _loads:
+        weakref.finalize(model, _loads.pop, id(model), None)
+    _loads[id(model)] = load
+
+
+def record_load(model: Any, load: Callable[[], Any], with_checksums: bool) -> Any:
+    """Call `load`, and record it unless it is a part of another call or found its work done."""
+    if id(model) in _loading:
+        return load()
+    with_checksums = with_checksums and not getattr(model, "holds_weights", False)
+    before = dict(vars(model))
+    _loading.add(id(model))
+    try:
+        result = load()
+        made = frozenset(key for key, value in vars(model).items() if before.get(key, ...) is not value)
+        if made or last_load(model) is None:
+            record = Load(model.runtime, sources_of(model), made, by_hand="runtime" not in vars(model))
+            if with_checksums:
+                record = replace(record, checksums=checksums_of(model, made), helpers=helpers_of(model, made))
+            set_last_load(model, record)
+    finally:
+        _loading.remove(id(model))
+    return result
+
+
+def watch(cls: type) -> None:
+    """Have a wrapper class's `load` recorded whoever calls it, and its own copy methods pass the record on."""
+    for name, observer in (("load", _on_load), ("__copy__", _on_copy), ("__deepcopy__", _on_copy)):
+        owner = next((base for base in cls.__mro__ if name in vars(base)), None)
+        # A mixin that is no wrapper class has not been watched.
+        if (
+            owner
+            and (owner is cls or not hasattr(owner, "runtime"))
+            and inspect.isfunction(vars(owner)[name])
+        ):
+            setattr(cls, name, _observed(vars(owner)[name], observer))
+
+
+def rebuild(create: Callable[..., Any], arguments: tuple[Any, ...], load: Load) -> Any:
+    """Create the copy of a wrapper that is unpickled or copied, with the record of its original."""
+    model = create(*arguments)
+    set_last_load(model, load)
+    return model
+
+
+def _observed(method: Callable[..., Any], observer: Callable[..., Any]) -> Callable[..., Any]:
+    @wraps(method)
+    def observed(*args: Any, **kwargs: Any) -> Any:
+        return observer(method, *args, **kwargs)
+
+    return observed
+
+
+def _on_load(method: Callable[..., Any], model: Any, /, *args: Any, **kwargs: Any) -> Any:
+    return record_load(model, lambda: method(model, *args, **kwargs), with_checksums=not (args or kwargs))
+
+
+def _on_copy(method: Callable[..., Any], model: Any, /, *args: Any) -> Any:
+    copy = method(model, *args)
+    # A copy that was built afresh lacks what `load` made.
+    if (load := last_load(model)) and load.made <= vars(copy).keys():
+        set_last_load(copy, load)
+    return copy
+
+
+def sources_of(model: Any) -> dict[str, object]:
+    """Return the fingerprint and each attribute that could name a checkpoint, with the stamps of its files."""
+    sources: dict[str, object] = {}
+    with suppress(Exception):  # A run reports a faulty fingerprint, and a load by hand does not need one.
+        sources["fingerprint"] = str(model.fingerprint)
+    for key, value in vars(model).items():
+        if isinstance(value, str | PurePath) and value != "" and key not in ("name", "fingerprint"):
+            stats = []
+            with suppress(OSError, ValueError):
+                path = Path(value)
+                files = sorted(path.iterdir()) if path.is_dir() else [path]
+                stats = [file.stat() for file in files if file.is_file()]
+            sources[key] = value, [(stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for stat in stats]
+    return sources
+
+
+def checksums_of(model: object, made: frozenset[str]) -> tuple[object, ...]:
+    """Return values that change when the wrapper is trained or edited, and that are equal for a copy of it."""
+    state = vars(model)
+    plain = int | float | str | bytes | list | tuple | dict
+    found: list[object] = [repr(state[key]) for key in sorted(made) if isinstance(state.get(key), plain)]
+    arrays = list(state.values())
+    for root in modules_of(model):
+        arrays += [*root.parameters(), *root.buffers()]
+        found += [_settings_of(module) for module in root.modules() if module is not model]
+    try:
+        for array in arrays:
+            if hasattr(type(array), "data_ptr"):
+                content = array.detach().cpu().contiguous().view(-1).view(sys.modules["torch"].uint8)
+                found.append(zlib.crc32(content.numpy()))
+            elif hasattr(type(array), "__array_interface__") and hasattr(array, "tobytes"):
+                found.append(zlib.crc32(array.tobytes()))
+    except (RuntimeError, TypeError, ValueError):  # The weights are quantised, or offloaded to disk.
+        return ()
+    return tuple(found)
+
+
+def helpers_of(model: object, made: frozenset[str]) -> int | None:
+    """Return a checksum of the attributes `made` without their weights, or None if they cannot be pickled."""
+    import cloudpickle
+
+    class WithoutWeights(cloudpickle.Pickler):  # type: ignore[misc]
+        def persistent_id(self, value: object) -> str | None:
+            return (
+                "weights" if any(hasattr(type(value), name) for name in ("data_ptr", "state_dict")) else None
+            )
+
+    pickler = WithoutWeights(file := io.BytesIO())
+    pickler.fast = True  # Without a memo, equal objects give equal bytes.
+    try:
+        pickler.dump([] if is_built_in(type(model)) else [vars(model).get(key) for key in sorted(made)])
+    except Exception:  # An object that cannot be pickled may raise anything.
+        return None
+    return zlib.crc32(file.getvalue())
+
+
+def _settings_of(module: Any) -> object:
+    plain = {key: value for key, value in vars(module).items() if isinstance(value, int | float | str)}
+    plain.pop("training", None)
+    return type(module).__name__, repr(plain), len(module._forward_hooks), len(module._forward_pre_hooks)
+
+
+def modules_of(*holders: object) -> list[Any]:
+    """Return the torch modules that the holders reach through attributes, containers, closures and globals."""
+    if "torch" not in sys.modules:
+        return []
+    import torch
+
+    classes = [cls for holder in holders for cls in type(holder).__mro__ if _may_name_networks(cls)]
+    own_code = {cls.__module__ for cls in classes}
+    waiting = deque([*holders, *(member for cls in classes for member in vars(cls).values())])
+    seen: dict[int, object] = {}
+    found = []
+    while waiting and len(seen) < _MOST_OBJECTS:
+        thing = waiting.popleft()
+        kind = type(thing)
+        if id(thing) in seen or issubclass(kind, type | ModuleType | FrameType | torch.Tensor):
+            continue
+        seen[id(thing)] = thing
+        if issubclass(kind, torch.nn.Module):
+            found.append(thing)
+            if not any(thing is holder for holder in holders):
+                continue
+        if kind is FunctionType:
+            waiting += _named_by(thing) if thing.__module__ in own_code else ()  # type: ignore[arg-type]
+        else:
+            waiting += filter(gc.is_tracked, gc.get_referents(thing)[:_MOST_OBJECTS])
+    return found
+
+
+def _named_by(function: FunctionType) -> list[object]:
+    """Return a function's closure, the globals that it names, and the attributes that it names of modules."""
+    names, codes = set[str](), [function.__code__]
+    for code in codes:
+        names.update(code.co_names)
+        codes += [constant for constant in code.co_consts if isinstance(constant, CodeType)]
+    values = [function.__globals__.get(name) for name in names]
+    values += [vars(value).get(name) for value in values if type(value) is ModuleType for name in names]
+    for cell in function.__closure__ or ():
+        with suppress(ValueError):  # Not yet assigned.
+            values.append(cell.cell_contents)
+    return values
+
+
+def _may_name_networks(cls: type) -> bool:
+    """The methods of vlbench, torch and the standard library name no network of the user's."""
+    return not is_built_in(cls) and cls.__module__.partition(".")[0] not in (
+        "torch",
+        "builtins",
+        "abc",
+        "typing",
+    )

@@ -1,0 +1,104 @@
+"""The options of a built-in wrapper, which are checked and take effect whenever they are set."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from typing import Any, ClassVar, Generic, TypeVar
+
+from vlbench.engine.loading import Lazy, forget
+from vlbench.errors import UserError, checked_flag, unknown_name
+from vlbench.interfaces.declarations import built_in, is_built_in
+from vlbench.interfaces.model import Model
+
+T = TypeVar("T")
+Check = Callable[[str, Any], T]
+"""Takes an option's name and value. It returns the value to keep, or raises `UserError`."""
+
+
+@built_in
+class Configurable(Model, Lazy):
+    """A subclass declares each constructor argument as an `Option`, and keeps all else in cached properties."""
+
+    _weights_in: ClassVar[tuple[str, ...]] = ("_network",)
+    """The cached properties that hold weights."""
+
+    @property
+    def holds_weights(self) -> bool:
+        return any(name in vars(self) for name in self._weights_in)
+
+    def forget_files(self) -> None:
+        self._drop_cached(filter(is_built_in, type(self).__mro__))
+
+    def option_changed(self) -> None:
+        """Drop all that was computed from the options, by a user's subclass too."""
+        forget(self)
+        self._drop_cached(type(self).__mro__)
+
+    def _drop_cached(self, classes: Iterable[type]) -> None:
+        for cls in classes:
+            for name, member in vars(cls).items():
+                if isinstance(member, cached_property) and name in vars(self):
+                    delattr(self, name)
+
+
+class Option(Generic[T]):
+    """A constructor argument that can be set later too. The wrapper then loads afresh, unless the value is equal."""
+
+    def __init__(self, check: Check[T]) -> None:
+        self._check = check
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, wrapper: Configurable | None, owner: type | None = None) -> T:
+        if wrapper is not None and self._name not in vars(wrapper):
+            raise AttributeError(
+                f"{type(wrapper).__name__} has no {self._name} before its constructor sets it"
+            )
+        return self if wrapper is None else vars(wrapper)[self._name]  # type: ignore[return-value]
+
+    def __set__(self, wrapper: Configurable, value: object) -> None:
+        checked = self._check(self._name, value)
+        changed = vars(wrapper).get(self._name, checked) != checked
+        vars(wrapper)[self._name] = checked
+        if changed:
+            wrapper.option_changed()
+
+
+def text(name: str, value: object) -> str:
+    return str(value)
+
+
+def flag(name: str, value: object) -> bool:
+    return checked_flag(f"model.{name}", value)
+
+
+def count(name: str, value: object) -> int:
+    if type(value) is not int or value < 1:
+        raise UserError(f"model.{name} is {value!r}. Give a whole number of 1 or more.")
+    return value
+
+
+def required(message: str) -> Check[str]:
+    """Return a check that takes a text or a path, and refuses an empty one with `message`."""
+
+    def check(name: str, value: object) -> str:
+        if not value:
+            raise UserError(message)
+        return str(value)
+
+    return check
+
+
+def one_of(*choices: str) -> Check[str]:
+    def check(name: str, value: object) -> str:
+        if value not in choices:
+            raise unknown_name(f"model.{name}", str(value), choices)
+        return str(value)
+
+    return check
+
+
+def optional(check: Check[T]) -> Check[T | None]:
+    return lambda name, value: None if value is None else check(name, value)
