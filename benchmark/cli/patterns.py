@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable
 from fnmatch import fnmatchcase
 
 from vlbench.cli.options import add_config_dir
+from vlbench.config.catalog import is_yaml
 from vlbench.config.suites import SuiteCell, find_suite, suite_names
 from vlbench.errors import UserError, unknown_name
 
@@ -30,7 +31,7 @@ def chosen(
     known, suites, patterns = suite_names(options.config_dirs), list(options.suites), []
     for pattern in options.patterns:
         for part in [pattern] if pattern.startswith("glob(") else map(str.strip, pattern.split(",")):
-            is_suite = part in known or part.endswith((".yaml", ".yml"))
+            is_suite = part in known or is_yaml(part)
             if is_suite:
                 suites.append(part)
             elif part not in names and not set(part) & set("*?[("):

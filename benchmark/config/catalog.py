@@ -75,12 +75,17 @@ def read_built_in(name: str) -> Json:
     return config
 
 
-def description(path: Path) -> str:
-    """Return the comment in the first line of a config file, if there is one."""
+def is_yaml(name: str) -> bool:
+    return name.lower().endswith((".yaml", ".yml"))
+
+
+def description(path: Path, text: str | None = None) -> str:
+    """Return the comment that opens a config file, if there is one. A caller that has its `text` passes it."""
     try:
-        first = path.read_text(encoding="utf-8-sig", errors="replace").partition("\n")[0]
+        text = text or path.read_text(encoding="utf-8-sig", errors="replace")
     except OSError as error:
         return f"cannot be read: {error.strerror}"
+    first = text.removeprefix("---\n").partition("\n")[0]
     return first.lstrip("# ").strip() if first.startswith("#") and "@package" not in first else ""
 
 

@@ -16,7 +16,7 @@ from hydra.core.override_parser.types import Override, OverrideType, Quote, Quot
 from hydra.errors import HydraException
 from omegaconf import OmegaConf
 
-from vlbench.config.catalog import parameter_type
+from vlbench.config.catalog import is_yaml, parameter_type
 from vlbench.config.values import MISSING, SECRET_VARIABLE, literal, select
 from vlbench.errors import UserError, unknown_name
 from vlbench.interfaces.task import Json
@@ -151,7 +151,7 @@ class Reader:
         include, exclude = _patterns(arguments)
         key = override.key_or_group
         names = self._loader.get_group_options(key)
-        if names and not any(pattern.endswith((".yaml", ".yml")) for pattern in include):
+        if names and not any(map(is_yaml, include)):
             found = [name for name in names if any(fnmatchcase(name, pattern) for pattern in include)]
             nothing = f"matches no {key}. `vlbench list` shows the names."
         else:

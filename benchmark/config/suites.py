@@ -143,7 +143,7 @@ class _SuiteReader:
     def find(self, name: str, above: tuple[Path, ...]) -> Suite:
         """Find a suite by its name or path. `above` are the suites that include it, the innermost last."""
         built_in = catalog.built_in_folder() / "suite" / f"{name}.yaml"
-        if name.endswith((".yaml", ".yml")):
+        if catalog.is_yaml(name):
             path = ((above[-1].parent if above else Path()) / Path(name).expanduser()).absolute()
         elif above and (catalog.is_built_in(above[-1]) or above[-1].stem == name) and built_in.is_file():
             # A built-in suite includes only built-in ones, and a user's may include the one that it replaces.
@@ -175,8 +175,7 @@ class _SuiteReader:
             suite = self.find(str(other), (*above, path))
             cells += [cell for cell in suite.cells if cell not in cells]
             roll_ups += [mean for mean in suite.roll_ups if mean not in roll_ups]
-        description = text.partition("\n")[0].lstrip("# ").strip() if text.startswith("#") else ""
-        return Suite(path.stem, description, path, tuple(cells), tuple(roll_ups))
+        return Suite(path.stem, catalog.description(path, text), path, tuple(cells), tuple(roll_ups))
 
     def _mean(self, name: str, node: Json, task: Any, path: Path, cells: list[SuiteCell]) -> RollUp:
         """Return the mean over a node's `datasets`, and add their cells to `cells`."""

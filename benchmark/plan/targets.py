@@ -49,7 +49,7 @@ def _points(composer: Composer, chosen: list[str], target: str | os.PathLike[str
     text = os.fspath(target)
     name = text if isinstance(target, str) else ""
     suites, datasets = (catalog.entries(group, composer.config_dirs) for group in ("suite", "dataset"))
-    if name in suites or text.endswith((".yaml", ".yml")):
+    if name in suites or catalog.is_yaml(text):
         yield from Grid(composer, composer.parse(chosen), [text]).points()
     elif name in datasets:
         yield from _named(composer, chosen, name)

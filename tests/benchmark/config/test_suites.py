@@ -45,6 +45,22 @@ def test_files_lie_beside_the_suite_and_names_stay_text():
     assert found.cells[2].options["dataset.path"] == str(Path("s/t/val.csv").absolute())
 
 
+def test_a_suite_may_have_a_capital_extension_and_a_document_marker():
+    assert suite("---\n# Ours\ntask: t\ndatasets: [a]", "MINE.YAML").description == "Ours"
+
+
+def test_a_path_within_a_hub_dataset_is_not_a_local_one():
+    (cell,) = suite("task: t\ndatasets: [{hub: org/name, path: data/test.parquet}]").cells
+    assert (cell.options["dataset.hub"], cell.options["dataset.path"]) == ("org/name", "data/test.parquet")
+
+
+def test_suites_that_include_each_other_many_times_are_read_once():
+    suite("task: t\ndatasets: [a]", "0.yaml")
+    for level in range(30):
+        found = suite(f"suites: [{level}.yaml, {level}.yaml]", f"{level + 1}.yaml")
+    assert [cell.name for cell in found.cells] == ["a"]
+
+
 def test_a_roll_up_serves_other_tasks_unless_one_over_the_same_datasets_fits_better():
     first, second = (suite(f"task: {task}\ndatasets: [a, b]", f"{task}.yaml").roll_ups[0] for task in "xy")
     assert [suites.for_task([first, second], task) for task in "xyz"] == [[first], [second], [first]]
