@@ -21,6 +21,7 @@ A task that also reads a layout of folders asks `source.plain_folder()` first, a
 
 import os
 import re
+import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -335,8 +336,9 @@ class TableSource:
         return text_of(cell, "split", entry.place)
 
     def _choose(self, splits: Sequence[str], default: str | None) -> list[bool]:
-        """Return which of `splits` to read, and note the choice. Case does not matter."""
-        found = {split.lower(): split for split in sorted(set(splits))}
+        """Return which of `splits` to read, and note the choice."""
+        key_of = {split: _split_key(split) for split in sorted(set(splits))}
+        found = {key: split for split, key in key_of.items()}
         shown = [split or "(none)" for split in found.values()]
         if not any(found):
             return [True] * len(splits)
@@ -346,18 +348,18 @@ class TableSource:
                 f"All splits are scored together: {listed(shown)}. dataset.split chooses one of them."
             )
             return [True] * len(splits)
-        if wanted.lower() not in found:
+        if _split_key(wanted) not in found:
             raise UserError(
                 f"{self} has no split {wanted!r}. Set dataset.split to one of: {', '.join(shown[:10])}."
             )
-        self._split_read = found[wanted.lower()]
+        self._split_read = found[chosen := _split_key(wanted)]
         if others := [split for split in shown if split != self._split_read]:
             self.notes.append(
                 f"Only the split {self._split_read!r} is read. dataset.split chooses another: {listed(others)}."
             )
         elif not self.split and self._split_read.lower().startswith("train"):
             self.notes.append(f"The data has only the split {self._split_read!r}, so that is scored.")
-        return [split.lower() == wanted.lower() for split in splits]
+        return [key_of[split] == chosen for split in splits]
 
 
 class SourceDataset(Dataset[ItemT]):
@@ -382,6 +384,11 @@ class SourceDataset(Dataset[ItemT]):
 
 def _text(option: Any) -> str | None:
     return None if option is None or option == "" else str(option)
+
+
+def _split_key(split: str) -> str:
+    """Return what the spellings of one split share, such as `Test` and `test.`."""
+    return unicodedata.normalize("NFKC", split).casefold().rstrip(".")
 
 
 def _chosen_headings(columns: Mapping[str, Any] | None, wanted: Wanted) -> dict[str, list[str]]:

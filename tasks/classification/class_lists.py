@@ -2,6 +2,7 @@
 
 import ast
 import re
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any
 
 from vlbench.data.documents import read_json, read_text
 from vlbench.data.limits import check_caption
+from vlbench.data.tables import ColumnError, Columns, read_entries
 from vlbench.data.tables.cells import plain
 from vlbench.errors import UserError
 from vlbench.tasks.classification import imagenet
@@ -35,6 +37,14 @@ _HEADER = re.compile(
 )
 _LITERAL = re.compile(r"(?:\w+\s*=\s*)?(\{.*\}|\[\s*['\"(\[].*\])", re.DOTALL)
 _LONGEST_LINE = 1000
+_COLUMNS = Columns(
+    {
+        "name": ("class_name", "label_name", "category_name", "display_name"),
+        "id": ("index", "idx", "class_id", "class_index", "label_id", "category_id", "wnid", "folder"),
+    },
+    optional=("id",),
+    fallbacks={"name": ("class", "category"), "id": ("label",)},
+)
 
 
 @dataclass(frozen=True)
@@ -62,6 +72,8 @@ def read_naming(option: Any, dataset: str) -> Naming:
         return ClassList("dataset.classes", imagenet.class_names())
     is_file = isinstance(option, str | Path)
     place, content = (str(option), _read_file(option, dataset)) if is_file else ("dataset.classes", option)
+    if isinstance(content, ClassList):
+        return content
     if isinstance(content, Mapping) and content:
         return _from_mapping(content, place, is_file)
     if not (isinstance(content, list | tuple) and content):
@@ -127,9 +139,7 @@ def _with_ids(classes: ClassList, labels: Collection[str]) -> ClassList:
         if len({name.casefold().rstrip("s") for name in names}) < 2:
             continue
         if all(found) and _are_ids(ids, names, labels, first=not classes.ids) and all(names):
-            if len(set(ids)) < len(ids):
-                twice = next(each for each in ids if ids.count(each) > 1)
-                raise UserError(f"{classes.place} has the id {twice} twice. Give each class its own.")
+            _check_unique(ids, classes.place)
             return _with_ids(replace(classes, names=names, ids=[*classes.ids, ids]), labels)
     return classes
 
@@ -145,6 +155,12 @@ def _are_ids(ids: Sequence[str], names: Sequence[str], labels: Collection[str], 
     return names_all_labels or _is_run(ids) or (first and 2 * len(shared) >= len(labels) > 0)
 
 
+def _check_unique(ids: Sequence[str], place: str) -> None:
+    ((commonest, count),) = Counter(ids).most_common(1)
+    if count > 1:
+        raise UserError(f"{place} has the id {commonest} twice. Give each class its own.")
+
+
 def _is_run(numbers: Sequence[str]) -> bool:
     """Return True for the numbers from 0 or from 1, in any order."""
     return any(set(numbers) == set(map(str, range(start, start + len(numbers)))) for start in (0, 1))
@@ -152,6 +168,8 @@ def _is_run(numbers: Sequence[str]) -> bool:
 
 def _read_file(option: str | Path, dataset: str) -> Any:
     path, key = listing_file(option, "a list of class names")
+    if path.suffix.lower() in (".csv", ".tsv", ".xlsx") and (table := _read_table(path)):
+        return table
     if path.suffix.lower() != ".json":
         return _read_lines(read_text(path).rstrip(), path)
     content = read_json(path)
@@ -168,6 +186,25 @@ def _read_file(option: str | Path, dataset: str) -> Any:
     if is_index or (key is None and dataset not in content and all(map(is_id, content))):
         return content
     return choose_list(content, path, key or dataset)
+
+
+def _read_table(path: Path) -> ClassList | None:
+    """Read a table whose header names the column of names and some other. Return None for any other file."""
+    try:
+        rows = read_entries(path, _COLUMNS)
+    except ColumnError:
+        return None
+    except UserError:
+        if "," not in read_text(path).partition("\n")[0]:
+            return None  # It is a list under a heading such as `name`, and its names may hold commas.
+        raise
+    if len(rows[0].layout.headings) < 2:
+        return None
+    names = [_name(row.required("name"), row.place, index) for index, row in enumerate(rows)]
+    ids = [[label_of(row.required("id")) for row in rows]] if rows[0].layout.headings_of("id") else []
+    if ids:
+        _check_unique(ids[0], str(path))
+    return ClassList(str(path), names, ids, is_file=True)
 
 
 def _read_lines(text: str, path: Path) -> Any:

@@ -13,7 +13,10 @@ from vlbench.interfaces.dataset import ImageRef
 from vlbench.tasks.common.webdataset import Sample
 from vlbench.tasks.retrieval.dataset import CaptionedImage, checked_captions
 
-_TOKEN_LINE = re.compile(rf"([^\t#,]+{IMAGE_SUFFIX_PATTERN}[^\t#,]*)#\d+[\t ](.*)")
+_TOKEN_LINE = re.compile(
+    rf'"?(?P<image>[^\t#,"]+{IMAGE_SUFFIX_PATTERN}[^\t#,]*)#\d+"?[\t ,;]'
+    r'(?:"(?P<quoted>(?:[^"]|"")*+)"|(?P<caption>[^\t]*))'
+)
 
 
 class ListedImage(NamedTuple):
@@ -27,7 +30,7 @@ class ListedImage(NamedTuple):
 
 def listed_images(path: Path, encoding: str | None) -> list[ListedImage] | None:
     """Read a file in COCO's or Karpathy's format, or Flickr's token file. Return None for a table."""
-    if path.suffix.lower() not in (".json", ".txt", ".token"):
+    if path.suffix.lower() not in (".json", ".txt", ".token", ".csv", ".tsv"):
         return None
     try:
         text = read_text(path, encoding)
@@ -40,18 +43,21 @@ def listed_images(path: Path, encoding: str | None) -> list[ListedImage] | None:
             return coco_entries(document, path)
         if images and isinstance(images[0], dict) and "sentences" in images[0]:
             return karpathy_entries(document, path)
-    return token_entries(text, path) if _TOKEN_LINE.match(text.lstrip()) else None
+    top = text[:1000].split("\n")[:10] if document is None else []
+    return token_entries(text, path) if any(_TOKEN_LINE.match(line.strip()) for line in top) else None
 
 
 def token_entries(text: str, path: Path) -> list[ListedImage]:
     """Read Flickr8k's and Flickr30k's lines of `NAME#NUMBER`, a tab and a caption."""
     entries = []
     for number, line in enumerate(text.split("\n"), 1):
-        if found := _TOKEN_LINE.match(line.lstrip()):
-            entries.append(ListedImage(f"{path}, line {number}", found[1], [found[2].strip()]))
-        elif line.strip():
+        if found := _TOKEN_LINE.fullmatch(line.strip()):
+            caption = found["caption"] or (found["quoted"] or "").replace('""', '"')
+            entries.append(ListedImage(f"{path}, line {number}", found["image"], [caption.strip()]))
+        elif line.strip("\t ,;"):
             raise UserError(
-                f"{path}, line {number} is not IMAGE#NUMBER, a tab and a caption, as the first line is. Correct it."
+                f"{path}, line {number} is not IMAGE#NUMBER, a tab and a caption, as the lines of Flickr's "
+                "token files are. Correct it, or remove it."
             )
     return entries
 

@@ -124,6 +124,14 @@ def test_the_path_of_other_binary_cells_is_never_a_caption(cell):
         Retrieval("set.parquet").items()
 
 
+def test_the_spellings_of_a_split_are_one_split():
+    rows = [
+        {"image": f"{n}.png", "caption": each, "split": each}
+        for n, each in enumerate(["test", "Test.", "val"])
+    ]
+    assert parts_read(rows) == ["test", "Test."]
+
+
 def test_a_column_called_split_stays_the_users():
     rows = [{"image": "a.png", "caption": "a", "negative": "b", "split": each} for each in ("easy", "hard")]
     dataset = Captions(rows, columns={"category": "split"})

@@ -124,6 +124,8 @@ def test_a_list_without_evidence_is_refused_or_shows_its_pairs(labels, listed):
         (["0", "1"], "class\ncat\ndog", ["cat", "dog"]),
         (["0", "1"], "label\nbottle", ["label", "bottle"]),
         (["0", "1"], "Nummer;Klasse\n1;Hund\n\n0;Katze", ["Katze", "Hund"]),
+        (["0", "1"], "name\ntench, Tinca tinca\ngoldfish", ["tench, Tinca tinca", "goldfish"]),
+        (["0", "1"], "id,label\n1,dog\n0,cat", ["cat", "dog"]),
         (["0", "1"], "names:\n  1: dog\n  0: cat", ["cat", "dog"]),
         (["0", "1"], "classes = ['cat', 'dog']", ["cat", "dog"]),
         (["0", "1"], '"cat",\n"dog",', ["cat", "dog"]),
@@ -178,6 +180,19 @@ def test_lists_that_cannot_be_matched_are_refused(labels, classes, message):
 )
 def test_a_list_renames_the_classes_that_the_data_declares(declared, classes, expected):
     assert names(dataset_of([0, 1], classes, declared)) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Our pets\n\nname,id,remarks\ndog,1,new\ncat,0,", ["cat", "dog"]),
+        ("class;images\ncat;12\ndog;7", ["cat", "dog"]),
+        ("1,dog\n0,cat", ["cat", "dog"]),
+        ("name\ntench, Tinca tinca\ngoldfish", ["tench, Tinca tinca", "goldfish"]),
+    ],
+)
+def test_a_table_of_classes(text, expected):
+    assert names(dataset_of(["0", "1"], write("classes.csv", text))) == expected
 
 
 def test_a_plain_list_for_declared_numbers_out_of_order_is_refused():

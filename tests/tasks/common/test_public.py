@@ -93,3 +93,18 @@ def test_the_sixteen_sets_have_their_own_sources_and_headlines():
         "Flowers",
         "Pets",
     }
+
+
+@pytest.mark.parametrize(
+    ("name", "folder"),
+    [
+        ("Pets", "clip_benchmark/wds_vtab-pets"),
+        ("Flickr30k", "clip_benchmark/wds_flickr30k"),
+        ("ColorSwap", "colorswap"),
+        ("MMVP_VLM", "mmvp_vlm"),
+        ("ARO_COCO_Order", "aro/coco_order"),
+    ],
+)
+def test_hub_datasets_stay_where_earlier_versions_fetched_them(name, folder):
+    (source,) = build_dataset(compose([f"dataset={name}"])).sources()
+    assert source.path == Path("data", folder)
