@@ -184,7 +184,7 @@ class Archive:
         from safetensors import SafetensorError, safe_open
 
         with _blame_file(self.path, SafetensorError):
-            opened = safe_open(self.path, "pt")
+            opened: Any = safe_open(self.path, "pt")
         with opened:
             yield lambda name: opened.get_tensor(name).clone()
 
