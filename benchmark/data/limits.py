@@ -45,10 +45,10 @@ def check_file(path: str | Path, refusal: type[UserError] = UserError) -> None:
 
 
 def check_parquet(path: Path) -> None:
-    """Refuse a Parquet file that would unpack to far more than its size, without unpacking it."""
+    """Refuse a Parquet file that would unpack to far more than its size, as far as can be told in advance."""
     from pyarrow import parquet
 
-    limit = PARQUET_ALLOWANCE + PARQUET_MAX_RATIO * path.stat().st_size
+    limit = parquet_limit(path)
     metadata = parquet.read_metadata(path)
     groups = map(metadata.row_group, range(metadata.num_row_groups))
     chunks = [(i, group.column(j)) for i, group in enumerate(groups) for j in range(group.num_columns)]
@@ -62,10 +62,18 @@ def check_parquet(path: Path) -> None:
                 columns = reader.read_row_group(group, [name]).columns
             size += sum(_repeated_bytes(part) for column in columns for part in column.chunks)
     if size > limit:
-        raise UserError(
-            f"{path} unpacks to more than the limit of {limit:,} bytes for a file of its size. "
-            "Look for huge captions in it, or save it without compression and dictionaries."
-        )
+        raise unpacks_too_large(path)
+
+
+def parquet_limit(path: Path) -> int:
+    return PARQUET_ALLOWANCE + PARQUET_MAX_RATIO * path.stat().st_size
+
+
+def unpacks_too_large(path: Path) -> UserError:
+    return UserError(
+        f"{path} unpacks to more than the limit of {parquet_limit(path):,} bytes for a file of its size. "
+        "Look for huge captions in it, or save it without compression and dictionaries."
+    )
 
 
 def _repeated_bytes(array: Any) -> int:

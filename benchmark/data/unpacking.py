@@ -19,7 +19,7 @@ from pathlib import Path
 from typing import Any
 
 from vlbench.data.folders import is_image
-from vlbench.data.limits import MAX_FILE_BYTES, check_parquet
+from vlbench.data.limits import MAX_FILE_BYTES, check_parquet, parquet_limit, unpacks_too_large
 from vlbench.errors import UserError
 from vlbench.storage.files import replacing, to_json, user_cache_dir
 from vlbench.storage.hashes import Digests
@@ -96,6 +96,10 @@ def unpack_parquet(file: Path, into: Path | None = None) -> list[dict[str, Any]]
     from pyarrow import parquet
 
     def unpacked(cell: Any) -> Any:
+        nonlocal allowed
+        # Some encodings repeat a text without a dictionary, which shows only as they are read.
+        if isinstance(cell, str | bytes) and (allowed := allowed - len(cell)) < 0:
+            raise unpacks_too_large(file)
         if isinstance(cell, list):
             return [unpacked(entry) for entry in cell]
         if isinstance(cell, dict) and cell.keys() == {"bytes", "path"}:
@@ -105,7 +109,7 @@ def unpack_parquet(file: Path, into: Path | None = None) -> list[dict[str, Any]]
         return cell
 
     folder = _folder_of(file, into)
-    images = images_folder(into)
+    images, allowed = images_folder(into), parquet_limit(file)
     try:
         # The rows without their images are small, so a second reading does not go through the file.
         rows: list[dict[str, Any]] | None = _recalled_rows(folder, images)

@@ -13,6 +13,7 @@ from vlbench.data.limits import check_caption
 from vlbench.data.tables import ColumnError, Columns, read_entries
 from vlbench.data.tables.cells import plain
 from vlbench.errors import UserError
+from vlbench.notes import note
 from vlbench.tasks.classification import imagenet
 from vlbench.tasks.classification.templates import choose_list, listing_file
 
@@ -59,6 +60,10 @@ class ClassList:
     header: str | None = None
     """The first line of a file, if it was passed over."""
 
+    @property
+    def header_note(self) -> str:
+        return f"The first line of {self.place}, {self.header!r:.80}, was read as a header."
+
 
 Naming = ClassList | dict[str, str] | None
 """All the classes, or new names by the labels."""
@@ -83,19 +88,25 @@ def read_naming(option: Any, dataset: str) -> Naming:
     return ClassList(place, [_name(name, place, index) for index, name in enumerate(content)], (), is_file)
 
 
-def read_declared(file: Path) -> Sequence[str]:
-    """Return the names in a dataset's own list, into which its labels count from 0."""
-    classes = read_naming(file, "")
-    if isinstance(classes, dict):
-        classes = ClassList(str(file), list(classes.values()), [list(classes)])
-    assert classes is not None
+def read_declared(file: Path, labels: Collection[str]) -> Sequence[str]:
+    """Return the names in a dataset's own list, into which its `labels` count from 0."""
+    given = read_naming(file, "")
+    assert given is not None
+    if isinstance(given, dict):
+        given = ClassList(str(file), list(given.values()), [list(given)])
+    classes = split_ids(given, labels)
+    if classes.header is not None:
+        note(classes.header_note)
     indices = [str(index) for index in range(len(classes.names))]
-    keyed = split_ids(classes, indices)
-    for ids in keyed.ids:
+    for ids in classes.ids:
         if sorted(ids) == sorted(indices):
-            by_id = dict(zip(ids, keyed.names, strict=True))
+            by_id = dict(zip(ids, classes.names, strict=True))
             return [by_id[index] for index in indices]
-    return classes.names
+        if all(map(NUMBER.fullmatch, ids)) and set(labels) <= set(ids):
+            raise UserError(
+                f"{file} has ids that do not run from 0. Move it, and give it as dataset.classes."
+            )
+    return given.names[len(given.names) - len(classes.names) :]
 
 
 def split_ids(classes: ClassList, labels: Collection[str]) -> ClassList:

@@ -269,7 +269,7 @@ def _words(text: str) -> list[str]:
 def _notes(labels: list[str], match: _Match) -> list[str]:
     classes, notes = match.classes, []
     if classes.header is not None:
-        notes.append(f"The first line of {classes.place}, {classes.header!r:.80}, was read as a header.")
+        notes.append(classes.header_note)
     if match.how:
         order = sorted(zip(match.indices, labels, strict=True), key=lambda pair: pair[0] or 0)
         pairs = [f"{label} = {classes.names[index or 0]}" for index, label in order]

@@ -17,7 +17,7 @@ from vlbench.data.tables.frames import parquet_class_names
 from vlbench.data.tables.lists import texts_of
 from vlbench.errors import UserError, checked_flag
 from vlbench.interfaces.dataset import ImageRef
-from vlbench.tasks.classification.class_lists import Naming, read_declared, read_naming
+from vlbench.tasks.classification.class_lists import Naming, label_of, read_declared, read_naming
 from vlbench.tasks.classification.classes import Classes, number_classes
 from vlbench.tasks.classification.dataset import (
     DEFAULT_TEMPLATES,
@@ -166,7 +166,8 @@ def read_shards(
         if len(label.split()) > 1 and all(word.isdecimal() for word in label.replace(",", " ").split()):
             raise UserError(f"{place} has several labels. {_ONE_LABEL}")
     file = webdataset.top_folder(source, shards) / webdataset.CLASS_NAMES
-    return _number(samples, naming, read_declared(file) if file.is_file() else None)
+    declared = read_declared(file, {label_of(each.answer) for each in samples}) if file.is_file() else None
+    return _number(samples, naming, declared)
 
 
 def _number(

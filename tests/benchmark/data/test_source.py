@@ -163,18 +163,21 @@ def test_small_parquet_files_of_huge_captions_are_refused_under_a_cap_on_memory(
             table, f"{name}.parquet", compression="zstd", store_schema=False, write_statistics=False
         )
         assert Path(f"{name}.parquet").stat().st_size < 5000
+    options = {"use_dictionary": False, "column_encoding": "DELTA_BYTE_ARRAY", "data_page_size": 2**30}
+    table = pyarrow.table({"image": ["a.png"] * 1000, "caption": ["a" * 90_000] * 1000})
+    parquet.write_table(table, "delta.parquet", compression="zstd", **options)
     script = f"""
 import resource
 from vlbench import UserError
 from vlbench.tasks.retrieval.custom import Custom
 resource.setrlimit(resource.RLIMIT_DATA, (2**31, 2**31))
-for name in {list(columns)}:
+for name in {[*columns, "delta"]}:
     try:
         Custom(name + ".parquet").items()
     except UserError as error:
         print(error)
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=False)
-    assert (done.returncode, done.stdout.count("unpacks to more than the limit")) == (0, 3), done.stderr[
+    assert (done.returncode, done.stdout.count("unpacks to more than the limit")) == (0, 4), done.stderr[
         -500:
     ]

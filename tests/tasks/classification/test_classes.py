@@ -14,7 +14,7 @@ import vlbench
 from vlbench import UserError
 from vlbench.tasks.classification.custom import Custom
 
-from doubles.zero_shot import COLOURS, Colours, png, write
+from doubles.zero_shot import COLOURS, Colours, png, write, write_shards
 
 WNIDS = ["n01440764", "n01443537", "n01484850"]
 
@@ -238,3 +238,8 @@ def test_one_entry_of_an_index_is_not_taken_for_a_list():
     dataset_of(["0", "1"], json.dumps({"0": [WNIDS[0], "tench"], "1": [WNIDS[1], "goldfish"]}))
     with pytest.raises(UserError, match="maps each label to an id and a name"):
         Custom("set", classes="classes.json:0").items()
+
+
+@pytest.mark.parametrize("text", ["class\ncat\ndog\n", "1 dog\n0 cat\n"])
+def test_a_webdatasets_own_list_may_have_a_header_or_ids(text):
+    assert names(Custom(write_shards("wds", [0, 1], classnames=text))) == ["cat", "dog"]
