@@ -15,7 +15,7 @@ import numpy as np
 from PIL.Image import Image
 
 from vlbench.data.documents import parse_json, read_text
-from vlbench.data.folders import IMAGE_SUFFIXES
+from vlbench.data.folders import is_image, walk_files
 from vlbench.data.images import open_raw
 from vlbench.data.limits import check_file
 from vlbench.data.masks import SavedMasks, levels_of, shared_peak
@@ -44,7 +44,7 @@ _MASK_ENDING = re.compile(r"[_-](mask|pred|prediction|gt)$", re.IGNORECASE)
 
 @dataclass(frozen=True, slots=True)
 class _Prediction:
-    """A line of the file, or else a mask alone, which has the number 0."""
+    """A line of predictions.jsonl. A mask in a plain folder is a prediction too, and has the line number 0."""
 
     number: int
     label: int | None
@@ -57,7 +57,7 @@ class _Prediction:
 
 @built_in
 class Predictions(Configurable, Detector, SavedMasks):
-    """A line or a mask is for the image whose path ends most like its own.
+    """Replays saved answers. A line or a mask is for the image whose path ends most like its own.
 
     Args:
         path: A JSON Lines file, a folder that holds predictions.jsonl, or a folder of masks.
@@ -79,7 +79,7 @@ class Predictions(Configurable, Detector, SavedMasks):
 
     @cached_property
     def file(self) -> Path:
-        """The lines, or else the folder of masks."""
+        """The JSON Lines file, or else the folder of masks."""
         beside = (
             [file for file in self.path.iterdir() if file.name.lower() == _FILE] if self.path.is_dir() else []
         )
@@ -209,20 +209,22 @@ class Predictions(Configurable, Detector, SavedMasks):
         return self._list_masks() if self._masks_only else self._read_lines()
 
     def _list_masks(self) -> dict[Parts, _Prediction]:
-        found = {parts_of(str(path.relative_to(self.file))): path for path in sorted(self.file.rglob("*"))}
-        files = {key: path for key, path in found.items() if not any(part.startswith(".") for part in key)}
+        paths = sorted(map(Path, walk_files(self.file)))
+        files = {parts_of(str(path.relative_to(self.file))): path for path in paths}
         if lines := [path for path in files.values() if path.suffix.lower() == ".jsonl"]:
             raise UserError(
                 f"{self.file} has no {_FILE}. Give model.path={lines[0]}, or a folder of masks alone."
             )
-        masks = {key: path for key, path in files.items() if path.suffix.lower() in (*IMAGE_SUFFIXES, ".npy")}
+        masks = {
+            key: path for key, path in files.items() if is_image(path.name) or path.suffix.lower() == ".npy"
+        }
         if not masks:
             raise UserError(f"{self.file} holds no {_FILE} and no masks. Check model.path.")
         return {key: _Prediction(0, None, str(path)) for key, path in masks.items()}
 
     def _read_lines(self) -> dict[Parts, _Prediction]:
         lines: dict[Parts, _Prediction] = {}
-        # Line by line: parsed all at once, the objects' scores would be most of a run's memory.
+        # If all lines were parsed at once, the objects' scores would take most of a run's memory.
         for number, text in enumerate(read_text(self.file).split("\n"), 1):
             if not text.strip():
                 continue
@@ -303,7 +305,7 @@ class Predictions(Configurable, Detector, SavedMasks):
 
 
 def _score_in(record: dict[str, Any]) -> float | None:
-    """A field of that name that is no single number is the user's own, and is noted as unused."""
+    """Return the line's score. A `score` that is no single number is the user's own, and is noted as unused."""
     score = record.get("score")
     if isinstance(score, str):
         with suppress(ValueError):

@@ -1,169 +1,273 @@
-"""A forgery set as it comes: folders such as CASIA's, IMDLBenCo's JSON list, or a table."""
+"""A user's own forgery set: a folder of images and masks, a table, or IMDLBenCo's JSON list."""
 
-import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from vlbench.data.tables import read_table
+from vlbench.data.source import SourceDataset, TableSource
+from vlbench.data.tables.cells import Embedded, Flag
+from vlbench.data.tables.columns import IMAGE_HEADINGS, Columns, Entry, Layout, listed
+from vlbench.data.tables.frames import parquet_class_names
 from vlbench.data.tables.paths import locate
-from vlbench.errors import UserError
-from vlbench.interfaces.detector import FULL_SYNTHETIC, REAL, TAMPERED
-from vlbench.tasks.pixar.dataset import Forgeries, OwnPhoto, checked_flag
-from vlbench.tasks.pixar.folders import read_folder
+from vlbench.errors import MismatchError, UserError, checked_flag, unknown_name
+from vlbench.interfaces.detector import FULL_SYNTHETIC, LABELS, REAL, TAMPERED
+from vlbench.tasks.captions.custom.columns import COLUMNS as CAPTION_COLUMNS
+from vlbench.tasks.pixar import folders
+from vlbench.tasks.pixar.dataset import Forgeries, OwnPhoto, Photo
 
-_COLUMNS = {
-    "image": ("image_path", "img", "img_path", "file", "filename", "file_name", "path", "tp"),
-    "mask": ("mask_path", "gt", "gt_path", "gt_mask", "ground_truth", "groundtruth"),
-    "label": ("class", "target", "is_tampered", "tampered"),
-}
+_COLUMNS = Columns(
+    {
+        "image": ("image_path", "img", "img_path", "file", "filename", "file_name", "path", "tp"),
+        "mask": ("mask_path", "gt", "gt_path", "gt_mask", "ground_truth", "groundtruth"),
+        "label": ("class", "target", "is_tampered", "tampered"),
+    },
+    optional=("mask", "label"),
+    defining=("mask", "label"),
+    fallbacks={"image": IMAGE_HEADINGS},
+)
+_CAPTIONS = Columns({name: CAPTION_COLUMNS[name] for name in ("positive", "negative")})
 _NO_MASK = ("", "negative", "none", "null", "nan", "-")
-_LABELS = {
-    **dict.fromkeys(("0", "real", "authentic", "au", "original", "pristine", "negative", "false"), REAL),
-    **dict.fromkeys(
-        ("1", "2", "tampered", "tp", "fake", "forged", "manipulated", "positive", "true"), TAMPERED
-    ),
+_CLASS_NAMES = {
+    **dict.fromkeys(("real", "authentic", "au", "original", "pristine"), REAL),
+    **dict.fromkeys(("tampered", "tp", "fake", "forged", "manipulated"), TAMPERED),
     **dict.fromkeys(("full_synthetic", "fully_synthetic", "synthetic"), FULL_SYNTHETIC),
 }
+_ANSWERS = {
+    **dict.fromkeys(("0", "false", "no", "n", "negative"), REAL),
+    **dict.fromkeys(("1", "2", "true", "yes", "y", "positive"), TAMPERED),
+}
+"""Labels that name no class, and what each means as an answer to "Is it tampered?"."""
 
 
-class Custom(Forgeries):
-    """`dataset=custom` for `task=pixar`.
+class Custom(SourceDataset[Photo], Forgeries):
+    """`dataset=custom` for `task=pixar`. `TableSource` describes the options that all tasks share.
 
     Args:
-        path: A folder with `Tp/`, `Gt/` and perhaps `Au/`; a JSON list of `[image, mask or "Negative"]`;
-            or a table of `image`, and `mask` or `label` or both.
-        name: The result's name; by default the folder's or the file's.
-        image_root: Where a file's relative paths start; by default its own folder.
-        encoding: A table's, where it is not Unicode.
-        sheet: A workbook's.
-        columns: The heading of `image`, `mask` or `label`, where it is not one of the usual ones.
-        inverted_masks: The true masks mark the edit in black.
+        path: A folder with `Tp/`, `Gt/` and perhaps `Au/`; a folder that `patterns` describe; a JSON list of
+            `[image, mask or "Negative"]`; or a table of `image`, and `mask` or `label` or both.
+        inverted_masks: Whether the true masks mark the edit in black.
+        patterns: The path pattern of the `tampered` images and of any `mask`, `real` and `full_synthetic` ones.
+        labels: The class that each of a table's labels stands for, where that is not evident.
 
     Example:
-        vlbench.evaluate("noise", "pixar", Custom("CASIA1.0"))
+        Custom("COVERAGE", patterns={"tampered": "image/{n}t.tif", "mask": "mask/{n}forged.tif"})
     """
 
     mask_resolution = "native"
 
     def __init__(
         self,
-        path: str | Path | None = None,
+        path: str | Path | Any = None,
         name: str | None = None,
         image_root: str | Path | None = None,
         encoding: str | None = None,
         sheet: str | None = None,
-        columns: dict[str, str | None] | None = None,
+        columns: Mapping[str, str | None] | None = None,
         inverted_masks: bool = False,
+        split: str | None = None,
+        hub: str | None = None,
+        revision: str | None = None,
+        data_root: str | Path | None = None,
+        patterns: Mapping[str, str | None] | None = None,
+        labels: Mapping[Any, str] | None = None,
     ) -> None:
-        if not isinstance(path, str | int | os.PathLike):
-            raise UserError(
-                "Set dataset.path to a folder with Tp/ and Gt/, or to a list of images and masks."
-            )
-        self.path = Path(os.path.normpath(Path(str(path)).expanduser().absolute()))
-        self.name = str(name or (self.path.name if self.path.is_dir() else self.path.stem))
-        self.image_root = None if image_root is None else Path(str(image_root)).expanduser().absolute()
-        self.encoding, self.sheet = encoding, sheet
-        self.headings = {key: str(value) for key, value in (columns or {}).items() if value is not None}
-        if unknown := self.headings.keys() - _COLUMNS.keys():
-            raise UserError(f"dataset.columns.{min(unknown)} is not known here. Set image, mask or label.")
+        shared = (name, image_root, encoding, sheet, columns, split, hub, revision, data_root)
+        needs = "Set dataset.path to a folder of images and masks, or to a table of them."
+        super().__init__(TableSource(_COLUMNS, path, *shared, needs=needs))
+        if (
+            not (name or hub or self.source.in_memory)
+            and self.source.path.is_symlink()
+            and self.source.path.is_dir()
+        ):
+            self.name = self.source.path.name  # The source would name it after the link's target.
         self.inverted_masks = checked_flag("dataset.inverted_masks", inverted_masks)
         self.left_out = {}
-        self._notes: list[str] = []
+        self._patterns = folders.parse_patterns(patterns)
+        self._stated_classes = _parse_labels(labels)
+        self._has_image_root = image_root is not None
 
     def items(self) -> Sequence[OwnPhoto]:
-        if not self.path.exists():
-            raise UserError(f"{self.path} does not exist. Check dataset.path.")
-        if not self.path.is_dir():
-            return self._from_table()
-        listing = read_folder(self.path)
-        self.left_out, self._notes = listing.left_out, listing.notes
-        return [OwnPhoto.of(*photo, self.inverted_masks) for photo in listing.photos]
-
-    def notes(self) -> Sequence[str]:
-        return self._notes
-
-    def remedy(self) -> str:
-        return f"A relative path starts from {self.image_root or self.path.parent}; dataset.image_root= changes that."
-
-    def _from_table(self) -> list[OwnPhoto]:
-        rows = read_table(
-            self.path,
-            _COLUMNS,
-            ("mask", "label"),
-            headings=self.headings,
-            encoding=self.encoding,
-            sheet=self.sheet,
-            unpack=_named_pair,
-        )
-        if not any(row["mask"] or row["label"] for _, row in rows):
-            raise UserError(
-                f"{self.path} gives no mask and no label. Add such a column, or name yours with "
-                "dataset.columns.mask= or dataset.columns.label=."
+        folder = self.source.plain_folder(lambda root: bool(self._patterns) or folders.has_usual_layout(root))
+        if folder is None and self._patterns:
+            raise UserError(f"dataset.patterns describe a folder of images, and {self.source} is a table.")
+        photos = self._read_table() if folder is None else self._read_folder(folder)
+        uses = Counter(photo.mask for photo in photos if photo.mask)
+        if shared := [mask for mask, count in uses.items() if count > 1]:
+            self.source.notes.append(
+                f"Masks that serve several images are scored for each ({len(shared):,}), such as "
+                f"{Path(shared[0]).name}."
             )
-        labelled = any(row["label"] for _, row in rows)
-        root = self._root_of([row["image"] for _, row in rows])
-        first_two = next((place for place, row in rows if _word(row["label"]) == "2"), None)
-        three_classes = first_two is not None
-        self._notes = [
-            "The labels are read as PIXAR's: 0 real, 1 fully synthetic, 2 tampered."
-        ] * three_classes
-        photos: dict[str, tuple[str, OwnPhoto]] = {}
-        masked: Counter[int] = Counter()
-        for place, row in rows:
-            image = locate(root, row["image"])
-            mask = None if row["mask"].lower() in _NO_MASK else locate(root, row["mask"])
-            if labelled and not row["label"]:
-                raise UserError(f"{place} has no label, though other rows have. Give it real or tampered.")
-            label = _label(row, place, three_classes)
-            if mask and three_classes and _word(row["label"]) == "1":
+        return photos
+
+    def _read_folder(self, root: Path) -> list[OwnPhoto]:
+        if self._stated_classes or self.source.chosen:
+            self.source.notes.append(
+                "dataset.columns and dataset.labels are not used, since the data is a folder."
+            )
+        listing = (
+            folders.read_patterns(root, self._patterns) if self._patterns else folders.read_usual_layout(root)
+        )
+        self.left_out = listing.left_out
+        self.source.notes += listing.notes
+        masks = {image: str(root / mask) for image, mask in listing.masks.items()}
+        return [
+            OwnPhoto.of(str(image), str(root / image), label, masks.get(image), self.inverted_masks)
+            for image, label in listing.labels.items()
+        ]
+
+    def _read_table(self) -> list[OwnPhoto]:
+        source = self.source
+        parquet = [file for file in source.files() if file.suffix.lower() in (".parquet", ".pq")]
+        rows = source.rows(_name_pair)
+        words = _label_words(rows, parquet)
+        if not source.chosen and _is_caption_table(rows[0].layout, words):
+            raise MismatchError(
+                f"{source} is a table of true and false captions. If its labels do say which images are "
+                "tampered, name their column with dataset.columns.label=HEADING."
+            )
+        self._choose_root(rows)
+        masks = [
+            None if row.file("mask").lower() in _NO_MASK else source.locate(row.file("mask"), row.place)
+            for row in rows
+        ]
+        labels = self._read_labels(rows, words, masks)
+        mask_places = {mask: row.place for row, mask in zip(rows, masks, strict=True)}
+        photos, places = [], {}
+        for index, (row, label, mask) in enumerate(zip(rows, labels, masks, strict=True)):
+            image, key = source.image(row).path, row.file("image")
+            if isinstance(row.cells_of("image")[0], Embedded):
+                key = str(index)  # Its path is in this machine's cache.
+            elif image in places:
+                raise UserError(f"{row.place}: {key} is listed in {places[image]} too. Remove one.")
+            elif image in mask_places:
                 raise UserError(
-                    f"{place} has a mask and the label 1, which means fully synthetic, since {first_two} has "
-                    "the label 2. Correct that row, or write the labels as real, tampered and full_synthetic."
+                    f"{row.place}: the image {key} is the mask of {mask_places[image]}. Correct one."
                 )
-            if image in photos:
-                raise UserError(f"{place}: {row['image']} is listed in {photos[image][0]} too. Remove one.")
-            masked[label] += mask is not None
-            mask = mask if label == TAMPERED else None
-            photos[image] = place, OwnPhoto.of(row["image"], image, label, mask, self.inverted_masks)
-        if masked.total() and not masked[TAMPERED] and any(p.label == TAMPERED for _, p in photos.values()):
-            raise UserError(
-                f"In {self.path} no image that is labelled tampered has a mask, though others have. "
-                "The labels seem to be the other way round: 0 is real, and 1 is tampered."
+            places[image] = row.place
+            photos.append(
+                OwnPhoto.of(key, image, label, mask if label == TAMPERED else None, self.inverted_masks)
             )
-        return [photo for _, photo in photos.values()]
+        unused = [photo.id for photo, mask in zip(photos, masks, strict=True) if mask and not photo.mask]
+        if unused and TAMPERED in labels and not any(photo.mask for photo in photos):
+            raise UserError(
+                f"In {source} no image that is labelled tampered has a mask, though others have. The labels seem "
+                "to be the other way round. Say what each means, as in dataset.labels.0=tampered."
+            )
+        self.left_out = {"masks_of_real_images": unused}
+        return photos
 
-    def _root_of(self, images: Sequence[str]) -> Path:
-        """IMDLBenCo's paths start from the working folder."""
-        if self.image_root is not None:
-            return self.image_root
-        for root in (self.path.parent, Path.cwd()):
-            if any(Path(locate(root, image)).is_file() for image in images):
-                return root
-        return self.path.parent
+    def _read_labels(
+        self, rows: Sequence[Entry], words: Sequence[str], masks: Sequence[str | None]
+    ) -> list[int]:
+        """Return each row's class, and note how the labels were read."""
+        if not any(words):
+            if not any(row.file("mask") for row in rows):
+                raise UserError(
+                    f"{self.source} gives no mask and no label. Fill in such a column, or name yours with "
+                    "dataset.columns.mask= or dataset.columns.label=."
+                )
+            self.source.notes.append("There are no labels, so an image counts as tampered if it has a mask.")
+            return [TAMPERED if mask else REAL for mask in masks]
+        places: dict[str, str] = {}
+        for row, word in zip(rows, words, strict=True):
+            places.setdefault(word, row.place)
+        if "" in places:
+            raise UserError(f"{places['']} has no label, though other rows have. Give it real or tampered.")
+        classes = _classes_of(places, self._stated_classes)
+        for row, word, mask in zip(rows, words, masks, strict=True):
+            if mask and word == "1" and classes[word] == FULL_SYNTHETIC and word not in self._stated_classes:
+                raise UserError(
+                    f"{row.place} has a mask and the label 1, which means fully synthetic, since {places['2']} "
+                    "has the label 2. Correct that row, or say what 1 means, as in dataset.labels.1=tampered."
+                )
+        if classes.keys() - _CLASS_NAMES.keys() - self._stated_classes.keys():
+            meanings = ", ".join(f"{word} is {LABELS[label]}" for word, label in sorted(classes.items()))
+            self.source.notes.append(f"The labels are read so: {meanings}. dataset.labels changes that.")
+        return [classes[word] for word in words]
+
+    def _choose_root(self, rows: Sequence[Entry]) -> None:
+        """Start paths from the working folder, as IMDLBenCo does, if they lead to no image from the table's."""
+
+        def finds_images(root: Path) -> bool:
+            return any(Path(locate(root, row.required("image", file=True))).is_file() for row in rows)
+
+        if not (self._has_image_root or self.source.hub or finds_images(self.source.root)) and finds_images(
+            Path.cwd()
+        ):
+            self.source.root = Path.cwd()
 
 
-def _named_pair(entry: Any) -> Any:
-    """IMDLBenCo's rows have no header."""
-    if isinstance(entry, list) and len(entry) == 2 and isinstance(entry[0], str):
-        return {"image": entry[0], "mask": entry[1] or "Negative"}
-    return entry
-
-
-def _word(cell: str) -> str:
-    with suppress(ValueError):
-        return f"{float(cell):.17g}"
-    return cell.lower().replace(" ", "_")
-
-
-def _label(row: dict[str, str], place: str, three_classes: bool) -> int:
-    word = _word(row["label"])
-    if not word:
-        return REAL if row["mask"].lower() in _NO_MASK else TAMPERED
-    if word not in _LABELS:
+def _classes_of(places: Mapping[str, str], stated: Mapping[str, int]) -> dict[str, int]:
+    """Return the class of each distinct label, given the first place of each. The user's `stated` classes win."""
+    known = {**_CLASS_NAMES, **_ANSWERS, **({"1": FULL_SYNTHETIC} if "2" in places else {}), **stated}
+    if unknown := [word for word in places if word not in known]:
         raise UserError(
-            f"{place}: the label {row['label']!r} is not real (0), tampered (1) or full_synthetic."
+            f"{places[unknown[0]]}: the label {unknown[0]!r} is not real (0), tampered (1) or full_synthetic. "
+            f"Say which it is, as in dataset.labels.{unknown[0]}=tampered."
         )
-    return FULL_SYNTHETIC if three_classes and word == "1" else _LABELS[word]
+    classes = {word: known[word] for word in places}
+    is_real = {word: label == REAL for word, label in classes.items()}
+    has_both_sides = len(set(is_real.values())) == 2
+    for word in (word for word in places if word in _ANSWERS and word not in stated):
+        # Beside `fake`, the label `true` does not answer "Is it tampered?". It calls the photo genuine.
+        namesakes = [name for name in places if name in _CLASS_NAMES and is_real[name] == is_real[word]]
+        is_adjective = word in ("true", "false")
+        if namesakes and is_adjective and not has_both_sides:
+            classes[word] = TAMPERED if is_real[word] else REAL
+        elif namesakes and (is_adjective or not has_both_sides):
+            raise UserError(
+                f"{places[word]}: beside {listed(namesakes)}, the label {word!r} could mean real or tampered. "
+                f"Set dataset.labels.{word}=real or dataset.labels.{word}=tampered."
+            )
+    return classes
+
+
+def _parse_labels(given: Mapping[Any, str] | None) -> dict[str, int]:
+    if not isinstance(given, Mapping | None):
+        raise UserError("Give the class of one label at a time, as in dataset.labels.spliced=tampered.")
+    classes = {}
+    for label, name in (given or {}).items():
+        if _normalise(str(name)) not in _CLASS_NAMES:
+            raise unknown_name(f"class for dataset.labels.{label}", str(name), LABELS)
+        classes[_normalise(str(label))] = _CLASS_NAMES[_normalise(str(name))]
+    return classes
+
+
+def _label_words(rows: Sequence[Entry], parquet: Sequence[Path]) -> list[str]:
+    """Return each row's label, with the name in the place of a number where the Parquet files name their classes."""
+    headings = rows[0].layout.headings_of("label")
+    names, *others = [parquet_class_names(file, heading) for file in parquet for heading in headings] or [
+        None
+    ]
+    if any(other != names for other in others):
+        raise UserError(f"The Parquet files beside {parquet[0]} name different classes. Give one of them.")
+    by_number = {str(number): name for number, name in enumerate(names or ())}
+    words = []
+    for row in rows:
+        [cell] = row.cells_of("label") or [""]
+        word = str(cell.value) if isinstance(cell, Flag) else row.text("label")
+        words.append(_normalise(by_number.get(word, word)))
+    return words
+
+
+def _is_caption_table(layout: Layout, words: Sequence[str]) -> bool:
+    """Return True for a table of the caption tasks whose `label` or `class` says nothing of forgery."""
+    names_a_class = not _CLASS_NAMES.keys().isdisjoint(words)
+    return _CAPTIONS.found_in(layout.headings) == 2 and not (names_a_class or "mask" in layout.positions)
+
+
+def _normalise(label: str) -> str:
+    """Return one spelling for `1` and `1.0`, and for `Fully synthetic` and `fully_synthetic`."""
+    with suppress(ValueError):
+        return f"{float(label):.17g}"
+    return label.lower().replace(" ", "_")
+
+
+def _name_pair(entry: Any) -> Any:
+    """Give headings to a row of IMDLBenCo's list. VL-CheckList's rows are pairs too, but hold captions."""
+    if isinstance(entry, list) and len(entry) == 2 and isinstance(entry[0], str):
+        image, rest = entry
+        return {"image": image} | (rest if isinstance(rest, dict) else {"mask": rest or "Negative"})
+    return entry

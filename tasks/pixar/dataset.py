@@ -1,6 +1,5 @@
 """The images of a forgery set, and the reader of the PIXAR release's folder, mapping and metadata."""
 
-import os
 import random
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -8,27 +7,13 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from vlbench.data.documents import read_json
-from vlbench.errors import UserError, unknown_name
+from vlbench.data.folders import is_image, list_folder
+from vlbench.errors import UserError, checked_flag, unknown_name
 from vlbench.interfaces.dataset import Dataset, ImageRef, Item, Source
 from vlbench.interfaces.detector import FULL_SYNTHETIC, LABELS, OBJECTS, REAL, TAMPERED
 from vlbench.storage.cache import key_of
 
 _SUBSET = "pixar_0.05"
-_IMAGE_SUFFIXES = (
-    ".png",
-    ".jpg",
-    ".jpeg",
-    ".webp",
-    ".bmp",
-    ".tif",
-    ".tiff",
-    ".heic",
-    ".heif",
-    ".avif",
-    ".gif",
-    ".ppm",
-    ".pgm",
-)
 _DOWNLOAD_STEPS = (
     "1. Download test_full_0.05.tar.gz from the Google Drive folder that "
     "https://github.com/VILA-Lab/PIXAR links to.\n"
@@ -207,24 +192,8 @@ class PixarDataset(Forgeries):
         ]
 
 
-def checked_flag(option: str, value: object) -> bool:
-    """A suite gives its options as text."""
-    if str(value).lower() not in ("true", "false"):
-        raise UserError(f"{option} is {value!r}. Give true or false.")
-    return str(value).lower() == "true"
-
-
 def _names_in(folder: Path) -> set[str]:
-    try:
-        return {name for name in os.listdir(folder) if not name.startswith(".")}  # noqa: PTH208
-    except FileNotFoundError:
-        return set()
-    except OSError as error:
-        raise UserError(f"Cannot list {folder}: {error.strerror}. Check it and its permissions.") from error
-
-
-def is_image(name: str) -> bool:
-    return name.lower().endswith(_IMAGE_SUFFIXES)
+    return {entry.name for entry in list_folder(folder)} if folder.exists() else set()
 
 
 def _unedited_photo(folder: Path, label: int, name: str) -> Photo:

@@ -1,15 +1,19 @@
-"""A folder of tampered images, one of their masks, and perhaps one of real images."""
+"""Finding a forgery set's images and masks in a folder, by the usual folder names or by the user's patterns."""
 
-import os
 import re
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
-from vlbench.errors import UserError
-from vlbench.interfaces.detector import FULL_SYNTHETIC, REAL, TAMPERED
-from vlbench.tasks.pixar.dataset import is_image
+from vlbench.data.folders import is_folder, is_image, list_folder, walk_files
+from vlbench.data.patterns import PathPattern
+from vlbench.errors import UserError, unknown_name
+from vlbench.interfaces.detector import FULL_SYNTHETIC, LABELS, REAL, TAMPERED
+
+File = PurePosixPath
+"""A file's path from the set's folder."""
 
 _CLASS_FOLDERS = {
     REAL: ("au", "authentic", "real"),
@@ -18,114 +22,264 @@ _CLASS_FOLDERS = {
 }
 _MASK_FOLDERS = ("gt", "masks", "mask", "groundtruth", "ground_truth")
 _MASK_ENDING = re.compile(r"_(gt|mask)$", re.IGNORECASE)
+_LIKE_A_MASK = re.compile(r"^(gt|mask)[-_. ]|[-_. ](gt|(edge)?mask|ground_?truth)$", re.IGNORECASE)
 _LAYOUT = "It needs Tp/ with the tampered images, Gt/ with their masks, and perhaps Au/ with real ones."
+_OTHER_LAYOUTS = (
+    "Describe another layout with dataset.patterns.tampered, .mask and .real, as in "
+    "dataset.patterns.mask='masks/{id}_gt.png', or give a table of image, mask and label as dataset.path, "
+    "with dataset.columns.image=HEADING and so on where its headings differ."
+)
 
 
 @dataclass
 class Listing:
-    photos: list[tuple[str, str, int, str | None]] = field(default_factory=list)
-    """The id, path, label and mask of each."""
-    left_out: dict[str, list[str]] = field(default_factory=dict)
+    """The class of each image, the masks of the tampered ones, and what the reader of the result is told."""
+
+    labels: dict[File, int]
+    masks: dict[File, File]
+    left_out: dict[str, list[str]]
     notes: list[str] = field(default_factory=list)
 
 
-def read_folder(root: Path) -> Listing:
-    """Masks are paired with images by their names, and never by their order."""
-    folders = sorted(path.name for path in root.iterdir() if path.is_dir() and not _is_hidden(path.name))
+def has_usual_layout(root: Path) -> bool:
+    return any(name.lower() in _CLASS_FOLDERS[TAMPERED] for name in _folders_in(root))
+
+
+def read_usual_layout(root: Path) -> Listing:
+    """Read a folder such as CASIA's. Masks are paired with images by name, and never by order."""
+    folders = _folders_in(root)
     if (root / "mapping.json").exists() or "soft_masks" in folders:
         raise UserError(f"{root} is in PIXAR's own layout. Use dataset=pixar, with dataset.root=.")
-    classes = {label: _one_of(root, folders, names) for label, names in _CLASS_FOLDERS.items()}
-    masks_in = _one_of(root, folders, _MASK_FOLDERS)
-    files = {name: _files_in(root, name) for name in (*classes.values(), masks_in) if name}
+    classes = {label: _find_folder(root, folders, names) for label, names in _CLASS_FOLDERS.items()}
+    mask_folder = _find_folder(root, folders, _MASK_FOLDERS)
+    files = {name: _files_in(root, name) for name in (*classes.values(), mask_folder) if name}
     images = {name: [file for file in found if is_image(file.name)] for name, found in files.items()}
-    tampered, masks = images.get(classes[TAMPERED], []), images.get(masks_in, [])
+    labels = {image: label for label, name in classes.items() for image in images.get(name, [])}
+    tampered, masks = images.get(classes[TAMPERED], []), images.get(mask_folder, [])
     if not tampered:
         raise UserError(
-            f"{root} has no tampered images. {_LAYOUT} It has: {', '.join(folders[:8]) or 'no folder'}."
+            f"{root} has no tampered images. {_LAYOUT} It has: {', '.join(folders[:8]) or 'no folder'}. "
+            f"{_OTHER_LAYOUTS}"
         )
 
-    by_stem: dict[str, list[PurePosixPath]] = defaultdict(list)
-    for mask in masks:
-        for stem in _stems_of(mask):
-            by_stem[stem].append(mask)
-    mask_of = {image: _mask_for(image, by_stem.get(_stem(image), []), root) for image in tampered}
-    if masks and not any(mask_of.values()):
+    pairs = _pair_by_name(tampered, masks, root)
+    _check_no_mask_among(labels, pairs, root)
+    if masks and not pairs:
         raise UserError(
-            f"No mask in {root / masks_in} pairs with an image. The mask of {tampered[0]} is expected as "
-            f"{_expected(tampered[0])}, and there are files such as {masks[0].name}."
+            f"No mask in {root / mask_folder} pairs with an image. The mask of {tampered[0]} is expected as "
+            f"{_expected_names(tampered[0])}, and there are files such as {masks[0]}. {_OTHER_LAYOUTS}"
         )
+    spare = sorted(set(masks) - set(pairs.values()))
     # Some sets give each real image a black mask.
-    real = {_stem(image) for label in (REAL, FULL_SYNTHETIC) for image in images.get(classes[label], [])}
-    used = set(mask_of.values())
-    unpaired = [mask for mask in masks if mask not in used and not real & _stems_of(mask)]
-
-    listing = Listing()
-    for label, folder in classes.items():
-        for image in images.get(folder, []):
-            own = mask_of.get(image)
-            listing.photos.append((str(image), str(root / image), label, str(root / own) if own else None))
-    listing.left_out = {
+    unedited = {_stem(image) for image, label in labels.items() if label != TAMPERED}
+    left_out = {
         "not_an_image": [str(file) for found in files.values() for file in found if not is_image(file.name)],
+        "masks_of_real_images": [str(mask) for mask in spare if unedited & _image_stems(mask)],
         "unpaired_masks": [
-            f"{mask} (expected the image {classes[TAMPERED]}/{_MASK_ENDING.sub('', mask.stem)}.*)"
-            for mask in unpaired
+            f"{mask} (expected the image {File(classes[TAMPERED], *mask.parts[1:-1], min(_image_stems(mask)))}.*)"
+            for mask in spare
+            if not unedited & _image_stems(mask)
         ],
     }
-    if bare := [image for image in tampered if mask_of[image] is None]:
+    listing = Listing(labels, pairs, left_out)
+    if moved := [image for image, mask in pairs.items() if _subfolder(image) != _subfolder(mask)]:
         listing.notes.append(
-            f"The mask of {bare[0]} was expected in {masks_in or 'Gt'}/ as {_expected(bare[0])}."
+            f"Masks were paired by name alone with images in another subfolder ({len(moved):,}), "
+            f"as {pairs[moved[0]]} was with {moved[0]}."
         )
+    if bare := next((image for image in tampered if image not in pairs), None):
+        folder = File(mask_folder or "Gt", *bare.parts[1:-1])
+        listing.notes.append(f"The mask of {bare} was expected in {folder}/ as {_expected_names(bare)}.")
     if unread := [name for name in folders if name not in files]:
         listing.notes.append(f"These folders are not read: {', '.join(unread)}. {_LAYOUT}")
     return listing
 
 
-def _one_of(root: Path, folders: list[str], names: tuple[str, ...]) -> str:
+def parse_patterns(given: Mapping[str, str | None] | None) -> dict[str, PathPattern]:
+    """Check `dataset.patterns`, and return the patterns by their keys: the classes' names and `mask`."""
+    if not isinstance(given, Mapping | None):
+        raise UserError("Give one pattern at a time, as in dataset.patterns.tampered='Tp/{id}.jpg'.")
+    patterns = {}
+    for key, text in (given or {}).items():
+        if key not in (*LABELS, "mask"):
+            raise unknown_name("key of dataset.patterns", str(key), (*LABELS, "mask"))
+        if isinstance(text, str):
+            patterns[key] = PathPattern(text)
+        elif text is not None:
+            raise UserError(f"dataset.patterns.{key} is not text. Put it in quotes, as in \"'{{id}}.png'\".")
+    if "mask" in patterns and not _shared_names(patterns):
+        raise UserError(
+            "dataset.patterns.mask needs a name in common with dataset.patterns.tampered, by which the two are "
+            "paired, as Gt/{id}_gt.png has with Tp/{id}.jpg."
+        )
+    return patterns
+
+
+def read_patterns(root: Path, patterns: Mapping[str, PathPattern]) -> Listing:
+    """Read the images that the patterns match. A mask belongs to the images that agree with it on every shared name."""
+    files = [file for file in _files_in(root, "") if is_image(file.name)]
+    roles = {file: _role_of(file, patterns, root) for file in files}
+    matched = {key: [file for file in files if roles[file] == key] for key in patterns}
+    if empty := next((key for key in patterns if not matched[key]), None):
+        spare = [file for file in files if roles[file] is None] or files
+        raise UserError(
+            f"dataset.patterns.{empty} ({patterns[empty].text}) matches no image of its own in {root}. A pattern "
+            f"starts from that folder, which holds {f'files such as {spare[0]}' if spare else 'no image'}."
+        )
+    labels = {image: label for label, key in enumerate(LABELS) for image in matched.get(key, [])}
+    if "mask" in patterns:
+        pairs = _pair_by_pattern(matched["tampered"], matched["mask"], patterns, root)
+    else:
+        pairs = {}
+        _check_no_mask_among(labels, pairs, root)
+    used = set(pairs.values())
+    left_out = {
+        "unmatched_images": [str(file) for file in files if roles[file] is None],
+        "unpaired_masks": [str(mask) for mask in matched.get("mask", []) if mask not in used],
+    }
+    found = "; ".join(f"{key}, {len(each):,}, such as {each[0]}" for key, each in matched.items())
+    listing = Listing(labels, pairs, left_out, [f"The patterns match these files: {found}."])
+    if first := next(iter(pairs), None):
+        names = " and ".join(f"{{{name}}}" for name in _shared_names(patterns))
+        listing.notes.append(f"Masks are paired with images by {names}, as {pairs[first]} is with {first}.")
+    return listing
+
+
+def _pair_by_name(images: Sequence[File], masks: Sequence[File], root: Path) -> dict[File, File]:
+    """Pair each image with the mask of its name in the like subfolder, and then pair the rest across subfolders."""
+    by_stem = defaultdict(list)
+    for mask in masks:
+        for stem in _image_stems(mask):
+            by_stem[stem].append(mask)
+    image_folders = set(map(_subfolder, images))
+    no_folder_is_shared = image_folders.isdisjoint(map(_subfolder, masks))
+
+    def may_cross(image: File, mask: File) -> bool:
+        """Allow a mask from above the image's subfolder or below it, or from any if the two sides share none."""
+        own, other = _subfolder(image), _subfolder(mask)
+        if own[: len(other)] == other:
+            return True
+        if other in image_folders or not set(other).isdisjoint(_CLASS_FOLDERS[REAL]):
+            return False
+        return other[: len(own)] == own or no_folder_is_shared
+
+    near = {
+        image: [mask for mask in by_stem[_stem(image)] if _subfolder(mask) == _subfolder(image)]
+        for image in images
+    }
+    taken = {mask for found in near.values() for mask in found}
+    candidates = {
+        image: found
+        or [mask for mask in by_stem[_stem(image)] if mask not in taken and may_cross(image, mask)]
+        for image, found in near.items()
+    }
+    return _check_pairs(candidates, root, _OTHER_LAYOUTS)
+
+
+def _pair_by_pattern(
+    images: Sequence[File], masks: Sequence[File], patterns: Mapping[str, PathPattern], root: Path
+) -> dict[File, File]:
+    names = _shared_names(patterns)
+
+    def key_of(file: File, role: str) -> str:
+        values = patterns[role].match(str(file)) or {}
+        return ", ".join(f"{name}={values[name]!r}" for name in names)
+
+    by_key = defaultdict(list)
+    for mask in masks:
+        by_key[key_of(mask, "mask")].append(mask)
+    candidates = {image: by_key[key_of(image, "tampered")] for image in images}
+    # A name that only the images have, as in {id}_{edit}.jpg, states that several of them share a mask.
+    mask_is_determined = "*" not in patterns["mask"].text.removesuffix(".*")
+    may_share = mask_is_determined and set(patterns["mask"].names) < set(patterns["tampered"].names)
+    remedy = (
+        "Name every part that tells them apart in both patterns. For images that share a mask, name the part "
+        "in which they differ in dataset.patterns.tampered alone."
+    )
+    if not (pairs := _check_pairs(candidates, root, remedy, may_share)):
+        raise UserError(
+            f"No mask in {root} pairs with an image: {images[0]} has {key_of(images[0], 'tampered')}, and "
+            f"{masks[0]} has {key_of(masks[0], 'mask')}. Correct dataset.patterns.mask."
+        )
+    return pairs
+
+
+def _check_pairs(
+    candidates: Mapping[File, Sequence[File]], root: Path, remedy: str, may_share: bool = False
+) -> dict[File, File]:
+    """Return each image's one mask. Refuse an image that has several, and a mask that several images would take."""
+    owners: dict[File, File] = {}
+    for image, masks in candidates.items():
+        if len(masks) > 1:
+            raise UserError(f"{root / image} has two masks, {masks[0]} and {masks[1]}. {remedy}")
+        if masks and owners.setdefault(masks[0], image) != image and not may_share:
+            raise UserError(
+                f"{root / masks[0]} could be the mask of {owners[masks[0]]} or of {image}. {remedy}"
+            )
+    return {image: masks[0] for image, masks in candidates.items() if masks}
+
+
+def _check_no_mask_among(images: Iterable[File], pairs: Mapping[File, File], root: Path) -> None:
+    """Refuse an image that is named or placed like the mask of another, unless it has a mask of its own."""
+    stems = {image: _stem(image) for image in images}
+    count = Counter(stems.values())
+    for image, stem in stems.items():
+        if image in pairs and _stem(pairs[image]) != stem:
+            continue
+        shorter = _LIKE_A_MASK.sub("", stem)
+        in_mask_folder = not set(_subfolder(image)).isdisjoint(_MASK_FOLDERS)
+        if (shorter != stem and count[shorter]) or (in_mask_folder and count[stem] > 1):
+            partner = next(other for other in stems if other != image and stems[other] in (shorter, stem))
+            raise UserError(
+                f"{root / image} seems to be the mask of {partner}, but lies among the photos. {_OTHER_LAYOUTS}"
+            )
+
+
+def _role_of(file: File, patterns: Mapping[str, PathPattern], root: Path) -> str | None:
+    """Return the key of the pattern that matches a file. Of several, a special case of all the others wins."""
+    keys = [key for key, pattern in patterns.items() if pattern.match(str(file)) is not None]
+    for key in keys:
+        if all(other == key or patterns[key].is_narrower_than(patterns[other]) for other in keys):
+            return key
+    if keys:
+        options = " and ".join(f"dataset.patterns.{key}" for key in keys)
+        raise UserError(f"{root / file} matches {options}. Spell out more of the name in one of them.")
+    return None
+
+
+def _shared_names(patterns: Mapping[str, PathPattern]) -> list[str]:
+    tampered = patterns["tampered"].names if "tampered" in patterns else ()
+    return [name for name in tampered if name in patterns["mask"].names]
+
+
+def _folders_in(root: Path) -> list[str]:
+    return [entry.name for entry in list_folder(root) if is_folder(entry)]
+
+
+def _find_folder(root: Path, folders: Sequence[str], names: Sequence[str]) -> str:
     found = [folder for folder in folders if folder.lower() in names]
     if len(found) > 1:
-        raise UserError(
-            f"{root} has both {found[0]}/ and {found[1]}/. Keep one, or list the images in a table."
-        )
+        raise UserError(f"{root} has both {found[0]}/ and {found[1]}/. Keep one. {_OTHER_LAYOUTS}")
     return found[0] if found else ""
 
 
-def _files_in(root: Path, folder: str) -> list[PurePosixPath]:
-    """At any depth, and from `root`."""
-
-    def refuse(error: OSError) -> None:
-        raise UserError(f"Cannot list {error.filename}: {error.strerror}. Check it and its permissions.")
-
-    files, seen = [], set()
-    for parent, folders, names in os.walk(root / folder, onerror=refuse, followlinks=True):
-        seen.add(Path(parent).resolve())
-        folders[:] = [
-            name for name in folders if not _is_hidden(name) and Path(parent, name).resolve() not in seen
-        ]
-        below = PurePosixPath(Path(parent).relative_to(root).as_posix())
-        files += [below / name for name in names if not _is_hidden(name)]
-    return sorted(files)
+def _files_in(root: Path, folder: str) -> list[File]:
+    return sorted(File(Path(path).relative_to(root).as_posix()) for path in walk_files(root / folder))
 
 
-def _mask_for(image: PurePosixPath, masks: list[PurePosixPath], root: Path) -> PurePosixPath | None:
-    """Where subfolders repeat a name, the mask is the one in the subfolder like the image's."""
-    masks = [mask for mask in masks if mask.parts[1:-1] == image.parts[1:-1]] or masks
-    if len(masks) > 1:
-        raise UserError(f"{root / image} has two masks, {masks[0]} and {masks[1]}. Remove one.")
-    return masks[0] if masks else None
+def _subfolder(file: File) -> tuple[str, ...]:
+    """Return the folders between the file and its top folder, in a form that ignores case and accents' encoding."""
+    return tuple(unicodedata.normalize("NFC", part).casefold() for part in file.parts[1:-1])
 
 
-def _stem(file: PurePosixPath) -> str:
+def _stem(file: File) -> str:
     return unicodedata.normalize("NFC", file.stem)
 
 
-def _stems_of(mask: PurePosixPath) -> set[str]:
-    """Those that its image may have."""
+def _image_stems(mask: File) -> set[str]:
+    """Return the stems that a mask's image may have."""
     return {_stem(mask), _MASK_ENDING.sub("", _stem(mask))}
 
 
-def _expected(image: PurePosixPath) -> str:
+def _expected_names(image: File) -> str:
     return f"{image.stem}_gt.png, {image.stem}_mask.png or {image.stem}.png"
-
-
-def _is_hidden(name: str) -> bool:
-    return name.startswith(".") or name in ("__MACOSX", "Thumbs.db", "desktop.ini")

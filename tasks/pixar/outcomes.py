@@ -55,6 +55,8 @@ _LEFT_OUT_NOTES = {
     "mapped_but_absent": "Images that mapping.json names are not in their folder, so the set is incomplete",
     "not_an_image": "Files in the image folders that are not images are passed over",
     "not_selectable": "Tampered images with no entry in mapping.json cannot be in the subset",
+    "unmatched_images": "Images that match no pattern are passed over",
+    "masks_of_real_images": "Masks of images that are not tampered are not used",
     "unpaired_masks": "True masks that pair with no image are not used",
     "unmatched_predictions": "Predictions that are for no image of this dataset are not used",
 }

@@ -10,7 +10,7 @@ from typing import Any, Self, cast
 from PIL.Image import Image
 
 from vlbench.data.masks import SavedMasks
-from vlbench.errors import ImageError, UserError, unknown_name
+from vlbench.errors import ImageError, UserError, checked_flag, unknown_name
 from vlbench.interfaces.about import About, Metric
 from vlbench.interfaces.declarations import method_of
 from vlbench.interfaces.detector import TAMPERED, Detector, Edit
@@ -18,7 +18,7 @@ from vlbench.interfaces.model import DualEncoder, Runtime
 from vlbench.interfaces.task import Context, Figure, Outcome, Record, Summary, Task
 from vlbench.tasks.pixar import descriptions, pixels
 from vlbench.tasks.pixar.cards import draw_card
-from vlbench.tasks.pixar.dataset import Forgeries, Photo, checked_flag, read_metadata
+from vlbench.tasks.pixar.dataset import Forgeries, Photo, read_metadata
 from vlbench.tasks.pixar.metrics import (
     FORENSIC_FIGURES,
     ForensicTally,

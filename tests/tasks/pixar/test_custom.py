@@ -60,6 +60,7 @@ def test_the_commands_in_the_docs_score_a_folder_as_it_is(casia, cli):
 
 def test_lines_are_told_apart_by_any_folder(casia):
     shutil.copytree(casia / "Tp/CM", casia / "Tp/Sp")
+    save(casia / "Gt/Sp/größe.png", box())
     images = [*TRUTH, "Tp/Sp/größe.png"]
     write_predictions(
         {"image": f"D:\\sets/{name}", "label": 0 if "Au" in name or "Sp" in name else 2} for name in images
@@ -156,3 +157,110 @@ def test_a_bad_table_is_refused(rows, message):
     Path("t.csv").write_text(f"image,mask,label\n{rows}")
     with pytest.raises(UserError, match=message):
         Custom("t.csv").items()
+
+
+def classes_of(*labels, **options):
+    """Return the class that each label is given, as its first letter, and the notes."""
+    Path("t.json").write_text(
+        json.dumps([{"image": f"{n}.png", "label": each} for n, each in enumerate(labels)])
+    )
+    dataset = Custom("t.json", **options)
+    return "".join("rst"[item.label] for item in dataset.items()), " ".join(dataset.notes())
+
+
+@pytest.mark.parametrize(
+    ("labels", "expected"),
+    [
+        (["true", "fake"], "rt"),
+        (["TRUE", "Forged", "synthetic"], "rts"),
+        (["real", "false"], "rt"),
+        (["false", "true"], "rt"),
+        ([False, True], "rt"),
+        (["real", "true"], "rt"),
+        (["N", "Y"], "rt"),
+        (["no", "Yes"], "rt"),
+        (["true"], "t"),
+        ([0, 1, 2], "rst"),
+        ([0, 1, "real", "fake"], "rtrt"),
+    ],
+)
+def test_labels_that_name_no_class_are_read_by_their_company_and_shown(labels, expected):
+    classes, notes = classes_of(*labels)
+    assert classes == expected and f"{str(labels[0]).lower()} is " in notes
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [["true", "fake", "real"], ["true", "false", "fake"], ["1", "fake"], ["no", "real"], ["spliced", "real"]],
+)
+def test_a_doubtful_label_is_refused_until_the_user_gives_its_class(labels):
+    with pytest.raises(UserError, match=rf"entry 0: .*dataset\.labels\.{labels[0]}=tampered"):
+        classes_of(*labels)
+    for name in ("real", "tampered"):
+        assert classes_of(*labels, labels={labels[0]: name, "false": "real"})[0][0] == name[0]
+
+
+def test_the_users_classes_win():
+    assert classes_of(0, 1, labels={0: "fake", 1: "real"}) == ("tr", "")
+    with pytest.raises(UserError, match="Did you mean tampered"):
+        classes_of(0, labels={0: "tamperd"})
+
+
+def test_a_parquet_files_own_class_names_say_what_its_numbers_mean():
+    import pyarrow
+    from pyarrow import parquet
+
+    save("a.png", box())
+    image = {"bytes": Path("a.png").read_bytes(), "path": None}
+    features = {"info": {"features": {"label": {"names": ["fake", "real"], "_type": "ClassLabel"}}}}
+    table = pyarrow.table(
+        {"image": [image] * 2, "label": [0, 1]}, metadata={"huggingface": json.dumps(features)}
+    )
+    parquet.write_table(table, "t.parquet")
+    assert [(item.id, item.label) for item in Custom("t.parquet").items()] == [("0", 2), ("1", 0)]
+
+
+def test_rows_in_memory_are_scored_with_their_own_images():
+    photo, mask = Image.new("RGB", SIZE), Image.fromarray(box())
+    rows = [
+        {"image": photo, "mask": mask, "tampered": True},
+        {"image": photo, "mask": None, "tampered": False},
+    ]
+
+    class Box(vlbench.Detector):
+        def classify(self, images):
+            return ["tampered"] * len(images)
+
+        def localise(self, images):
+            return [vlbench.Edit(box()) for _ in images]
+
+    result = vlbench.evaluate(Box(), "pixar", rows, num_samples=0)
+    assert (result["total_acc"], result["metrics"]["giou"]) == (0.5, 1)
+
+
+def test_all_splits_are_read_with_a_note_unless_one_is_chosen():
+    Path("t.csv").write_text("image,label,split,camera\na.png,real,train,x\nb.png,fake,test,y\n")
+    dataset = Custom("t.csv")
+    assert len(dataset.items()) == 2
+    assert re.search(r"dataset\.split.*not used: 'camera'", " ".join(dataset.notes()))
+    assert [item.id for item in Custom("t.csv", split="test").items()] == ["b.png"]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("pairs.csv", "image,positive,negative\na.png,a cup,a cat\n"),
+        ("pairs.csv", "image,positive,negative,label\na.png,a cup,a cat,1\n"),
+        ("pairs.csv", "photo,caption,foil,class\na.png,a cup,a cat,noun\n"),
+        ("pairs.json", '[["a.png", {"POS": ["a cup"], "NEG": ["a cat"]}]]'),
+    ],
+)
+@pytest.mark.parametrize("task", ["pixar", "diagram"])
+def test_a_sweep_over_tasks_skips_a_caption_table(cli, task, name, text):
+    save("a.png", box())
+    Path(name).write_text(text)
+    model = "model=noise" if task == "pixar" else "model=openai"
+    arguments = (f"task=itc,{task}", f"{model},blind_length", "dataset=custom", f"dataset.path={name}")
+    code, _, err = cli("-m", *arguments, "num_samples=0")
+    assert code == 0, err
+    assert [path.parent.name for path in Path("output").glob("*/*/pairs.json")] == ["itc"]
