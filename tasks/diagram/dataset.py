@@ -37,10 +37,10 @@ class Diagram(Item):
         return (self.context, self.caption)
 
 
-def check_ids(rows: Sequence[tuple[str, dict[str, str]]]) -> None:
+def check_ids(ids: Iterable[tuple[str, str]]) -> None:
+    """Refuse an id that occurs twice. Each entry is the place of a row and its id."""
     places: dict[str, str] = {}
-    for index, (place, row) in enumerate(rows):
-        key = row["id"] or str(index)
+    for place, key in ids:
         if key in places:
             raise UserError(f"{place}: the id '{key}' is also that of {places[key]}. Give each row its own.")
         places[key] = place
@@ -119,7 +119,7 @@ class PaperBananaBench(Dataset[Diagram]):
                 "or set dataset.root to your copy."
             )
         rows = read_table(self._index(), _COLUMNS, optional=("category",))
-        check_ids(rows)
+        check_ids((place, row["id"]) for place, row in rows)
         return [row for _, row in rows]
 
     def _reference(self, row: dict[str, str]) -> Path:

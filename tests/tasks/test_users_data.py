@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 import vlbench
+from vlbench.interfaces.judge import Answer, Picture
 
 from doubles.file_server import serving_hub
 from doubles.packed_files import tar_of
@@ -29,6 +30,8 @@ class Case:
     """A column of the task, which the test gives an unusual heading."""
     files: tuple = ("image",)
     """The columns that name a file, which some forms embed."""
+    image: str = "image"
+    """The column of the photo."""
     default_split: str | None = None
     options: dict = field(default_factory=dict)
 
@@ -45,6 +48,35 @@ def paraphrases(colour, stated):
     return captions(colour, stated) | {"positive2": f"the café is {colour}"}
 
 
+def forgery(colour, stated):
+    """The photos of the first colour are tampered with, all over."""
+    if stated != NAMES[0]:
+        return {"mask": None, "label": "real"}
+    return {"mask": write("photos/mask.png", png((255, 255, 255), (12, 10))).as_posix(), "label": "tampered"}
+
+
+class FirstColour(vlbench.Detector):
+    def classify(self, images):
+        return ["tampered" if image.getpixel((0, 0)) == COLOURS[NAMES[0]] else "real" for image in images]
+
+    def localise(self, images):
+        return [vlbench.Edit([[1.0]]) for _ in images]
+
+
+def diagram(colour, stated):
+    reference = write("photos/reference.png", png((0, 0, 0), (12, 10))).as_posix()
+    return {"reference": reference, "context": "We paint it.", "caption": f"a {stated} café"}
+
+
+class ColourJudge(vlbench.Judge):
+    uses_device = False
+
+    def answer(self, question):
+        _, generated = (part.open() for part in question.material if isinstance(part, Picture))
+        [colour] = [name for name in NAMES if generated.getpixel((0, 0)) == COLOURS[name]]
+        return Answer(float(f"a {colour} café" in question.material[0]), "It is of that colour, or not.")
+
+
 CASES = {
     "itc": Case(Colours, captions, "negative"),
     "itm": Case(Colours, captions, "negative"),
@@ -55,6 +87,8 @@ CASES = {
     "retrieval": Case(
         Colours, lambda colour, stated: {"caption": f"a {stated} café"}, "caption", default_split="test"
     ),
+    "pixar": Case(FirstColour, forgery, "label", ("image", "mask")),
+    "diagram": Case(ColourJudge, diagram, "caption", ("generated", "reference"), image="generated"),
 }
 every_task = pytest.mark.parametrize("task", CASES)
 
@@ -67,7 +101,7 @@ def table(task, splits=("val",)):
             image = write(f"photos/{split}_{colour}.png", png(COLOURS[colour], (12, 10 + len(rows))))
             stated = colour if split == splits[0] else other(other(colour))
             cells = CASES[task].cells(colour, stated)
-            rows.append({"image": image.as_posix(), **cells, "split": split, "remark": "checked"})
+            rows.append({CASES[task].image: image.as_posix(), **cells, "split": split, "remark": "checked"})
     return rows
 
 
@@ -79,7 +113,7 @@ def score(task, data, **options):
 
 
 def assert_perfect(result):
-    assert result["total_acc"] == 1
+    assert result["total_acc"] == result["metrics"].get("giou", 1) == 1
     assert result["counts"]["listed"] == len(NAMES)
     assert "Columns that were not used: 'remark'." in result["notes"]
 

@@ -34,7 +34,18 @@ def test_a_manifest_keeps_its_text_and_starts_paths_from_its_folder():
     dataset = Manifest(write_manifest(2))
     item = dataset.items()[1]
     assert (dataset.name, item.id, item.context, item.category) == ("mine", "d1", METHOD, "odd")
-    assert [Path(image.path) for image in item.images] == [Path("set/g1.png"), Path("set/r1.png")]
+    assert [Path(image.path) for image in item.images] == [Path.cwd() / f"set/{side}1.png" for side in "gr"]
+
+
+def test_the_manifests_config_takes_the_shared_options(server, cli):
+    plain_image("figures/a.png", "red")
+    rows = "".join(f"a.png,a.png,We do this.,One,{split}\n" for split in ("val", "test"))
+    Path("m.csv").write_text(f"ours,reference,context,caption,split\n{rows}")
+    options = ("path=m.csv", "columns.generated=ours", "image_root=figures", "split=test", "encoding=ascii")
+    arguments = ("task=diagram", "dataset=diagram_manifest", "model=openai", f"model.base_url={server.url}")
+    code, _, err = cli(*arguments, *(f"dataset.{option}" for option in options), "num_samples=0")
+    assert code == 0, err
+    assert json.loads(Path("output/openai/diagram/m.json").read_text())["counts"]["listed"] == 1
 
 
 def test_a_context_may_name_a_file():
