@@ -95,6 +95,9 @@ def unpack_parquet(file: Path, into: Path | None = None) -> list[dict[str, Any]]
     import pyarrow
     from pyarrow import parquet
 
+    folder = _folder_of(file, into)
+    images, allowed = images_folder(into), parquet_limit(file)
+
     def unpacked(cell: Any) -> Any:
         nonlocal allowed
         # Some encodings repeat a text without a dictionary, which shows only as they are read.
@@ -108,8 +111,6 @@ def unpack_parquet(file: Path, into: Path | None = None) -> list[dict[str, Any]]
             return keep_image(cell, into) if (text := text_in(cell)) is None else text
         return cell
 
-    folder = _folder_of(file, into)
-    images, allowed = images_folder(into), parquet_limit(file)
     try:
         # The rows without their images are small, so a second reading does not go through the file.
         rows: list[dict[str, Any]] | None = _recalled_rows(folder, images)
