@@ -11,6 +11,7 @@ import pytest
 import vlbench
 from vlbench.interfaces.judge import Answer, Picture
 
+from doubles import toys
 from doubles.file_server import serving_hub
 from doubles.packed_files import tar_of
 from doubles.zero_shot import COLOURS, Colours, png, write
@@ -232,3 +233,19 @@ def test_the_default_split_and_an_unknown_one(task):
         vlbench.UserError, match=r"no split 'dev'\. Set dataset\.split to one of: test, train"
     ):
         score(task, rows, split="dev")
+
+
+@pytest.mark.parametrize("options", [[], ["dataset.columns.positive=positive"]])
+def test_a_sweep_over_tasks_skips_the_one_that_a_caption_table_is_not_for(cli, options):
+    pd.DataFrame(table("itc")).to_csv("set.csv")
+    sweep = [
+        "-m",
+        *toys.write_configs(),
+        "model=dual",
+        "task=itc,pixar",
+        "dataset=custom",
+        "dataset.path=set.csv",
+    ]
+    code, out, err = cli(*sweep, *options, "num_samples=0", "report=false")
+    assert (code, "skipped" in out + err) == (0, True), err
+    assert [path.parent.name for path in Path("output").glob("dual/*/set.json")] == ["itc"]

@@ -21,14 +21,10 @@ _UNSUPPORTED = {".xls", ".xlsb", ".ods", ".numbers", ".gz", ".zip"}
 
 
 def read_table(
-    path: str | Path | Any,
+    path: str | Path,
     columns: Mapping[str, Sequence[str]],
     optional: Collection[str] = (),
-    *,
-    headings: Mapping[str, str] | None = None,
-    encoding: str | None = None,
     sheet: str | None = None,
-    unpack: Callable[[Any], Any] = lambda entry: entry,
 ) -> list[tuple[str, dict[str, str]]]:
     """Return the place and the texts of each row of a table. A user's dataset goes through `TableSource` instead.
 
@@ -36,13 +32,9 @@ def read_table(
 
         read_table("pairs.csv", {"image": ["file"], "caption": []})  # [("pairs.csv, line 2", {"image": ...})]
     """
-    wanted = Columns(columns, optional).choose({name: [each] for name, each in (headings or {}).items()})
     return [
-        (
-            row.place,
-            {name: row.file(name) if name in optional else row.required(name, True) for name in columns},
-        )
-        for row in read_entries(path, wanted, encoding=encoding, sheet=sheet, unpack=unpack)
+        (row.place, {name: row.text(name) if name in optional else row.required(name) for name in columns})
+        for row in read_entries(path, Columns(columns, optional), sheet=sheet)
     ]
 
 
