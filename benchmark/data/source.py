@@ -217,8 +217,9 @@ class TableSource:
         if any(splits):
             return self._choose(splits, self._default_split)
         if self.split and self._split_read is None:
-            # The path itself may name the split, as test.csv does.
-            named = splits_of([Path(self.path.parent.name, self.path.name)], Path(), self.split)[0]
+            # The path itself may name the split, as test.csv and test/labels.csv do.
+            own, above = (Path(each.name or "-") for each in (self.path, self.path.parent))
+            named = splits_of([own], Path(), self.split)[0] or splits_of([above], Path(), self.split)[0]
             if self.in_memory or named.lower() != self.split.lower():
                 raise UserError(
                     f"dataset.split is {self.split!r}, but {self} has no such split. Leave it out, or name "

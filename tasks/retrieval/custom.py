@@ -25,7 +25,7 @@ COLUMNS = Columns(
         **dict.fromkeys(_FURTHER_CAPTIONS, ()),
     },
     optional=_FURTHER_CAPTIONS,
-    fallbacks={"image": ("file_name", "image_file"), "caption": ("title", "description")},
+    fallbacks={"caption": ("title", "description")},
     repeatable=("caption",),
 )
 

@@ -78,6 +78,14 @@ def test_an_unknown_split_is_refused(names):
         parts_read(split="val")
 
 
+def test_a_single_file_may_name_its_split():
+    write_parts("test.parquet", "test/a.parquet", "test/train.parquet")
+    for name in ("test.parquet", "test/a.parquet"):
+        assert parts_read(f"set/{name}", split="test") == [name]
+    with pytest.raises(UserError, match="has no such split"):
+        parts_read("set/test/train.parquet", split="test")
+
+
 def test_a_split_in_two_subsets_is_refused():
     write_parts("en/test-0.parquet", "de/test-0.parquet")
     with pytest.raises(UserError, match=r"Both .*de and .*en"):

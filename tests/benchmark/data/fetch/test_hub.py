@@ -107,6 +107,12 @@ def test_a_benchmark_is_a_yaml_file_that_is_listed_fetched_and_run(cli, server, 
     assert (facts("MyPets")["commit"], server.asked()) == (commit, [])
 
 
+def test_fetch_gets_a_custom_hub_dataset_ahead_of_a_run(cli, server):
+    server.publish("org/pets", PARQUET)
+    code, out, _ = cli("fetch", "custom", RUN[0], "dataset.hub=org/pets")
+    assert (code, "ready, with 2 photos" in out) == (0, True)
+
+
 def test_a_suite_names_paths_inside_a_hub_dataset(cli, server):
     commit = server.publish("org/pets", PARQUET)
     write("suites/mine.yaml", "task: classification\ndatasets: [{name: pets, hub: org/pets, path: data}]")
