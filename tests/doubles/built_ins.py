@@ -5,6 +5,9 @@ import inspect
 import pkgutil
 from functools import cache
 
+SHARED_BASES = ("Configurable", "BuiltIn", "Pretrained")
+"""The bases of wrappers that have no abstract method, though they score nothing."""
+
 
 @cache
 def classes_of(base, *packages):

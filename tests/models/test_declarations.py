@@ -13,9 +13,8 @@ from vlbench.models.blind_length import BlindLength
 from vlbench.models.clip import Clip
 from vlbench.models.noise import Noise
 
-from doubles.built_ins import classes_of, name_of
+from doubles.built_ins import SHARED_BASES, classes_of, name_of
 
-BASES = ("Configurable", "BuiltIn", "Pretrained")
 WRAPPERS = {
     Noise: (),
     OpenAI: ("a-model", "http://127.0.0.1:1/v1"),
@@ -31,7 +30,7 @@ def test_every_wrapper_class_is_declared_built_in():
 
 def test_every_concrete_wrapper_states_a_version_and_has_a_fingerprint():
     for cls in classes_of(Model, "vlbench.models"):
-        if not inspect.isabstract(cls) and cls.__name__ not in BASES:
+        if not inspect.isabstract(cls) and cls.__name__ not in SHARED_BASES:
             assert isinstance(vars(cls).get("version"), int), name_of(cls)
             assert cls.fingerprint is not None or cls is BlindLength, name_of(cls)
             assert set(cls.checkpoint_options) <= set(inspect.signature(cls).parameters)
