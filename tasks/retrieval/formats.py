@@ -14,7 +14,7 @@ from vlbench.tasks.common.webdataset import Sample
 from vlbench.tasks.retrieval.dataset import CaptionedImage, checked_captions
 
 _TOKEN_LINE = re.compile(
-    rf'"?(?P<image>[^\t#,"]+{IMAGE_SUFFIX_PATTERN}[^\t#,]*)#\d+"?[\t ,;]'
+    rf'"?(?P<image>[^\t#,"]+{IMAGE_SUFFIX_PATTERN}[^\t#,]*)#\d+"?(?: *\t *|[ ,;])'
     r'(?:"(?P<quoted>(?:[^"]|"")*+)"|(?P<caption>[^\t]*))'
 )
 

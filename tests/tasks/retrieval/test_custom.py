@@ -40,7 +40,9 @@ FILES = {
     "web.csv": "image,caption\nphotos/0.png,a\xa0cat\nphotos/0.png,it's a kitten\nphotos/1.png,a dog\n",
     "wide.csv": "image,caption,caption_2\nphotos/0.png,a cat,it's a kitten\nphotos/1.png,a dog,\n",
     "open_clip.csv": "filepath\ttitle\n" + "".join(f"{row['image']}\t{row['caption']}\n" for row in ROWS),
-    "flickr.token.txt": "".join(f"{row['image']}#{n}\t{row['caption']}\n" for n, row in enumerate(ROWS)),
+    "flickr.token.txt": "".join(
+        f"{row['image']}#{n}{' ' * n}\t{row['caption']}\n" for n, row in enumerate(ROWS)
+    ),
     "flickr.csv": "".join(f'"{row["image"]}#{n}","{row["caption"]}"\n' for n, row in enumerate(ROWS)),
     "pandas.csv": """image,captions\nphotos/0.png,"['a cat', ""it's a kitten""]"\nphotos/1.png,['a dog']\n""",
 }
