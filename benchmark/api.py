@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -31,9 +32,10 @@ def evaluate(model: Any, task: str | Task[Any] | None = None, dataset: Any = "de
     """
     from vlbench.config import objects
     from vlbench.config.building import as_model
-    from vlbench.run.plan import plan_cell
+    from vlbench.plan.cells import CellRequest
+    from vlbench.plan.planner import build_cell
+    from vlbench.plan.session import Session
     from vlbench.run.runner import run_cell
-    from vlbench.run.session import Session
 
     table = dataset if objects.is_table(dataset) else None
     if table is not None:
@@ -58,17 +60,16 @@ def evaluate(model: Any, task: str | Task[Any] | None = None, dataset: Any = "de
     config |= {group: objects.config_of(group, value, options) for group, value in given.items()}
     if table is not None:
         given["dataset"] = objects.table_dataset(config, table)
-    session = Session(given.get("model"))
-    try:
-        cell = plan_cell(config, session, given.get("task"), given.get("dataset"))
-        return run_cell(cell, session).result.as_json()
-    finally:
-        session.close()
+    with closing(Session()) as session:
+        cell = build_cell(CellRequest(config, **given), session)
+        cell.engine.keeps_images = False
+        result, _ = run_cell(cell, session)
+    return result.as_json()
 
 
 @untouched_generators()
 def load_model(name: str, **options: Any) -> Model:
-    """The wrapper that a config names. It loads its weights when they are first needed, and keeps them.
+    """Return the wrapper that a config names. It loads its weights when they are first needed, and keeps them.
 
         model = vlbench.load_model("albef", checkpoint="mscoco.pth")
 
@@ -84,7 +85,7 @@ def load_model(name: str, **options: Any) -> Model:
     config = _compose({"model": name}, values)
     model = build_model(config)
     if config["model"].get("name") is not None:
-        vars(model)["name"] = str(config["model"]["name"])
+        vars(model)["name"] = str(config["model"]["name"])  # A frozen dataclass would refuse an assignment.
     return model
 
 
@@ -99,13 +100,13 @@ def _is_path(dataset: str, options: dict[str, Any]) -> bool:
 
 def _task_with_reader_for(task: object, options: dict[str, Any]) -> dict[str, str]:
     """A task object has no config, so a file is read as by the config of its class, or of a base class."""
-    import yaml
-
     from vlbench.config import catalog
+    from vlbench.config.values import parse_yaml, select
+    from vlbench.data.documents import read_text
 
     classes = [f"{cls.__module__}.{cls.__qualname__}" for cls in type(task).__mro__]
     for name, path in catalog.entries("task", _folders(options)).items():
-        if (yaml.safe_load(path.read_bytes()) or {}).get("_target_") in classes:
+        if select(parse_yaml(read_text(path), path), "_target_") in classes:
             return {"task": name}
     return {}
 

@@ -1,7 +1,7 @@
 """The errors that end in one short message instead of a traceback."""
 
 import traceback
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
 
@@ -16,6 +16,27 @@ class ImageError(UserError):
 
 class MismatchError(UserError):
     """A model or a dataset does not fit the task. A sweep skips such a cell."""
+
+
+class Failures:
+    """Remembers the steps that failed, so that the later cells of a sweep need not each wait for the same error."""
+
+    def __init__(self) -> None:
+        # An error's traceback would keep a model or a dataset in memory.
+        self._known: dict[Hashable, tuple[type[UserError], str]] = {}
+
+    @contextmanager
+    def remembered(self, step: Hashable) -> Iterator[None]:
+        """Run the block, unless this step has failed before. In that case, raise its error again."""
+        if step in self._known:
+            kind, message = self._known[step]
+            raise kind(message)
+        try:
+            yield
+        except UserError as error:
+            kind = next(kind for kind in (ImageError, MismatchError, UserError) if isinstance(error, kind))
+            self._known[step] = kind, str(error)
+            raise
 
 
 def unknown_name(kind: str, name: str, known: Iterable[str]) -> UserError:

@@ -5,8 +5,10 @@ from __future__ import annotations
 import math
 import os
 import sys
+import weakref
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from vlbench.errors import UserError
@@ -14,10 +16,9 @@ from vlbench.interfaces.task import Config, Json
 from vlbench.randomness import untouched_generators
 
 if TYPE_CHECKING:
-    from vlbench.config.suites import RollUp
     from vlbench.distributed.replicas import Replicas
-    from vlbench.interfaces.dataset import Dataset
-    from vlbench.run.measure import Evaluation
+    from vlbench.interfaces.model import Model
+    from vlbench.plan.cells import CellRequest
 
 
 class Evaluator:
@@ -35,7 +36,7 @@ class Evaluator:
         distributed: Whether every rank of torch's process group, if there is one, makes each call and scores
             its share. With False, a call scores everything on the rank that makes it.
         timeout: Seconds for which the first rank waits for the others to call.
-        options: Config keys, as for `evaluate`. The cache is off unless `cache_dir` is given.
+        options: Config keys, as for `evaluate`. Scores are never cached, since the model may have been trained.
     """
 
     @untouched_generators()
@@ -49,29 +50,28 @@ class Evaluator:
         **options: Any,
     ) -> None:
         from vlbench.config import objects
-        from vlbench.config.building import build_task
         from vlbench.config.settings import Settings
         from vlbench.config.suites import find_suite
-        from vlbench.run.session import Session
+        from vlbench.plan.session import Session
 
         objects.refuse_options(["model"], options)
         self._writes, self._distributed, self._timeout = output_dir is not None, distributed, timeout
         self._options = {"cache_dir": None, **options} | ({"output_dir": output_dir} if output_dir else {})
         self._session = Session(rows_kept=math.inf)
+        weakref.finalize(self, self._session.close)  # It ends the processes that `devices` has started.
         self._replicas: Replicas | None = None
         self._calls = 0
         several = isinstance(datasets, list | tuple) and not objects.is_table(datasets)
-        self._cells = _cells(datasets if several else [datasets], self._options)
+        self._requests = _requests(datasets if several else [datasets], self._options)
         folders = [options["config_dir"]] if options.get("config_dir") else []
-        names = dict.fromkeys(config["suite"] for config, _ in self._cells if config.get("suite"))
-        self._suites = [find_suite(name, folders) for name in names]
+        names = dict.fromkeys(request.config.get("suite") for request in self._requests)
+        self._suites = [find_suite(name, folders) for name in names if name]
         keys = set()
         for (
-            config,
-            given,
-        ) in self._cells:  # A wrong path should stop the training now, and not at its first call.
-            task, dataset = build_task(config), self._session.dataset(config) if given is None else given
-            self._session.selection(dataset, Settings.from_config(config), task.needs_images)
+            request
+        ) in self._requests:  # A wrong path should stop the training now, and not at its first call.
+            task, dataset = self._session.task_and_dataset(request)
+            self._session.selection(dataset, Settings.from_config(request.config), task.needs_images)
             if (key := f"{task.name}/{dataset.name}") in keys:
                 raise UserError(f"Two of the Evaluator's datasets would both be scored as {key}. Rename one.")
             keys.add(key)
@@ -94,46 +94,60 @@ class Evaluator:
         labels = labels if step is None else {"step": step, **labels}
         labels = {name: value.item() if hasattr(value, "item") else value for name, value in labels.items()}
         with self._together() as replicas:
-            self._session.use(as_model(model))
             try:
-                scores = _scores(self._measure(labels or {"call": self._calls}))
+                scores = self._score(as_model(model), labels or {"call": self._calls})
             finally:
-                self._session.use(None)
+                self._session.slot.close()  # The model is given back, and the next call takes it as it is then.
             return replicas.exchange("done", scores)[0] if replicas else scores
 
-    def _measure(self, labels: Json) -> Iterator[Evaluation]:
+    def _score(self, model: Model, labels: Json) -> dict[str, float]:
         from vlbench.config.objects import config_of
+        from vlbench.plan.names import Suffixes
+        from vlbench.plan.planner import build_cell
+        from vlbench.results.schema import HEADLINE
+        from vlbench.results.status import suite_means
         from vlbench.run.measure import measure
-        from vlbench.run.plan import plan_cell
         from vlbench.run.publish import locked, publish
 
-        session = self._session
-        model = config_of("model", session.model, self._options)
-        for config, dataset in self._cells:
-            every = (config.get("labels") or {}) | labels
-            suffix = "".join(f"_{name}-{value}" for name, value in every.items())
-            config = Config(config | {"model": model, "labels": every})
-            cell = plan_cell(config, session, None, dataset, model_suffix=suffix, suites=self._suites)
-            evaluation = measure(cell, session)
+        scores: dict[str, float] = {}
+        statuses = []
+        for request in self._requests:
+            every = (request.config.get("labels") or {}) | labels
+            config = Config(
+                request.config | {"model": config_of("model", model, self._options), "labels": every}
+            )
+            request = replace(request, config=config, model=model, suffixes=Suffixes.of_labels(every))
+            cell = build_cell(request, self._session, self._suites)
+            evaluation = measure(cell, self._session)
             if self._writes and not (self._replicas and self._replicas.rank):
-                with locked(cell.output):
+                with locked(
+                    cell.output
+                ):  # An earlier result is set aside, since a refusal would end the training.
                     publish(evaluation)
-            yield evaluation
+            key = f"{cell.names.task}/{cell.names.dataset}"
+            for name, figure in evaluation.figures.items():
+                if figure.estimate is not None:
+                    scores[key if name == HEADLINE else f"{key}/{name}"] = float(figure.estimate)
+            statuses.append(evaluation.status())
+        for mean in suite_means(statuses, built_in=True):
+            if mean.complete:  # A mean over fewer datasets would be another figure.
+                scores.setdefault("/".join((mean.task, *mean.path)), mean.value)
+        return scores
 
     @contextmanager
     def _together(self) -> Iterator[Replicas | None]:
-        """The caller's ranks, once all have called. A failure of this one reaches the others."""
+        """Yield the caller's ranks once all of them have called. A failure on this rank reaches the others."""
         dist = sys.modules.get("torch.distributed")
         size = dist.get_world_size() if dist and dist.is_available() and dist.is_initialized() else 1
         if not (dist and self._distributed and size > 1):
             if self._replicas:
-                self._session.team = self._replicas = None
+                self._session.ranks = self._replicas = None
             yield None
             return
         from vlbench.distributed.replicas import RankError, Replicas
 
         if self._replicas is None or self._replicas.world is not dist.group.WORLD:
-            self._session.team = self._replicas = Replicas()
+            self._session.ranks = self._replicas = Replicas()
         self._replicas.meet(self._timeout)
         try:
             yield self._replicas
@@ -143,51 +157,22 @@ class Evaluator:
             self._replicas.exchange("failed", error)
 
 
-def _cells(targets: Sequence[Any], options: Json) -> list[tuple[Config, Dataset[Any] | None]]:
-    """Each cell's config, and its dataset where that is not the config's."""
+def _requests(targets: Sequence[Any], options: Json) -> list[CellRequest]:
+    """Return a request for each cell, still without the model."""
     from vlbench.config import objects
+    from vlbench.plan.cells import CellRequest
     from vlbench.plan.targets import cell_configs
 
     if not targets:
         raise UserError("An Evaluator needs at least one suite, dataset or file.")
     options = {key: value for key, value in options.items() if key != "model.name"}
     named = [target for target in targets if isinstance(target, str | os.PathLike)]
-    cells: list[tuple[Config, Dataset[Any] | None]] = [
-        (config, None) for config in cell_configs(named, options)
-    ]
+    requests = [CellRequest(config) for config in cell_configs(named, options)]
     for target in (target for target in targets if not isinstance(target, str | os.PathLike)):
         for config in cell_configs(["custom"], options):
             if objects.is_table(target):
-                cells.append((config, objects.table_dataset(config, target)))
+                requests.append(CellRequest(config, dataset=objects.table_dataset(config, target)))
             else:
-                cells.append(
-                    (Config(config | {"dataset": objects.config_of("dataset", target, options)}), target)
-                )
-    return cells
-
-
-def _scores(evaluations: Iterator[Evaluation]) -> dict[str, float]:
-    from vlbench.results.schema import HEADLINE
-    from vlbench.run.describing import roll_ups_of
-
-    scores: dict[str, float] = {}
-    rows: dict[str, int] = {}
-    roll_ups: dict[tuple[str, RollUp], None] = {}
-    for evaluation in evaluations:
-        cell = evaluation.cell
-        key = f"{cell.task.name}/{cell.dataset.name}"
-        for name, figure in evaluation.figures.items():
-            if figure.estimate is not None:
-                scores[key if name == HEADLINE else f"{key}/{name}"] = float(figure.estimate)
-        rows[key] = sum(record["result"] != "unscored" for record in evaluation.summary.records)
-        roll_ups |= {(cell.task.name, mean): None for mean in roll_ups_of(cell)}
-    for task, roll_up in roll_ups:
-        for names, mean in roll_up.walk():
-            keys = {name: f"{task}/{name}" for name in mean.datasets}
-            if all(
-                key in rows for key in keys.values()
-            ):  # A mean over fewer datasets would be another figure.
-                weights = mean.weights({name: rows[key] for name, key in keys.items()})
-                value = sum(weight * scores[keys[name]] for name, weight in weights.items())
-                scores.setdefault("/".join((task, *names)), value)
-    return scores
+                described = objects.config_of("dataset", target, options)
+                requests.append(CellRequest(Config(config | {"dataset": described}), dataset=target))
+    return requests

@@ -38,14 +38,8 @@ class BuiltIn(Configurable):
 
     @overridable
     def fingerprint(self) -> str:
-        parts = _named(self._identity(), lambda checkpoint: checkpoint.digest)
+        parts = _by_content(self._identity())
         return fingerprint_of(self.runtime, *parts, *(() if self.shortcuts else ("no shortcuts",)))
-
-    @property
-    def former_fingerprint(self) -> str:
-        """The fingerprint of these weights in results that name a repository's content by its commit."""
-        parts = _named(self._former_identity(), lambda checkpoint: checkpoint.former_digest)
-        return fingerprint_of(self.runtime, *parts)
 
     def checkpoints(self) -> dict[str, str | None]:
         used = [part for part in self._identity() if isinstance(part, Checkpoint)]
@@ -104,7 +98,8 @@ def loading() -> Iterator[None]:
             gc.enable()
 
 
-def _named(parts: Any, name_of: Callable[[Checkpoint], str]) -> Any:
+def _by_content(parts: Any) -> Any:
+    """Replace each checkpoint in nested tuples by the digest of its files."""
     if isinstance(parts, tuple):
-        return tuple(_named(part, name_of) for part in parts)
-    return name_of(parts) if isinstance(parts, Checkpoint) else parts
+        return tuple(map(_by_content, parts))
+    return parts.digest if isinstance(parts, Checkpoint) else parts

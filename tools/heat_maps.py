@@ -120,7 +120,6 @@ def main() -> None:
     options = parser.parse_args()
     rows, rng = read_rows(options.data_root), random.Random(options.seed)
     engine = Engine(vlbench.load_model(options.model), Runtime("auto"))
-    engine.identity.disown()  # Nothing is cached.
     print("| method | on | test | passed |\n|---|---|---|---|")
 
     outcomes = []

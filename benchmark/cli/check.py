@@ -9,7 +9,7 @@ from vlbench import terminal
 from vlbench.checks import Finding, check_model
 from vlbench.cli.options import add_config_dir, help_text
 from vlbench.config.building import compose
-from vlbench.run.session import Session
+from vlbench.engine.slot import EngineSlot
 
 _STYLES = {"ok": "green", "FAILED": "bold red", "skipped": "dim"}
 
@@ -28,7 +28,7 @@ def main(argv: list[str]) -> int:
     config = compose(
         [f"model={options.model.removeprefix('model=')}", *options.overrides], options.config_dirs
     )
-    engine = Session().engine(config)
+    engine = EngineSlot().engine(config)
 
     console = terminal.out()
     verdicts = []

@@ -2,38 +2,30 @@
 
 import argparse
 import os
+from contextlib import AbstractContextManager
+from functools import cache
 
 from vlbench import terminal
 from vlbench.cli import closing, showing
-from vlbench.cli.dry_run import preview
+from vlbench.cli.dry_run import print_plan
 from vlbench.cli.options import add_config_dir
 from vlbench.config.composer import PRIMARY, short_errors
 from vlbench.config.secrets import Concealer, concealing, write_record
 from vlbench.distributed import launching
 from vlbench.errors import UserError
-from vlbench.plan.claims import Claims
+from vlbench.interfaces.declarations import is_built_in
 from vlbench.plan.command import Command, FirstCell, read_command
-from vlbench.plan.entries import builds_lightly, is_built_in
-from vlbench.plan.grid import Grid
-from vlbench.plan.names import Names
-from vlbench.plan.planner import Plan
-from vlbench.run.session import Session
-from vlbench.run.status import CellStatus
-from vlbench.run.sweep import announce, run_plan
+from vlbench.plan.names import Namer
+from vlbench.plan.planner import Plan, Planner, has_light_constructor
+from vlbench.plan.session import Session
+from vlbench.results.status import CellStatus
+from vlbench.run.publish import writing_to
+from vlbench.run.runner import run_plan
 
 
 def main(argv: list[str]) -> int:
     options = _parser().parse_intermixed_args(argv)
     session, status = Session(), 1
-    if int(os.environ.get("WORLD_SIZE", 1)) > 1 and {"RANK", "MASTER_ADDR"} <= os.environ.keys():
-        from vlbench.distributed import channel as link
-        from vlbench.distributed import pool as ranks
-        from vlbench.distributed import worker
-
-        ties = link.Link.of_torchrun()
-        if ties.rank:
-            return worker.serve(ties, int(os.environ.get("LOCAL_RANK", 0)))
-        session = Session(team=ranks.Team(ties))
     try:
         with short_errors(), concealing() as concealer:
             status = _command(options, session, concealer)
@@ -64,54 +56,90 @@ def _command(options: argparse.Namespace, session: Session, concealer: Concealer
         return 0
     first = command.first_cell(concealer)
     if first.settings.dry_run:
-        return preview(_plan(grid, session, Names(grid.axes)), grid.points())
+        planner = Planner(
+            session, grid.suites, has_light_constructor, not launching.needs_hydra(command.base)
+        )
+        return print_plan(_plan(command, planner, settle=True), planner)
+    if int(os.environ.get("WORLD_SIZE", 1)) > 1 and {"RANK", "MASTER_ADDR"} <= os.environ.keys():
+        _say_what_is_awaited()
+        from vlbench.distributed import channel, pool, worker
+
+        ranks = channel.Channel.of_torchrun()
+        if ranks.rank:
+            return worker.serve(ranks, int(os.environ.get("LOCAL_RANK", 0)))
+        session.ranks = pool.WorkerPool(ranks)
+
     output_dir = first.settings.output_dir
-    try:
-        if command.sweep and launching.has_own_sweeper(command.base):
-            outcomes = launching.run_sweeper(grid, grid.composer.whole(first.lines), concealer, session)
+    with _writing_the_record(command, first):
+        if command.sweep and launching.uses_sweeper_plugin(command.base):
+            statuses = launching.run_sweeper(grid, grid.composer.whole(first.lines), concealer, session)
         else:
-            outcomes = _run(command, first, session, concealer)
-    except OSError as error:
-        if error.errno is None or isinstance(error, BrokenPipeError):
-            raise
-        raise UserError(
-            f"Cannot write to {output_dir}: {error.strerror}. Choose another output_dir."
-        ) from error
-
-    if not command.sweep and outcomes[0].headline is None:
-        raise UserError(outcomes[0].detail)
-    closing.print_outcomes(outcomes, grid.suites)
-    scored = any(outcome.headline for outcome in outcomes)
-    closing.print_report(outcomes, output_dir, build=command.sweep and scored and first.config["report"])
-    return int(not scored or any(outcome.state == "failed" for outcome in outcomes))
+            statuses = _run(command, first, session, concealer)
+    if not command.sweep and statuses[0].headline is None:
+        raise UserError(statuses[0].detail)
+    closing.print_statuses(statuses)
+    has_results = any(status.headline for status in statuses)
+    closing.print_report(statuses, output_dir, build=command.sweep and has_results and first.config["report"])
+    return int(not has_results or any(status.state == "failed" for status in statuses))
 
 
-def _plan(grid: Grid, session: Session, names: Names) -> Plan:
-    return Plan(grid.composer, session, names, grid.suites, Claims())
+def _writing_the_record(command: Command, first: FirstCell) -> AbstractContextManager[None]:
+    return writing_to(command.record_folder(first), called=f"to {first.settings.output_dir}")
+
+
+def _say_what_is_awaited() -> None:
+    """A command that a trainer starts inherits the trainer's variables, and would wait for ranks that never come."""
+    rank, size, address = (os.environ[name] for name in ("RANK", "WORLD_SIZE", "MASTER_ADDR"))
+    terminal.err().print(
+        f"Rank {rank} is waiting for all {size} ranks to meet at {address}, since RANK, WORLD_SIZE and MASTER_ADDR "
+        "are set. To run alone, as from a training script, start vlbench with WORLD_SIZE=1."
+    )
+
+
+def _plan(command: Command, planner: Planner, settle: bool) -> Plan:
+    grid, points = command.grid, command.grid.points()
+    if len(points) > 1:
+        terminal.err().print(f"Planning {len(points):,} cells.")
+    return planner.plan_grid(grid.composer, points, Namer(grid.axes).suffixes, settle=settle)
 
 
 def _run(command: Command, first: FirstCell, session: Session, concealer: Concealer) -> list[CellStatus]:
-    grid, sweep = command.grid, command.sweep
+    grid, sweep, by_hydra = command.grid, command.sweep, launching.needs_hydra(command.base)
     if (job_per := first.config.get("job_per", "cell")) not in ("cell", "model"):
         raise UserError(f"job_per must be cell or model, not {job_per!r}.")
-    points = grid.points()
-    if len(points) > 1:
-        terminal.err().print(f"Planning {len(points):,} cells.")
-    by_hydra = launching.needs_hydra(command.base)
-    names = Names(grid.axes, reserve=True)
-    plan = _plan(grid, session, names)
-    if len(points) > 1 or (sweep and by_hydra):
-        plan.add(points, plan.inspector(builds_lightly if by_hydra else is_built_in, here=not by_hydra))
-        announce(plan)
-    else:  # One cell meets its problems at once.
-        plan.add(points, None)
-        if sweep and not plan.pending:
-            announce(plan)
-    if by_hydra:
-        launching.launch(plan, grid, grid.composer.whole(first.lines), concealer, sweep, job_per == "model")
-    elif plan.pending:
+
+    @cache
+    def record_once() -> None:
         lines = launching.arguments(grid, concealer) if sweep else first.lines
-        write_record(command.record_folder(first), first.config, lines)
-        run_plan(plan, sweep, alone=len(points) == 1)
-    names.release()
-    return [entry.outcome for entry in plan.entries if entry.outcome]
+        with _writing_the_record(command, first):
+            write_record(command.record_folder(first), first.config, lines)
+
+    # A job is worth sparing, so for a launcher the planner builds every wrapper that loads nothing when built.
+    with Planner(
+        session, grid.suites, has_light_constructor if by_hydra else is_built_in, not by_hydra
+    ) as planner:
+        settle = len(grid.points()) > 1 or (sweep and by_hydra)  # A single cell meets its problems at once.
+        plan = _plan(command, planner, settle)
+        if settle or (sweep and not plan.pending):
+            _announce(plan)
+        if by_hydra:
+            whole = grid.composer.whole(first.lines)
+            return launching.launch(plan, planner, grid, whole, concealer, sweep, job_per == "model")
+        return run_plan(plan, planner, sweep, record_once)
+
+
+def _announce(plan: Plan) -> None:
+    for remark in plan.remarks():
+        terminal.err().print(remark)
+    finished, unknown = (
+        sum(cell.state == state for cell in plan.cells) for state in ("finished", "not known yet")
+    )
+    counts = {
+        "finished": finished,
+        "cannot run": len(plan.cells) - finished - len(plan.pending),
+        "with a result to check": unknown,
+        "to go": len(plan.pending) - unknown,
+    }
+    terminal.err().print(
+        f"Plan: {', '.join(f'{count:,} {words}' for words, count in counts.items() if count)}."
+    )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -68,6 +69,12 @@ def is_secret(key: str) -> bool:
 def without_secrets(value: Any, key: str = "") -> Any:
     """Return plain data with its secrets hidden. `key` is the config key that holds `value`."""
     return _replace_secrets(value, _deciding_part(key), lambda _, shown: shown)
+
+
+def as_recorded(facts: Json) -> Json:
+    """Return facts as a result records them: as strict JSON, and without secrets."""
+    recorded: Json = without_secrets(json.loads(json.dumps(facts, default=str), parse_constant=str))
+    return recorded
 
 
 def swept_without_secrets(value: Any, key: str) -> Any:

@@ -20,7 +20,7 @@ from pathlib import Path
 from typing import Any
 
 from vlbench.config import catalog
-from vlbench.config.values import MAX_DEPTH, parse_yaml
+from vlbench.config.values import MAX_DEPTH, parse_yaml, select
 from vlbench.data.documents import read_text
 from vlbench.errors import UserError, checked_flag, unknown_name
 from vlbench.interfaces.task import Json
@@ -78,11 +78,6 @@ class RollUp:
             for name, weight in weights.items()
         }
 
-    def value(self, values: Mapping[str, float], rows: Mapping[str, int]) -> float | None:
-        """The mean over those of its datasets that have `values`. None if none has."""
-        weights = self.weights({name: rows[name] for name in values})
-        return sum(weight * values[name] for name, weight in weights.items()) if weights else None
-
 
 @dataclass(frozen=True)
 class SuiteCell:
@@ -102,8 +97,13 @@ class Suite:
     path: Path
     cells: tuple[SuiteCell, ...]
     """The cells of this suite and of the suites that it includes, each once."""
-    roll_ups: tuple[RollUp, ...]
-    """The roll-ups of this suite and of the suites that it includes, each once."""
+    members: tuple[tuple[RollUp, SuiteCell], ...]
+    """Each cell with the roll-up that lists it. Two roll-ups may list different files under one name."""
+
+    @property
+    def roll_ups(self) -> tuple[RollUp, ...]:
+        """The roll-ups of this suite and of the suites that it includes, each once."""
+        return tuple({id(roll_up): roll_up for roll_up, _ in self.members}.values())
 
 
 def suite_names(config_dirs: Sequence[str | Path] = ()) -> list[str]:
@@ -118,6 +118,20 @@ def find_suite(name: str | Path, config_dirs: Sequence[str | Path] = ()) -> Suit
 @cache
 def built_in_roll_ups() -> tuple[RollUp, ...]:
     return tuple(dict.fromkeys(mean for name in sorted(suite_names()) for mean in find_suite(name).roll_ups))
+
+
+def roll_ups_requesting(suites: Iterable[Suite], dataset: str, config: Json) -> tuple[RollUp, ...]:
+    """Return the roll-ups that list the dataset of this name and `config`, and not merely another of its name."""
+    differences = [
+        (roll_up, {key for key, value in cell.options.items() if select(config, key) != value})
+        for suite in suites
+        for roll_up, cell in suite.members
+        if cell.name == dataset
+    ]
+    # An option that was typed replaces the suite's, so the entry need only be the closest one with this file.
+    same_file = [(roll_up, len(keys)) for roll_up, keys in differences if "dataset.path" not in keys]
+    fewest = min((count for _, count in same_file), default=0)
+    return tuple(dict.fromkeys(roll_up for roll_up, count in same_file if count == fewest))
 
 
 def for_task(roll_ups: Iterable[RollUp], task: str) -> list[RollUp]:
@@ -166,16 +180,17 @@ class _SuiteReader:
         if unknown := content.keys() - set(_KEYS):
             raise UserError(f"The suite {path}: {unknown_name('key', min(unknown), _KEYS)}")
         cells: list[SuiteCell] = []
-        roll_ups = []
+        members: list[tuple[RollUp, SuiteCell]] = []
         if "datasets" in content:
             own = self._mean(path.stem, content, content.get("task"), path, cells)
             words = {key: str(content.get(key, "")) for key in ("task", "breakdown", "method")}
-            roll_ups.append(RollUp(own.name, own.parts, own.by_rows, **words))
+            roll_up = RollUp(own.name, own.parts, own.by_rows, **words)
+            members += [(roll_up, cell) for cell in cells]
         for other in _entries(content, "suites", path) if "suites" in content else ():
             suite = self.find(str(other), (*above, path))
             cells += [cell for cell in suite.cells if cell not in cells]
-            roll_ups += [mean for mean in suite.roll_ups if mean not in roll_ups]
-        return Suite(path.stem, catalog.description(path, text), path, tuple(cells), tuple(roll_ups))
+            members += [member for member in suite.members if member not in members]
+        return Suite(path.stem, catalog.description(path, text), path, tuple(cells), tuple(members))
 
     def _mean(self, name: str, node: Json, task: Any, path: Path, cells: list[SuiteCell]) -> RollUp:
         """Return the mean over a node's `datasets`, and add their cells to `cells`."""

@@ -14,17 +14,19 @@ import cloudpickle
 import torch
 import torch.distributed as dist
 
-START = timedelta(minutes=10)
-PULSE = timedelta(minutes=2)
-"""A process that dies is noticed at once. This is for a machine that goes silent."""
-IDLE = timedelta(days=7)
+from vlbench.errors import UserError
+
+START_TIMEOUT = timedelta(minutes=10)
+HEARTBEAT_TIMEOUT = timedelta(minutes=2)
+"""How long a silent machine is waited for. A process that dies is noticed at once."""
+IDLE_TIMEOUT = timedelta(days=7)
 
 
-class LinkError(Exception):
+class ChannelError(Exception):
     """The other rank is gone."""
 
 
-class Link:
+class Channel:
     def __init__(self, store: Any, rank: int, size: int, loopback: bool = False) -> None:
         self.rank, self.size = rank, size
         names = [name for _, name in socket.if_nameindex() if name in ("lo", "lo0")]
@@ -32,32 +34,39 @@ class Link:
         if confine:
             os.environ["GLOO_SOCKET_IFNAME"] = names[0]
         try:
-            self._group: Any = dist.ProcessGroupGloo(dist.PrefixStore("vlbench", store), rank, size, START)
+            self._group: Any = dist.ProcessGroupGloo(
+                dist.PrefixStore("vlbench", store), rank, size, START_TIMEOUT
+            )
         finally:
             if confine:
                 del os.environ["GLOO_SOCKET_IFNAME"]
 
     @classmethod
-    def of_torchrun(cls) -> "Link":
-        store, rank, size = next(dist.rendezvous("env://", timeout=START))
+    def of_torchrun(cls) -> "Channel":
+        """Meet the other ranks that the environment names."""
         attempt = os.environ.get("TORCHELASTIC_RESTART_COUNT", "0")
-        return cls(dist.PrefixStore(attempt, store), rank, size)
+        try:
+            store, rank, size = next(dist.rendezvous("env://", timeout=START_TIMEOUT))
+            return cls(dist.PrefixStore(attempt, store), rank, size)
+        except (RuntimeError, ValueError) as error:
+            cause = str(error).strip().splitlines()[0]
+            raise UserError(f"The ranks did not meet ({cause}). To run alone, set WORLD_SIZE=1.") from error
 
-    def send(self, peer: int, message: Any, patience: timedelta = PULSE) -> None:
+    def send(self, peer: int, message: Any, timeout: timedelta = HEARTBEAT_TIMEOUT) -> None:
         data = torch.frombuffer(bytearray(cloudpickle.dumps(message)), dtype=torch.uint8)
         for tensor in (torch.tensor([len(data)]), data):
-            self._move(self._group.send, tensor, peer, patience)
+            self._move(self._group.send, tensor, peer, timeout)
 
-    def receive(self, peer: int, patience: timedelta = PULSE) -> Any:
+    def receive(self, peer: int, timeout: timedelta = HEARTBEAT_TIMEOUT) -> Any:
         length = torch.zeros(1, dtype=torch.int64)
-        self._move(self._group.recv, length, peer, patience)
+        self._move(self._group.recv, length, peer, timeout)
         data = torch.empty(int(length), dtype=torch.uint8)
-        self._move(self._group.recv, data, peer, patience)
+        self._move(self._group.recv, data, peer, timeout)
         return pickle.loads(data.numpy().tobytes())
 
     @staticmethod
-    def _move(operation: Any, tensor: torch.Tensor, peer: int, patience: timedelta) -> None:
+    def _move(operation: Any, tensor: torch.Tensor, peer: int, timeout: timedelta) -> None:
         try:
-            operation([tensor], peer, 0).wait(patience)
+            operation([tensor], peer, 0).wait(timeout)
         except RuntimeError as error:
-            raise LinkError(str(error)) from error
+            raise ChannelError(str(error)) from error

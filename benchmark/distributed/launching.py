@@ -1,96 +1,216 @@
 """Handing cells to Hydra: to its launchers, its sweepers, or a run with its callbacks and logging."""
 
+import json
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import chdir, contextmanager
+from dataclasses import asdict, dataclass, field, replace
 from itertools import groupby
 from pathlib import Path
+from typing import Any
 
 from hydra._internal.callbacks import Callbacks
+from hydra.core.hydra_config import HydraConfig
 from hydra.core.plugins import Plugins
 from hydra.core.utils import configure_log
 from hydra.types import HydraContext, RunMode
-from omegaconf import DictConfig
+from omegaconf import DictConfig, OmegaConf
+from pydantic import TypeAdapter
 
 from vlbench import terminal
 from vlbench.config.composer import Composer
 from vlbench.config.overrides import Axis, typed, with_value
-from vlbench.config.secrets import Concealer
+from vlbench.config.secrets import Concealer, write_record
+from vlbench.config.suites import find_suite
 from vlbench.config.values import literal
-from vlbench.distributed.jobs import Job
+from vlbench.engine.slot import loading_key
 from vlbench.errors import UserError
-from vlbench.plan.grid import Grid, loads, suite_reference
-from vlbench.plan.planner import Plan
-from vlbench.run.session import Session
-from vlbench.run.status import CellStatus
+from vlbench.plan.cells import PlannedCell
+from vlbench.plan.grid import Grid, Point, loads, suite_reference
+from vlbench.plan.names import Namer, Suffixes
+from vlbench.plan.planner import Plan, Planner
+from vlbench.plan.session import Session
+from vlbench.results.status import CellStatus
+from vlbench.run.runner import run_plan
+from vlbench.storage.files import replacing, to_json
 
 _NUMERIC_SWEEP = re.compile(r"[^=]+=(\w+\([^()]*)?\b(range|interval)\([^()]*\)+")
 
 
+@dataclass(kw_only=True)
+class Job:
+    """What Hydra calls, in this process or in a cluster's job. It plans its own cells again, and runs them.
+
+    A launcher pickles it for every job, so the cells are not in it but in `folder`, which has a file for each job.
+    """
+
+    config_dirs: Sequence[str | Path]
+    config_name: str
+    folder: Path
+    working_folder: Path
+    suites: list[str]
+    suites_given: bool
+    """If it is False, each cell's config files name its suites."""
+    arguments: list[str]
+    """The whole sweep, as a sweeper is given it."""
+    times: dict[str, Any]
+    sweep: bool
+    session: Session | None = field(repr=False)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"session": None}
+
+    def assign(self, number: int, cells: Sequence[PlannedCell], concealer: Concealer) -> None:
+        """Give the job of this number its cells. A job that is given none makes them from its overrides."""
+        self._write("cells", number, [_stored(cell, concealer) for cell in cells])
+
+    def statuses(self) -> dict[int, CellStatus]:
+        """Return what became of the cells of all jobs that have ended, by the number of the cell."""
+        adapter, found = TypeAdapter(dict[int, CellStatus]), {}
+        for file in (self.folder / "outcomes").glob("*.json"):
+            found.update(adapter.validate_python(json.loads(file.read_bytes())))
+        return found
+
+    def __call__(self, _: DictConfig) -> CellStatus:
+        hydra = HydraConfig.get()
+        number = int(OmegaConf.select(hydra, "job.num", default=0))  # type: ignore[arg-type]
+        lines: Any = OmegaConf.to_container(
+            hydra.overrides.task
+        )  # They are unresolved, and so hold no secrets.
+        session = self.session or Session()
+        try:
+            # Any option may be a relative path, so the cells run where the command was given, whatever hydra.job.chdir.
+            with chdir(self.working_folder):
+                suites = [find_suite(name, self.config_dirs) for name in self.suites]
+                with Planner(session, suites) as planner:
+                    plan = self._plan(planner, number, lines)
+                    for cell in plan.pending[:1]:
+                        write_record(Path(hydra.runtime.output_dir), cell.request.config, lines)
+                    statuses = run_plan(plan, planner, self.sweep)
+        finally:
+            if self.session is None:
+                session.close()
+        self._write(
+            "outcomes", number, {c.number: asdict(s) for c, s in zip(plan.cells, statuses, strict=True)}
+        )
+        return statuses[0]
+
+    def _plan(self, planner: Planner, number: int, lines: list[str]) -> Plan:
+        composer = Composer(self.config_dirs, self.config_name)
+        composer.times = self.times
+        axes, assigned = composer.parse(self.arguments), self.folder / "cells" / f"{number}.json"
+        if assigned.exists():
+            return Plan([_planned(planner, composer, stored) for stored in json.loads(assigned.read_bytes())])
+        # A sweeper has drawn these overrides. They count as swept, unless the command fixed them.
+        fixed = {axis.key: axis for axis in axes if not axis.swept}
+        drawn = [fixed.get(axis.key) or replace(axis, swept=True) for axis in composer.parse(lines)]
+        namer = Namer([*axes, *(axis for axis in drawn if all(axis.key != known.key for known in axes))])
+        points = Grid(composer, drawn, self.suites if self.suites_given else None).points()
+        return planner.plan_grid(composer, points, namer.suffixes, first=number * len(points), settle=False)
+
+    def _write(self, kind: str, number: int, content: Any) -> None:
+        with replacing(self.folder / kind / f"{number}.json") as scratch:
+            scratch.write_text(to_json(content), encoding="utf-8")
+
+
 def needs_hydra(whole: DictConfig) -> bool:
-    """Whether the command asks for anything that only Hydra's own way of running a job gives."""
+    """Return True if the command asks for anything that only Hydra's own way of running a job gives."""
     hydra = whole.hydra
     logs = hydra.job_logging.get("root") or hydra.hydra_logging.get("root") or hydra.verbose
     job = hydra.job.chdir or hydra.job.env_set or hydra.output_subdir
     return bool(logs or job or hydra.callbacks) or not _is_hydras_own(hydra.launcher)
 
 
-def has_own_sweeper(whole: DictConfig) -> bool:
+def uses_sweeper_plugin(whole: DictConfig) -> bool:
     return not _is_hydras_own(whole.hydra.sweeper)
 
 
 def launch(
-    plan: Plan, grid: Grid, whole: DictConfig, concealer: Concealer, sweep: bool, per_model: bool
-) -> None:
-    """Run the pending cells as Hydra's jobs: each in its own, or those of one model together."""
-    pending = plan.pending
-    if not pending:
-        return
-    jobs = [
-        list(group) for _, group in groupby(pending, lambda entry: entry.model if per_model else entry.number)
-    ]
-    job = _job(grid, whole, concealer, plan.session, sweep)
-    for number, entries in enumerate(jobs):
-        job.assign(number, entries, concealer)
-    lines = [concealer.lines(entries[0].point.draft(plan.composer).overrides) for entries in jobs]
-    with _jobs_that_die(job.folder):
-        if sweep:
-            terminal.err().print(
-                f"Launching {len(jobs):,} job{'s' * (len(jobs) > 1)}. Logs are below {job.folder}"
-            )
-            _launch(
-                plan.composer, whole, job, [[line for line in own if not _is_hydras(line)] for own in lines]
-            )
-        else:
-            pinned = with_value(plan.composer.parse(["hydra.run.dir=_"])[0].values[0], literal(job.folder))
-            plan.composer.hydra.run(job.config_name, job, [*lines[0], str(pinned.input_line)])
-    found = job.outcomes()
-    for entry in pending:
-        entry.outcome = found[entry.number]
-        if sweep and entry.outcome.headline is None and not _is_hydras_own(whole.hydra.launcher):
-            terminal.err().print(f"{entry.outcome.label} {entry.outcome.state}: {entry.outcome.detail}")
+    plan: Plan,
+    planner: Planner,
+    grid: Grid,
+    whole: DictConfig,
+    concealer: Concealer,
+    sweep: bool,
+    per_model: bool,
+) -> list[CellStatus]:
+    """Run the pending cells as Hydra's jobs, one for each cell or for each model. Return every cell's status."""
+    statuses = {cell.number: cell.status for cell in plan.cells if cell.status}
+    groups = groupby(
+        plan.pending, lambda cell: loading_key(cell.request.config) if per_model else cell.number
+    )
+    if jobs := [list(group) for _, group in groups]:
+        composer, job = grid.composer, _job(grid, whole, concealer, planner.session, sweep)
+        for number, cells in enumerate(jobs):
+            job.assign(number, cells, concealer)
+        lines = [concealer.lines(_point_of(cells[0]).draft(composer).overrides) for cells in jobs]
+        with _jobs_that_die(job.folder):
+            if sweep:
+                count = "1 job" if len(jobs) == 1 else f"{len(jobs):,} jobs"
+                terminal.err().print(f"Launching {count}. Logs are below {job.folder}")
+                _launch(
+                    composer, whole, job, [[line for line in own if not _is_hydras(line)] for own in lines]
+                )
+            else:
+                composer.hydra.run(job.config_name, job, [*lines[0], _pinned(composer, "hydra.run.dir", job)])
+        statuses |= job.statuses()
+    for cell in plan.pending:
+        try:  # Two jobs cannot see that their wrappers have given themselves the same name.
+            if statuses[cell.number].headline:
+                planner.claim(statuses[cell.number].path, cell.number)
+        except UserError as error:
+            statuses[cell.number] = CellStatus.of_error(statuses[cell.number].names, error)
+        if sweep and not statuses[cell.number].headline and not _is_hydras_own(whole.hydra.launcher):
+            terminal.err().print(str(statuses[cell.number]))
+    return [statuses[cell.number] for cell in plan.cells]
 
 
 def run_sweeper(grid: Grid, whole: DictConfig, concealer: Concealer, session: Session) -> list[CellStatus]:
-    """A sweeper plugin chooses its cells as it goes, so there is no plan. Finished cells are still left alone."""
+    """Let a sweeper plugin choose the cells as it goes. Each job plans its own, so finished cells are left alone."""
     job = _job(grid, whole, concealer, session, sweep=True)
-    pinned = with_value(grid.composer.parse(["hydra.sweep.dir=_"])[0].values[0], literal(job.folder))
-    lines = [
-        line for _, line in sorted(zip(grid.axes, job.arguments, strict=True), key=lambda p: not loads(p[0]))
-    ]
+    in_order = sorted(zip(grid.axes, job.arguments, strict=True), key=lambda pair: not loads(pair[0]))
+    lines = [*(line for _, line in in_order), _pinned(grid.composer, "hydra.sweep.dir", job)]
     with _jobs_that_die(job.folder):
-        grid.composer.hydra.multirun(job.config_name, job, [*lines, str(pinned.input_line)])
-    return [outcome for _, outcome in sorted(job.outcomes().items())]
+        grid.composer.hydra.multirun(job.config_name, job, lines)
+    return [status for _, status in sorted(job.statuses().items())]
 
 
 def arguments(grid: Grid, concealer: Concealer) -> list[str]:
-    """The whole sweep as a command line, for the record."""
+    """Return the whole sweep as a command line, for the record."""
     suites = [f"suite={','.join(map(suite_reference, grid.suites))}"] if grid.given_suites else []
     return [*(_argument(axis, concealer) for axis in grid.axes), *suites]
 
 
+def _stored(cell: PlannedCell, concealer: Concealer) -> dict[str, Any]:
+    point = _point_of(cell)
+    values = {key: concealer.hidden(value, key) for key, value in point.values.items()}
+    return {
+        "number": cell.number,
+        "point": [concealer.lines(point.overrides), values, point.swept, point.suite],
+        "suffixes": asdict(cell.request.suffixes),
+    }
+
+
+def _planned(planner: Planner, composer: Composer, stored: dict[str, Any]) -> PlannedCell:
+    """Plan a cell that was `_stored` again, with the number and the suffixes that the command gave it."""
+    lines, values, swept, suite = stored["point"]
+    point = Point(tuple(axis.values[0] for axis in composer.parse(lines)), values, tuple(swept), suite)
+    suffixes = TypeAdapter(Suffixes).validate_python(stored["suffixes"])
+    return planner.plan_grid(composer, [point], lambda _: suffixes, stored["number"], settle=False).cells[0]
+
+
+def _point_of(cell: PlannedCell) -> Point:
+    assert cell.request.point is not None, "only the cells of a grid are launched"
+    return cell.request.point
+
+
+def _pinned(composer: Composer, key: str, job: Job) -> str:
+    """Return the override that sets one of Hydra's folders to the job's, so that no time stamp moves it."""
+    return str(with_value(composer.parse([f"{key}=_"])[0].values[0], literal(job.folder)).input_line)
+
+
 def _launch(composer: Composer, whole: DictConfig, job: Job, lines: list[list[str]]) -> None:
-    """What Hydra's basic sweeper does, but for composing every job beforehand."""
+    """Do what Hydra's basic sweeper does, without composing every job beforehand."""
     whole.hydra.mode = RunMode.MULTIRUN
     whole.hydra.sweep.dir = literal(job.folder)
     configure_log(whole.hydra.hydra_logging, whole.hydra.verbose)
@@ -108,25 +228,24 @@ def _launch(composer: Composer, whole: DictConfig, job: Job, lines: list[list[st
 def _job(grid: Grid, whole: DictConfig, concealer: Concealer, session: Session, sweep: bool) -> Job:
     composer = grid.composer
     folder = Path(whole.hydra.sweep.dir if sweep else whole.hydra.run.dir).expanduser().absolute()
-    for earlier in (*folder.glob("cells/*.json"), *folder.glob("outcomes/*.json"), *folder.glob("claims/*")):
+    for earlier in (*folder.glob("cells/*.json"), *folder.glob("outcomes/*.json")):
         earlier.unlink()  # The user has fixed the folder's name.
-    lines = [_argument(axis, concealer) for axis in grid.axes]
-    suites = list(map(suite_reference, grid.suites))
     return Job(
-        composer.folders[1:],
-        composer.config_name,
-        folder,
-        suites,
-        grid.given_suites is not None,
-        lines,
-        composer.times,
-        sweep,
-        session,
+        config_dirs=composer.folders[1:],
+        config_name=composer.config_name,
+        folder=folder,
+        working_folder=Path.cwd(),
+        suites=list(map(suite_reference, grid.suites)),
+        suites_given=grid.given_suites is not None,
+        arguments=[_argument(axis, concealer) for axis in grid.axes],
+        times=composer.times,
+        sweep=sweep,
+        session=session,
     )
 
 
 def _argument(axis: Axis, concealer: Concealer) -> str:
-    """In Hydra's own grammar, with globs expanded and nothing lost of what was typed."""
+    """Return an axis in Hydra's own grammar, with globs expanded and nothing lost of what was typed."""
     if not axis.swept:
         return concealer.line(axis.values[0])
     if _NUMERIC_SWEEP.fullmatch(axis.argument):

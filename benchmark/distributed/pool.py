@@ -1,4 +1,4 @@
-"""The first rank's side of a sharded run. It deals the items out, and alone reads and writes results."""
+"""The first rank's side of a sharded run. It partitions the items, and alone reads and writes results."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ import sys
 import tempfile
 import threading
 import time
+import weakref
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, suppress
 from queue import SimpleQueue
@@ -19,34 +20,41 @@ import torch
 import torch.distributed as dist
 
 from vlbench.config.settings import Settings
-from vlbench.distributed.channel import IDLE, Link, LinkError
-from vlbench.distributed.shards import Outcomes, Shard, deal
-from vlbench.distributed.worker import Job, Report, with_own_device
+from vlbench.distributed.channel import IDLE_TIMEOUT, Channel, ChannelError
+from vlbench.distributed.shards import Outcomes, Shard, partition
+from vlbench.distributed.worker import Assignment, Report, with_own_device
 from vlbench.engine.devices import resolve_device
 from vlbench.errors import UserError
+from vlbench.identity import files_of, wrapper_of
 from vlbench.interfaces.dataset import Item
+from vlbench.interfaces.declarations import is_built_in
 from vlbench.interfaces.model import Model
-from vlbench.interfaces.task import Config
-from vlbench.run.cell import Cell
+from vlbench.interfaces.task import Config, Task
+from vlbench.plan.cells import Cell
 
 log = logging.getLogger(__name__)
 
 _WORKER = "from vlbench.distributed.worker import main; raise SystemExit(main())"
 
 
-class Team:
-    """`devices` is None under torchrun, where the ranks are given and cannot be started again."""
+class WorkerPool:
+    """The other ranks. `devices` is None under torchrun, where they are given and cannot be started again."""
 
     def __init__(
-        self, link: Link, devices: tuple[str, ...] | None = None, cleanup: ExitStack | None = None
+        self, channel: Channel, devices: tuple[str, ...] | None = None, cleanup: ExitStack | None = None
     ) -> None:
-        self.link = link
+        self.channel = channel
         self.broken = False
+        self.holders: weakref.WeakValueDictionary[int, object] = weakref.WeakValueDictionary()
+        """For each rank that holds a copy of the caller's model, the engine that it was copied from.
+
+        Each call makes a new engine, so a model that was trained since the last call is copied again.
+        """
         self._devices = devices
         self._cleanup = cleanup or ExitStack()
 
     @classmethod
-    def start(cls, devices: tuple[str, ...]) -> Team:
+    def start(cls, devices: tuple[str, ...]) -> WorkerPool:
         """Start one process on this machine for each device after the first."""
         for device in devices:
             resolve_device(device)
@@ -82,7 +90,7 @@ class Team:
                             f"Rank {rank} ({devices[rank]}) could not start; its own message is above."
                         )
                     time.sleep(0.05)
-            return cls(Link(store, 0, len(devices), loopback=True), devices, cleanup.pop_all())
+            return cls(Channel(store, 0, len(devices), loopback=True), devices, cleanup.pop_all())
 
     def fits(self, devices: tuple[str, ...]) -> bool:
         return self._devices is None or (self._devices == devices and not self.broken)
@@ -95,54 +103,66 @@ class Team:
             log.warning("Only %d of the devices are used: torchrun's --nproc-per-node decides.", started)
         return with_own_device(config, devices, int(os.environ.get("LOCAL_RANK", 0)))
 
-    def shard(self, cell: Cell, items: Sequence[Item], model: Model | None) -> RankShards:
+    def shard(self, cell: Cell, task: Task[Any], items: Sequence[Item]) -> RankShards:
         if self.broken:
             raise UserError("A rank has died. Start torchrun again; the run goes on from where it stopped.")
-        return RankShards(self, cell, items, model)
+        return RankShards(self, cell, task, items)
 
     def close(self, status: int = 0) -> None:
         if self._devices is None:
-            for rank in range(1, self.link.size):
-                with suppress(LinkError):
-                    self.link.send(rank, status)
+            for rank in range(1, self.channel.size):
+                with suppress(ChannelError):
+                    self.channel.send(rank, status)
         self._cleanup.close()
 
 
 class RankShards:
-    """Like a `Shard`, but scored by all the ranks. `seconds` is the slowest one's."""
+    """Items that all the ranks score together. `seconds` is the time that the slowest rank took."""
 
-    def __init__(self, team: Team, cell: Cell, items: Sequence[Item], model: Model | None) -> None:
+    def __init__(self, pool: WorkerPool, cell: Cell, task: Task[Any], items: Sequence[Item]) -> None:
         self.seconds = 0.0
-        self._team = team
-        self._dealt = deal(items, team.link.size)
-        self._own = Shard(cell.task, [items[index] for index in self._dealt[0]], cell.context)
+        self._pool, self._engine = pool, cell.engine
+        self._parts = partition(items, pool.channel.size)
+        own, *others = ([items[index] for index in part] for part in self._parts)
+        self._own = Shard(task, own, cell.context)
+        working = {rank: part for rank, part in enumerate(others, 1) if part}
+        model, files = cell.planned.request.model, cell.engine.digests.expected
+        lacking = [
+            rank for rank in working if model is not None and pool.holders.get(rank) is not cell.engine
+        ]
         try:
-            objects = cloudpickle.dumps((cell.task, cell.dataset, model))
+            objects = cloudpickle.dumps((task, cell.dataset))
+            copy = _pickled_with_globals(cell.engine.model) if lacking else None
         except Exception as error:
             raise UserError(
                 f"The objects passed to evaluate cannot be copied to the other ranks: {error}. Name them by a config."
             ) from error
-        self._jobs = {
-            rank: Job(
-                cell.config,
-                objects,
-                cell.engine.fingerprint,
-                [(items[i].id, *items[i].content()) for i in indices],
+        self._assignments = {
+            rank: Assignment(
+                config=cell.config,
+                task_and_dataset=objects,
+                uses_object=model is not None,
+                model=copy if rank in lacking else None,
+                fingerprint=cell.engine.fingerprint,
+                rows=[(item.id, *item.content()) for item in part],
+                digests={
+                    path: files[path].digest for item in part for path in files_of(item) if path in files
+                },
+                keeps_images=cell.engine.keeps_images,
             )
-            for rank, indices in enumerate(self._dealt)
-            if rank and indices
+            for rank, part in working.items()
         }
         self._inbox: SimpleQueue[tuple[int, Report]] = SimpleQueue()
         self._stop = threading.Event()
 
     def outcomes(self) -> Outcomes:
-        working = set(self._jobs)
+        working = set(self._assignments)
         for rank in working:
             threading.Thread(target=self._listen, args=(rank,), daemon=True).start()
         try:
             with closing(self._own.outcomes()) as own:
                 for index, outcome in own:
-                    yield self._dealt[0][index], outcome
+                    yield self._parts[0][index], outcome
                     while not self._inbox.empty():
                         yield from self._take(working)
             while working:
@@ -160,22 +180,45 @@ class RankShards:
         if report.final:
             working.remove(rank)
             self.seconds = max(self.seconds, report.seconds)
+            if report.error is None:
+                self._pool.holders[rank] = self._engine
         for index, outcome in report.outcomes:
-            yield self._dealt[rank][index], outcome
+            yield self._parts[rank][index], outcome
         if report.error is not None:
             raise UserError(f"Rank {rank} failed. {report.error}")
 
     def _listen(self, rank: int) -> None:
-        link = self._team.link
+        channel = self._pool.channel
         try:
-            link.send(rank, self._jobs[rank], IDLE)
-            while not (report := link.receive(rank)).final:
+            channel.send(rank, self._assignments[rank], IDLE_TIMEOUT)
+            while not (report := channel.receive(rank)).final:
                 self._inbox.put((rank, report))
-                link.send(rank, self._stop.is_set())
+                channel.send(rank, self._stop.is_set())
         except Exception as error:
-            self._team.broken = True
-            cause = "It died or cannot be reached" if isinstance(error, LinkError) else repr(error)
+            self._pool.broken = True
+            cause = "It died or cannot be reached" if isinstance(error, ChannelError) else repr(error)
             report = Report(
                 final=True, error=f"{cause}. The same command goes on from where this run stopped."
             )
         self._inbox.put((rank, report))
+
+
+def _pickled_with_globals(model: Model) -> bytes:
+    """Pickle a wrapper with the globals of its module, since a rank that imports them would get untrained weights."""
+    cls = type(wrapper_of(model))
+    module = sys.modules.get(cls.__module__)
+    if (
+        module is not None
+        and not is_built_in(cls)
+        and cls.__module__ not in cloudpickle.list_registry_pickle_by_value()
+    ):
+        cloudpickle.register_pickle_by_value(module)
+        try:
+            return bytes(cloudpickle.dumps(model))
+        except Exception as error:
+            log.warning(
+                "The other ranks import %s anew, as its globals cannot be copied: %s", cls.__module__, error
+            )
+        finally:
+            cloudpickle.unregister_pickle_by_value(module)
+    return bytes(cloudpickle.dumps(model))

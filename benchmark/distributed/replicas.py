@@ -11,12 +11,11 @@ from typing import Any
 import torch.distributed as dist
 
 from vlbench import identity
-from vlbench.distributed.shards import Outcomes, Shard, deal
+from vlbench.distributed.shards import Outcomes, Shard, partition
 from vlbench.errors import UserError
 from vlbench.interfaces.dataset import Item
-from vlbench.interfaces.model import Model
-from vlbench.interfaces.task import Config
-from vlbench.run.cell import Cell
+from vlbench.interfaces.task import Config, Task
+from vlbench.plan.cells import Cell
 
 log = logging.getLogger(__name__)
 
@@ -59,7 +58,7 @@ class Replicas:
         self._group = self._group or dist.new_group(backend="gloo")
 
     def exchange(self, subject: str, message: Any) -> list[Any]:
-        """Every rank's message. One that is an exception is raised on all, so that none is left waiting."""
+        """Return every rank's message. An exception is raised on all ranks, so that none is left waiting."""
         failure = message if isinstance(message, Exception) else None
         gathered: list[Any] = [None] * self.size
         own = (subject, None, str(failure) or repr(failure)) if failure else (subject, message, None)
@@ -79,11 +78,11 @@ class Replicas:
     def own_config(self, config: Config) -> Config:
         return config
 
-    def shard(self, cell: Cell, items: Sequence[Item], model: Model | None) -> ReplicaShards:
-        return ReplicaShards(self, cell, items, deal(items, self.size, self._owners))
+    def shard(self, cell: Cell, task: Task[Any], items: Sequence[Item]) -> ReplicaShards:
+        return ReplicaShards(self, cell, task, items, partition(items, self.size, self._owners))
 
     def close(self, status: int = 0) -> None:
-        """The process group is the caller's."""
+        """Do nothing, since the process group is the caller's."""
 
 
 class RankError(UserError):
@@ -93,15 +92,17 @@ class RankError(UserError):
 class ReplicaShards:
     """Each rank scores its own items, and gets the outcomes of all."""
 
-    def __init__(self, replicas: Replicas, cell: Cell, items: Sequence[Item], dealt: list[list[int]]) -> None:
+    def __init__(
+        self, replicas: Replicas, cell: Cell, task: Task[Any], items: Sequence[Item], parts: list[list[int]]
+    ) -> None:
         self.seconds = 0.0
-        self._replicas, self._dealt = replicas, dealt
-        self._subject = cell.task.name + identity.items_hash(items)
-        self._own = Shard(cell.task, [items[index] for index in dealt[replicas.rank]], cell.context)
+        self._replicas, self._parts = replicas, parts
+        self._subject = task.name + identity.items_hash(items)
+        self._own = Shard(task, [items[index] for index in parts[replicas.rank]], cell.context)
 
     def outcomes(self) -> Outcomes:
         own = list(self._own.outcomes())
         gathered = self._replicas.exchange(self._subject, (own, self._own.seconds))
         self.seconds = max(seconds for _, seconds in gathered)
-        for indices, (outcomes, _) in zip(self._dealt, gathered, strict=True):
+        for indices, (outcomes, _) in zip(self._parts, gathered, strict=True):
             yield from ((indices[index], outcome) for index, outcome in outcomes)

@@ -1,4 +1,4 @@
-"""The items that one process scores, and dealing a run's items out to several."""
+"""The items that one process scores, and partitioning a cell's items among several."""
 
 import heapq
 import time
@@ -13,7 +13,7 @@ Outcomes = Generator[tuple[int, Outcome | ImageError], None, None]
 
 
 class Scoring(Protocol):
-    """Items being scored, here or by several ranks."""
+    """Items that are being scored, by this process or by several ranks."""
 
     seconds: float
 
@@ -36,8 +36,8 @@ class Shard:
         self.seconds = time.perf_counter() - engine.load_seconds - start
 
 
-def deal(items: Sequence[Item], ranks: int, owners: dict[str, int] | None = None) -> list[list[int]]:
-    """Indices for each rank. The rows of an image stay together, so that no image is encoded twice.
+def partition(items: Sequence[Item], ranks: int, owners: dict[str, int] | None = None) -> list[list[int]]:
+    """Return the indices of each rank's items. The rows of an image stay together, so that no image is encoded twice.
 
     `owners` remembers each image's rank from one call to the next.
     """
@@ -45,13 +45,13 @@ def deal(items: Sequence[Item], ranks: int, owners: dict[str, int] | None = None
     by_image: dict[str, list[int]] = {}
     for index, item in enumerate(items):
         by_image.setdefault(item.images[0].path if item.images else item.id, []).append(index)
-    dealt: list[list[int]] = [[] for _ in range(ranks)]
+    parts: list[list[int]] = [[] for _ in range(ranks)]
     for image in by_image.keys() & owners.keys():
-        dealt[owners[image]] += by_image.pop(image)
-    loads = sorted((len(indices), rank) for rank, indices in enumerate(dealt))
+        parts[owners[image]] += by_image.pop(image)
+    loads = sorted((len(indices), rank) for rank, indices in enumerate(parts))
     for image, indices in by_image.items():
         load, rank = loads[0]
-        dealt[rank] += indices
+        parts[rank] += indices
         owners[image] = rank
         heapq.heapreplace(loads, (load + len(indices), rank))
-    return [sorted(indices) for indices in dealt]
+    return [sorted(indices) for indices in parts]

@@ -15,28 +15,38 @@ from queue import SimpleQueue
 from typing import Any
 
 from vlbench.config.settings import Settings
-from vlbench.distributed.channel import IDLE, Link, LinkError
+from vlbench.distributed.channel import IDLE_TIMEOUT, Channel, ChannelError
 from vlbench.distributed.shards import Shard
+from vlbench.engine.slot import EngineSlot
 from vlbench.errors import UserError
+from vlbench.interfaces.model import Model
 from vlbench.interfaces.task import Config, Context
-from vlbench.run.engines import EngineSlot
+from vlbench.storage.hashes import FileHash
 
 _REPORT_EVERY = 0.1
 
 
-@dataclass(frozen=True)
-class Job:
+@dataclass(frozen=True, kw_only=True)
+class Assignment:
+    """One rank's share of a cell."""
+
     config: Config
-    objects: bytes
-    """The pickled task and dataset, and the model if the caller gave an object."""
+    task_and_dataset: bytes
+    uses_object: bool
+    """True if the caller's object stands in for the config's model."""
+    model: bytes | None
+    """That object, pickled. It is None if the rank's last copy is still the one to score."""
     fingerprint: str | None
     rows: list[tuple[str, ...]]
     """The id and the content of each item to score."""
+    digests: dict[str, bytes]
+    """The hashes under which the first rank files the outcomes, by path."""
+    keeps_images: bool
 
 
 @dataclass
 class Report:
-    """Sent several times a second, so that it is also the rank's pulse."""
+    """What a rank has scored since its last report. It is sent several times a second, as a heartbeat too."""
 
     outcomes: list[tuple[int, Any]] = field(default_factory=list)
     final: bool = False
@@ -59,36 +69,53 @@ def with_own_device(config: Config, devices: tuple[str, ...], local_rank: int) -
     return Config(config | {"device": device, "devices": "auto"})
 
 
-def serve(link: Link, local_rank: int) -> int:
-    """Take jobs until the first rank sends an exit status."""
-    slot = EngineSlot()
+def serve(channel: Channel, local_rank: int) -> int:
+    """Take assignments until the first rank sends an exit status, and return that."""
+    worker = _Worker(local_rank)
     try:
-        while isinstance(job := link.receive(0, IDLE), Job):
+        while isinstance(assignment := channel.receive(0, IDLE_TIMEOUT), Assignment):
             news: SimpleQueue[tuple[int, Any] | Report] = SimpleQueue()
             stop = threading.Event()
-            reporter = threading.Thread(target=_report, args=(link, news, stop), daemon=True)
+            reporter = threading.Thread(target=_report, args=(channel, news, stop), daemon=True)
             reporter.start()
-            news.put(_work(job, slot, local_rank, news, stop))
+            try:
+                news.put(Report(final=True, seconds=worker.score(assignment, news, stop)))
+            except Exception as error:
+                cause = str(error) if isinstance(error, UserError) else traceback.format_exc()
+                news.put(Report(final=True, error=cause))
             reporter.join()
-        return int(job)
-    except LinkError:
+        return int(assignment)
+    except ChannelError:
         return 1
 
 
-def _work(
-    job: Job, slot: EngineSlot, local_rank: int, news: SimpleQueue[Any], stop: threading.Event
-) -> Report:
-    try:
-        settings = Settings.from_config(job.config)
-        task, dataset, slot.model = pickle.loads(job.objects)
-        engine = slot.engine(with_own_device(job.config, settings.devices, local_rank))
-        if engine.fingerprint != job.fingerprint:
+class _Worker:
+    def __init__(self, local_rank: int) -> None:
+        self._local_rank, self._slot = local_rank, EngineSlot()
+        self._model: Model | None = None
+
+    def score(self, assignment: Assignment, news: SimpleQueue[Any], stop: threading.Event) -> float:
+        """Put each outcome into `news` until `stop` is set. Return the seconds that scoring took."""
+        settings = Settings.from_config(assignment.config)
+        task, dataset = pickle.loads(assignment.task_and_dataset)
+        if assignment.model is not None:
+            self._slot.close()
+            self._model = None  # The device may not have room for both copies.
+            self._model = pickle.loads(assignment.model)
+        config = with_own_device(assignment.config, settings.devices, self._local_rank)
+        engine = self._slot.engine(config, self._model if assignment.uses_object else None)
+        if engine.fingerprint != assignment.fingerprint:
             raise UserError(
                 "It has other weights than the first rank. Give every machine the same checkpoint."
             )
+        # This machine's stamps are not the first rank's, so each photo is hashed as it is read.
+        engine.digests.expected = {
+            path: FileHash(digest, "", False) for path, digest in assignment.digests.items()
+        }
+        engine.keeps_images = assignment.keeps_images
         by_id = {item.id: item for item in dataset.items()}
-        items = [by_id[row[0]] for row in job.rows if row[0] in by_id]
-        if [(item.id, *item.content()) for item in items] != job.rows:
+        items = [by_id[row[0]] for row in assignment.rows if row[0] in by_id]
+        if [(item.id, *item.content()) for item in items] != assignment.rows:
             raise UserError(
                 f"It has other rows in {dataset.name} than the first rank. Give every machine the same data."
             )
@@ -98,31 +125,27 @@ def _work(
                 news.put(outcome)
                 if stop.is_set():
                     break
-        return Report(final=True, seconds=shard.seconds)
-    except Exception as error:
-        return Report(
-            final=True, error=str(error) if isinstance(error, UserError) else traceback.format_exc()
-        )
+        return shard.seconds
 
 
-def _report(link: Link, news: SimpleQueue[Any], stop: threading.Event) -> None:
+def _report(channel: Channel, news: SimpleQueue[Any], stop: threading.Event) -> None:
     while True:
         stopped = stop.wait(_REPORT_EVERY)
         entries = [news.get() for _ in range(news.qsize())]
         report = entries.pop() if entries and isinstance(entries[-1], Report) else Report(final=stopped)
         report.outcomes = entries
         try:
-            link.send(0, report)
+            channel.send(0, report)
             if report.final:
                 return
-            if link.receive(0):
+            if channel.receive(0):
                 stop.set()
-        except LinkError:
+        except ChannelError:
             os._exit(1)  # The first rank is gone, and the main thread may be deep in a forward pass.
 
 
 def main() -> int:
-    """The entry point of the processes that `devices=` starts."""
+    """Run one of the processes that `devices=` starts."""
     import torch.distributed as dist
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The first rank answers Ctrl-C, and ends the others.
@@ -130,11 +153,11 @@ def main() -> int:
     threading.Thread(target=_end_with_parent, args=(int(sys.argv[4]), Path(path).parent), daemon=True).start()
     store = dist.FileStore(path, -1)
     store.set(f"up {rank}", "")
-    return serve(Link(store, rank, size, loopback=True), rank)
+    return serve(Channel(store, rank, size, loopback=True), rank)
 
 
 def _end_with_parent(parent: int, folder: Path) -> None:
-    """Until the ranks are linked, nothing else would tell that the first was killed."""
+    """Until the ranks have met, nothing else would tell that the first was killed."""
     if os.name == "posix":  # Elsewhere an orphan keeps its parent's number.
         while os.getppid() == parent:
             time.sleep(_REPORT_EVERY)

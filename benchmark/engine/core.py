@@ -14,12 +14,11 @@ from vlbench import identity
 from vlbench.config.settings import Settings
 from vlbench.engine import devices, loading
 from vlbench.engine.batching import Batches, OutOfMemoryError
-from vlbench.engine.feeding import Feeder
+from vlbench.engine.loader import PreparedImages, prepare_photos, to_device
+from vlbench.engine.methods import Preparer, fingerprint_of, preparer_for
 from vlbench.engine.modes import EvalMode
 from vlbench.engine.photos import Photo, PhotoDigests
-from vlbench.engine.prepared import PreparedImages
-from vlbench.engine.transfer import to_device
-from vlbench.errors import ImageError, UserError, failure_of
+from vlbench.errors import Failures, ImageError, UserError, failure_of
 from vlbench.interfaces.dataset import ImageRef
 from vlbench.interfaces.model import Model, Runtime
 from vlbench.interfaces.task import Config, Json
@@ -44,7 +43,8 @@ class Engine:
         runtime: Where and how it is to run.
         batch_size: Inputs per call. None leaves it to the wrapper and the device.
         name: What messages call the model.
-        options: The config that a new `model` was built from. Without it, `model` is the caller's object.
+        options: The config that a new `model` was built from. Without it, `model` is the caller's object, which
+            gets no disk cache.
         workers: How many photos are prepared at once. None is as many as the job has cores.
         prepared: Where prepared images are kept for later engines.
     """
@@ -65,10 +65,14 @@ class Engine:
         self.batches = Batches()
         self.reverses_texts = False
         """For `vlbench check`, which asks for the same captions in another order."""
+        self.keeps_images = True
+        """Whether prepared images are kept. It is turned off for a cell that no other follows."""
         self._batch_size = batch_size
         self._workers = min(devices.cores_per_rank(), _MOST_WORKERS) if workers is None else workers
         self._prepared = prepared or PreparedImages()
         self._load_seconds: float | None = None
+        self._preparers: dict[str, Preparer] = {}
+        self.failures = Failures()
         self._lock = threading.RLock()
         self._eval_mode: EvalMode | None = None
         self._parts: dict[int, Engine] = {}
@@ -98,7 +102,8 @@ class Engine:
 
     @property
     def fingerprint(self) -> str | None:
-        return self.identity.fingerprint
+        with self.failures.remembered("fingerprint"):
+            return self.identity.fingerprint
 
     @property
     def loaded(self) -> bool:
@@ -110,23 +115,29 @@ class Engine:
 
     @cached_property
     def store(self) -> Store:
-        """The model's cache. Without a fingerprint or a `cache_dir`, it lasts only as long as this engine."""
-        return self.identity.store(self.name)
+        """The model's cache. It lasts only as long as this engine unless something vouches for the model."""
+        key = self.identity.key
+        return Store(self.runtime.cache_dir, key, self.name) if key else Store(None, "")
+
+    @cached_property
+    def replies(self) -> Store | None:
+        """Where a judge's replies are kept, or None if every question is to be asked afresh."""
+        if identity.is_served(self.model):
+            if store := self.identity.paid_replies(self.name):
+                store.verify()
+            return store
+        return self.store if self.identity.key and self.runtime.cache_dir else None
 
     @cached_property
     def digests(self) -> PhotoDigests:
         return self._whole.digests if self._whole else PhotoDigests(self.runtime.cache_dir)
 
-    @cached_property
-    def feeder(self) -> Feeder:
-        return Feeder(self.model, self.name, self.digests, self._workers, self._prepared)
-
     def part(self, model: Model) -> Engine:
-        """An engine like this one for a helper of its model, such as a first stage. It is closed with this one."""
+        """Return an engine like this one for a helper of its model, such as a first stage. Both close together."""
         if model is self.model:
             return self
         if id(model) not in self._parts:
-            options = None if self.identity.in_memory else {"part of": self.identity.settings}
+            options = None if self.identity.is_object else {"part of": self.identity.settings}
             part = Engine(
                 model, self.runtime, self._batch_size, self.name, options, self._workers, self._prepared
             )
@@ -134,10 +145,11 @@ class Engine:
         return self._parts[id(model)]
 
     def ready(self) -> Any:
-        """The model, with its weights loaded and in eval mode."""
+        """Return the model, with its weights loaded and in eval mode."""
         with self._lock:
             if self._load_seconds is None:
-                self._load()
+                with self.failures.remembered("load"):
+                    self._load()
             if self._eval_mode is None:
                 self._eval_mode = EvalMode(self.model, identity.wrapper_of(self.model))
         return self.model
@@ -151,9 +163,9 @@ class Engine:
             self._whole.model.runtime = replace(self._whole.runtime, device=self.runtime.device)
         # In true fp32, since a wrapper may compare its shortcuts with the library's code as it loads.
         with failure_of(f"{self.name}.load"), devices.inference(self.runtime, autocast=False, gradients=True):
-            loading.load(self.model, self.identity.in_memory)
+            loading.load(self.model, self.identity.is_object)
         before = vars(self.identity).get("fingerprint")  # Nothing can be filed under one that was never read.
-        if before is not None and identity.fingerprint_of(self.model) != before:
+        if before is not None and fingerprint_of(self.model) != before:
             loading.forget(self.model)
             raise UserError(
                 f"The fingerprint of {self.name} changed while it was loaded, so the scores would be kept under "
@@ -163,17 +175,13 @@ class Engine:
         self._load_seconds = time.perf_counter() - start
 
     def close(self) -> None:
-        """Stop preparing photos, and give a model that was being trained back as it came."""
+        """Give a model that was being trained back as it came."""
         for part in self._parts.values():
             part.close()
-        try:
-            if "feeder" in vars(self):
-                self.feeder.close()
-        finally:
-            if self._eval_mode is not None:
-                self._eval_mode.give_back()
-            self._eval_mode = None
-        self.identity.remember()
+        if self._eval_mode is not None:
+            self._eval_mode.give_back()
+        self._eval_mode = None
+        self.identity.end_run()
 
     def call(self, action: Callable[[], R], method: str) -> R:
         """Run code that calls the wrapper's `method`."""
@@ -223,7 +231,7 @@ class Engine:
     def map_images(
         self, refs: Sequence[ImageRef], run: Callable[[list[Any], list[int]], Sequence[R]], method: str
     ) -> Iterator[tuple[int, R | ImageError]]:
-        """`run(prepared images, their indices)` over batches, with the next batches being decoded meanwhile."""
+        """Call `run(prepared images, their indices)` on batches, while the next batches are being decoded."""
         if refs:
             yield from self.map_photos(self.digests.stream(refs), run, method)
 
@@ -232,13 +240,11 @@ class Engine:
         photos: Iterable[Photo | ImageError],
         run: Callable[[list[Any], list[int]], Sequence[R]],
         method: str,
-        following: Sequence[ImageRef] = (),
     ) -> Iterator[tuple[int, R | ImageError]]:
-        """`map_images` for photos that are hashed already. The next call will probably be about `following`."""
+        """Do as `map_images` does, for photos that are hashed already."""
         if not photos:
             return
-        self.ready()
-        preparer = self.feeder.preparer(method)
+        preparer = self._preparer(method)
         unreadable: list[tuple[int, ImageError]] = []
 
         def readable(images: Iterable[Any]) -> Iterator[tuple[int, Any]]:
@@ -252,8 +258,9 @@ class Engine:
             images = to_device([image for _, image in batch], preparer, self.runtime.device)
             return run(images, [index for index, _ in batch])
 
-        stream = self.feeder.stream(
-            photos, method, lambda: self.batch_size(method), following, lambda keys: self.store.get(keys)
+        keep = (self._whole or self).keeps_images
+        stream = prepare_photos(
+            photos, preparer, self._prepared, keep, self._workers, lambda: self.batch_size(method)
         )
         with closing(stream):
             for done in self.map_batches(readable(stream), run_batch, method):
@@ -264,14 +271,14 @@ class Engine:
         yield from unreadable
 
     def prepared(self, images: list[Any], method: str) -> list[Any]:
-        """What the wrapper's `method` is to be given for Pillow images that are in memory."""
-        self.ready()
-        preparer = self.feeder.preparer(method)
+        """Return what the wrapper's `method` is given for Pillow images that are in memory."""
+        preparer = self._preparer(method)
         return (
             to_device([preparer(image) for image in images], preparer, self.runtime.device) if images else []
         )
 
-    def look_ahead(self, refs: Callable[[], Sequence[ImageRef]]) -> None:
-        """Say which images the next cell has. They are listed and hashed, and the first decoded, beside this one."""
-        if getattr(self.model, "needs_images", True):
-            self.feeder.look_ahead(refs)
+    def _preparer(self, method: str) -> Preparer:
+        self.ready()
+        if method not in self._preparers:
+            self._preparers[method] = preparer_for(self.model, self.name, method)
+        return self._preparers[method]

@@ -33,7 +33,7 @@ def embed_images(engine: Engine, refs: Sequence[ImageRef]) -> Iterator[tuple[int
     """
     try:
         for start in range(0, len(refs), _WINDOW):
-            window, following = refs[start : start + _WINDOW], refs[start + _WINDOW : start + 2 * _WINDOW]
+            window = refs[start : start + _WINDOW]
             found = engine.digests.photos(window)
             photos: dict[bytes, Photo] = {}
             places: dict[bytes, list[int]] = {}
@@ -44,7 +44,7 @@ def embed_images(engine: Engine, refs: Sequence[ImageRef]) -> Iterator[tuple[int
                 else:
                     photos.setdefault(key := photo.key, photo)
                     places.setdefault(key, []).append(index)
-            for key, value in image_embeddings(engine, photos, engine.store.get(photos), following):
+            for key, value in image_embeddings(engine, photos, engine.store.get(photos)):
                 for index in places[key]:
                     yield index, value if isinstance(value, ImageError) else unit(value).astype(np.float32)
     finally:
@@ -52,7 +52,7 @@ def embed_images(engine: Engine, refs: Sequence[ImageRef]) -> Iterator[tuple[int
 
 
 def embed_texts(engine: Engine, texts: Sequence[str]) -> tuple[Vector, int]:
-    """The [n, d] unit vectors of `texts`, in their order, and how many were longer than the model reads.
+    """Return the [n, d] unit vectors of `texts`, in their order, and how many were longer than the model reads.
 
     Texts that the model reads alike get the very same vector. Give all of them in one call: those that
     begin alike are then batched together, and a causal tower computes their common beginning once.
@@ -82,12 +82,9 @@ def embed_texts(engine: Engine, texts: Sequence[str]) -> tuple[Vector, int]:
 
 
 def image_embeddings(
-    engine: Engine,
-    photos: Mapping[bytes, Photo],
-    stored: Mapping[bytes, bytes],
-    following: Sequence[ImageRef],
+    engine: Engine, photos: Mapping[bytes, Photo], stored: Mapping[bytes, bytes]
 ) -> Iterator[tuple[bytes, bytes | ImageError]]:
-    """(key, float32 bytes) of the images that are `stored`, and then of the others as they are encoded."""
+    """Yield (key, float32 bytes) for the images that are `stored`, and then for the others as they are encoded."""
     yield from ((key, stored[key]) for key in photos if key in stored)
     new = [key for key in photos if key not in stored]
 
@@ -98,7 +95,7 @@ def image_embeddings(
         engine.store.put_soon({new[index]: value for index, value in zip(indices, encoded, strict=True)})
         return encoded
 
-    for index, value in engine.map_photos([photos[key] for key in new], encode, "encode_images", following):
+    for index, value in engine.map_photos([photos[key] for key in new], encode, "encode_images"):
         yield new[index], value
 
 
@@ -113,12 +110,10 @@ def encode_texts(engine: Engine, texts: Mapping[bytes, str]) -> dict[bytes, byte
         return [row.tobytes() for row in outputs.embeddings(output, names, f"{engine.name}.encode_texts")]
 
     order = sorted(texts, key=texts.__getitem__)
-    stretch = BATCHES_SORTED_TOGETHER * engine.batch_size("encode_texts")
+    chunk = BATCHES_SORTED_TOGETHER * engine.batch_size("encode_texts")
     if engine.ready().text_order != "alphabetical":
-        for start in range(0, len(order), stretch):
-            order[start : start + stretch] = sorted(
-                order[start : start + stretch], key=lambda k: len(texts[k])
-            )
+        for start in range(0, len(order), chunk):
+            order[start : start + chunk] = sorted(order[start : start + chunk], key=lambda k: len(texts[k]))
     encoded: dict[bytes, bytes] = {}
     for done in engine.map_batches(order[::-1] if engine.reverses_texts else order, encode, "encode_texts"):
         engine.store.put_soon(dict(done))

@@ -1,15 +1,14 @@
-"""What makes two images, or two captions, the same input to a model."""
+"""What makes two captions the same input to a model."""
 
 from __future__ import annotations
 
 from array import array
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass
 
 from vlbench.engine import methods
 from vlbench.engine.core import Engine
-from vlbench.engine.photos import Photo
-from vlbench.errors import ImageError, UserError
+from vlbench.errors import UserError
 from vlbench.interfaces.model import Model, Tokens
 from vlbench.storage.cache import key_of
 
@@ -22,25 +21,12 @@ class CaptionKey:
     truncated: bool = False
 
 
-@dataclass(slots=True)
-class ImageRequests:
-    """One distinct image of a window, and what is asked about it. A blind model has no `photo`."""
-
-    key: bytes
-    photo: Photo | None
-    requests: list[int] = field(default_factory=list)
-    captions: dict[bytes, str] = field(default_factory=dict)
-
-
-Answers = Iterator[tuple[ImageRequests, dict[bytes, float] | ImageError]]
-
-
 def reads_images(model: Model) -> bool:
     return getattr(model, "needs_images", True)
 
 
 def read_texts(engine: Engine, texts: Iterable[str]) -> dict[str, CaptionKey]:
-    """Their keys are cached too, so that a fully cached run needs no tokenizer."""
+    """Return each caption's key. The keys are cached too, so that a fully cached run needs no tokenizer."""
     keys = {text: key_of("text", text) for text in sorted(texts)}
     if not methods.tokens_apply(engine.model):
         return {text: CaptionKey(key) for text, key in keys.items()}

@@ -1,132 +1,159 @@
-"""Decoding and preprocessing photos beside the model, a bounded way ahead of it.
+"""Bringing photos to the model: decoded in threads a bounded way ahead of it, and copied to its device.
 
-Threads do it, since Pillow and NumPy release the GIL for most of their work. The rest holds the GIL, and with
-many threads that becomes the limit. The loader measures this, and then gives each thread a process.
+Threads are enough, since Pillow and NumPy release the GIL for most of their work.
 """
 
 from __future__ import annotations
 
-import pickle
 import threading
-import time
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import suppress
+from collections.abc import Callable, Generator, Iterable, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import islice
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from vlbench.engine.methods import Preparer
 from vlbench.engine.photos import Photo
-from vlbench.engine.prepared import PreparedImages
-from vlbench.engine.processes import LoaderProcess, decode
 from vlbench.errors import ImageError
 
-_PHOTOS_PER_MEASUREMENT = 256
-_LEAST_SHARE_RUNNING = 0.75
-"""Threads that compute for less of their time than this are waiting for the GIL."""
+if TYPE_CHECKING:
+    import torch
+
+_BATCHES_AHEAD = 4
+"""How far the loader runs ahead with images as bytes. Other images may be large, so it runs one batch ahead."""
+_BYTES_PER_ENTRY = 300
 
 
-class Loader:
-    """With no `workers`, the calling thread does the work.
+def prepare_photos(
+    photos: Iterable[Photo | ImageError],
+    preparer: Preparer,
+    kept: PreparedImages,
+    keep: bool,
+    workers: int,
+    batch_size: Callable[[], int],
+) -> Generator[Any | ImageError]:
+    """Yield each photo prepared, in order. With no `workers`, the calling thread does the work.
 
-    `has_cores` says that the model runs on another device, so that a thread that waits is not short of a core.
+    Images are taken from `kept` where it has them. With `keep`, the new ones are added to it.
+    """
+    if not workers:
+        yield from (_prepare(photo, preparer, kept, keep) for photo in photos)
+        return
+    batches = _BATCHES_AHEAD if preparer.shared and preparer.shared.levels is not None else 1
+    waiting, pool = iter(photos), ThreadPoolExecutor(workers, "vlbench-loader")
+    queue: deque[Future[Any]] = deque()
+    try:
+        while True:
+            room = max(0, batches * batch_size() - len(queue))
+            queue.extend(
+                pool.submit(_prepare, photo, preparer, kept, keep) for photo in islice(waiting, room)
+            )
+            if not queue:
+                return
+            yield queue.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _prepare(photo: Photo | ImageError, preparer: Preparer, kept: PreparedImages, keep: bool) -> Any:
+    from vlbench.data.images import open_image
+
+    if isinstance(photo, ImageError):
+        return photo
+    shared = preparer.shared
+    if shared and (known := kept.get(shared.name, photo.key)) is not None:
+        return known
+    try:
+        image = open_image(photo.ref, photo.read())
+        image.info["source"] = photo.ref
+        prepared = preparer(image)
+    except ImageError as error:
+        return error
+    if shared and keep:
+        kept.put(shared.name, photo.key, prepared)
+    return prepared
+
+
+class PreparedImages:
+    """Keeps prepared images for the next checkpoint or training step that prepares them alike, within `budget` bytes.
+
+    When it is full, room is taken only from other preprocessings. Runs go through their photos in one order,
+    so dropping a preprocessing's own oldest image would always drop the one that is needed next.
     """
 
-    def __init__(self, preparer: Preparer, workers: int, kept: PreparedImages, has_cores: bool) -> None:
-        self.preparer, self.workers = preparer, workers
-        self._kept = kept
-        self._pool = ThreadPoolExecutor(max(workers, 1), "vlbench-loader")
-        self._early: dict[Photo, Future[Any]] = {}
-        self._measuring = has_cores and preparer.shared is not None and workers > 1
-        self._timings: list[tuple[float, float]] = []
-        self._pickled: bytes | None = None
-        self._processes: dict[int, LoaderProcess] = {}
+    def __init__(self, budget: float = 0) -> None:
+        self.size = 0
+        self._budget = budget
+        self._kept: dict[str, dict[bytes, Any]] = {}
+        self._lock = threading.Lock()
 
-    def stream(
-        self,
-        photos: Iterable[Photo | ImageError],
-        ahead: Callable[[], int],
-        following: Callable[[], Iterable[Photo]] = tuple,
-    ) -> Generator[Any | ImageError]:
-        """Each photo prepared, in order, with at most `ahead()` under way.
+    def limit_to(self, budget: float) -> None:
+        with self._lock:
+            self._budget = budget
+            self._make_room(0, None)
 
-        As they run out, work starts on those `following`, which the next stream is likely to ask for.
-        """
-        waiting, early, self._early = iter(photos), self._early, {}
-        later: Iterator[Photo] | None = None
-        queue: deque[Future[Any]] = deque()
-        try:
-            while True:
-                for photo in islice(waiting, max(0, ahead() - len(queue))):
-                    started = early.pop(photo, None) if isinstance(photo, Photo) else None
-                    queue.append(started or self._start(photo))
-                if not queue:
-                    return
-                if self.workers and (room := ahead() - len(queue) - len(self._early)) > 0:
-                    later = later or iter(following())
-                    self._early |= {photo: self._start(photo) for photo in islice(later, room)}
-                yield queue.popleft().result()
-        finally:
-            wait([future for future in (*queue, *early.values()) if not future.cancel()])
+    def get(self, name: str, key: bytes) -> Any | None:
+        return self._kept.get(name, {}).get(key)
 
-    def use_processes(self) -> None:
-        """From now on, if the preprocessing can be pickled. A thread goes on working until its process is ready."""
-        self._measuring = False
-        with suppress(pickle.PicklingError, AttributeError, TypeError):
-            self._pickled = pickle.dumps(self.preparer)
+    def put(self, name: str, key: bytes, image: Any) -> None:
+        size = _size_of(image)
+        with self._lock:
+            if size <= self._budget and self.get(name, key) is None and self._make_room(size, name):
+                self._kept.setdefault(name, {})[key] = image
+                self.size += int(size)
 
-    @property
-    def processes(self) -> int:
-        """How many are at work."""
-        return sum(process.ready for process in list(self._processes.values()))
+    def _make_room(self, size: float, spared: str | None) -> bool:
+        for name in [name for name in self._kept if name != spared]:
+            images = self._kept[name]
+            while images and self.size + size > self._budget:
+                self.size -= int(_size_of(images.popitem()[1]))
+            if not images:
+                del self._kept[name]
+        return self.size + size <= self._budget
 
-    def close(self) -> None:
-        self._pool.shutdown(cancel_futures=True)
-        self._early.clear()
-        while self._processes:
-            self._processes.popitem()[1].close()
 
-    def _start(self, photo: Photo | ImageError) -> Future[Any]:
-        known: Any = photo
-        if isinstance(photo, Photo):
-            shared = self.preparer.shared
-            known = None if shared is None else self._kept.get(shared.name, photo.key)
-            if known is None and self.workers:
-                return self._pool.submit(self._load, photo)
-            known = self._load(photo) if known is None else known
-        done: Future[Any] = Future()
-        done.set_result(known)
-        return done
+def _size_of(image: Any) -> float:
+    """Return infinity for anything but arrays and tensors, so that it is never kept."""
+    if isinstance(image, Mapping):
+        return sum(map(_size_of, image.values()))
+    return float(getattr(image, "nbytes", "inf")) + _BYTES_PER_ENTRY
 
-    def _load(self, photo: Photo) -> Any:
-        try:
-            process = self._own_process()
-            prepared = process.prepare(photo) if process and process.ready else self._in_thread(photo)
-        except ImageError as error:
-            return error
-        if self.preparer.shared is not None:
-            self._kept.put(self.preparer.shared.name, photo.key, prepared)
-        return prepared
 
-    def _own_process(self) -> LoaderProcess | None:
-        thread = threading.get_ident()
-        if self._pickled is not None and thread not in self._processes:
-            self._processes[thread] = LoaderProcess(self._pickled)
-        return self._processes.get(thread)
+def to_device(images: list[Any], preparer: Preparer, device: str) -> list[Any]:
+    """Turn a batch of `preparer`'s results into what the wrapper is given. Bytes are normalised on the device."""
+    if preparer.shared is not None and preparer.shared.levels is not None:
+        return _normalised(images, preparer.shared.levels, device)
+    if device.startswith("cuda") and preparer.prepare is not None:
+        import torch
 
-    def _in_thread(self, photo: Photo) -> Any:
-        data = photo.read()
-        start, computing = time.perf_counter(), time.thread_time()
-        prepared = decode(photo, data, self.preparer)
-        if self._measuring:
-            self._note(time.thread_time() - computing, time.perf_counter() - start)
-        return prepared
+        if all(isinstance(image, torch.Tensor) and image.device.type == "cpu" for image in images):
+            return [image for batch in _uploaded(images, device) for image in batch]
+    return images
 
-    def _note(self, computing: float, elapsed: float) -> None:
-        self._timings.append((computing, elapsed))
-        if len(timings := self._timings) >= _PHOTOS_PER_MEASUREMENT:
-            self._timings = []
-            computing, elapsed = map(sum, zip(*list(timings), strict=True))
-            if computing < _LEAST_SHARE_RUNNING * elapsed:
-                self.use_processes()
+
+def _normalised(images: list[Any], levels: Any, device: str) -> list[torch.Tensor]:
+    import numpy as np
+    import torch
+
+    table = torch.from_numpy(np.array(levels, np.float32).reshape(3 * 256)).to(device)
+    starts = torch.tensor([0, 256, 512], dtype=torch.int32).view(3, 1, 1).to(device)
+    pixels = [torch.from_numpy(image) for image in images]
+    # On the CPU one image at a time stays in the processor's cache.
+    batches = [image[None] for image in pixels] if device == "cpu" else _uploaded(pixels, device)
+    looked_up = (
+        table.index_select(0, batch.int().add_(starts).flatten()).view(batch.shape) for batch in batches
+    )
+    return [image for batch in looked_up for image in batch]
+
+
+def _uploaded(tensors: list[torch.Tensor], device: str) -> list[torch.Tensor]:
+    """Copy the tensors to the device as one batch if they are alike, and otherwise as a batch each."""
+    import torch
+
+    first = tensors[0]
+    if any(tensor.shape != first.shape or tensor.dtype != first.dtype for tensor in tensors):
+        return [tensor[None].to(device) for tensor in tensors]
+    # torch reuses pinned memory, and only once the copy that read it has ended.
+    pinned = device.startswith("cuda")
+    batch = torch.empty((len(tensors), *first.shape), dtype=first.dtype, device="cpu", pin_memory=pinned)
+    return [torch.stack(tensors, out=batch).to(device, non_blocking=pinned)]

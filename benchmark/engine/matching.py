@@ -6,18 +6,30 @@ those of earlier windows come back from the engine's store.
 
 from __future__ import annotations
 
+import json
+import struct
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from itertools import chain, pairwise
+from dataclasses import dataclass, field
+from typing import Any
 
+import numpy as np
+
+from vlbench.engine import outputs
 from vlbench.engine.core import Engine
-from vlbench.engine.cosines import cosines
-from vlbench.engine.inputs import ImageRequests, read_texts, reads_images
-from vlbench.engine.pairs import pair_scores
+from vlbench.engine.embeddings import (
+    BATCHES_SORTED_TOGETHER,
+    check_widths,
+    encode_texts,
+    image_embeddings,
+    unit,
+)
+from vlbench.engine.inputs import read_texts, reads_images
+from vlbench.engine.photos import Photo
 from vlbench.errors import ImageError
 from vlbench.interfaces.dataset import ImageRef
 from vlbench.interfaces.model import Model, PairScorer
 from vlbench.interfaces.score import Score
+from vlbench.wrapping.legacy import LegacyScorer
 
 __all__ = ["Scores", "match", "reads_images", "score_formula", "score_kind"]
 
@@ -25,6 +37,7 @@ Request = tuple[ImageRef, Sequence[str]]
 
 _WINDOW = 4096
 _NO_IMAGE = b"no image"
+_VALUE = struct.Struct("<d")
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,7 +46,22 @@ class Scores:
     truncated: int
     """How many of the captions were longer than the model reads."""
     details: Sequence[dict[str, float]] = ()
-    """For each caption, what the model gave with its score. Empty if it gave nothing."""
+    """The details that the model gave with each caption's score. It is empty if the model gave none."""
+
+
+@dataclass(slots=True)
+class _ImageRequests:
+    """One distinct image of a window, and what is asked about it. A blind model has no `photo`."""
+
+    key: bytes
+    photo: Photo | None
+    requests: list[int] = field(default_factory=list)
+    captions: dict[bytes, str] = field(default_factory=dict)
+
+
+_Answers = Iterator[tuple[_ImageRequests, dict[bytes, float] | ImageError]]
+_Unscored = tuple[_ImageRequests, list[bytes]]
+"""An image, and the keys of its captions that have no score yet."""
 
 
 def score_kind(model: Model) -> str:
@@ -52,20 +80,20 @@ def match(
     """Yield (index, scores) for each request as soon as it is known."""
     paired = capability is PairScorer or (capability is None and engine.model.can(PairScorer))
     try:
-        for window, following in pairwise(chain(_windows(requests), [[]])):
-            yield from _match_window(engine, requests, window, [requests[i][0] for i in following], paired)
+        for window in _windows(requests):
+            yield from _match_window(engine, requests, window, paired)
     finally:
         engine.store.flush()
 
 
 def _match_window(
-    engine: Engine, requests: Sequence[Request], window: list[int], following: list[ImageRef], paired: bool
+    engine: Engine, requests: Sequence[Request], window: list[int], paired: bool
 ) -> Iterator[tuple[int, Scores | ImageError]]:
     captions = read_texts(engine, {text for index in window for text in requests[index][1]})
     refs = dict.fromkeys(requests[index][0] for index in window)
     photos = engine.digests.photos(refs) if reads_images(engine.model) or not paired else {}
     keys = {ref: photo.key for ref, photo in photos.items() if not isinstance(photo, ImageError)}
-    images: dict[bytes, ImageRequests] = {}
+    images: dict[bytes, _ImageRequests] = {}
     for index in window:
         ref, texts = requests[index]
         photo = photos.get(ref)
@@ -73,11 +101,11 @@ def _match_window(
             yield index, photo
             continue
         key = keys.get(ref, _NO_IMAGE)
-        image = images.get(key) or images.setdefault(key, ImageRequests(key, photo))
+        image = images.get(key) or images.setdefault(key, _ImageRequests(key, photo))
         image.requests.append(index)
         for text in texts:
             image.captions.setdefault(captions[text].key, text)
-    for image, answer in (pair_scores if paired else cosines)(engine, list(images.values()), following):
+    for image, answer in (_pair_scores if paired else _cosines)(engine, list(images.values())):
         for index in image.requests:
             if isinstance(answer, ImageError):
                 yield index, answer
@@ -108,3 +136,100 @@ def _windows(requests: Sequence[Request]) -> Iterator[list[int]]:
                 window, texts = [], set()
     if window:
         yield window
+
+
+def _cosines(engine: Engine, images: list[_ImageRequests]) -> _Answers:
+    """Yield a dual encoder's scores for each image, from embeddings that are each computed once."""
+    by_key = {image.key: image for image in images}
+    stored = engine.store.get(by_key)
+    known = engine.store.get({key for image in images for key in image.captions})
+    vectors = {key: unit(value) for key, value in known.items()}
+    upcoming = iter(sorted(images, key=lambda image: image.key not in stored))
+
+    def encode_captions_from(image: _ImageRequests) -> None:
+        """Encode the captions of a chunk of images at a time, so that results come steadily."""
+        wanted = {key: text for key, text in image.captions.items() if key not in vectors}
+        enough = BATCHES_SORTED_TOGETHER * engine.batch_size("encode_texts")
+        while len(wanted) < enough and (other := next(upcoming, None)):
+            wanted.update((key, text) for key, text in other.captions.items() if key not in vectors)
+        vectors.update((key, unit(value)) for key, value in encode_texts(engine, wanted).items())
+
+    photos = {image.key: image.photo for image in images if image.photo is not None}
+    for image_key, embedding in image_embeddings(engine, photos, stored):
+        image = by_key[image_key]
+        if isinstance(embedding, ImageError):
+            yield image, embedding
+            continue
+        if not image.captions.keys() <= vectors.keys():
+            encode_captions_from(image)
+        seen, read = unit(embedding), [vectors[key] for key in image.captions]
+        check_widths(engine, {len(seen), *map(len, read)})
+        # Row by row, not a matrix product, whose rounding depends on a row's place.
+        values = (np.stack(read) * seen).sum(axis=1)
+        yield image, dict(zip(image.captions, values.tolist(), strict=True))
+
+
+def _pair_scores(engine: Engine, images: list[_ImageRequests]) -> _Answers:
+    """Yield a pair scorer's scores for each image. All the new captions of an image go into one call."""
+    stored = engine.store.get(image.key + key for image in images for key in image.captions)
+    new: list[_Unscored] = []
+
+    def answer(image: _ImageRequests) -> dict[bytes, float]:
+        return {key: _unpacked(stored[image.key + key]) for key in image.captions}
+
+    for image in images:
+        if keys := [key for key in image.captions if image.key + key not in stored]:
+            new.append((image, keys))
+        else:
+            yield image, answer(image)
+
+    def run(prepared: list[Any], indices: list[int]) -> list[dict[bytes, float]]:
+        batch = [new[index] for index in indices]
+        if len(batch) > 1:
+            fresh = _score(engine, prepared, batch)
+        else:  # One image may still have more captions than fit.
+            [(image, keys)] = batch
+            parts = engine.batches.map(
+                keys,
+                lambda some: list(_score(engine, prepared, [(image, some)]).values()),
+                "captions",
+                len(keys),
+            )
+            fresh = {image.key + key: value for done in parts for key, value in done}
+        engine.store.put_soon(fresh)
+        stored.update(fresh)
+        return [answer(image) for image, _ in batch]
+
+    if photos := [image.photo for image, _ in new if image.photo is not None]:
+        for index, result in engine.map_photos(photos, run, "score"):
+            yield new[index][0], result
+    elif new:  # To a blind model all images are one.
+        from PIL import Image
+
+        yield new[0][0], run([Image.new("RGB", (1, 1))], [0])[0]
+
+
+def _score(engine: Engine, prepared: list[Any], batch: list[_Unscored]) -> dict[bytes, bytes]:
+    """Call the wrapper once, and return the entries for the store."""
+    texts = [[image.captions[key] for key in keys] for image, keys in batch]
+    output = engine.call(lambda: engine.ready().score(list(prepared), [list(row) for row in texts]), "score")
+    photos = [image.photo for image, _ in batch]
+    if isinstance(engine.model, LegacyScorer):  # It has opened the files itself.
+        for photo in filter(None, photos):
+            photo.read()
+    names = [photo.ref.path if photo else "a blank image" for photo in photos]
+    rows = outputs.pair_scores(output, names, texts, f"{engine.name}.score")
+    return {
+        image.key + key: _packed(value)
+        for (image, keys), row in zip(batch, rows, strict=True)
+        for key, value in zip(keys, row, strict=True)
+    }
+
+
+def _packed(value: float) -> bytes:
+    return _VALUE.pack(value) + (json.dumps(value.details).encode() if isinstance(value, Score) else b"")
+
+
+def _unpacked(entry: bytes) -> float:
+    value: float = _VALUE.unpack_from(entry)[0]
+    return Score(value, json.loads(entry[_VALUE.size :])) if len(entry) > _VALUE.size else value

@@ -17,12 +17,12 @@ from vlbench.errors import UserError, unknown_name
 from vlbench.interfaces.dataset import Dataset
 from vlbench.interfaces.model import Model
 from vlbench.interfaces.task import Config, Json, Task
+from vlbench.plan.cells import Cell, CellRequest
+from vlbench.plan.planner import build_cell
+from vlbench.plan.session import Session
 from vlbench.results.layout import OutputPath
 from vlbench.results.records import read_records
 from vlbench.results.schema import Result, read_result
-from vlbench.run.cell import Cell
-from vlbench.run.plan import plan_cell
-from vlbench.run.session import Session
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +49,7 @@ def draw_row(path: Path, row: str, overrides: Sequence[str] = ()) -> tuple[list[
         )
     session = Session()
     try:
-        cell = plan_cell(_config(result.run.config, overrides), session)
+        cell = build_cell(CellRequest(_config(result.run.config, overrides)), session)
         _check_model(cell, result, path)
         item = next((item for item in cell.selection.items if item.id == row), None)
         if item is None:
@@ -145,7 +145,9 @@ def _check_data(cell: Cell, result: Result, path: Path, scored: set[str]) -> Non
     if len(items) == len(scored):
         if run.items_hash and run.items_hash != identity.items_hash(items):
             raise UserError(f"The rows of {cell.dataset.name} have changed since {path} was made. {_AGAIN}")
-        if run.photos_hash and run.photos_hash != identity.photos_hash(items, cell.files().digests):
+        if run.photos_hash and run.photos_hash != identity.photos_hash(
+            items, cell.selection.hash_files(cell.engine.digests)
+        ):
             raise UserError(f"A photo of {cell.dataset.name} has changed since {path} was made. {_AGAIN}")
         if run.photos_hash or not cell.selection.needs_images:
             return

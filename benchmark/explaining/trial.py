@@ -3,6 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from contextlib import closing
 from dataclasses import replace
 from typing import Any
 
@@ -13,6 +14,7 @@ from vlbench.engine import devices
 from vlbench.engine.core import Engine
 from vlbench.engine.inputs import read_texts, reads_images
 from vlbench.engine.matching import score_formula
+from vlbench.engine.slot import EngineSlot
 from vlbench.errors import ImageError, UserError
 from vlbench.explaining.explanation import Explanation, Explanations, rival_of
 from vlbench.explaining.maps import find_map
@@ -20,7 +22,6 @@ from vlbench.explaining.scoring import Scorer
 from vlbench.interfaces.dataset import ImageRef
 from vlbench.interfaces.model import Model
 from vlbench.interfaces.task import Config
-from vlbench.run.session import Session
 
 
 def explain_all(models: Sequence[tuple[Config, Model | None]], image: Any, captions: Any) -> Explanations:
@@ -30,14 +31,8 @@ def explain_all(models: Sequence[tuple[Config, Model | None]], image: Any, capti
     for config, wrapper in models:
         if found:
             devices.release_memory()
-        session = Session(wrapper)
-        try:
-            engine = session.engine(config)
-            if wrapper is not None:  # Hashing an object's weights to find its cache costs more than the map.
-                engine.identity.disown()
-            found.append(explain_with(engine, photo, texts))
-        finally:
-            session.close()
+        with closing(EngineSlot()) as slot:
+            found.append(explain_with(slot.engine(config, wrapper), photo, texts))
     names = Counter(each.model for each in found)
     return Explanations(
         replace(each, model=f"{each.model} ({place})") if names[each.model] > 1 else each

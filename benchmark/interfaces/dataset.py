@@ -94,6 +94,9 @@ class Dataset(ABC, Generic[ItemT]):
     kind: ClassVar[str]
     """The shape of its items. A task takes the datasets whose kind is its `data_kind`."""
 
+    version: ClassVar[int | str]
+    """Vouches for your code, as a task's `version` does. Without one, its cells are never finished or resumed."""
+
     name: str = _ClassName()  # type: ignore[assignment]
     """Names its results. Set it to anything; by default it is the class's name."""
 

@@ -17,8 +17,6 @@ from vlbench.interfaces.model import Model
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-    from vlbench.engine.core import Engine
-
 Json = dict[str, Any]
 Config = NewType("Config", Json)
 """A cell's whole config, resolved."""
@@ -105,9 +103,10 @@ class Cost:
 
 @dataclass(frozen=True)
 class Context(Generic[ItemT]):
-    """The cell being run."""
+    """What a task is told of the cell that it runs."""
 
-    engine: Engine
+    engine: Any
+    """The `vlbench.engine.core.Engine` that calls the model."""
     dataset: Dataset[ItemT]
     seed: int
     explain: bool = False
@@ -127,13 +126,18 @@ class Task(ABC, Generic[ItemT]):
     """False for a task that reads only the items' texts, so that no photo need be there."""
     about: ClassVar[About] = About()
     """How the report speaks of this task."""
+    version: ClassVar[int | str]
+    """Vouches for your code: change it whenever a change of yours, in any module, can change a result.
+
+    Without one, the task's cells are never finished or resumed. A subclass does not inherit it.
+    """
 
     def check(self, context: Context[ItemT]) -> None:
         """Refuse a run that cannot work, before weights load. `MismatchError` lets a sweep skip the cell."""
         return None
 
     def fingerprint(self) -> str:
-        """Covers what changes an outcome but is not in the task's config, such as a prompt file's text."""
+        """Return a text that covers what changes an outcome but is in no config or code, such as a prompt file."""
         return ""
 
     def cost(self, items: Sequence[ItemT], context: Context[ItemT]) -> Cost:
@@ -149,7 +153,7 @@ class Task(ABC, Generic[ItemT]):
         return self
 
     def agree(self, one: Outcome, other: Outcome) -> bool:
-        """Whether two outcomes of an item are equal, but for the rounding that another batch brings."""
+        """Return True if two outcomes of an item are equal but for rounding. A run does not call it."""
         return _agree(one, other)
 
     @abstractmethod

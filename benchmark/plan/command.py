@@ -13,7 +13,7 @@ from vlbench.config.overrides import single
 from vlbench.config.secrets import Concealer
 from vlbench.config.settings import Settings
 from vlbench.config.values import literal
-from vlbench.distributed.launching import has_own_sweeper
+from vlbench.distributed.launching import uses_sweeper_plugin
 from vlbench.errors import UserError
 from vlbench.interfaces.task import Config
 from vlbench.plan.grid import Grid, loads
@@ -75,7 +75,7 @@ def read_command(
     fixed = [axis.values[0] for axis in axes if not axis.swept and axis.key != "suite"]
     base = composer.whole([str(o.input_line) for o in fixed if o.is_hydra_override() or composer.chooses(o)])
     sweep = multirun or base.hydra.mode == RunMode.MULTIRUN
-    if sweep and not has_own_sweeper(base) and base.hydra.sweeper.params:
+    if sweep and not uses_sweeper_plugin(base) and base.hydra.sweeper.params:
         axes = [
             *composer.parse([f"{key}={value}" for key, value in base.hydra.sweeper.params.items()]),
             *axes,

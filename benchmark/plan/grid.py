@@ -16,20 +16,10 @@ from vlbench.config.overrides import AbsentKeyError, Axis, typed, with_value
 from vlbench.config.secrets import swept_without_secrets
 from vlbench.config.suites import Suite, find_suite
 from vlbench.config.values import select
+from vlbench.engine.slot import LOADING_KEYS
 from vlbench.errors import UserError
 from vlbench.interfaces.task import Config, Json
 
-LOADING_KEYS = (
-    "model",
-    "precision",
-    "device",
-    "devices",
-    "batch_size",
-    "cache_dir",
-    "workers",
-    "image_memory",
-)
-"""A change in one of these keys loads the model again."""
 _SOURCE_KEYS = {f"dataset{key}" for key in ("", ".path", ".hub", ".root", ".name", ".split", ".subset")}
 """These keys say which data a dataset is."""
 

@@ -1,240 +1,317 @@
-"""A grid's plan: each cell named and checked, and the finished ones marked, before anything is scored."""
+"""The first step: name and check each cell, and find its state. No weights are loaded."""
 
 from __future__ import annotations
 
-import os
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from typing import Any
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Self
 
-from vlbench import terminal
+from vlbench import identity, notes, terminal
 from vlbench.config import catalog
 from vlbench.config.building import arguments_of, target_of
 from vlbench.config.composer import Composer, Draft
 from vlbench.config.settings import Settings
-from vlbench.config.suites import Suite
+from vlbench.config.suites import Suite, roll_ups_requesting
+from vlbench.data.fetch.presence import Folders, absent_sources
+from vlbench.engine.inputs import reads_images
+from vlbench.engine.slot import loading_key
 from vlbench.errors import ImageError, MismatchError, UserError
+from vlbench.interfaces.dataset import Dataset
+from vlbench.interfaces.declarations import is_built_in, stated_by
 from vlbench.interfaces.model import Model
-from vlbench.interfaces.task import Config
-from vlbench.plan.claims import Claims
-from vlbench.plan.entries import Outline, PlannedCell, is_built_in
-from vlbench.plan.grid import LOADING_KEYS, Point
-from vlbench.plan.names import Names
-from vlbench.run.cell import Cell
-from vlbench.run.plan import finished_result, plan_cell, plan_data
-from vlbench.run.publish import is_fresh
-from vlbench.run.session import Session
-from vlbench.run.status import CellNames, CellStatus
-from vlbench.storage.cache import key_of
+from vlbench.interfaces.task import Config, Context, Task
+from vlbench.plan.cells import Cell, CellRequest, PlannedCell, State
+from vlbench.plan.grid import Point
+from vlbench.plan.labels import stated_in_paths
+from vlbench.plan.names import ModelFolders, Suffixes
+from vlbench.plan.session import Session
+from vlbench.plan.stored import stored_state
+from vlbench.results.layout import OutputPath
+from vlbench.results.status import CellNames, CellStatus
 
 
+@dataclass(frozen=True)
 class Plan:
-    def __init__(
-        self, composer: Composer, session: Session, names: Names, suites: Sequence[Suite], claims: Claims
-    ) -> None:
-        self.composer, self.session, self.suites = composer, session, suites
-        self.entries: list[PlannedCell] = []
-        self._rows: dict[tuple[bytes, bool], int | UserError] = {}
-        self.narrowed: dict[str, set[str]] = {}
-        """For each `task.KEY` that some of the tasks lack, the tasks that have it."""
-        self.unchecked = 0
-        """How many pending cells have a result that only their wrapper can vouch for."""
-        self._names, self._claims = names, claims
-        self._checked: set[tuple[bytes, str]] = set()
-        self._broken: dict[bytes, UserError] = {}
+    cells: Sequence[PlannedCell]
+    tasks_with_option: dict[str, set[str]] = field(default_factory=dict)
+    """For each `task.KEY` that some of the tasks lack, the tasks that have it."""
 
     @property
     def pending(self) -> list[PlannedCell]:
-        return [entry for entry in self.entries if entry.outcome is None]
+        return [cell for cell in self.cells if cell.status is None]
 
-    def add(
-        self, points: Sequence[Point], inspect: Callable[[PlannedCell, Outline], None] | None, first: int = 0
+    def remarks(self, with_unfetched: bool = True) -> list[str]:
+        """Return what the planner has found, a sentence each. Cells with the same problem share one."""
+        lines = [
+            f"{key} applies to {', '.join(sorted(tasks))}; the other tasks have no such option."
+            for key, tasks in self.tasks_with_option.items()
+        ]
+        problems: dict[tuple[str, str], list[PlannedCell]] = {}
+        for cell in self.cells:
+            if cell.problem and (with_unfetched or cell.state != "to fetch"):
+                verdict = (
+                    "skipped" if cell.state == "skipped" else "cannot run" if cell.status else "may fail"
+                )
+                problems.setdefault((verdict, cell.problem), []).append(cell)
+        for (verdict, problem), (first, *others) in problems.items():
+            more = f" and {len(others):,} more" if others else ""
+            lines.append(f"{first.names}{more} {verdict}: {problem}")
+        return lines
+
+
+class Planner:
+    """Plans the cells of one command or call. Use it in a `with` block, which keeps other sweeps out of its folders.
+
+    Args:
+        session: Holds the models and the datasets that are built.
+        suites: The suites that were requested.
+        may_build: Says of a wrapper's class whether to build it before its turn, to learn its cells' state.
+        runs_here: False if the cells go to a launcher, whose jobs may have data that this machine lacks.
+    """
+
+    def __init__(
+        self,
+        session: Session,
+        suites: Sequence[Suite] = (),
+        may_build: Callable[[Any], bool] = is_built_in,
+        runs_here: bool = True,
     ) -> None:
-        """Name the cells, from number `first`. `inspect` looks further at each one that is in order so far."""
-        seen: set[bytes] = set()
-        taken: dict[str, set[str]] = {}
+        self.session, self._suites, self._may_build, self._runs_here = session, suites, may_build, runs_here
+        self._model_folders, self._disk = ModelFolders(), Folders()
+        self._writers: dict[str, int] = {}
+        self._downloads: dict[str, tuple[str, ...]] = {}
+
+    def __enter__(self) -> Self:
+        self._model_folders.reserves = True
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._model_folders.release()
+
+    def plan_grid(
+        self,
+        composer: Composer,
+        points: Sequence[Point],
+        suffixes_of: Callable[[Draft], Suffixes],
+        first: int = 0,
+        settle: bool = True,
+    ) -> Plan:
+        """Plan the points of a grid, numbered from `first`. A cell that has a mistake is planned as failed."""
+        cells: list[PlannedCell] = []
+        seen: set[str] = set()
+        lacked: set[str] = set()
+        tasks: dict[str, set[str]] = {}
         with terminal.progress("Planning", len(points)) as advance:
             for point in points:
                 advance(1)
-                entry = PlannedCell(first + len(self.entries), point, _chosen(point))
+                chosen = {override.key_or_group: str(override.value()) for override in point.overrides}
+                cell = PlannedCell(
+                    request=CellRequest(Config({})), names=_names_of(chosen), number=first + len(cells)
+                )
                 try:
-                    draft = point.draft(self.composer)
-                    entry.names = (*(str(draft.choices.get(group)) for group in catalog.GROUPS),)  # type: ignore[assignment]
-                    self._note_task_keys(point, draft, taken)
+                    draft = point.draft(composer)
+                    for given, applied in zip(point.overrides, draft.overrides, strict=True):
+                        if applied is None:
+                            lacked.add(given.key_or_group)
+                        elif given.key_or_group.startswith("task."):
+                            tasks.setdefault(given.key_or_group, set()).add(str(draft.choices.get("task")))
                     # Overlapping suites, and options that a task lacks, give the same cell again.
-                    key = key_of(repr((entry.names, sorted(filter(_sets_value, draft.lines)), point.values)))
-                    if key in seen:
+                    if (key := _cell_key(point, draft)) in seen:
                         continue
                     seen.add(key)
-                    config = point.config(self.composer, entry.number, draft)
-                    outline = self._outline(entry, draft, config)
-                    if inspect is not None:
-                        inspect(entry, outline)
+                    suffixes = suffixes_of(draft)
+                    cell = replace(cell, names=_names_of(draft.choices, suffixes))
+                    config = point.config(composer, cell.number, draft)
+                    cell = self.plan(
+                        CellRequest(config, suffixes=suffixes, point=point), cell.number, cell.names.model
+                    )
+                    cell = self.settle(cell) if settle else cell
                 except Exception as error:
-                    entry.outcome = CellStatus.of_error(entry.names, error)
-                self.entries.append(entry)
-        self.narrowed = {key: taken.get(key, set()) for key in self.narrowed}
+                    status = CellStatus.of_error(cell.names, error)
+                    state: State = "skipped" if status.state == "skipped" else "failed"
+                    cell = replace(cell, state=state, problem=status.detail, status=status)
+                cells.append(cell)
+        return Plan(cells, {key: tasks.get(key, set()) for key in sorted(lacked)})
 
-    def inspector(
-        self, may_build: Callable[[Any], bool], here: bool
-    ) -> Callable[[PlannedCell, Outline], None]:
-        """Finds missing data and, of the wrappers that it `may_build`, missing weights or keys and finished cells.
+    def plan(self, request: CellRequest, number: int = 0, provisional_name: str = "-") -> PlannedCell:
+        """Name a cell and check its config. This builds no wrapper and reads no rows, so its state is not known yet.
 
-        Unless the cells run `here`, what is missing may be there for their jobs.
+        The `provisional_name` stands for a model that only tells its name once it is built.
         """
+        config = request.config
+        settings = Settings.from_config(config)
+        task, dataset = self.session.task_and_dataset(request)
+        if request.model is None:
+            arguments_of("model", config["model"])
+            # A user's constructor may load weights, so the class is asked before the object is.
+            cls = target_of("model", config["model"])
+            if _is_model_class(cls) and not issubclass(cls, task.needs):
+                raise _lacks_capability(_model_name(request) or cls.__name__, task)
+        names = CellNames(provisional_name, task.name, dataset.name)
+        if (name := _model_name(request)) is not None:
+            suffix = self._model_folders.suffix_for(name, request.suffixes, config)
+            request = replace(request, suffixes=Suffixes((suffix,), request.suffixes.dataset))
+            names = names._replace(model=name + suffix)
+            self.claim(OutputPath.of(settings.output_dir, *names).result, number)
+        return PlannedCell(
+            request=request,
+            names=names,
+            number=number,
+            labels=stated_in_paths(config["model"]) | settings.labels,
+            roll_ups=roll_ups_requesting(self._suites, dataset.name, config),
+        )
 
-        def inspect(entry: PlannedCell, outline: Outline) -> None:
-            build = may_build(outline.wrapper)
-            try:
-                entry.rows = self.rows(entry, outline)
-                if build:
-                    self._ask_model(entry, outline)
-                elif not outline.settings.overwrite:
-                    self.unchecked += outline.output(entry).result.exists()
-            except UserError as error:
-                # Only the object knows for sure whether it reads photos.
-                if isinstance(error, MismatchError) or (
-                    here and (build or not isinstance(error, ImageError))
-                ):
-                    raise
-                entry.doubt = str(error)
-
-        return inspect
-
-    def rows(self, entry: PlannedCell, outline: Outline) -> int:
-        """How many would be scored, or the error that a run would meet. Each dataset is looked at once."""
-        key = (entry.data, outline.needs_images)
-        if key not in self._rows:
-            try:
-                self._rows[key] = len(self.session.selection(outline.dataset, outline.settings, key[1]).items)
-            except UserError as error:
-                self._rows[key] = _bare(error)
-        if isinstance(found := self._rows[key], UserError):
-            raise _bare(found)
-        return found
-
-    def remarks(self) -> list[str]:
-        """What the plan has found. Cells with one problem share a line."""
-        lines = [
-            f"{key} applies to {', '.join(sorted(tasks))}; the other tasks have no such option."
-            for key, tasks in self.narrowed.items()
-        ]
-        problems: dict[tuple[str, str], list[PlannedCell]] = {}
-        for entry in self.entries:
-            if entry.outcome is None and entry.doubt:
-                problems.setdefault(("may fail", entry.doubt), []).append(entry)
-            elif entry.outcome is not None and entry.outcome.headline is None:
-                problems.setdefault((entry.outcome.state, entry.outcome.detail), []).append(entry)
-        for (state, detail), (first, *others) in problems.items():
-            more = f" and {len(others):,} more" if others else ""
-            lines.append(f"{' / '.join(first.names)}{more} {state.replace('failed', 'cannot run')}: {detail}")
-        return lines
-
-    def config(self, entry: PlannedCell) -> Config:
-        return entry.point.config(self.composer, entry.number)
-
-    @contextmanager
-    def failing_once(self, entry: PlannedCell) -> Iterator[None]:
-        """What fails here fails for all the model's cells, which need not each wait for it."""
-        if entry.model in self._broken:
-            raise _bare(self._broken[entry.model])
+    def settle(self, planned: PlannedCell) -> PlannedCell:
+        """Find a cell's rows and its state, as far as that is possible without loading weights."""
+        request, config = planned.request, planned.request.config
+        settings, cls = Settings.from_config(config), target_of("model", config["model"])
+        task, dataset = self.session.task_and_dataset(request)
+        model = cls
+        if self._may_build(cls):
+            model, planned = (
+                self.session.engine(config).model,
+                replace(planned, downloads=self._check_weights(config)),
+            )
         try:
-            yield
-        except UserError as error:
-            self._broken[entry.model] = _bare(error)
+            selection = self.session.selection(dataset, settings, task.needs_images and reads_images(model))
+        except MismatchError:
             raise
-
-    def cell(self, entry: PlannedCell, config: Config) -> Cell:
-        """Builds the model's wrapper, unless it is the last cell's."""
-        with self.failing_once(entry):
-            name = self.session.engine(config).name
-        if not entry.named:
-            suffix = self._names.of_model(entry.point.draft(self.composer), config, name)
-            entry.suffixes, entry.named = (suffix, entry.suffixes[1]), True
-        cell = plan_cell(
-            config,
-            self.session,
-            model_suffix=entry.suffixes[0],
-            dataset_suffix=entry.suffixes[1],
-            suites=self.suites,
-        )
-        entry.names = (cell.model_name, cell.task.name, cell.dataset.name)
-        self._claims.add(cell.output.result, str(entry.number))
-        return cell
-
-    def reused(self, entry: PlannedCell, cell: Cell, alone: bool = False) -> CellStatus | None:
-        """The cell's stored result, if nothing is left to do for it."""
-        result = finished_result(cell)
-        if result is None or not is_fresh(cell, result):
-            return None
-        return CellStatus.of_result(entry.names, cell.output.result, result, True, alone)
-
-    def _outline(self, entry: PlannedCell, draft: Draft, config: Config) -> Outline:
-        wrapper = target_of("model", config["model"])
-        name = config["model"].get("name")
-        if name is None and isinstance(wrapper, type) and issubclass(wrapper, Model):
-            name = wrapper.__name__
-        entry.named = name is not None
-        name = str(name) if entry.named else None
-        entry.suffixes = (self._names.of_model(draft, config, name), self._names.of_dataset(draft))
-        entry.names = (
-            (name or entry.names[0]) + entry.suffixes[0],
-            entry.names[1],
-            entry.names[2] + entry.suffixes[1],
-        )
-        entry.model = key_of(repr([config.get(key) for key in LOADING_KEYS]))
-        entry.data = key_of(repr([config[key] for key in ("dataset", "max_items", "on_missing")]))
-        dataset = self.session.dataset(config, entry.suffixes[1])
-        entry.names = (*entry.names[:2], dataset.name)
-        task, _ = plan_data(config, self.session, dataset=dataset)
-        entry.names = (entry.names[0], task.name, dataset.name)
-        outline = Outline(config, Settings.from_config(config), task, dataset, wrapper)
-        arguments_of("model", config["model"])
-        if entry.named:
-            self._claims.add(outline.output(entry).result, str(entry.number))
-        return outline
-
-    def _ask_model(self, entry: PlannedCell, outline: Outline) -> None:
-        """Of the cells without a result, one for each model and task is enough."""
-        has_result = not outline.settings.overwrite and outline.output(entry).result.exists()
-        if not has_result and (entry.model, entry.names[1]) in self._checked:
-            return
-        cell = self.cell(entry, outline.config)
-        with self.failing_once(entry):
-            _ = cell.engine.fingerprint  # Reading it finds a checkpoint that is not there.
-        entry.outcome = self.reused(entry, cell)
+        except UserError as error:
+            # Only a wrapper that is built knows for sure whether it reads photos.
+            certain = self._runs_here and (planned.downloads is not None or not isinstance(error, ImageError))
+            status = CellStatus.of_error(planned.names, error) if certain else None
+            if self.to_fetch(task, dataset):
+                return replace(planned, state="to fetch", problem=str(error), status=status)
+            return replace(
+                planned, state="failed" if certain else "may fail", problem=str(error), status=status
+            )
+        planned = replace(planned, rows=len(selection.items), reads_images=selection.needs_images)
         if (
-            entry.outcome is None
-            and is_service(cell)
-            and cell.task.cost(cell.selection.items, cell.context).paid_calls
+            planned.downloads is None or planned.downloads
+        ):  # A fingerprint may be a hash of weights that are to come.
+            has_result = (
+                not settings.overwrite and OutputPath.of(settings.output_dir, *planned.names).result.exists()
+            )
+            return planned if has_result else replace(planned, state="to run")
+        cell = self.build(planned)
+        state, stored = stored_state(cell)
+        if stored:
+            return replace(
+                planned, state=state, status=cell.status(stored, True) if state == "finished" else None
+            )
+        planned = replace(planned, state=state, cost=cell.task.cost(cell.selection.items, cell.context))
+        if (
+            planned.cost.paid_calls
+            and cell.engine.identity.built_in
+            and identity.is_served(cell.engine.model)
         ):
-            cell.engine.ready()
-        self._checked.add((entry.model, entry.names[1]))
+            try:
+                cell.engine.ready()  # This only makes the API client, and so finds a key that is absent.
+            except UserError as error:
+                return replace(planned, problem=str(error))
+        return planned
 
-    def _note_task_keys(self, point: Point, draft: Draft, taken: dict[str, set[str]]) -> None:
-        for given, applied in zip(point.overrides, draft.overrides, strict=True):
-            if applied is None:
-                self.narrowed.setdefault(given.key_or_group, set())
-            elif given.key_or_group.startswith("task."):
-                taken.setdefault(given.key_or_group, set()).add(str(draft.choices.get("task")))
+    def build(self, planned: PlannedCell) -> Cell:
+        """Build a planned cell's objects. The wrapper is built anew unless it is that of the last cell."""
+        request, config = planned.request, planned.request.config
+        settings = Settings.from_config(config)
+        with notes.collected() as noted:
+            task, dataset = self.session.task_and_dataset(request)
+            engine = self.session.engine(config, request.model)
+            if not any(engine.model.can(capability) for capability in task.needs):
+                raise _lacks_capability(engine.name, task)
+            task.check(Context(engine, dataset, settings.seed))
+        suffix = self._model_folders.suffix_for(engine.name, request.suffixes, config)
+        names = planned.names._replace(model=engine.name + suffix)
+        self.claim(OutputPath.of(settings.output_dir, *names).result, planned.number)
+        selection = self.session.selection(
+            dataset, settings, task.needs_images and reads_images(engine.model)
+        )
+        return Cell(
+            planned=planned,
+            names=names,
+            settings=settings,
+            engine=engine,
+            task=task,
+            dataset=dataset,
+            selection=selection,
+            notes=noted,
+        )
+
+    def claim(self, path: Path, number: int) -> None:
+        """Refuse a cell that would write another cell's result, even on a file system that ignores case."""
+        if self._writers.setdefault(str(path).lower(), number) != number:
+            raise UserError(
+                f"Another cell of this sweep writes {path}. Give each model and dataset its own name."
+            )
+
+    def to_fetch(self, task: Task[Any], dataset: Dataset[Any]) -> str:
+        """Say what `vlbench fetch` would have to get of a dataset. The text is empty if nothing is lacking."""
+        if absent_sources(dataset):
+            return f"{dataset.name} (not fetched)"
+        try:
+            images = dataset.image_paths() if dataset.sources() and task.needs_images else ()
+        except UserError:  # The cell reports it.
+            return ""
+        absent = len(self._disk.absent(images))
+        return f"{dataset.name} ({absent:,} of {len(images):,} photos)" if absent else ""
+
+    def _check_weights(self, config: Config) -> tuple[str, ...]:
+        """Return what the model would have to download, or raise if its checkpoint is not there."""
+        engine, key = self.session.engine(config), loading_key(config)
+        if key not in self._downloads:
+            with engine.failures.remembered("downloads"):
+                self._downloads[key] = tuple(stated_by(engine.model, "downloads", list))
+        if not self._downloads[key]:
+            _ = engine.fingerprint
+        return self._downloads[key]
 
 
-def is_service(cell: Cell) -> bool:
-    """Whether loading the model only makes one of our API clients, which finds a key that is absent."""
-    return is_built_in(type(cell.engine.model)) and not cell.engine.model.uses_device
+def build_cell(request: CellRequest, session: Session, suites: Sequence[Suite] = ()) -> Cell:
+    """Plan a single cell and build its objects. Any problem is raised."""
+    planner = Planner(session, suites)
+    return planner.build(planner.plan(request))
 
 
-def _bare(error: UserError) -> UserError:
-    """Without the traceback, which would keep a model or a dataset in memory."""
-    kind = next(kind for kind in (ImageError, MismatchError, UserError) if isinstance(error, kind))
-    return kind(str(error)) if os.environ.get("HYDRA_FULL_ERROR") != "1" else error
+def has_light_constructor(cls: Any) -> bool:
+    """Return True if a wrapper's constructor can be trusted to load no weights."""
+    return _is_model_class(cls) and (
+        is_built_in(cls)
+        or cls.load is not Model.load
+        or cls.__init__ is object.__init__
+        or not cls.uses_device
+    )
 
 
-def _chosen(point: Point) -> CellNames:
-    """For a cell whose config cannot be composed."""
-    values = {override.key_or_group: str(override.value()) for override in point.overrides}
-    return values.get("model", "-"), values.get("task", "-"), values.get("dataset", "-")
+def _is_model_class(target: Any) -> bool:
+    return isinstance(target, type) and issubclass(target, Model)
 
 
-def _sets_value(line: str) -> bool:
-    return line.partition("=")[0] not in catalog.GROUPS
+def _model_name(request: CellRequest) -> str | None:
+    """Return the model's name without a sweep's suffix, or None if only the built wrapper can tell it."""
+    if (name := request.config["model"].get("name")) is not None:
+        return str(name)
+    if request.model is not None:
+        return type(identity.wrapper_of(request.model)).__name__
+    target = target_of("model", request.config["model"])
+    return target.__name__ if _is_model_class(target) else None
+
+
+def _names_of(choices: dict[str, Any], suffixes: Suffixes | None = None) -> CellNames:
+    """Name a cell after the configs that it chose, until its objects can be asked."""
+    model, task, dataset = (str(choices.get(group, "-")) for group in catalog.GROUPS)
+    suffixes = suffixes or Suffixes()
+    return CellNames(model + suffixes.model[0], task, dataset + suffixes.dataset)
+
+
+def _cell_key(point: Point, draft: Draft) -> str:
+    values = sorted(line for line in draft.lines if line.partition("=")[0] not in catalog.GROUPS)
+    return repr(([draft.choices.get(group) for group in catalog.GROUPS], values, point.values))
+
+
+def _lacks_capability(model: str, task: Task[Any]) -> MismatchError:
+    needs = " or ".join(capability.__name__ for capability in task.needs)
+    return MismatchError(
+        f"The task {task.name} needs a {needs}, and the model {model} is not one. `vlbench list` shows the models."
+    )

@@ -9,7 +9,7 @@ from vlbench.config.suites import RollUp
 from vlbench.report.comparison import Line
 from vlbench.report.entries import Entry
 from vlbench.report.published import References
-from vlbench.report.rollups import explained, roll_up, suites_of
+from vlbench.report.rollups import explained, lines_of, roll_up, suites_of
 from vlbench.report.scores import MARKS, Mark
 from vlbench.report.scoring import MOST_CATEGORIES
 
@@ -102,7 +102,8 @@ def boards_of(
         return [entry for entry in entries if entry.dataset in names]
 
     def rolled(suite: RollUp, means: Sequence[RollUp]) -> list[Line]:
-        return [references.beside(line, mean) for mean in means if (line := roll_up(suite, mean, headlines))]
+        own = lines_of(suite, entries, headlines)
+        return [references.beside(line, mean) for mean in means if (line := roll_up(suite, mean, own))]
 
     boards, covered = [], set()
     for suite in suites_of(entries):

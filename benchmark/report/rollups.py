@@ -21,6 +21,30 @@ def suites_of(entries: Sequence[Entry]) -> list[RollUp]:
     return sorted(found, key=lambda suite: (-len(present.intersection(suite.datasets)), suite.name))
 
 
+def lines_of(suite: RollUp, entries: Sequence[Entry], headlines: Mapping[str, Line]) -> dict[str, Line]:
+    """Return the `headlines` without the scores on users' files that only share a name with one of the suite's.
+
+    A result on a user's file belongs to a user's suite if some result on that very file was scored for the suite.
+    """
+    sources = {entry.result.run.source for entry in entries if suite in entry.result.suites}
+    if suite in built_in_roll_ups() or not sources:
+        return dict(headlines)
+    # A result that does not say which file it is of can only go by its name.
+    unstated = {
+        entry.dataset for entry in entries if suite in entry.result.suites and not entry.result.run.source
+    }
+    strangers = {
+        (entry.dataset, entry.model)
+        for entry in entries
+        if entry.result.run.source not in {None, *sources} and entry.dataset not in unstated
+    }
+    kept = {
+        name: {model: score for model, score in line.scores.items() if (name, model) not in strangers}
+        for name, line in headlines.items()
+    }
+    return {name: replace(headlines[name], scores=scores) for name, scores in kept.items() if scores}
+
+
 def roll_up(suite: RollUp, mean: RollUp, headlines: Mapping[str, Line]) -> Line | None:
     """`mean`, a part of `suite`, for each model that has any of its datasets, whose lines are in `headlines`.
 

@@ -16,6 +16,7 @@ from vlbench.interfaces.about import About
 from vlbench.interfaces.task import Figure, Json, Table
 
 FORMAT_VERSION = 1
+IDENTITY_RULES = 2
 HEADLINE = "total_acc"
 
 Number = Annotated[float, Field(strict=True, gt=-1e300, lt=1e300)]
@@ -47,12 +48,14 @@ class Identity:
     """Hashes from `vlbench.identity`. A cell is finished if a run would now have the same ones."""
 
     model: str | None
-    """None where nothing vouches for the model."""
+    """It is None where nothing vouches for the model."""
     model_settings: str
     task: str
     data: str
-    code: str
-    """The task's and vlbench's own source, and the seed."""
+    code: str | None
+    """Covers the seed, and the versions of the task, the dataset and the core. It is None where one states none."""
+    rules: int = 1
+    """Hashes can be compared only if they were made by the same rules."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,6 +74,7 @@ class Run:
     missing_images: list[str] = field(default_factory=list)
     unreadable_images: list[str] = field(default_factory=list)
     dataset: Json = field(default_factory=dict)
+    source: str | None = None
     score_formula: str | None = None
     protocol: Json = field(default_factory=dict)
     ids_hash: str | None = None

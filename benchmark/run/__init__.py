@@ -1,1 +1,1 @@
-"""Runs one cell of the grid, from its config to its files."""
+"""Executing planned cells: measuring them, and publishing their results."""

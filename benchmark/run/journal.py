@@ -19,7 +19,7 @@ _KEY_END, _CHECKSUM_END = 32, 40
 
 
 class Journal:
-    """Without a `path` it is kept in memory."""
+    """Outcomes by their items' keys, for the `run` of this name. Without a `path`, they are kept in memory."""
 
     def __init__(self, path: Path | None, run: str = "") -> None:
         self.path = path
@@ -29,7 +29,7 @@ class Journal:
         self._file.seek(0)
         first = self._file.readline()
         self.discarded = first not in (b"", self._header)
-        """Whether it held the work of another model or protocol."""
+        """True if the file held the outcomes of another run."""
         self._end = len(first)
         if first == self._header:
             self._replay()
@@ -74,10 +74,11 @@ class Journal:
         self._end = 0
         self._append(self._header)
 
-    def close(self, finished: bool) -> None:
+    def close(self) -> None:
+        """Close the file, and remove it if it holds no outcome."""
         with suppress(OSError):  # On a full disk, closing repeats the error that is on its way up.
             self._file.close()
-        if self.path and (finished or not self._offsets):
+        if self.path and not self._offsets:
             self.path.unlink(missing_ok=True)
 
     def _append(self, line: bytes) -> None:

@@ -2,33 +2,37 @@
 
 import time
 from collections.abc import Sequence
-from contextlib import closing, suppress
-from dataclasses import asdict, dataclass, replace
+from contextlib import closing
+from dataclasses import asdict, dataclass
+from typing import Any
 
-from vlbench import notes, terminal
-from vlbench.analysis.statistics import interval_of
-from vlbench.analysis.statistics import measure as measure_figures
-from vlbench.engine.photos import PhotoChangedError
+from vlbench import identity, notes, terminal
+from vlbench.analysis import statistics
+from vlbench.engine.photos import FileChangedError
 from vlbench.errors import ImageError, UserError
 from vlbench.interfaces.dataset import Item
-from vlbench.interfaces.task import Json, Summary
+from vlbench.interfaces.declarations import stated_by
+from vlbench.interfaces.task import Json, Summary, Task
+from vlbench.plan.cells import Cell
+from vlbench.plan.selection import FileHashes
+from vlbench.plan.session import Session
 from vlbench.results.schema import HEADLINE, StoredFigure
-from vlbench.run.cell import Cell
+from vlbench.results.status import CellStatus, Headline
 from vlbench.run.journal import Journal
-from vlbench.run.selection import FileStates
-from vlbench.run.session import Session
-from vlbench.run.spot_checks import cache_holds, check_journal
-
-_ROUNDS = 3
+from vlbench.storage.cache import key_of
+from vlbench.storage.hashes import current_stamp
 
 
 @dataclass(frozen=True, kw_only=True)
 class Evaluation:
+    """A cell's records and figures, before any of them is written."""
+
     cell: Cell
+    task: Task[Any]
+    """The task that scored these items, which is what the cell's task gave for them."""
     items: Sequence[Item]
-    """Those that have an outcome."""
-    files: FileStates
-    """As they were scored."""
+    """The items that have an outcome."""
+    files: FileHashes
     summary: Summary
     figures: dict[str, StoredFigure]
     counts: Json
@@ -37,43 +41,52 @@ class Evaluation:
     resumed: int
     seconds: float
 
+    def status(self) -> CellStatus:
+        """Return what a suite's mean needs of the cell, whether or not its result is written."""
+        records = sum(record["result"] != "unscored" for record in self.summary.records)
+        headline = Headline.of(self.figures[HEADLINE], self.counts, records)
+        return CellStatus(self.cell.names, "done", "", headline, roll_ups=self.cell.planned.roll_ups)
+
 
 def measure(cell: Cell, session: Session, journal: Journal | None = None) -> Evaluation:
-    """With a `journal`, outcomes are kept as they come, and those that it holds are not scored again."""
+    """Score a cell. Outcomes go to the `journal` as they come, and those that it holds are not scored again."""
     journal = journal or Journal(None)
-    selection, planned = cell.selection, cell
+    engine, selection = cell.engine, cell.selection
     if cost := cell.task.cost(selection.items, cell.context).description:
-        terminal.err().print(f"{cell.label}: {cost}")
+        terminal.err().print(f"{cell.names}: {cost}")
+
+    _ = engine.fingerprint  # It is read before the weights load, so that a change in between stops the run.
+    # Each file is hashed here, once. The engine scores only that content, and the result is filed under it.
+    files = engine.digests.expected = selection.hash_files(engine.digests)
     with notes.collected() as noted:
-        files, seconds, resumed = cell.files(), 0.0, None
-        for _ in range(_ROUNDS):
-            # If a file changes meanwhile, its rows get new keys, and another round scores them again.
-            with suppress(PhotoChangedError):
-                start = time.perf_counter() - cell.engine.load_seconds
-                cell = replace(planned, task=planned.task.for_items(selection.items, planned.context))
-                if resumed is None and not cache_holds(cell):
-                    cell = replace(planned, task=planned.task.for_items(selection.items, planned.context))
-                seconds += time.perf_counter() - cell.engine.load_seconds - start
-                fingerprint = cell.task.fingerprint()
-                keys = [files.key(item, fingerprint) for item in selection.items]
-                if resumed is None:
-                    resumed = check_journal(cell, journal, keys)
-                unreadable, taken = _score(cell, session, journal, keys)
-                seconds += taken
-                if cell.files() == files:
-                    break
-            files = cell.files()
-        else:
-            raise UserError(f"The files of {cell.dataset.name} keep changing while they are scored.")
+        start = time.perf_counter() - engine.load_seconds
+        task = cell.task.for_items(selection.items, cell.context)
+        seconds = time.perf_counter() - engine.load_seconds - start
+
+        extras = stated_by(task, "fingerprint", str)
+        keys = [_journal_key(item, files, extras) for item in selection.items]
+        if resumed := sum(key in journal for key in keys):
+            terminal.err().print(f"{cell.names}: resuming with {resumed} of {len(keys)} rows done.")
+        unreadable, scoring_seconds = _score(cell, task, session, journal, keys)
+
         kept = [index for index, key in enumerate(keys) if key in journal]
         if not kept:
             raise ImageError(f"No image of {cell.dataset.name} can be read. The first: {unreadable[0]}")
         items = [selection.items[index] for index in kept]
-        summary = cell.task.summarise(items, journal.outcomes([keys[index] for index in kept]), cell.context)
+        summary = task.summarise(items, journal.outcomes([keys[index] for index in kept]), cell.context)
+    _check_untouched(files)
+
     missing = len(selection.missing) + len(unreadable)
-    every_note = [*summary.notes, *selection.notes, *cell.notes, *noted, *cell.engine.model.notes()]
+    every_note = [
+        *summary.notes,
+        *selection.notes,
+        *cell.notes,
+        *noted,
+        *stated_by(engine.model, "notes", list),
+    ]
     return Evaluation(
         cell=cell,
+        task=task,
         items=items,
         files=files,
         summary=summary,
@@ -89,18 +102,26 @@ def measure(cell: Cell, session: Session, journal: Journal | None = None) -> Eva
         },
         notes=list(dict.fromkeys(every_note)),
         unreadable=unreadable,
-        resumed=resumed or 0,
-        seconds=seconds,
+        resumed=resumed,
+        seconds=seconds + scoring_seconds,
     )
 
 
-def _score(cell: Cell, session: Session, journal: Journal, keys: Sequence[bytes]) -> tuple[list[str], float]:
-    """Journal the items that have no outcome yet. Returns why some images could not be read, and the seconds."""
+def _journal_key(item: Item, files: FileHashes, task_fingerprint: str) -> bytes:
+    """The stamps count too, so that a row is scored again if its file was changed and then put back."""
+    stamps = [files[path].stamp for path in identity.files_of(item) if path in files]
+    return key_of(task_fingerprint, identity.item_key(item, files), *stamps)
+
+
+def _score(
+    cell: Cell, task: Task[Any], session: Session, journal: Journal, keys: Sequence[bytes]
+) -> tuple[list[str], float]:
+    """Journal the items that have no outcome yet. Return why some images could not be read, and the seconds."""
     pending = [index for index, key in enumerate(keys) if key not in journal]
     items = [cell.selection.items[index] for index in pending]
-    shard = session.shard(cell, items)
+    shard = session.shard(cell, task, items)
     unreadable: dict[int, str] = {}
-    with terminal.progress(cell.label, len(items)) as advance, closing(shard.outcomes()) as outcomes:
+    with terminal.progress(str(cell.names), len(items)) as advance, closing(shard.outcomes()) as outcomes:
         for index, outcome in outcomes:
             if not isinstance(outcome, ImageError):
                 journal.add(keys[pending[index]], outcome)
@@ -115,16 +136,23 @@ def _score(cell: Cell, session: Session, journal: Journal, keys: Sequence[bytes]
     for index, item in enumerate(items):
         if index not in unreadable and keys[pending[index]] not in journal:
             raise UserError(
-                f"The task {cell.task.name} gave no outcome for row {item.id}. It must give one for each."
+                f"The task {task.name} gave no outcome for row {item.id}. It must give one for each."
             )
     return [unreadable[index] for index in sorted(unreadable)], shard.seconds
+
+
+def _check_untouched(files: FileHashes) -> None:
+    """Stop if a file has changed since it was hashed. This covers what a task opens by itself, such as masks."""
+    for path, file in files.items():
+        if current_stamp(path) != file.stamp:
+            raise FileChangedError(path)
 
 
 def _figures(cell: Cell, summary: Summary) -> dict[str, StoredFigure]:
     if HEADLINE not in summary.figures:
         raise UserError(f"The task {cell.task.name} must name one of its figures {HEADLINE}.")
     try:
-        measured = measure_figures(summary.records, summary.figures)
+        measured = statistics.measure(summary.records, summary.figures)
     except (KeyError, TypeError) as error:
         raise UserError(
             f"The records of the task {cell.task.name} do not fit its figures: {error!r}. Each needs an id, an "
@@ -137,6 +165,6 @@ def _figures(cell: Cell, summary: Summary) -> dict[str, StoredFigure]:
         values = asdict(figure)
         if found := measured[name]:
             percent = found.is_fraction if figure.percent is None else figure.percent
-            values |= {"estimate": found.value, "interval": interval_of(found), "percent": percent}
+            values |= {"estimate": found.value, "interval": statistics.interval_of(found), "percent": percent}
         figures[name] = StoredFigure(**values)
     return figures

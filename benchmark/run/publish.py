@@ -11,23 +11,29 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from vlbench import identity
+from vlbench.config.secrets import as_recorded
+from vlbench.engine.inputs import reads_images
 from vlbench.errors import UserError
+from vlbench.interfaces.declarations import stated_by
+from vlbench.plan.cells import Cell
+from vlbench.plan.stored import has_its_samples, relabelled
 from vlbench.results.layout import OutputPath
 from vlbench.results.records import is_record, read_records
-from vlbench.results.schema import Result, parse_result
-from vlbench.run.cell import Cell
-from vlbench.run.describing import plain, result_of, roll_ups_of
+from vlbench.results.schema import FORMAT_VERSION, HEADLINE, Result, Run, parse_result, read_result
 from vlbench.run.measure import Evaluation
-from vlbench.run.replacing import replaceable, set_aside
-from vlbench.run.samples import are_drawn, with_samples
+from vlbench.run.replacing import set_aside
+from vlbench.run.samples import with_samples
 from vlbench.storage import files
+
+_MISSING_NAMED = 100
 
 
 @contextmanager
 def locked(output: OutputPath) -> Iterator[None]:
-    """Hold a cell's files, so that no other run writes them. A failure to write becomes a `UserError`."""
+    """Hold a cell's files, so that no other run writes them. A failure to write them becomes a `UserError`."""
     busy = f"Another run is writing {output.result}. Wait for it, or give this one another model.name=."
-    try:
+    with writing_to(output.folder, output.lock, output.output_dir / ".replaced"):
         output.output_dir.mkdir(parents=True, exist_ok=True)
         with files.locked(output.lock, busy):
             output.folder.mkdir(parents=True, exist_ok=True)
@@ -37,26 +43,37 @@ def locked(output: OutputPath) -> Iterator[None]:
                 with suppress(OSError):  # A run that wrote nothing leaves no empty folders.
                     output.folder.rmdir()
                     output.folder.parent.rmdir()
-    except BrokenPipeError:
-        raise
+
+
+@contextmanager
+def writing_to(*places: Path, called: str = "") -> Iterator[None]:
+    """Explain a full disk, or an error on one of `places` or on the way to it. Other errors pass.
+
+    The message says what the places are `called`, or else names the path.
+    """
+    try:
+        yield
     except OSError as error:
-        full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-        remedy = (
-            "Make room and run the same command, which goes on from here"
-            if full
-            else "Choose another output_dir"
-        )
-        raise UserError(
-            f"Cannot write {error.filename or output.folder}: {error.strerror or error}. {remedy}."
-        ) from error
+        path = Path(error.filename) if isinstance(error.filename, str | Path) else None
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            remedy = "Make room and run the same command, which goes on from here"
+        elif path and any(_is_in_line(path.absolute(), place.absolute()) for place in places):
+            remedy = "Choose another output_dir"
+        else:
+            raise
+        raise UserError(f"Cannot write {called or path or places[0]}: {error.strerror}. {remedy}.") from error
 
 
 def publish(evaluation: Evaluation) -> Result:
-    """Write a cell's result, records, further files and samples. The caller holds `locked`."""
+    """Write a cell's result, records, further files and samples. The caller holds `locked`.
+
+    An earlier result that differs is set aside, unless `overwrite` is on.
+    """
     cell, summary = evaluation.cell, evaluation.summary
     output, stage = cell.output, cell.output.staging
-    earlier = replaceable(cell, evaluation.counts["scored"])
-    unscored: list[str] = []
+    earlier, unscored = None, []
+    with suppress(UserError):
+        earlier = read_result(output.result) if output.result.is_file() else None
 
     def lines() -> Iterator[str]:
         for record in summary.records:
@@ -74,47 +91,92 @@ def publish(evaluation: Evaluation) -> Result:
         for name, content in summary.files.items():
             stage.extras.mkdir(exist_ok=True)
             _write(stage.extras / name, _json_pieces(content))
-        result = result_of(evaluation, set(unscored), len(summary.records) - len(unscored))
-        result = replace(result, run=replace(result.run, records_sha256=records_sha256))
-        result = _write_result(with_samples(cell, result, summary.records, stage), stage)
-        if earlier:
+        result = _result_of(evaluation, unscored, records_sha256, earlier)
+        result = _write_result(with_samples(cell, evaluation.task, result, summary.records, stage), stage)
+        if output.result.is_file() and not cell.settings.overwrite:
             set_aside(output, earlier, result)
         _move(stage, output, samples=True)
     return result
 
 
 def refresh(cell: Cell, stored: Result) -> Result:
-    """Give a finished result the samples, labels and suites that are now asked for. The caller holds `locked`."""
+    """Give a stored result the samples, labels and suites that are now asked for. The caller holds `locked`."""
     output, stage = cell.output, cell.output.staging
-    # A run that was killed just after its result was in place has left these.
     output.journal.unlink(missing_ok=True)
     shutil.rmtree(stage.folder, ignore_errors=True)
-    if is_fresh(cell, stored):
+    result, redraw = relabelled(cell, stored), not has_its_samples(cell, stored)
+    if result == stored and not redraw:
         return stored
-    result, redraw = _relabelled(cell, stored), not are_drawn(cell, stored)
     with files.staging(stage.folder):
         if redraw:
             config = result.run.config | {key: cell.config.get(key) for key in ("num_samples", "explain")}
             result = replace(result, run=replace(result.run, config=config))
-            result = with_samples(cell, result, read_records(output, stored), stage)
+            result = with_samples(cell, cell.task, result, read_records(output, stored), stage)
         result = _write_result(result, stage)
         _move(stage, output, samples=redraw)
     return result
 
 
-def is_fresh(cell: Cell, stored: Result) -> bool:
-    """Whether `refresh` has nothing to write or to clear away."""
-    leftovers = cell.output.journal.exists() or cell.output.staging.folder.exists()
-    return not leftovers and are_drawn(cell, stored) and _relabelled(cell, stored) == stored
+def _result_of(
+    evaluation: Evaluation, unscored: list[str], records_sha256: str, earlier: Result | None
+) -> Result:
+    """Return the result without its samples. `unscored` holds the id of each record that counts in no figure."""
+    cell, summary = evaluation.cell, evaluation.summary
+    engine, model, left_out = cell.engine, cell.engine.model, set(unscored)
+    items = [item for item in evaluation.items if item.id not in left_out]
+    facts = {"class": identity.class_name(identity.wrapper_of(model)), "needs_images": reads_images(model)}
+    run = Run(
+        config=as_recorded(cell.config | {"precision": engine.runtime.precision}),
+        model=as_recorded(facts | model.describe()),
+        fingerprint=engine.fingerprint,
+        checkpoints={**stated_by(model, "checkpoints", dict), **summary.checkpoints},
+        labels=as_recorded(cell.planned.labels | stated_by(model, "labels", dict) | cell.settings.labels),
+        identity=cell.identity(evaluation.files),
+        complete=summary.complete and not unscored,
+        device=engine.runtime.device if engine.loaded else None,
+        resumed=evaluation.resumed,
+        missing_images=list(dict.fromkeys(cell.selection.missing))[:_MISSING_NAMED],
+        unreadable_images=list(dict.fromkeys(evaluation.unreadable))[:_MISSING_NAMED],
+        dataset={"name": cell.dataset.name, **cell.dataset.describe()},
+        source=cell.source,
+        score_formula=summary.formula,
+        protocol=summary.protocol,
+        ids_hash=identity.items_hash(items, content=False),
+        items_hash=identity.items_hash(items),
+        photos_hash=identity.photos_hash(items, evaluation.files) if cell.selection.needs_images else None,
+        versions=identity.versions(),
+        records_sha256=records_sha256,
+        files=list(summary.files),
+    )
+    return Result(
+        total_acc=evaluation.figures[HEADLINE].estimate or 0.0,
+        number_of_data=len(summary.records) - len(unscored),
+        model_name=cell.names.model,
+        task=cell.task.name,
+        eval_time=evaluation.seconds,
+        format_version=FORMAT_VERSION,
+        metrics=summary.metrics,
+        counts=evaluation.counts,
+        figures=evaluation.figures,
+        baselines=summary.baselines,
+        tables=list(summary.tables),
+        notes=evaluation.notes,
+        about=evaluation.task.about,
+        # A file that is scored again alone stays in the suites that it was scored for.
+        suites=cell.suites(
+            earlier.suites if earlier and run.source and earlier.run.source == run.source else ()
+        ),
+        run=run,
+    )
 
 
-def _relabelled(cell: Cell, stored: Result) -> Result:
-    run = replace(stored.run, labels=stored.run.labels | plain(cell.labels))
-    return replace(stored, suites=roll_ups_of(cell, stored.suites), run=run)
+def _is_in_line(path: Path, folder: Path) -> bool:
+    """Return True if `path` lies in `folder`, or is one of the folders that lead to it."""
+    return path.is_relative_to(folder) or folder.is_relative_to(path)
 
 
 def _write_result(result: Result, stage: OutputPath) -> Result:
-    """Returns it as a reader will find it. What no reader would take is not written."""
+    """Write the result, and return it as a reader will find it. A result that no reader would take is refused."""
     try:
         data = result.as_json()
         read = parse_result(data)

@@ -3,36 +3,35 @@
 import logging
 import math
 import shutil
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
 
 from vlbench import identity
-from vlbench.compat.checkpoints import had_fingerprint
+from vlbench.compat.results import changed_groups, has_former_weights, is_alike, is_equal
+from vlbench.config.secrets import as_recorded
 from vlbench.errors import UserError
+from vlbench.plan.cells import Cell
 from vlbench.results.layout import OutputPath
-from vlbench.results.schema import NewerFormatError, Result, Run, read_result
-from vlbench.run.cell import Cell
-from vlbench.run.describing import plain
+from vlbench.results.schema import IDENTITY_RULES, NewerFormatError, Result, Run, read_result
 from vlbench.storage.cache import key_of
 from vlbench.storage.files import replacing
 
 log = logging.getLogger(__name__)
 
 
-def replaceable(cell: Cell, scored: int) -> Result | None:
-    """The earlier result, if any. One of other weights, or over more items, is a `UserError`."""
+def check_can_overwrite(cell: Cell, scored: int) -> None:
+    """Refuse to replace a result of other weights, one over more than `scored` items, or a file that is no result."""
     path = cell.output.result
     if cell.settings.overwrite or not path.exists():
-        return None
+        return
     _ = cell.engine.fingerprint  # A fault of the model's must not be taken for one of the file's.
     try:
         earlier = read_result(path)
-        if not _same_weights(earlier.run, cell):
+        if not _has_same_weights(earlier.run, cell):
             problem = "holds a result of other weights or model settings"
         elif earlier.counts["scored"] > scored:
             problem = f"holds a result over more items ({earlier.counts['scored']}, against {scored})"
         else:
-            return earlier
+            return
     except NewerFormatError:
         problem = "was written by a newer vlbench"
     except (UserError, KeyError, TypeError):
@@ -42,9 +41,12 @@ def replaceable(cell: Cell, scored: int) -> Result | None:
     )
 
 
-def set_aside(output: OutputPath, earlier: Result, result: Result) -> None:
-    """Keep a copy of an earlier result that `result` does not merely repeat, and say so."""
-    differences = list(_differences(earlier, result))
+def set_aside(output: OutputPath, earlier: Result | None, result: Result) -> None:
+    """Keep a copy of the result in `output`, and say so, unless `result` merely repeats it.
+
+    `earlier` is that result, or None if its file cannot be read.
+    """
+    differences = list(_differences(earlier, result)) if earlier else ["another format"]
     if not differences:
         return
     kept = output.replaced(key_of(output.result.read_bytes()).hex()[:8])
@@ -61,66 +63,48 @@ def set_aside(output: OutputPath, earlier: Result, result: Result) -> None:
     )
 
 
-def _same_weights(run: Run, cell: Cell) -> bool:
+def _has_same_weights(run: Run, cell: Cell) -> bool:
     engine = cell.engine
     if run.config["precision"] != engine.runtime.precision:
         return False
     before, now = (
-        {key: value for key, value in plain(config["model"]).items() if key not in ("name", "_target_")}
+        {key: value for key, value in as_recorded(config["model"]).items() if key not in ("name", "_target_")}
         for config in (run.config, cell.config)
     )
     same_class = run.model["class"] == identity.class_name(identity.wrapper_of(engine.model))
-    if not (run.fingerprint or engine.fingerprint):
-        # The class and its config are all that is known. Ours may have gained keys.
-        return same_class and (_alike(before, now) if engine.identity.built_in else before == now)
-    if run.fingerprint == engine.fingerprint or had_fingerprint(engine.model, run.fingerprint):
-        return True
-    # Format 1 knew a hub checkpoint by its commit, and not by its files.
-    return (
-        run.identity is None
-        and engine.identity.built_in
-        and same_class
-        and _alike(before, now)
-        and any(engine.model.checkpoints().values())
+    # A built-in wrapper may have gained options since.
+    same_config = same_class and (
+        is_alike(before, now) if engine.identity.built_in else is_equal(before, now)
     )
+    if not (run.fingerprint or engine.fingerprint):
+        return same_config
+    return run.fingerprint == engine.fingerprint or has_former_weights(run, engine.model, same_config)
 
 
 def _differences(earlier: Result, result: Result) -> Iterator[str]:
     old, new = earlier.run, result.run
-    if old.identity and new.identity:
+    if old.identity and new.identity and old.identity.rules == IDENTITY_RULES:
         model = old.identity.model_settings != new.identity.model_settings
         task = old.identity.task != new.identity.task
-        data = old.photos_hash != new.photos_hash
+        data = (old.items_hash, old.photos_hash) != (new.items_hash, new.photos_hash)
+        if not old.complete:  # It was run again in order to fill its gaps.
+            data = old.identity.data != new.identity.data
+        # Where nothing vouches for the model, only the records can show that it has changed.
+        scores = new.identity.model is None and old.records_sha256 != new.records_sha256
     else:
-        model, task, data = (
-            not _alike(plain(old.config.get(group, {})), new.config[group])
-            for group in ("model", "task", "dataset")
-        )
-    data |= old.items_hash != new.items_hash
-    if (
-        not old.complete and old.identity and new.identity
-    ):  # Filling its gaps is what running it again is for.
-        data = old.identity.data != new.identity.data
+        (model, task, data), scores = changed_groups(old, new), False
     changed = {"other model options": model, "other task options": task, "other data": data}
     yield from (words for words, differs in changed.items() if differs)
-    if old.complete and not any(changed.values()) and not _same_figures(earlier, result):
-        yield "other figures"
+    if old.complete and not any(changed.values()):
+        if not _has_same_figures(earlier, result):
+            yield "other figures"
+        elif scores:
+            yield "other scores"
 
 
-def _same_figures(earlier: Result, result: Result) -> bool:
+def _has_same_figures(earlier: Result, result: Result) -> bool:
     return all(
         math.isclose(figure.estimate or 0, result.figures[name].estimate or 0, abs_tol=1e-6)
         for name, figure in earlier.figures.items()
         if name in result.figures
-    )
-
-
-def _alike(before: Mapping[str, Any], now: Mapping[str, Any]) -> bool:
-    """Equal in every key that both set. A later vlbench may have more keys, or leave more to be worked out."""
-    return all(
-        _alike(value, now[key])
-        if isinstance(value, dict) and isinstance(now[key], dict)
-        else value == now[key]
-        for key, value in before.items()
-        if value is not None and now.get(key) not in (None, "auto")
     )

@@ -1,47 +1,135 @@
-"""Takes a planned cell through measuring and publishing, unless it is finished."""
+"""Executing planned cells: each is measured and published, unless it turns out to be finished."""
 
+import logging
+import time
 import uuid
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from contextlib import closing
 
+from vlbench import terminal
+from vlbench.config.secrets import without_secrets
+from vlbench.plan.cells import Cell, PlannedCell
+from vlbench.plan.planner import Plan, Planner
+from vlbench.plan.session import Session
+from vlbench.plan.stored import stored_state
 from vlbench.results.schema import Result
-from vlbench.run.cell import Cell
+from vlbench.results.status import CellStatus
 from vlbench.run.journal import Journal
 from vlbench.run.measure import measure
-from vlbench.run.plan import finished_result
-from vlbench.run.publish import is_fresh, locked, publish, refresh
-from vlbench.run.replacing import replaceable
-from vlbench.run.session import Session
+from vlbench.run.publish import locked, publish, refresh
+from vlbench.run.replacing import check_can_overwrite
 from vlbench.storage.cache import key_of
 
+log = logging.getLogger(__name__)
 
-@dataclass(frozen=True)
-class Finished:
-    result: Result
-    reused: bool
-    """Whether it was there already, so that nothing was scored."""
+_LONGEST_FACT = 60
 
 
-def run_cell(cell: Cell, session: Session) -> Finished:
-    stored = finished_result(cell)
-    if stored and is_fresh(cell, stored):
-        return Finished(stored, reused=True)
-    with locked(cell.output):
-        if stored and (stored := finished_result(cell)):  # Another run may have written since.
-            return Finished(refresh(cell, stored), reused=True)
-        replaceable(cell, len(cell.selection.items))
-        journal, result = Journal(cell.output.journal, _name_of_run(cell)), None
+def run_plan(
+    plan: Plan, planner: Planner, sweep: bool, before_writing: Callable[[], object] = lambda: None
+) -> list[CellStatus]:
+    """Run the pending cells one after another, and return the status of every cell of the plan.
+
+    A cell that fails does not stop the others, and in a `sweep` it is reported at once. `before_writing` is called
+    before each cell that has something to write, so never for a plan whose cells all turn out to be finished.
+    """
+    pending, clock = plan.pending, Clock(plan.pending, len(plan.cells))
+    statuses = {planned.number: planned.status for planned in plan.cells if planned.status}
+
+    def run(planned: PlannedCell) -> CellStatus:
+        """The cell, and with it the model, must not outlive this call, since the next model may need the memory."""
+        cell = planner.build(planned)
+        cell.engine.keeps_images = planned is not pending[-1]
+
+        def announce() -> None:
+            before_writing()
+            terminal.err().print((clock.position() if len(plan.cells) > 1 else "") + _title(cell))
+
+        result, reused = run_cell(cell, planner.session, announce)
+        return cell.status(result, reused, minor_tables=not sweep or len(plan.cells) == 1)
+
+    for planned in pending:
         try:
-            result = publish(measure(cell, session, journal))
-        finally:
-            journal.close(finished=result is not None)
-    return Finished(result, reused=False)
+            status = run(planned)
+        except Exception as error:
+            status = CellStatus.of_error(planned.names, error)
+            if sweep:
+                terminal.err().print(str(status))
+        statuses[planned.number] = status
+        clock.advance(planned.rows, timed=status.state == "done")
+    return [statuses[planned.number] for planned in plan.cells]
 
 
-def _name_of_run(cell: Cell) -> str:
-    """Outcomes carry over from a stopped run only if this is equal."""
-    engine = cell.engine
-    model = engine.identity.key
-    if model is None:
-        engine.ready()  # Nothing of it can be cached, and its weights are all that there is to go by.
-        model = engine.identity.key_when_loaded() or uuid.uuid4().hex
-    return key_of(model, cell.task_key, cell.code_key, cell.dataset.fingerprint()).hex()
+def run_cell(
+    cell: Cell, session: Session, announce: Callable[[], object] = lambda: None
+) -> tuple[Result, bool]:
+    """Return the cell's result, and whether it was there already. `announce` is called if there is work to do."""
+    state, stored = stored_state(cell)
+    if stored and state == "finished":
+        return stored, True
+    announce()
+    with locked(cell.output):
+        if stored and (
+            stored := stored_state(cell)[1]
+        ):  # Another run may have written before the lock was taken.
+            return refresh(cell, stored), True
+        check_can_overwrite(cell, len(cell.selection.items))
+        with closing(_open_journal(cell)) as journal:
+            evaluation = measure(cell, session, journal)
+            check_can_overwrite(cell, evaluation.counts["scored"])
+            result = publish(evaluation)
+            journal.clear()
+    return result, False
+
+
+def _open_journal(cell: Cell) -> Journal:
+    """Open the cell's journal. It keeps a stopped run's outcomes only if the same code and weights made them."""
+    doubt = cell.why_not_reusable
+    makers = repr([cell.engine.identity.key, cell.task_key, cell.dataset_key, cell.code_key])
+    journal = Journal(cell.output.journal, uuid.uuid4().hex if doubt else key_of(makers).hex())
+    if journal.discarded:
+        cause = doubt or "the model, the task or the dataset has changed"
+        log.warning("%s: the stopped run is not resumed, since %s.", cell.names, cause)
+    return journal
+
+
+def _title(cell: Cell) -> str:
+    described = without_secrets(cell.engine.model.describe())
+    facts = ", ".join(
+        f"{key}: {value}" for key, value in described.items() if len(str(value)) < _LONGEST_FACT
+    )
+    return f"{cell.names} ({facts})" if facts else str(cell.names)
+
+
+class Clock:
+    """Estimates the time that is left, from the rows that are left and the pace of the cells that have run."""
+
+    def __init__(self, pending: Sequence[PlannedCell], total: int) -> None:
+        self._total, self._settled = total, total - len(pending)
+        self._rows_left = sum(max(1, planned.rows) for planned in pending)
+        self._rows_run, self._seconds, self._since = 0, 0.0, time.monotonic()
+
+    def advance(self, rows: int, timed: bool) -> None:
+        """Count a cell as ended. One that failed or was finished says nothing of the pace, and is not `timed`."""
+        now = time.monotonic()
+        if timed:
+            self._rows_run += max(1, rows)
+            self._seconds += now - self._since
+        self._settled += 1
+        self._rows_left -= max(1, rows)
+        self._since = now
+
+    def position(self) -> str:
+        left = (
+            f", about {_duration(self._seconds * self._rows_left / self._rows_run)} left"
+            if self._rows_run
+            else ""
+        )
+        return f"[{self._settled + 1:,} of {self._total:,}{left}] "
+
+
+def _duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{max(1, round(seconds))} s"
+    hours, minutes = divmod(round(seconds / 60), 60)
+    return f"{hours} h {minutes} min" if hours else f"{minutes} min"

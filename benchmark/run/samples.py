@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 from vlbench import terminal
 from vlbench.errors import UserError
-from vlbench.interfaces.task import Context, Json, Record
+from vlbench.interfaces.task import Context, Record, Task
+from vlbench.plan.cells import Cell
+from vlbench.plan.stored import samples_wanted
 from vlbench.results.layout import SAMPLE_LISTS, OutputPath
 from vlbench.results.schema import Result
-from vlbench.run.cell import Cell
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -18,18 +19,11 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
-def are_drawn(cell: Cell, result: Result) -> bool:
-    """Whether a stored result has the pictures that the cell asks for."""
-    return result.run.drawn == _wanted(cell) and all(
-        cell.output.sample(prefix, number + 1).is_file()
-        for prefix, key in SAMPLE_LISTS.items()
-        for number in range(len(getattr(result, key)))
-    )
-
-
-def with_samples(cell: Cell, result: Result, records: Sequence[Record], output: OutputPath) -> Result:
-    """Draw into `output`. A picture that fails is named in a warning, and tried again by the next run."""
-    task, settings = cell.task, cell.settings
+def with_samples(
+    cell: Cell, task: Task[Any], result: Result, records: Sequence[Record], output: OutputPath
+) -> Result:
+    """Draw the samples into `output`, and return the result with them. A picture that fails gets a warning."""
+    settings = cell.settings
     chosen = (
         task.choose_samples(records, settings.num_samples, settings.seed)
         if settings.num_samples
@@ -54,7 +48,7 @@ def with_samples(cell: Cell, result: Result, records: Sequence[Record], output: 
         for prefix, some in zip(SAMPLE_LISTS, chosen, strict=True)
         for number, record in enumerate(some, 1)
     ]
-    with terminal.progress(f"{cell.label}: drawing", len(pictures)) as advance:
+    with terminal.progress(f"{cell.names}: drawing", len(pictures)) as advance:
         for prefix, number, record in pictures:
             if picture := draw(record, cell.context):
                 output.samples.mkdir(parents=True, exist_ok=True)
@@ -63,13 +57,9 @@ def with_samples(cell: Cell, result: Result, records: Sequence[Record], output: 
             advance(1)
     if failures:
         more = f" ({len(failures) - 1} more failed.)" if len(failures) > 1 else ""
-        log.warning("%s: the result is kept, but vlbench could not draw %s%s", cell.label, failures[0], more)
+        log.warning("%s: the result is kept, but vlbench could not draw %s%s", cell.names, failures[0], more)
     right, wrong = (
         [{key: record.get(key) for key in task.sample_keys} for record in some] for some in chosen
     )
-    run = replace(result.run, drawn=None if failures else _wanted(cell))
+    run = replace(result.run, drawn=None if failures else samples_wanted(cell))
     return replace(result, sample_correct_outputs=right, sample_incorrect_outputs=wrong, run=run)
-
-
-def _wanted(cell: Cell) -> Json:
-    return {"num_samples": cell.settings.num_samples, "explain": cell.settings.explain}

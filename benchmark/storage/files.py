@@ -71,6 +71,17 @@ def locked(path: Path, busy: str | None = None) -> Iterator[None]:
         yield
 
 
+def is_locked(path: Path) -> bool:
+    """Return True if a living process holds the lock file `path`."""
+    if not path.exists():
+        return False
+    try:
+        with locked(path, busy="It is held."):
+            return False
+    except UserError:
+        return True
+
+
 @cache
 def _warn_of_no_locks(folder: Path) -> None:
     log.warning(

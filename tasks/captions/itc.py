@@ -22,6 +22,7 @@ _ALL_COMPARISONS = (
 
 
 class Itc(CaptionTask):
+    version = 1
     name = "itc"
     needs = (PairScorer, DualEncoder)
     sample_keys = ("img_path", "pos_score", "pos_txt", "neg_score", "neg_txt", "result")

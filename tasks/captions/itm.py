@@ -35,6 +35,7 @@ class _Probabilities:
 
 
 class Itm(CaptionTask):
+    version = 1
     name = "itm"
     needs = (PairScorer, DualEncoder)
     sample_keys = ("img_path", "score", "text", "result")

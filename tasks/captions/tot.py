@@ -21,6 +21,7 @@ _PAIRS = ((0, 1), (0, 2), (1, 2))
 
 
 class TextOnly(CaptionTask):
+    version = 1
     name = "tot"
     needs = (DualEncoder,)
     needs_images = False

@@ -50,6 +50,8 @@ class Custom(SourceDataset[LabelledImage], ClassificationDataset):
         Custom("pets", templates=["a photo of a {c}, a type of pet."], classes={"pug_2": "pug"})
     """
 
+    version = 1
+
     def __init__(
         self,
         path: str | Path | Any = None,

@@ -28,6 +28,7 @@ _TEMPLATES = ("a photo of the {c}.", "a close-up photo of the {c}.", "a black an
 
 
 class Demo(ClassificationDataset):
+    version = 1
     name = "demo"
 
     def __init__(self, templates: Any = _TEMPLATES, classes: Any = None) -> None:

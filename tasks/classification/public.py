@@ -17,6 +17,8 @@ from vlbench.tasks.common.webdataset import CLASS_NAMES, TEMPLATES
 class HubClassification(SourceDataset[LabelledImage], ClassificationDataset):
     """`images` is the size of the published test set. `templates` and `classes` replace the dataset's own."""
 
+    version = 1
+
     def __init__(
         self,
         name: str,

@@ -19,6 +19,7 @@ _MANY_PROMPTS = 10_000
 
 
 class Classification(Task[LabelledImage]):
+    version = 1
     name = "classification"
     data_kind = ClassificationDataset.kind
     needs = (PairScorer, DualEncoder)

@@ -14,7 +14,6 @@ import tenacity
 
 from vlbench.engine.core import Engine
 from vlbench.errors import UserError
-from vlbench.identity import reply_store
 from vlbench.interfaces.judge import Answer, Judge, NoAnswer, Question
 from vlbench.interfaces.model import Model
 from vlbench.storage.cache import key_of
@@ -38,9 +37,7 @@ class JudgeClient:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self.judge = judge = cast(Judge, engine.model)
-        self._store = reply_store(engine)
-        if self._store is not None:
-            self._store.verify()
+        self._store = engine.replies
         self._slots = threading.Semaphore(judge.concurrency)
         self._stopped = threading.Event()
         self._cancelled = cancellation.get() or threading.Event()

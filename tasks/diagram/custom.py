@@ -33,6 +33,7 @@ class Manifest(SourceDataset[Diagram]):
     `TableSource` describes the options.
     """
 
+    version = 1
     kind = "diagrams"
 
     def __init__(

@@ -57,6 +57,7 @@ _COLUMNS = dict.fromkeys(("id", "content", "visual_intent", "path_to_gt_image", 
 class PaperBananaBench(Dataset[Diagram]):
     """The benchmark's references and texts in `root`, paired by id with a system's diagrams in `generated`."""
 
+    version = 1
     kind = "diagrams"
 
     def __init__(

@@ -64,6 +64,7 @@ _CASES = {
 
 
 class Demo(Dataset[Diagram]):
+    version = 1
     kind = "diagrams"
     name = "demo"
 

@@ -115,13 +115,14 @@ def judge_one(
     diagram: OneDiagram, config: Config, judge: Model | None = None, task: Task[Any] | None = None
 ) -> Evaluation:
     """Plan and measure a cell of one diagram. `judge` and `task`, if given, stand in for the config's."""
+    from vlbench.plan.cells import CellRequest
+    from vlbench.plan.planner import build_cell
+    from vlbench.plan.session import Session
     from vlbench.run.measure import measure
-    from vlbench.run.plan import plan_cell
-    from vlbench.run.session import Session
 
-    session = Session(judge)
+    session = Session()
     try:
-        return measure(plan_cell(config, session, task, diagram), session)
+        return measure(build_cell(CellRequest(config, judge, task, diagram), session), session)
     except MismatchError as error:
         name = config["model"].get("name") or config["model"]["_target_"].rpartition(".")[2]
         raise UserError(f"The model {name} is not a Judge. Choose gemini, openai or smolvlm.") from error

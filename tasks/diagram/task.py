@@ -9,7 +9,7 @@ from pathlib import Path
 from PIL.Image import Image
 
 from vlbench.errors import ImageError, UserError
-from vlbench.identity import code, versions
+from vlbench.identity import DECODERS, versions
 from vlbench.interfaces.about import About
 from vlbench.interfaces.judge import Judge, Question
 from vlbench.interfaces.task import Context, Cost, Figure, Outcome, Record, Summary, Task
@@ -60,6 +60,7 @@ _FORMULAS = {
 class DiagramTask(Task[Diagram]):
     """Diagram judging. docs/diagrams.md describes the modes, the prompts and the weights."""
 
+    version = 1
     name = "diagram"
     about = _ABOUT
     data_kind = "diagrams"
@@ -76,7 +77,7 @@ class DiagramTask(Task[Diagram]):
 
     def fingerprint(self) -> str:
         """The libraries count too, since they decide what the judge is shown."""
-        return json.dumps([self.rubric.protocol(), versions([*code.DECODERS, *LIBRARIES])])
+        return json.dumps([self.rubric.protocol(), versions([*DECODERS, *LIBRARIES])])
 
     def cost(self, items: Sequence[Diagram], context: Context[Diagram]) -> Cost:
         if context.engine.model.uses_device:

@@ -55,6 +55,7 @@ class Custom(SourceDataset[Photo], Forgeries):
         Custom("COVERAGE", patterns={"tampered": "image/{n}t.tif", "mask": "mask/{n}forged.tif"})
     """
 
+    version = 1
     mask_resolution = "native"
 
     def __init__(

@@ -100,6 +100,8 @@ class Forgeries(Dataset[Photo]):
 class PixarDataset(Forgeries):
     """A folder in the release's layout. As for the authors, its files make the set, and its mapping does not."""
 
+    version = 1
+
     def __init__(
         self,
         root: str | Path,

@@ -63,6 +63,8 @@ _EDITS: dict[tuple[str, str], tuple[Callable[[Image.Image], Image.Image], str]] 
 
 
 class Demo(PixarDataset):
+    version = 1
+
     def __init__(self) -> None:
         super().__init__(user_cache_dir() / "demo" / _FOLDER, name="demo")
 

@@ -98,6 +98,7 @@ _TRIMMED = (
 class Pixar(Task[Photo]):
     """Forgery detection. configs/task/pixar.yaml describes the options, and docs/pixar.md the protocol."""
 
+    version = 1
     name = "pixar"
     about = _ABOUT
     data_kind = "pixar"
@@ -252,7 +253,7 @@ class Pixar(Task[Photo]):
                 for index, label, score in zip(indices, labels, scores, strict=True)
             ]
 
-        return context.engine.map_images([item.images[0] for item in items], run, "classify")
+        yield from context.engine.map_images([item.images[0] for item in items], run, "classify")
 
 
 def _unmatched_predictions(context: Context[Photo]) -> list[str]:

@@ -37,6 +37,8 @@ class Custom(SourceDataset[CaptionedImage], RetrievalDataset):
         Custom("annotations/captions_val2017.json", image_root="val2017")
     """
 
+    version = 1
+
     def __init__(
         self,
         path: str | Path | Any = None,

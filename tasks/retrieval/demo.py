@@ -27,6 +27,7 @@ _CAPTIONS = {
 
 
 class Demo(RetrievalDataset):
+    version = 1
     name = "demo"
 
     def items(self) -> list[CaptionedImage]:

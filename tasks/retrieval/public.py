@@ -60,6 +60,8 @@ class PublicRetrieval(RetrievalDataset):
 
 
 class HubRetrieval(PublicRetrieval):
+    version = 1
+
     def __init__(
         self, name: str, data_root: str | Path, hub: str, revision: str | None = None, **facts: Any
     ) -> None:
@@ -80,6 +82,8 @@ class HubRetrieval(PublicRetrieval):
 
 class CocoKarpathy(PublicRetrieval):
     """A list of `{image, caption: [...]}`. Its photos come one by one, and other benchmarks share them."""
+
+    version = 1
 
     def __init__(
         self,

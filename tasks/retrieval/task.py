@@ -38,6 +38,7 @@ class Retrieval(Task[CaptionedImage]):
         add_cosine: Rank those by the head's score plus the cosine, as BLIP's authors do.
     """
 
+    version = 1
     name = "retrieval"
     data_kind = RetrievalDataset.kind
     needs = (PairScorer, DualEncoder)

@@ -170,3 +170,19 @@ def test_two_ddp_ranks_give_the_figures_of_one_process_and_never_hang():
     assert "distributed=False" in first["forgotten"]
     assert "Rank 1 failed" in first["failed"] and "NaN" in second["failed"]
     assert len(list(Path("output").glob("*/itc/val.json"))) == 2
+
+
+@pytest.mark.parametrize(
+    ("earlier", "later"),
+    [({"fingerprint": "before"}, {"fingerprint": "after"}), ({"max_items": 30}, {"max_items": 10})],
+    ids=["other weights", "fewer rows"],
+)
+def test_a_step_that_is_repeated_after_a_restart_sets_the_earlier_result_aside(earlier, later):
+    def call(max_items=None, fingerprint=None):
+        evaluator = vlbench.Evaluator(["val.csv"], output_dir="output", num_samples=0, max_items=max_items)
+        score = evaluator(toys.Dual(fingerprint, salt=str(fingerprint)), step=10)["itc/val"]
+        return score, runs.result("Dual_step-10", dataset="val")
+
+    (_, first), (score, second) = call(**earlier), call(**later)
+    assert second["total_acc"] == score
+    assert [json.loads(path.read_text()) for path in Path("output/.replaced").rglob("val.json")] == [first]

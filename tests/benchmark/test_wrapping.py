@@ -11,8 +11,8 @@ from torchvision import transforms
 
 import vlbench
 from vlbench.engine.core import Engine
+from vlbench.engine.loader import PreparedImages
 from vlbench.engine.matching import match
-from vlbench.engine.prepared import PreparedImages
 from vlbench.interfaces.dataset import ImageRef
 from vlbench.interfaces.model import Runtime
 from vlbench.wrapping import wrap

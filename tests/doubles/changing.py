@@ -1,6 +1,9 @@
 """Instant models and a task whose options and weights can be changed."""
 
+import csv
+import importlib
 import os
+import sys
 import zlib
 from pathlib import Path
 
@@ -75,6 +78,11 @@ class Paid(vlbench.Judge):
         return Answer(self.value)
 
 
+class Tokened(Paid):
+    def __init__(self, answer_token, api_key):
+        super().__init__({"Yes": 0.9, "No": 0.1}[answer_token])
+
+
 class Rank(Task):
     """Its headline is the true caption's mean rank, which is `offset` plus 1 or 2."""
 
@@ -110,3 +118,63 @@ def write_config(folder="my"):
     )
     Path(folder, "model/paid.yaml").write_text(f"_target_: {__name__}.Paid\nname: paid\nvalue: 0.7\n")
     return folder
+
+
+LAB = """\
+import lab_helper
+from doubles.changing import Rank
+from vlbench.engine.matching import match
+from vlbench.interfaces.task import Figure, Summary
+from vlbench.tasks.captions.custom import Custom
+
+
+class Rows(Custom):
+    {version}
+
+    def __init__(self, path=None, name=None, bonus: float = 0):
+        super().__init__(path, name)
+        self.bonus = bonus
+
+
+class Margin(Rank):
+    name = "margin"
+    {version}
+
+    def score(self, items, context):
+        for index, scores in match(context.engine, [(row.images[0], row.captions) for row in items]):
+            wins = lab_helper.wins(*scores.values, context.dataset.bonus)
+            yield index, {{"result": "correct" if wins else "incorrect"}}
+
+    def summarise(self, items, outcomes, context):
+        records = [{{"id": row.id, "img_path": row.images[0].path, **one}} for row, one in zip(items, outcomes)]
+        return Summary(records, {{"total_acc": Figure()}}, {{}}, "a margin")
+"""
+
+
+def write_lab(margin, version=None):
+    """Write a user's task, whose rule lies in a helper module, and their dataset, whose option the task reads."""
+    Path("lab.py").write_text(LAB.format(version=f"version = {version}" if version else ""))
+    Path("lab_helper.py").write_text(
+        f"def wins(true, false, bonus):\n    return true - false > {margin} - bonus\n"
+    )
+    Path("my/task").mkdir(parents=True, exist_ok=True)
+    Path("my/task/margin.yaml").write_text("_target_: lab.Margin\ncustom: lab.Rows\n")
+
+
+def forget_lab():
+    for name in ("lab", "lab_helper"):
+        sys.modules.pop(name, None)
+    importlib.invalidate_caches()
+
+
+def accuracy(table, weight, margin, option=0):
+    """What `Trained` must score under the lab's task, worked out without vlbench."""
+    with Path(table).open() as file:
+        rows = list(csv.DictReader(file))
+
+    def score(row, column):
+        return score_of(
+            Image.open(Path(table).parent / row["image"]).convert("RGB"), row[column], (weight, option)
+        )
+
+    return sum(score(row, "positive") - score(row, "negative") > margin for row in rows) / len(rows)

@@ -91,7 +91,7 @@ def time_all(options: argparse.Namespace, folder: Path, device: str) -> None:
 
     rows = photos.write_rows(folder, options.photos)
     if "loader" in options.time:
-        table(["workers", "photos/s in threads", "photos/s in processes"], timing.time_loader(rows))
+        table(["workers", "photos/s"], timing.time_loader(rows))
     if models := [name for name in options.time if name != "loader"]:
         lines = (
             row for m in models for row in timing.time_model(m, folder / m, rows, device, options.precisions)

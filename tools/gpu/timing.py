@@ -20,11 +20,10 @@ from PIL import Image
 import vlbench
 from vlbench.engine import devices
 from vlbench.engine.core import Engine
-from vlbench.engine.loader import Loader
+from vlbench.engine.loader import PreparedImages, prepare_photos
 from vlbench.engine.matching import match
 from vlbench.engine.methods import Preparer
 from vlbench.engine.photos import PhotoDigests
-from vlbench.engine.prepared import PreparedImages
 from vlbench.interfaces.dataset import ImageRef
 from vlbench.interfaces.model import Runtime
 from vlbench.models.pixels import Resize, preprocessing_of
@@ -59,24 +58,16 @@ def time_model(
 
 
 def time_loader(rows: list[Row]) -> Iterator[list[str]]:
-    """Photos a second with CLIP's preprocessing and no model, in threads and in processes."""
+    """Photos a second with CLIP's preprocessing and no model."""
     shared = preprocessing_of(Resize(224, 224, Image.Resampling.BICUBIC, 224), [0.5], [0.5])
     photos = list(PhotoDigests(None).photos(ImageRef(path) for path, _ in rows).values())
     for workers in sorted({1, min(4, devices.cores()), devices.cores()}):
-        rates = []
-        for processes in (False, True):
-            with closing(
-                Loader(Preparer("", shared.prepare, shared), workers, PreparedImages(), False)
-            ) as loader:
-                if processes:
-                    loader.use_processes()
-                    deadline = time.monotonic() + 20
-                    while loader.processes < workers and time.monotonic() < deadline:
-                        list(loader.stream(photos[: 4 * workers], lambda: 512))
-                some, start = photos[: 200 * workers], time.perf_counter()
-                count = sum(1 for _ in loader.stream(some, lambda: 512))
-                rates.append(f"{count / (time.perf_counter() - start):.0f}")
-        yield [str(workers), *rates]
+        some, start = photos[: 200 * workers], time.perf_counter()
+        stream = prepare_photos(
+            some, Preparer("", shared.prepare, shared), PreparedImages(), False, workers, lambda: 128
+        )
+        count = sum(1 for _ in stream)
+        yield [str(workers), f"{count / (time.perf_counter() - start):.0f}"]
 
 
 def _clip(folder: Path, device: str) -> tuple[str, dict[str, Any], Loop]:

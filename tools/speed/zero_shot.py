@@ -60,7 +60,7 @@ def row(work: str, theirs: float, ours: float, difference: float) -> list[str]:
 
 def classifier(network: Any, wrapper: Clip, classes: int, folder: Path) -> list[str]:
     names, templates = imagenet.class_names()[:classes], imagenet.templates()
-    engine = Engine(wrapper, Runtime("cpu", "fp32", folder / "cache"))
+    engine = Engine(wrapper, Runtime("cpu", "fp32", folder / "cache"), options={})
     engine.ready()
     _ = engine.store  # Naming the cache hashes the weights, which is a part of loading.
     ours, (vectors, _) = timed(lambda: build_classifier(engine, Prompts(tuple(names), tuple(templates))))

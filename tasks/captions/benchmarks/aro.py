@@ -30,6 +30,7 @@ class _Aro(PublishedBenchmark):
 
 
 class AroRelation(_Aro):
+    version = 1
     row_shape = f"{_FIELDS} and relation_name"
     usual_drive_id = "1kX2iCHEv0CADL8dSO1nMdW-V0NqIAiP3"
 
@@ -43,6 +44,7 @@ class AroRelation(_Aro):
 
 
 class AroAttribution(_Aro):
+    version = 1
     row_shape = f"{_FIELDS} and two attributes"
     usual_drive_id = "13tWvOrNOLHxl3Rm9cR3geAdHx2qR3-Tw"
 
@@ -59,6 +61,7 @@ class AroAttribution(_Aro):
 class AroOrder(ParquetBenchmark):
     """A caption against four shuffles of its words. The authors draw them anew, so these are mteb's copies."""
 
+    version = 1
     row_shape = "a row with images, correct_caption and hard_text_1 to hard_text_4"
     terms = f"{_Aro.terms} In mteb's copy, with the photos of COCO or Flickr30k. {OWNERS}"
     _same_as_true = _without_false = 0

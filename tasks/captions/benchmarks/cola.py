@@ -8,6 +8,7 @@ from vlbench.tasks.captions.rows import CaptionRow
 
 
 class Cola(PublishedBenchmark):
+    version = 1
     folder = "cola"
     row_shape = "[image address, caption, image address, caption]"
     terms = "COLA (github.com/arijitray1993/COLA). MIT licence."

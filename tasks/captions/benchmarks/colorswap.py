@@ -8,6 +8,7 @@ from vlbench.tasks.captions.rows import CaptionRow
 
 
 class ColorSwap(ParquetBenchmark):
+    version = 1
     row_shape = "a row with id, image_1, image_2, caption_1 and caption_2"
     terms = "ColorSwap (github.com/Top34051/colorswap). MIT licence."
     gated = True

@@ -23,6 +23,7 @@ _FETCHED = "by_id"
 class Crepe(PublishedBenchmark):
     """`aspect` is the kind of false caption: atom, swap or negate."""
 
+    version = 1
     folder = "crepe"
     row_shape = "a line with image_id, caption, hard_negs, x, y, width and height"
     terms = "CREPE (github.com/RAIVNLab/CREPE). Its authors state no licence."

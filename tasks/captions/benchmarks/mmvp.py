@@ -15,6 +15,7 @@ _PROMPT = "a photo of "
 
 
 class MmvpVlm(HubBenchmark):
+    version = 1
     row_shape = "two lines of an id, a type and a statement"
     terms = "MMVP-VLM (huggingface.co/datasets/MMVP/MMVP_VLM), under the terms there."
     further_files = (f"{_PHOTOS}/*",)

@@ -8,6 +8,7 @@ from vlbench.tasks.captions.rows import CaptionRow
 
 
 class SugarCrepe(PublishedBenchmark):
+    version = 1
     folder = "sugarcrepe"
     row_shape = "an object with filename, caption and negative_caption"
     terms = "SugarCrepe (github.com/RAIVNLab/sugar-crepe). MIT licence."
@@ -20,6 +21,7 @@ class SugarCrepe(PublishedBenchmark):
 
 
 class SugarCrepePlusPlus(PublishedBenchmark):
+    version = 1
     folder = "sugarcrepe_pp"
     row_shape = "an object with id, filename, caption, caption2 and negative_caption"
     terms = "SugarCrepe++ (github.com/Sri-Harsha/scpp). CC BY 4.0."

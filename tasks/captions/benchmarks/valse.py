@@ -12,6 +12,7 @@ _COCO_2014 = re.compile(r"COCO_((?:train|val)2014)_")
 
 
 class Valse(PublishedBenchmark):
+    version = 1
     folder = "valse"
     row_shape = 'an object with image_file, caption, foil and "mturk": {"caption": votes}'
     terms = "VALSE (github.com/Heidelberg-NLP/VALSE). MIT licence."

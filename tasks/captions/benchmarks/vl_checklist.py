@@ -13,6 +13,7 @@ _IMAGE_OF_ROW = re.compile(r'\["([^"]*+)", \{')
 
 
 class VLCheckList(PublishedBenchmark):
+    version = 1
     folder = "vl_checklist"
     row_shape = '[image, {"POS": [caption, ...], "NEG": [caption, ...]}]'
     terms = "VL-CheckList (github.com/om-ai-lab/VL-CheckList). Free for non-commercial use."

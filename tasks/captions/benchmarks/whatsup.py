@@ -23,6 +23,7 @@ class _WhatsUp(PublishedBenchmark):
 class WhatsUpStaged(_WhatsUp):
     """Subsets A and B. Two objects are photographed in four relations, and each photo has all four captions."""
 
+    version = 1
     row_shape = "an object with image_path and caption_options, the true caption first"
 
     def row(self, key: str, entry: Any) -> CaptionRow:
@@ -49,6 +50,7 @@ class WhatsUpStaged(_WhatsUp):
 
 
 class WhatsUpGqa(_WhatsUp):
+    version = 1
     row_shape = "[image id, true caption, false caption]"
     digits: ClassVar[int] = 0
     """The id is padded to this length in a photo's name."""
@@ -66,6 +68,7 @@ class WhatsUpGqa(_WhatsUp):
 
 
 class WhatsUpCoco(WhatsUpGqa):
+    version = 1
     digits = 12
 
 

@@ -12,6 +12,7 @@ from vlbench.tasks.captions.rows import CaptionRow
 
 
 class Winoground(PublishedBenchmark):
+    version = 1
     folder = "winoground"
     row_shape = "an object with id, image_0, image_1, caption_0 and caption_1"
     terms = "Winoground (huggingface.co/datasets/facebook/winoground). For research, under the terms there."

@@ -23,6 +23,8 @@ class Custom(SourceDataset[CaptionRow], CaptionDataset):
         Custom([{"image": "cup.jpg", "positive": "a red cup", "negative": ["a blue cup", "a red hat"]}])
     """
 
+    version = 1
+
     def __init__(
         self,
         path: str | Path | Any = None,

@@ -12,6 +12,7 @@ from vlbench.tasks.common.demo import FACTS, REMEDY, demo_image
 
 
 class Demo(CaptionDataset):
+    version = 1
     name = "demo"
     _file = "captions.csv"
 
@@ -37,4 +38,5 @@ class Demo(CaptionDataset):
 class Paraphrases(Demo):
     """Rows with a second true caption, for the text-only task."""
 
+    version = 1
     _file = "paraphrases.csv"

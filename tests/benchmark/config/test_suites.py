@@ -30,10 +30,10 @@ def test_vl_checklist_has_its_56_subsets(shared):
 def test_parts_weigh_equally_or_by_rows_and_absent_ones_not_at_all():
     (mean,) = suite("task: t\ndatasets: [a, {name: rest, by_rows: true, datasets: [b, c]}]").roll_ups
     rows = {"a": 1, "b": 10, "c": 30}
-    assert mean.value({"a": 1.0, "b": 0.0, "c": 0.4}, rows) == pytest.approx((1 + 0.3) / 2)
-    assert mean.value({"b": 0.2}, rows) == pytest.approx(0.2)
-    assert mean.value({}, rows) is None
-    assert [names for names, _ in mean.walk()] == [("mine",), ("mine", "rest")]
+    assert mean.weights({"b": rows["b"]}) == {"b": 1.0}
+    assert mean.weights({}) == {}
+    weights = mean.weights(rows)
+    assert weights["a"] + 0.4 * weights["c"] == pytest.approx((1 + 0.3) / 2)
 
 
 def test_files_lie_beside_the_suite_and_names_stay_text():

@@ -89,3 +89,10 @@ def test_a_sweeper_plugin_chooses_the_cells_and_gets_their_figures(run, monkeypa
     result = runs.result("pair_delay-0.001")
     assert (code, out.count("36/36"), result["run"]["labels"]) == (0, 2, {"model.delay": 0.001})
     assert toys.calls("figure") == [f"figure {result['total_acc']}"] * 2
+
+
+@pytest.mark.parametrize("sweep", [[], ["-m", "task=itc,itm"]])
+def test_results_land_in_the_output_dir_though_hydra_changes_the_working_folder(cli, sweep):
+    code, _, _ = cli(*grids.write_configs(), *runs.PAIRS, "model=pair", "hydra.job.chdir=true", *sweep)
+    assert (code, runs.result("pair")["counts"]["scored"]) == (0, 36)
+    assert not list(Path("output/.hydra").rglob("pairs.json"))

@@ -10,10 +10,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import vlbench
-from vlbench.distributed.shards import deal
+from vlbench.distributed.shards import partition
 from vlbench.interfaces.dataset import ImageRef, Item
 
-from doubles import runs, toys
+from doubles import changing, runs, toys
 
 
 @pytest.fixture
@@ -34,8 +34,10 @@ def assert_sharded_as_plain(*tasks):
 
 
 @given(st.lists(st.integers(0, 9), max_size=40), st.integers(1, 5))
-def test_every_item_is_dealt_once_and_no_image_to_two_ranks(images, ranks):
-    hands = deal([Item(str(index), (ImageRef(str(image)),)) for index, image in enumerate(images)], ranks)
+def test_every_item_is_given_out_once_and_no_image_to_two_ranks(images, ranks):
+    hands = partition(
+        [Item(str(index), (ImageRef(str(image)),)) for index, image in enumerate(images)], ranks
+    )
     assert sorted(index for hand in hands for index in hand) == list(range(len(images)))
     assert sum(len({images[index] for index in hand}) for hand in hands) == len(set(images))
 
@@ -117,3 +119,33 @@ def test_a_worker_ends_with_a_run_that_is_killed_while_it_starts(command):
         time.sleep(0.05)
     workers[0].kill()
     pytest.fail("the worker lives on")
+
+
+def test_every_rank_scores_the_weights_of_this_call(monkeypatch):
+    toys.write_pairs()
+    changing.write_config()
+    evaluator, model = vlbench.Evaluator(["pairs.csv"], devices=["cpu", "cpu:0"]), changing.Trained()
+    model.load()
+    found = []
+    for weight, in_a_global in [(1, 0), (2, 0), (2, 5)]:
+        model.weights[0] = weight
+        monkeypatch.setitem(changing.HIDDEN, "shift", in_a_global)
+        found.append(evaluator(model))
+        assert found[-1] == vlbench.Evaluator(["pairs.csv"])(model)
+    assert found[0] != found[1] != found[2]
+
+
+def test_a_command_that_inherits_a_trainers_ranks_says_what_it_waits_for(command):
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    inherited = {"RANK": "0", "WORLD_SIZE": "2", "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(port)}
+    program = [sys.executable, "-m", "vlbench", *command]
+    dry_run = subprocess.run([*program, "dry_run=true"], env=runs.environment(**inherited), timeout=120)
+    assert dry_run.returncode == 0
+    with subprocess.Popen(
+        program, env=runs.environment(**inherited), stderr=subprocess.PIPE, text=True
+    ) as waiting:
+        said = waiting.stderr.readline()
+        waiting.kill()
+    assert "waiting for all 2 ranks" in said and "WORLD_SIZE=1" in said
+    assert runs.run_process(*command, **inherited | {"WORLD_SIZE": "1"}).returncode == 0

@@ -49,8 +49,10 @@ def test_vectors_are_right_and_each_input_is_encoded_once(monkeypatch, images, t
 
 def test_embeddings_and_caption_scores_share_one_cache(tmp_path):
     toys.write_pairs(images=1)
-    list(match(Engine(toys.Dual("v1"), Runtime(cache_dir=tmp_path)), [(ImageRef("0.png"), ["a"])]))
-    engine = Engine(toys.Dual("v1"), Runtime(cache_dir=tmp_path))
+    list(
+        match(Engine(toys.Dual("v1"), Runtime(cache_dir=tmp_path), options={}), [(ImageRef("0.png"), ["a"])])
+    )
+    engine = Engine(toys.Dual("v1"), Runtime(cache_dir=tmp_path), options={})
     [(_, image)] = embed_images(engine, [ImageRef("0.png")])
     assert embed_texts(engine, ["a"])[0] @ image == pytest.approx([toys.cosine("0.png", "a")], abs=1e-6)
     assert not engine.loaded

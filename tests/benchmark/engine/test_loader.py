@@ -1,10 +1,9 @@
 import os
-import threading
+import sys
 import time
 from contextlib import closing
 from operator import methodcaller
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -15,20 +14,24 @@ from PIL import Image
 
 import vlbench
 from vlbench.data import images as decoding
-from vlbench.engine import core, devices, loader, matching
+from vlbench.engine import core, devices
 from vlbench.engine.core import Engine
-from vlbench.engine.loader import Loader
+from vlbench.engine.loader import PreparedImages
 from vlbench.engine.matching import match
-from vlbench.engine.methods import Preparer
-from vlbench.engine.photos import PhotoChangedError, PhotoDigests
-from vlbench.engine.prepared import PreparedImages
-from vlbench.errors import ImageError
 from vlbench.interfaces.dataset import ImageRef
 from vlbench.interfaces.model import Runtime
 from vlbench.interfaces.preprocessing import Preprocessing
 
+from doubles import runs, toys
+
 LEVELS = np.random.default_rng(0).normal(size=(3, 256)).astype(np.float32)
 SHRINK = Preprocessing("to 5 by 4", methodcaller("resize", (5, 4)), LEVELS)
+SIZE, PREPARED_BY = (5, 4), set()
+
+
+def to_configured_size(image):
+    PREPARED_BY.add(os.getpid())
+    return image.resize(SIZE)
 
 
 class Bytes(vlbench.PairScorer):
@@ -122,23 +125,38 @@ def test_kept_images_stay_within_the_budget_and_under_their_own_names(budget, en
     assert sum(image.nbytes for image in held.values()) <= kept.size <= budget
 
 
-def test_decoding_runs_ahead_into_the_next_window(refs, decoded, monkeypatch):
-    monkeypatch.setattr(matching, "_WINDOW", 2)
-    run(Bytes(in_score=lambda: wait_until(lambda: "2.png" in decoded)), refs, batch_size=2)
-    assert sorted(decoded) == sorted(ref.path for ref in refs)
+def test_decoding_runs_ahead_of_the_model_by_a_bounded_number_of_batches(refs, decoded):
+    ahead = []
+
+    def in_score():
+        wait_until(lambda: len(decoded) >= min(12, len(model.seen) + 4))
+        ahead.append(len(decoded) - len(model.seen))
+
+    model = Bytes(in_score=in_score)
+    run(model, refs, batch_size=1, workers=2)
+    assert (sorted(decoded), max(ahead)) == (sorted(ref.path for ref in refs), 4)
 
 
-def test_decoding_runs_ahead_into_the_next_cell(refs, decoded):
-    model = Bytes(in_score=lambda: wait_until(lambda: "6.png" in decoded))
-    with closing(Engine(model, Runtime(), 4)) as engine:
-        engine.look_ahead(lambda: [ImageRef("absent.png"), *refs[5:]])
-        wait_until(lambda: "vlbench-ahead" not in [thread.name for thread in threading.enumerate()])
-        list(match(engine, [(ref, "a") for ref in refs[:6]]))
-        Image.new("RGB", (5, 4)).save("6.png")
-        engine.look_ahead(lambda: 1 / 0)
-        list(match(engine, [(ref, "a") for ref in refs[6:]]))
-    assert sorted(decoded) == sorted([*(ref.path for ref in refs), "6.png"])
-    assert model.seen[6].flatten(1).tolist() == [[level] * 20 for level in LEVELS[:, 0].tolist()]
+def test_pixels_are_prepared_in_this_process_by_the_transform_as_it_was_configured(refs, monkeypatch):
+    """However many photos there are and however long they take, a setting that was made at run time holds."""
+    monkeypatch.setattr(sys.modules[__name__], "SIZE", (3, 2))
+    seen = run(Bytes(Preprocessing("configured", to_configured_size, LEVELS)), refs * 30, workers=8)
+    assert {tuple(image.shape) for image in seen} == {(3, 2, 3)}
+    assert {os.getpid()} == PREPARED_BY
+
+
+def test_images_are_kept_only_where_another_cell_follows(refs, cli, monkeypatch):
+    kept, put = [], PreparedImages.put
+    monkeypatch.setattr(PreparedImages, "put", lambda *arguments: kept.append(1) or put(*arguments))
+    monkeypatch.setattr(toys.Pair, "shared_preprocessing", lambda self: Preprocessing("plain", np.asarray))
+    toys.write_pairs()
+    arguments = [*toys.write_configs(), *runs.PAIRS, "model=pair"]
+    assert (cli(*arguments)[0], vlbench.evaluate(toys.Pair(), dataset="pairs.csv")["task"], kept) == (
+        0,
+        "itc",
+        [],
+    )
+    assert (cli("-m", *arguments, "model.salt=a,b")[0], len(kept)) == (0, 12)
 
 
 @pytest.mark.parametrize(
@@ -151,19 +169,17 @@ def test_decoding_runs_ahead_into_the_next_cell(refs, decoded):
         "Invalid buffer size: 14.40 GB",
     ],
 )
-def test_running_out_of_memory_in_an_upload_halves_the_batch_and_the_look_ahead(refs, monkeypatch, message):
-    to_device, stream, aheads = core.to_device, Loader.stream, []
+def test_running_out_of_memory_in_an_upload_halves_the_batch(refs, monkeypatch, message):
+    to_device, batches = core.to_device, []
 
     def upload(images, *rest):
         if len(images) > 2:
             raise RuntimeError(message)
+        batches.append(len(images))
         return to_device(images, *rest)
 
     monkeypatch.setattr(core, "to_device", upload)
-    monkeypatch.setattr(Loader, "stream", lambda *args: aheads.append(args[2]) or stream(*args))
-    leads = []
-    assert len(run(Bytes(in_score=lambda: leads.append(aheads[0]())), refs, batch_size=8)) == 12
-    assert leads == [4 * 2] * 6
+    assert (len(run(Bytes(), refs, batch_size=8)), batches) == (12, [2] * 6)
 
 
 def test_another_error_is_not_taken_for_want_of_memory():
@@ -181,42 +197,3 @@ def test_the_cores_are_those_that_the_job_was_given(monkeypatch):
     monkeypatch.setenv("SLURM_CPUS_PER_TASK", "16")
     monkeypatch.setenv("LOCAL_WORLD_SIZE", "4")
     assert (devices.cores(), devices.cores_per_rank()) == (16, 4)
-
-
-@pytest.mark.parametrize(("running", "switches"), [(1.0, False), (0.4, True)])
-def test_threads_that_wait_hand_over_to_processes_which_give_the_same(refs, monkeypatch, running, switches):
-    monkeypatch.setattr(loader, "_PHOTOS_PER_MEASUREMENT", 4)
-    clocks = {"perf_counter": time.thread_time, "thread_time": lambda: running * time.thread_time()}
-    monkeypatch.setattr(loader, "time", SimpleNamespace(**clocks))
-    Path("11.png").write_bytes(b"no picture")
-    photos = list(PhotoDigests(None).photos(refs).values())
-    with closing(Loader(Preparer("mine", SHRINK.prepare, SHRINK), 2, PreparedImages(), True)) as ours:
-
-        def prepared():
-            return [
-                str(one) if isinstance(one, ImageError) else one.tolist()
-                for one in ours.stream(photos, lambda: 4)
-            ]
-
-        expected = prepared()
-        assert "not a readable image" in expected[-1]
-        assert (prepared(), bool(ours._processes)) == (expected, switches)
-        if not switches:
-            return
-        wait_until(lambda: prepared() and ours.processes == len(ours._processes))
-        monkeypatch.setattr(loader, "decode", None)
-        assert prepared() == expected
-        Image.new("RGB", (3, 3)).save("0.png")
-        with pytest.raises(PhotoChangedError):
-            prepared()
-        children = [process._process for process in ours._processes.values()]
-        for child in children:
-            child.stdin.close()  # As when the run is killed.
-        assert {child.wait(120) for child in children} == {0}
-
-
-def test_a_preprocessing_that_cannot_be_pickled_stays_in_threads(refs):
-    photos = list(PhotoDigests(None).photos(refs).values())
-    with closing(Loader(Preparer("mine", lambda image: image.size), 2, PreparedImages(), True)) as ours:
-        ours.use_processes()
-        assert (list(ours.stream(photos, lambda: 4)), ours.processes) == ([(6, 9), (7, 9)] * 6, 0)

@@ -27,7 +27,7 @@ def refs():
 
 
 def scores(model, requests, batch_size=None, cache_dir=None):
-    answers = dict(match(Engine(model, Runtime(cache_dir=cache_dir), batch_size), requests))
+    answers = dict(match(Engine(model, Runtime(cache_dir=cache_dir), batch_size, options={}), requests))
     return [getattr(answers[index], "values", answers[index]) for index in range(len(requests))]
 
 
@@ -81,7 +81,7 @@ def test_captions_that_read_alike_tie_exactly_even_across_runs(refs, tmp_path):
             return np.random.default_rng().normal(size=(len(texts), 8))
 
     [[first]] = scores(Jittery("v1"), [(refs[0], ["Cats"])], cache_dir=tmp_path)
-    engine = Engine(Jittery("v1"), Runtime(cache_dir=tmp_path))
+    engine = Engine(Jittery("v1"), Runtime(cache_dir=tmp_path), options={})
     [(_, answer)] = match(engine, [(refs[0], ["cats", "CATS and more"])])
     assert (answer.values, answer.truncated) == ([first, first], 1)
 

@@ -27,7 +27,7 @@ def photo(empty_folder):
 
 
 def answer(model, texts=("a cat", "A Cat"), path="a.png", cache_dir=None):
-    with closing(Engine(model, Runtime(cache_dir=cache_dir))) as engine:
+    with closing(Engine(model, Runtime(cache_dir=cache_dir), options={})) as engine:
         [(_, scores)] = match(engine, [(ImageRef(path), texts)])
     return scores
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -12,7 +13,7 @@ from vlbench.engine import photos
 from vlbench.engine.core import Engine
 from vlbench.engine.embeddings import embed_images
 from vlbench.engine.matching import match
-from vlbench.engine.photos import PhotoChangedError
+from vlbench.engine.photos import FileChangedError
 from vlbench.errors import ImageError
 from vlbench.interfaces.dataset import ImageRef
 from vlbench.interfaces.model import Runtime
@@ -39,7 +40,7 @@ def paint(red):
 @pytest.fixture(params=["just written", "settled"])
 def age(request, monkeypatch):
     if request.param == "settled":
-        monkeypatch.setattr(photos, "_SETTLED_NS", 0)
+        monkeypatch.setattr(digests, "_SETTLED_NS", 0)
 
 
 class Red(vlbench.PairScorer):
@@ -65,15 +66,19 @@ class RedFromPaths:
 
 
 @pytest.mark.parametrize("wrapper", [Red, RedFromPaths])
-def test_a_photo_that_is_replaced_and_put_back_gets_its_own_score(wrapper):
+def test_a_photo_that_is_replaced_and_put_back_gets_its_own_score(wrapper, monkeypatch):
     def score():
-        vlbench.evaluate(wrapper(), dataset="pairs.csv", num_samples=0, overwrite=True)
-        return runs.records(wrapper.__name__)[0]["pos_score"]
+        vlbench.evaluate("red", dataset="pairs.csv", num_samples=0, overwrite=True, config_dir="my")
+        return runs.records("red")[0]["pos_score"]
 
+    monkeypatch.setitem(sys.modules, "reds", sys.modules[__name__])
+    Path("my/model").mkdir(parents=True)
+    Path("my/model/red.yaml").write_text(f"_target_: reds.{wrapper.__name__}\nname: red")
     Path("pairs.csv").write_text("image,positive,negative\na.bmp,a red wall,a blue wall\n")
     paint(255)
     Path("disturb").touch()
-    assert score() == 0
+    with pytest.raises(vlbench.UserError, match=r"a\.bmp changed during the run"):
+        score()
     Path("disturb").unlink()
     paint(255)
     assert score() == 1
@@ -89,20 +94,21 @@ def test_a_photo_that_is_not_what_was_promised_is_never_scored(way, moment, age,
     paint(255)
     engine = Engine(model(), Runtime())
     assert engine.digests.of([REF.path]) == [hashlib.sha256(Path(REF.path).read_bytes()).digest()]
+    engine.digests.expected = engine.digests.hashes([REF.path])
     if moment == "before the lookup":
         replace()
     else:
         monkeypatch.setattr(model, "load", replace)
-    with pytest.raises(PhotoChangedError, match=r"a\.bmp changed"):
+    with pytest.raises(FileChangedError, match=r"a\.bmp changed"):
         ask(engine)
     assert toys.calls("image") == []
-    engine.digests.of([REF.path])
+    engine.digests.expected = engine.digests.hashes([REF.path])
     assert not isinstance(ask(engine)[0][1], ImageError)
 
 
 def test_a_file_is_hashed_once_in_a_process(monkeypatch):
     hashed, file_digest = [], hashlib.file_digest
-    monkeypatch.setattr(photos, "_SETTLED_NS", 0)
+    monkeypatch.setattr(digests, "_SETTLED_NS", 0)
     monkeypatch.setattr(photos, "hashlib", None)
     monkeypatch.setattr(
         digests.hashlib, "file_digest", lambda *args: hashed.append(args) or file_digest(*args)

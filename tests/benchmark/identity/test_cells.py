@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 from pathlib import Path
 
 import pytest
@@ -88,13 +89,68 @@ def test_a_cell_whose_records_are_damaged_is_not_finished(damage):
     assert runs.records("trained") == records
 
 
-def test_a_photo_that_changes_during_the_run_is_not_filed_under_its_old_content():
-    class Disturbed(changing.Trained):
-        def load(self):
-            Image.new("RGB", (24, 16), "red").save("0.png")
-            super().load()
+def test_a_file_that_a_task_opens_by_itself_stops_the_run_if_it_changes():
+    class Disturbed(changing.Rank):
+        def summarise(self, *arguments):
+            Image.new("RGB", (25, 16), "red").save("0.png")
+            return super().summarise(*arguments)
 
-    result = run(Disturbed())
-    again = run(changing.Trained(), cache_dir=None)
-    assert runs.records("Disturbed") == runs.records("Trained")
-    assert result["run"]["photos_hash"] == again["run"]["photos_hash"]
+    with pytest.raises(vlbench.UserError, match=r"0\.png changed during the run"):
+        run(task=Disturbed())
+    assert not list(Path("output").rglob("pairs.json"))
+
+
+@pytest.fixture
+def lab(cli, monkeypatch):
+    """Runs a user's own task on their own dataset, with the modules as they are now on disk."""
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+
+    def run_lab(*more):
+        changing.forget_lab()
+        code, out, _ = cli("-cd", "my", "model=trained", "task=margin", *runs.PAIRS, *more)
+        assert code == 0
+        return runs.result("trained", "margin")["total_acc"], "finished earlier" in out
+
+    yield run_lab
+    changing.forget_lab()
+
+
+def test_a_task_without_a_version_is_never_finished_so_an_edit_to_its_helper_counts(lab):
+    for margin in (0.0, 0.0, 0.4):
+        changing.write_lab(margin)
+        assert lab() == (changing.accuracy("pairs.csv", 1.0, margin), False)
+
+
+def test_a_task_with_a_version_is_finished_until_that_changes(lab):
+    changing.write_lab(0.0, version=1)
+    assert [lab()[1], lab()[1]] == [False, True]
+    changing.write_lab(0.4, version=2)
+    assert lab() == (changing.accuracy("pairs.csv", 1.0, 0.4), False)
+
+
+def test_a_datasets_option_counts_though_only_the_task_reads_it(lab):
+    changing.write_lab(0.0, version=1)
+    for bonus in (0, 0.3):
+        assert lab(f"dataset.bonus={bonus}") == (changing.accuracy("pairs.csv", 1.0, -bonus), False)
+
+
+@pytest.mark.parametrize(
+    ("group", "source"),
+    [
+        ("task", "from vlbench.tasks.captions.itc import Itc\nclass Mine(Itc): pass"),
+        ("task", "from vlbench.tasks.captions.itc import Itc\ndef Mine(): return Itc()"),
+        ("dataset", "from vlbench.tasks.captions.demo import Demo\nclass Mine(Demo): pass"),
+    ],
+)
+def test_a_subclass_or_a_function_inherits_no_version(cli, monkeypatch, group, source):
+    monkeypatch.delitem(sys.modules, "mine", raising=False)
+    monkeypatch.syspath_prepend(Path.cwd())
+    Path("mine.py").write_text(source)
+    Path("my", group).mkdir()
+    readers = "demo: vlbench.tasks.captions.demo.Demo" if group == "task" else ""
+    Path("my", group, "mine.yaml").write_text(f"_target_: mine.Mine\n{readers}")
+    command = ["-cd", "my", "model=blind_length", "num_samples=0"]
+    assert ["finished earlier" in cli(*command)[1] for _ in range(2)] == [False, True]
+    outcomes = [cli(*command, f"{group}=mine") for _ in range(2)]
+    assert [(code, "finished earlier" in out) for code, out, _ in outcomes] == [(0, False)] * 2

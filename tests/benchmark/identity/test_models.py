@@ -2,20 +2,17 @@
 
 import importlib
 import shutil
-import subprocess
-import sys
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import vlbench
-from vlbench.identity import code
-from vlbench.state import state_of
+from vlbench import identity
+from vlbench.storage.cache import cache_files
 
 from doubles import changing, runs, toys
-
-ROOT = Path(__file__).parents[3]
 
 
 @pytest.fixture(autouse=True)
@@ -63,12 +60,17 @@ def test_options_called_name_or_token_may_choose_the_scores():
     assert len(set(found)) == 3
 
 
-def test_a_neutral_option_keeps_the_cache():
-    class Patient(toys.Pair):
-        neutral_options = ("delay",)
-
-    assert scores(Patient("v1")) == scores(Patient("v1", delay=0.001))
+def test_a_neutral_option_keeps_the_cache(monkeypatch):
+    monkeypatch.setattr(toys.Pair, "neutral_options", ("delay",))
+    options = {"config_dir": toys.write_configs()[1], "model.fingerprint": "v1"}
+    assert scores("pair", **options) == scores("pair", **options, **{"model.delay": 0.001})
     assert len(toys.calls("image")) == 12
+
+
+def test_the_options_of_a_users_wrapper_count_wherever_its_module_lies(cli, monkeypatch):
+    monkeypatch.setattr(changing.Trained, "__module__", "vlbench.models.mine")
+    assert cli("-m", "--config-dir", "my", *runs.PAIRS, "model=trained", "model.option=0,1")[0] == 0
+    assert runs.records("trained_option-0") != runs.records("trained_option-1")
 
 
 @pytest.mark.parametrize("change", ["weights", "attribute", "hidden"])
@@ -91,39 +93,23 @@ def test_an_object_that_is_changed_between_calls_gets_its_new_scores(change, mon
     assert scores(changing.Trained()) == scores(changing.Trained(), cache_dir=None)
 
 
-def test_an_unchanged_object_is_served_from_the_cache_after_a_spot_check():
+def test_an_object_that_only_points_to_its_other_weights_gets_their_scores():
+    class Averaged(changing.Trained):
+        def load(self):
+            self.raw, self.ema = np.array([1.0]), np.array([2.0])
+            self.weights = self.raw
+
+    model = Averaged()
+    before = scores(model)
+    model.weights = model.ema
+    assert scores(model) == scores(model, cache_dir=None) != before
+
+
+def test_an_object_is_scored_afresh_and_leaves_no_score_on_disk(tmp_path):
     model = changing.Trained()
-    first = scores(model)
-    assert scores(model) == first
-    assert model.seen <= 12 + 3
-    assert scores(fresh := changing.Trained()) == first
-    assert fresh.seen == 0
-
-
-def test_weights_in_a_global_or_a_closure_count():
-    weights = np.zeros(2)
-
-    class Closed:
-        def score(self):
-            return weights
-
-    before = state_of(Closed())
-    assert before == state_of(Closed())
-    weights[1] = 1e-9
-    assert state_of(Closed()) != before
-
-
-def test_the_state_is_the_same_in_another_process():
-    program = (
-        "from vlbench.state import state_of\nfrom pathlib import Path\n"
-        "class A:\n    def __init__(s): s.a, s.b, s.c, s.d = {'x', 'y', 'z'}, object(), lambda: 1, Path('p')\n"
-        "print(state_of(A()))"
-    )
-    outputs = {
-        subprocess.check_output([sys.executable, "-c", program], env=runs.environment(PYTHONHASHSEED=seed))
-        for seed in "12"
-    }
-    assert len(outputs) == 1
+    assert scores(model, cache_dir=tmp_path) == scores(model, cache_dir=tmp_path)
+    assert model.seen == 2 * 12
+    assert {label for file in cache_files(tmp_path) for label in file.labels} <= {"hashes of files"}
 
 
 def test_two_judges_of_one_class_name_and_fingerprint_keep_their_own_replies(monkeypatch):
@@ -153,6 +139,46 @@ def test_a_judges_replies_are_bought_once_for_each_of_its_configs():
     assert bought() == 8
 
 
+def judge(model="paid", **options):
+    options = {"config_dir": "my", "num_samples": 0, "max_items": 1} | options
+    return vlbench.evaluate(model, task="diagram", **options)["total_acc"]
+
+
+def test_a_hidden_option_of_a_judge_counts_and_a_new_api_key_does_not():
+    Path("my/model/paid.yaml").write_text("_target_: doubles.changing.Tokened")
+    for token, key, expected in [("Yes", "one", 0.9), ("No", "one", 0.1), ("No", "two", 0.1)]:
+        assert judge(**{"model.answer_token": token, "model.api_key": key}) == pytest.approx(expected)
+    assert bought() == 8
+
+
+def test_a_served_judge_is_always_asked_again_without_a_cache(monkeypatch):
+    assert [judge(), judge(), bought()] == pytest.approx([0.7, 0.7, 4])
+    answer = changing.Paid.answer
+    monkeypatch.setattr(changing.Paid, "answer", lambda self, question: answer(changing.Paid(0.2), question))
+    assert [judge(cache_dir=None), judge(cache_dir=None), bought()] == pytest.approx([0.2, 0.2, 12])
+
+
+def test_a_judge_object_keeps_its_replies_by_its_plain_attributes():
+    @dataclass
+    class Sampling:
+        temperature: float = 0.0
+
+    class Counting(changing.Paid):
+        def __init__(self):
+            self.value, self.sampling, self.calls, self.client = 0.7, Sampling(), 0, None
+
+        def answer(self, question):
+            self.calls, self.client = self.calls + 1, object()
+            return super().answer(question)
+
+    model = Counting()
+    assert [judge(model), judge(model), judge(Counting()), bought()] == pytest.approx([0.7, 0.7, 0.7, 4])
+    model.sampling.temperature = 1.0
+    assert [judge(model), bought()] == pytest.approx([0.7, 8])
+    model.value = 0.2
+    assert judge(model) == pytest.approx(0.2)
+
+
 def test_a_detector_without_a_fingerprint_is_not_resumed_on_labels_that_agree(monkeypatch):
     def accuracy(output_dir):
         result = vlbench.evaluate(changing.Threshold(), task="pixar", output_dir=output_dir, num_samples=0)
@@ -167,34 +193,35 @@ def test_a_detector_without_a_fingerprint_is_not_resumed_on_labels_that_agree(mo
 
 
 @pytest.mark.parametrize(
-    ("changed", "matters"),
+    ("library", "matters"),
+    [("tokenizers", True), ("sentencepiece", True), ("pillow", True), ("torch", True), ("hydra-core", False)],
+)
+@pytest.mark.parametrize("model", ["trained", "blind_length"])
+def test_the_libraries_that_decode_and_compute_count(model, library, matters, monkeypatch):
+    before, installed = key_of_run(model), identity._installed
+    monkeypatch.setattr(identity, "_installed", lambda name: "99" if name == library else installed(name))
+    assert (key_of_run(model) != before) == matters
+
+
+@pytest.mark.parametrize(
+    "version",
     [
-        ("vlbench.data.images", True),
-        ("vlbench.models.hf_dual", True),
-        ("vlbench.models.siglip_text", True),
-        ("tokenizers", True),
-        ("sentencepiece", True),
-        ("pillow", True),
-        ("vlbench.models.vilt", False),
-        ("vlbench.models.api.judge", False),
-        ("vlbench.report.page", False),
-        ("hydra-core", False),
+        "vlbench.identity.CORE_VERSION",
+        "vlbench.models.blind_length.BlindLength.version",
+        "vlbench.tasks.captions.itc.Itc.version",
+        "vlbench.tasks.captions.custom.Custom.version",
     ],
 )
-def test_the_key_covers_what_changes_a_score_and_little_else(changed, matters, monkeypatch):
-    from vlbench.identity import ModelIdentity
-    from vlbench.models.hf_dual import HfDual
+def test_a_new_version_of_any_part_ends_a_finished_cell(cli, monkeypatch, version):
+    def is_finished():
+        return "finished earlier" in cli("model=blind_length", *runs.PAIRS)[1]
 
-    def key():
-        code.code_of_modules.cache_clear()
-        return ModelIdentity(HfDual("./checkpoint"), {}).key
+    assert [is_finished(), is_finished()] == [False, True]
+    monkeypatch.setattr(version, 99)
+    assert not is_finished()
 
-    monkeypatch.setattr(HfDual, "fingerprint", "weights")
-    before, module, version = key(), code._module, code._version
-    monkeypatch.setattr(code, "_version", lambda name: "99" if name == changed else version(name))
-    monkeypatch.setattr(
-        code, "_module", lambda name: (b"edited", module(name)[1]) if name == changed else module(name)
-    )
-    after = key()
-    code.code_of_modules.cache_clear()
-    assert (after != before) == matters
+
+def key_of_run(model):
+    return vlbench.evaluate(model, dataset="pairs.csv", config_dir="my", num_samples=0)["run"]["identity"][
+        "model"
+    ]

@@ -1,3 +1,4 @@
+import errno
 import json
 import random
 import re
@@ -7,8 +8,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from vlbench.plan.entries import PlannedCell
-from vlbench.run.sweep import Clock
+from vlbench.plan.cells import PlannedCell
+from vlbench.run.runner import Clock
 
 from doubles import grids, runs, toys
 
@@ -107,15 +108,50 @@ def test_checkpoints_keep_their_folders_from_sweep_to_sweep(run):
     assert (labels["step"], labels["seed"]) == (10, 1)
 
 
-def test_two_sweeps_that_start_together_do_not_share_a_folder(run, monkeypatch):
+def test_two_sweeps_that_run_together_do_not_share_a_folder(run, monkeypatch):
     grids.write_checkpoints("seed0/last.pt", "seed1/last.pt")
     first, second = (["model=trained", f"model.checkpoint=glob(seed{seed}/*)"] for seed in (0, 1))
-    with monkeypatch.context() as patch:
-        patch.setenv("TOY_FAULT", "interrupt:1")
-        assert run(*first)[0] == 130
-    assert (run(*second)[0], run(*first)[0]) == (0, 0)
+
+    def start_the_second_meanwhile(self):
+        monkeypatch.setattr(grids.Trained, "load", lambda self: None)
+        assert run(*second)[0] == 0
+
+    monkeypatch.setattr(grids.Trained, "load", start_the_second_meanwhile)
+    assert run(*first)[0] == 0
     names = ["trained_checkpoint-last.pt", "trained_checkpoint-seed1-last.pt"]
     assert [runs.result(name)["run"]["fingerprint"] for name in names] == ["seed0/last.pt", "seed1/last.pt"]
+
+
+@pytest.mark.parametrize("fault", ["interrupt", "kill"])
+def test_a_stopped_sweep_keeps_no_name_reserved(run, fault):
+    grids.write_checkpoints("seed0/last.pt", "seed1/last.pt")
+    sweep = ["-m", *grids.write_configs(), *runs.PAIRS, "model=trained"]
+    assert runs.run_process(*sweep, "model.checkpoint=glob(seed0/*)", TOY_FAULT=f"{fault}:1").returncode
+    assert run("model=trained", "model.checkpoint=glob(seed1/*)")[0] == 0
+    assert (folders(), list(Path("output/.locks").glob("*.name"))) == (["trained_checkpoint-last.pt"], [])
+
+
+def test_a_failing_load_is_tried_once_for_all_of_a_models_cells(run, monkeypatch):
+    monkeypatch.setattr(toys.Pair, "load", lambda self: self.note("load") or 1 / 0)
+    code, out, _ = run("model=pair,dual", "task=itc,itm")
+    assert (code, "2 scored, 2 failed" in out, len(toys.calls("load"))) == (1, True, 2)
+
+
+def test_a_finished_grid_needs_to_write_nothing(run, monkeypatch):
+    sweep = ["model=pair", "model.fingerprint=v1", "task=itc,itm", "report=true"]
+    assert run(*sweep, "report=false")[0] == 0
+    mkdir = Path.mkdir
+
+    def read_only(path, *args, **options):
+        if "output" in path.parts and not path.is_dir():
+            raise OSError(errno.EROFS, "Read-only file system", str(path))
+        mkdir(path, *args, **options)
+
+    monkeypatch.setattr(Path, "mkdir", read_only)
+    code, out, err = run(*sweep)
+    assert (code, "2 finished earlier" in out, "report was not built" in err) == (0, True, True)
+    code, _, err = run(*sweep, "model.salt=new", "overwrite=true")
+    assert (code, "Read-only file system. Choose another output_dir" in err) == (1, True)
 
 
 def test_swept_values_become_labels_and_names_as_they_were_typed(run):
@@ -145,11 +181,11 @@ def test_progress_counts_all_cells_and_weighs_the_time_left_by_rows(run, monkeyp
     assert re.findall(r"\[(\d) of 4(, about \d+ s left)?\]", err)[0] == ("1", "")
     assert re.search(r"\[4 of 4, about \d+ s left\] pair / itm / pairs", err)
 
-    monkeypatch.setattr("vlbench.run.sweep.time.monotonic", iter([0, 60, 500]).__next__)
-    entries = [PlannedCell(0, None, None, rows=rows) for rows in (100, 50, 9000)]
+    monkeypatch.setattr("vlbench.run.runner.time.monotonic", iter([0, 60, 500]).__next__)
+    entries = [PlannedCell(request=None, names=None, rows=rows) for rows in (100, 50, 9000)]
     clock = Clock(entries, total=12)
-    clock.advance(entries[0], timed=True)
-    clock.advance(entries[1], timed=False)
+    clock.advance(100, timed=True)
+    clock.advance(50, timed=False)
     monkeypatch.undo()
     assert clock.position() == "[12 of 12, about 1 h 30 min left] "
 

@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 from doubles import runs, toys
@@ -47,3 +48,15 @@ def test_a_dry_run_counts_the_calls_that_a_run_then_pays_for(run, server, monkey
     assert f"Paid calls: {len(server.calls)}." in before
     assert "Paid calls: 0." in dry("max_items=1", "overwrite=true")
     assert f"Paid calls: {2 * len(server.calls)}." in dry("max_items=3")
+
+
+def test_a_dry_run_asks_for_no_photos_where_the_task_reads_none(cli):
+    rows = [
+        {"id": 0, "filename": "1.jpg", "caption": "a cat", "caption2": "one cat", "negative_caption": "a dog"}
+    ]
+    Path("data/sugarcrepe_pp").mkdir(parents=True)
+    Path("data/sugarcrepe_pp/swap_obj.json").write_text(json.dumps(rows))
+    dry_run = [*toys.write_configs(), "model=dual", "dataset=SugarCrepePP_swap_obj", "dry_run=true"]
+    assert "(1 of 1 photos)" in cli(*dry_run)[1]
+    code, out, _ = cli(*dry_run, "task=tot")
+    assert (code, "To download: nothing" in out, "1 rows, over 0 distinct images" in out) == (0, True, True)

@@ -1,12 +1,13 @@
+import csv
 from pathlib import Path
 
 import pytest
 
-from vlbench.cli.closing import print_outcomes
+from vlbench.cli.closing import print_statuses
 from vlbench.config.suites import find_suite
 from vlbench.errors import UserError
 from vlbench.plan.targets import cell_configs
-from vlbench.run.status import CellStatus, Headline
+from vlbench.results.status import CellNames, CellStatus, Headline
 
 from doubles import runs, toys
 
@@ -106,19 +107,23 @@ def test_python_names_cells_by_suites_datasets_globs_and_files(run, suite):
 
 
 def test_the_closing_table_fits_100_columns_and_shows_any_figure(capsys):
-    accuracy = Headline("accuracy", 0.61234, (0.6, 0.62), True, True, 123456, 123457, 1, 1234)
-    rank = Headline("mean rank", 12.3456, (11.0, 13.5), False, False, 5000, 5000, 0, None)
+    accuracy = Headline("accuracy", 0.61234, (0.6, 0.62), True, True, 123456, 123457, 1, 1234, 123456)
+    rank = Headline("mean rank", 12.3456, (11.0, 13.5), False, False, 5000, 5000, 0, None, 5000)
     model, long = (
         "clip_pretrained-seed1-epoch_10.pt_precision-bf16",
         "Object_Location_center_swig_destination",
     )
-    print_outcomes(
+    print_statuses(
         [
             CellStatus(
-                (model, "classification", long), "done", "output/a/b/c.json", accuracy, ("word " * 50,)
+                CellNames(model, "classification", long),
+                "done",
+                "output/a/b/c.json",
+                accuracy,
+                ("word " * 50,),
             ),
-            CellStatus((model, "retrieval", "写真" * 8), "reused", "output/a/b/d.json", rank),
-            CellStatus(("other", "itc", long), "failed", "Why. " * 60),
+            CellStatus(CellNames(model, "retrieval", "写真" * 8), "reused", "output/a/b/d.json", rank),
+            CellStatus(CellNames("other", "itc", long), "failed", "Why. " * 60),
         ]
     )
     out = capsys.readouterr().out
@@ -133,3 +138,43 @@ def test_the_closing_table_fits_100_columns_and_shows_any_figure(capsys):
         "Why.",
     ):
         assert shown in out
+
+
+def write_suites_with_a_file_of_one_name(tasks=("itc", "itc")):
+    for folder, images, task in zip("ab", (5, 9), tasks, strict=True):
+        toys.write_pairs(f"{folder}/val.csv", images=images)
+        toys.write_pairs(f"{folder}/only_{folder}.csv", images=images)
+        Path(f"{folder}/suite_{folder}.yaml").write_text(
+            f"task: {task}\ndatasets: [val.csv, only_{folder}.csv]"
+        )
+
+
+def means_in_the_report(suite):
+    with Path("output/report/tables/all.scores.csv").open(encoding="utf-8-sig") as file:
+        rows = [row for row in csv.DictReader(file) if suite in row.values() and row["value"]]
+    return {(row["task"], float(row["value"])) for row in rows}
+
+
+def test_a_mean_in_the_report_never_takes_another_suites_file_of_the_same_name(run):
+    write_suites_with_a_file_of_one_name()
+    for folder in "ab":
+        assert run("model=pair", f"suite={folder}/suite_{folder}.yaml", "report=true", data=())[0] == 0
+    val, only_a, only_b = (
+        runs.result("pair", dataset=name)["total_acc"] for name in ("val", "only_a", "only_b")
+    )
+    assert val != only_a
+    assert means_in_the_report("suite_a") == {("itc", only_a)}
+    assert means_in_the_report("suite_b") == {("itc", (val + only_b) / 2)}
+
+    assert run("model=pair", "report=true", data=("dataset=custom", "dataset.path=b/val.csv"))[0] == 0
+    assert means_in_the_report("suite_b") == {("itc", (val + only_b) / 2)}
+
+
+def test_a_mean_in_the_terminal_never_takes_another_suites_file_of_the_same_name(run):
+    write_suites_with_a_file_of_one_name(("itc", "itm"))
+    code, out, _ = run("model=pair", "suite=a/suite_a.yaml,b/suite_b.yaml", data=())
+    assert code == 0
+    assert [row[1:3] + row[4:5] for name in ("suite_a", "suite_b") for row in rows(out, name)] == [
+        ["itc", "suite_a", "2/2"],
+        ["itm", "suite_b", "2/2"],
+    ]

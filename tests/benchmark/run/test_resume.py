@@ -49,14 +49,18 @@ def interrupt(cli, monkeypatch, command):
     assert (code, "Traceback" in err) == (130, False)
 
 
-def test_a_model_without_a_fingerprint_resumes_after_ctrl_c(command, cli, monkeypatch):
+def test_only_a_model_with_a_fingerprint_resumes_after_ctrl_c(command, cli, monkeypatch, caplog):
     interrupt(cli, monkeypatch, command)
-    assert cli(*command)[0] == 0
-    assert runs.result("pair")["run"]["resumed"] == 24
+    assert (cli(*command)[0], runs.result("pair")["run"]["resumed"]) == (0, 0)
+    assert "not resumed, since the model has no fingerprint" in caplog.text
+    assert_as_plain()
+    command += ["model.fingerprint=v1", "overwrite=true"]
+    interrupt(cli, monkeypatch, command)
+    assert (cli(*command)[0], runs.result("pair")["run"]["resumed"]) == (0, 24)
     assert_as_plain()
 
 
-@pytest.mark.parametrize("fingerprints", [(None, None), ("v1", "v2")])
+@pytest.mark.parametrize("fingerprints", [(None, None), ("v1", "v2"), ("v1", "v1")])
 def test_changed_weights_are_never_mixed_with_a_stopped_runs(command, monkeypatch, fingerprints):
     options = {"dataset": Path("pairs.csv"), "batch_size": 2, "num_samples": 0, "model.name": "pair"}
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
@@ -119,7 +123,7 @@ def test_a_cut_or_damaged_journal_gives_only_true_outcomes(tmp_path, values, dat
     journal = Journal(path, "run")
     for key, outcome in outcomes.items():
         journal.add(key, outcome)
-    journal.close(finished=False)
+    journal.close()
     content = bytearray(path.read_bytes())
     content[data.draw(st.integers(0, len(content) - 1))] = data.draw(st.integers(0, 255))
     path.write_bytes(content[: data.draw(st.integers(0, len(content)))])
@@ -128,4 +132,4 @@ def test_a_cut_or_damaged_journal_gives_only_true_outcomes(tmp_path, values, dat
         if key not in journal:
             journal.add(key, outcome)
     assert list(journal.outcomes(list(outcomes))) == list(outcomes.values())
-    journal.close(finished=True)
+    journal.close()

@@ -263,3 +263,9 @@ def test_the_first_call_leaves_the_random_generators_alone():
         "assert numpy.random.rand() == numpy.random.RandomState(0).rand()\n"
     )
     assert subprocess.run([sys.executable, "-c", program], env=runs.environment()).returncode == 0
+
+
+def test_a_file_that_a_task_lacks_is_not_blamed_on_the_output_folder(monkeypatch):
+    monkeypatch.setattr(Itc, "summarise", lambda *arguments: Path("thresholds.json").read_text())
+    with pytest.raises(FileNotFoundError, match=r"thresholds\.json"):
+        run()

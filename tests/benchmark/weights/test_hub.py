@@ -7,6 +7,7 @@ from huggingface_hub import utils as hub_utils
 
 import vlbench
 from vlbench import UserError
+from vlbench.compat.checkpoints import had_fingerprint
 from vlbench.interfaces.model import Runtime
 from vlbench.weights import fingerprint_of
 
@@ -35,8 +36,8 @@ def test_the_fingerprint_follows_the_files_and_not_the_commit(hub, files):
     commit = hub.push("lab/dual", files)
     first = dual()
     assert first.checkpoints() == {"lab/dual": commit}
-    assert first.former_fingerprint == fingerprint_of(
-        Runtime(), "transformers dual encoder", f"lab/dual@{commit}"
+    assert had_fingerprint(
+        first, fingerprint_of(Runtime(), "transformers dual encoder", f"lab/dual@{commit}")
     )
     second = hub.push("lab/dual", files | {"README.md": b"A model card."})
     assert (dual().fingerprint, dual().checkpoints()) == (first.fingerprint, {"lab/dual": second})

@@ -13,8 +13,9 @@ import vlbench
 from vlbench.config.building import compose
 from vlbench.errors import ImageError, UserError
 from vlbench.interfaces.judge import Answer
-from vlbench.run.plan import plan_cell
-from vlbench.run.session import Session
+from vlbench.plan.cells import CellRequest
+from vlbench.plan.planner import build_cell
+from vlbench.plan.session import Session
 from vlbench.tasks.diagram import Settings, evaluate_diagram
 
 from doubles.diagram_files import METHOD, generated_is_first, plain_image, row_of, write_manifest
@@ -194,7 +195,9 @@ def test_the_cost_is_the_calls_that_the_cache_cannot_answer(server, run):
     def paid_calls(mode="score"):
         values = {"model.base_url": server.url, "dataset.path": "set/mine.json", "task.mode": mode}
         session = Session()
-        cell = plan_cell(compose(["model=openai", "task=diagram", "dataset=custom"], values=values), session)
+        cell = build_cell(
+            CellRequest(compose(["model=openai", "task=diagram", "dataset=custom"], values=values)), session
+        )
         calls = cell.task.cost(cell.selection.items, cell.context).paid_calls
         session.close()
         return calls

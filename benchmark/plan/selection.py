@@ -1,7 +1,5 @@
 """Which rows of a dataset a run scores."""
 
-import os
-import stat
 from collections import Counter
 from dataclasses import dataclass
 from functools import cache
@@ -9,12 +7,15 @@ from typing import Any
 
 from vlbench import notes
 from vlbench.config.settings import Settings
-from vlbench.engine.photos import PhotoDigests
+from vlbench.data.limits import MAX_FILE_BYTES
 from vlbench.errors import ImageError, UserError
 from vlbench.identity import files_of
 from vlbench.interfaces.dataset import Dataset, Item
-from vlbench.storage.cache import key_of
-from vlbench.storage.hashes import stamp_of
+from vlbench.interfaces.declarations import stated_by
+from vlbench.storage.hashes import Digests, FileHash, current_stamp
+
+FileHashes = dict[str, FileHash]
+"""The hash of each file that can be read, by its path."""
 
 
 @dataclass(frozen=True)
@@ -28,33 +29,13 @@ class Selection:
     paths: list[str]
     """The distinct files that the items' outcomes depend on."""
 
-    def files(self, digests: PhotoDigests) -> "FileStates":
-        stamps = dict(zip(self.paths, map(_stamp, self.paths), strict=True))
-        found = zip(self.paths, digests.of(self.paths), strict=True)
-        return FileStates(stamps, {path: digest for path, digest in found if isinstance(digest, bytes)})
-
-
-@dataclass(frozen=True)
-class FileStates:
-    """The files of a selection at one moment, by path."""
-
-    stamps: dict[str, str]
-    """These also show a file that was changed and put back."""
-    digests: dict[str, bytes]
-
-    def key(self, item: Item, task: str) -> bytes:
-        """An item's outcome is taken over from a stopped run only under the same key."""
-        paths = files_of(item)
-        return key_of(
-            task,
-            repr(item),
-            *(self.stamps.get(p, "") for p in paths),
-            *(self.digests.get(p, b"") for p in paths),
-        )
+    def hash_files(self, digests: Digests) -> FileHashes:
+        found = digests.hashes(self.paths, MAX_FILE_BYTES)
+        return {path: file for path, file in found.items() if isinstance(file, FileHash)}
 
 
 def select(dataset: Dataset[Any], settings: Settings, needs_images: bool) -> Selection:
-    """The first `max_items` rows whose images exist, in the file's order."""
+    """Select the first `max_items` rows whose images exist, and keep them in the file's order."""
     with notes.collected() as noted:
         listed = dataset.items()
     if not listed:
@@ -64,7 +45,7 @@ def select(dataset: Dataset[Any], settings: Settings, needs_images: bool) -> Sel
         raise UserError(
             f"The dataset {dataset.name} has several rows with the id {repeated!r}. Make ids unique."
         )
-    stamp = cache(_stamp)
+    stamp = cache(current_stamp)
     taken, missing = [], []
     for index in dataset.priority(listed):
         absent = [image.path for image in listed[index].images if needs_images and not stamp(image.path)]
@@ -85,15 +66,7 @@ def select(dataset: Dataset[Any], settings: Settings, needs_images: bool) -> Sel
         )
     items = [listed[index] for index in sorted(taken)]
     paths = {
-        path: None for item in items for path in (files_of(item) if needs_images else item.other_files())
+        str(path): None for item in items for path in (files_of(item) if needs_images else item.other_files())
     }
-    return Selection(len(listed), items, missing, [*noted, *dataset.notes()], needs_images, list(paths))
-
-
-def _stamp(path: str) -> str:
-    """Empty where there is no such file."""
-    try:
-        status = os.stat(path)  # noqa: PTH116 (a Path is slow to make)
-    except (OSError, ValueError):
-        return ""
-    return stamp_of(status) if stat.S_ISREG(status.st_mode) else ""
+    noted += stated_by(dataset, "notes", list)
+    return Selection(len(listed), items, missing, noted, needs_images, list(paths))

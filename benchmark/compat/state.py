@@ -1,4 +1,7 @@
-"""A hash of what an object holds in memory: its attributes at any depth, and the weights that it can reach."""
+"""The second release's hash of what an object held, under which it kept a judge object's paid replies.
+
+It serves only to find those replies, so it must keep giving the same hashes.
+"""
 
 import hashlib
 import logging

@@ -1,0 +1,58 @@
+"""Comparing a run with a result that an earlier release stored, whose hashes were made by other rules."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from vlbench.compat.checkpoints import had_fingerprint
+from vlbench.config.building import READERS
+from vlbench.config.secrets import HIDDEN, as_recorded
+from vlbench.interfaces.declarations import is_built_in
+from vlbench.interfaces.model import Model
+from vlbench.results.schema import Run
+
+
+def has_former_weights(run: Run, model: Model, same_config: bool) -> bool:
+    """Return True if an earlier release gave the weights of this wrapper the fingerprint in `run`."""
+    # The first release knew a hub checkpoint by its commit, and not by its files.
+    if (
+        run.identity is None
+        and same_config
+        and is_built_in(type(model))
+        and any(model.checkpoints().values())
+    ):
+        return True
+    return had_fingerprint(model, run.fingerprint)
+
+
+def changed_groups(old: Run, new: Run) -> tuple[bool, bool, bool]:
+    """Return whether the model's options, the task's options and the data differ, as far as `old` tells."""
+    model, task, dataset = (
+        not is_alike(as_recorded(old.config.get(group, {})), new.config[group])
+        for group in ("model", "task", "dataset")
+    )
+    if old.identity is None:  # The first release did not hash the photos.
+        return model, task, dataset or old.items_hash != new.items_hash
+    return model, task, (old.items_hash, old.photos_hash) != (new.items_hash, new.photos_hash)
+
+
+def is_equal(before: Any, now: Any) -> bool:
+    """Return True if a stored value may be the present one. An earlier release hid some values that now show."""
+    if isinstance(before, dict) and isinstance(now, dict):
+        return before.keys() == now.keys() and all(is_equal(value, now[key]) for key, value in before.items())
+    if isinstance(before, list) and isinstance(now, list):
+        return len(before) == len(now) and all(map(is_equal, before, now))
+    return bool(before == now) or HIDDEN in str(before)
+
+
+def is_alike(before: Mapping[str, Any], now: Mapping[str, Any]) -> bool:
+    """Return True if two configs agree in every option that both set.
+
+    A later release may have more options, leave more of them to be worked out, or keep a class in another module.
+    """
+    return all(
+        is_alike(value, now[key])
+        if isinstance(value, dict) and isinstance(now[key], dict)
+        else is_equal(value, now[key])
+        for key, value in before.items()
+        if value is not None and now.get(key) not in (None, "auto") and key not in ("_target_", *READERS)
+    )

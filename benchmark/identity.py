@@ -1,0 +1,271 @@
+"""What makes two models, tasks or sets of data the same.
+
+A stored score is reused only if everything that made it vouches for itself. A built-in class does so with its
+`version`, a user's wrapper with its `fingerprint`, and a user's task or dataset with its `version`. An object that
+is passed from Python may have changed since the last call, so nothing vouches for it. The configs, the precision,
+the seed, the content of the files and the versions of the libraries always count.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import hashlib
+import inspect
+import json
+import sys
+import weakref
+from collections import Counter
+from collections.abc import Hashable, Iterable, Mapping, Sequence, Set
+from enum import Enum
+from functools import cache, cached_property
+from importlib import metadata
+from numbers import Number
+from pathlib import PurePath
+from typing import TYPE_CHECKING, Any
+
+from vlbench.compat.replies import adopt_earlier_replies
+from vlbench.config.secrets import is_credential
+from vlbench.engine.methods import fingerprint_of, is_users
+from vlbench.interfaces.dataset import Dataset, Item
+from vlbench.interfaces.declarations import is_built_in, stated_by, version_of
+from vlbench.interfaces.judge import Judge
+from vlbench.interfaces.model import Model
+from vlbench.storage.cache import Store, key_of
+from vlbench.storage.hashes import FileHash
+from vlbench.wrapping.legacy import LegacyScorer
+
+if TYPE_CHECKING:
+    from vlbench.results.schema import Run
+
+CORE_VERSION = 1
+"""Raise this when a change to the core, such as to decoding or to the statistics, changes a score or a result."""
+
+DECODERS = ("pillow", "pillow-heif")
+_COMPUTING = (
+    "torch", "torchvision", "transformers", "open-clip-torch", "timm", "peft", "numpy", "scipy",
+    "tokenizers", "sentencepiece", "ftfy", "regex",
+)  # fmt: skip
+_RECORDED = ("vlbench", "torch", "transformers", "open-clip-torch", "timm", "pillow", "numpy", "hydra-core")
+_DEEPEST_ATTRIBUTE = 8
+
+_attributes_after_run: dict[int, tuple[str, str]] = {}
+"""For each judge object, by its id: its plain attributes after its last run, and those before its first."""
+
+
+class ModelIdentity:
+    """A model, as it is when it is first asked.
+
+    Args:
+        model: The wrapper.
+        options: The config that it was built from, or None for an object of the caller's.
+    """
+
+    def __init__(self, model: Model, options: Mapping[str, Any] | None) -> None:
+        self._model, self._wrapper, self._options = model, wrapper_of(model), options
+        self.is_object = options is None
+        self.built_in = is_built_in(type(self._wrapper))
+
+    @cached_property
+    def fingerprint(self) -> str | None:
+        return fingerprint_of(self._model)
+
+    @cached_property
+    def settings(self) -> str:
+        """A hash of its class and of the options that can change a score."""
+        options = {key: value for key, value in (self._options or {}).items() if self._counts(key)}
+        return key_of(class_name(self._wrapper), _as_text(options)).hex()
+
+    @cached_property
+    def key(self) -> str | None:
+        """A hash of all that changes a score, or None if nothing vouches for the model."""
+        if self._options is None or not self._is_vouched_for(self._options):
+            return None
+        libraries = _as_text(versions([*DECODERS, *_COMPUTING]))
+        facts = (self.fingerprint or "", self.settings, self._model.runtime.precision, libraries)
+        return key_of(*facts, _class_versions(self._wrapper), str(CORE_VERSION)).hex()
+
+    def paid_replies(self, name: str) -> Store | None:
+        """Return the store of a served judge, which is called `name`. Its replies outlast upgrades."""
+        cache_dir, fingerprint = self._model.runtime.cache_dir, self.fingerprint
+        if cache_dir is None or fingerprint is None:
+            return None
+        label = f"replies of {name}"
+        if self.built_in:  # Its fingerprint covers every option that changes a reply.
+            return Store(cache_dir, f"replies {type(self._model).__name__} {fingerprint}", label)
+        owner = key_of(fingerprint, self.settings, self._attributes_before if self.is_object else "")
+        store = Store(cache_dir, f"paid replies {owner.hex()}", label)
+        adopt_earlier_replies(store, owner, self._model, self._options, fingerprint, label)
+        return store
+
+    def end_run(self) -> None:
+        """Note the attributes that a judge object has now. A run that only counts its calls makes no other judge."""
+        if "_attributes_before" in vars(self):
+            number = id(self._wrapper)
+            if number not in _attributes_after_run:
+                weakref.finalize(self._wrapper, _attributes_after_run.pop, number)
+            _attributes_after_run[number] = self._attributes(), self._attributes_before
+
+    @cached_property
+    def _attributes_before(self) -> str:
+        now = self._attributes()
+        after_run, before_run = _attributes_after_run.get(id(self._wrapper), ("", ""))
+        return before_run if now == after_run else now
+
+    def _attributes(self) -> str:
+        slots = [name for cls in type(self._wrapper).__mro__ for name in vars(cls).get("__slots__", ())]
+        values = {name: getattr(self._wrapper, name, None) for name in slots} | vars(self._wrapper)
+        return _as_text(_plain_part({name: value for name, value in values.items() if self._counts(name)}))
+
+    def _is_vouched_for(self, options: Mapping[str, Any]) -> bool:
+        if not self.built_in or is_users(self._model, "fingerprint"):
+            return self.fingerprint is not None
+        return _is_versioned(self._wrapper, options)
+
+    def _counts(self, option: str) -> bool:
+        """Return True if an option or an attribute of this name can change a score."""
+        neutral = {
+            "runtime",
+            "default_batch_size",
+            "default_text_batch_size",
+            *_neutral_options(self._wrapper),
+        }
+        if option == "name":  # It only names the results, unless the constructor takes it.
+            by_function = self._options is not None and not _names_its_class(self._wrapper, self._options)
+            return "name" not in neutral and (by_function or _takes_name(type(self._wrapper)))
+        if self.built_in:
+            neutral.update(self._model.checkpoint_options)
+        if isinstance(self._model, Judge):
+            return option not in {*neutral, "concurrency", "attempts"} and not is_credential(option)
+        return option not in neutral
+
+
+def is_served(model: Model) -> bool:
+    """Return True for a judge that runs elsewhere. Its replies may cost money, and it has no weights to hash."""
+    return isinstance(model, Judge) and not model.uses_device
+
+
+def wrapper_of(model: Model) -> object:
+    """Return the object that the wrapper's author wrote."""
+    return model.wrapper if isinstance(model, LegacyScorer) else model
+
+
+def class_name(thing: object) -> str:
+    return f"{type(thing).__module__}.{type(thing).__qualname__}"
+
+
+def config_key(thing: object, options: Mapping[str, Any]) -> str:
+    """Return a hash of a task's or a dataset's class, its own fingerprint and the options that are not neutral."""
+    ignored = {"_target_", *_neutral_options(thing)}
+    counted = {key: value for key, value in options.items() if key not in ignored}
+    return key_of(class_name(thing), stated_by(thing, "fingerprint", str), _as_text(counted)).hex()
+
+
+def code_key(thing: object, options: Mapping[str, Any] | None) -> str | None:
+    """Return the versions of a task's or a dataset's code, or None if nothing vouches for it."""
+    return _class_versions(thing) if options is not None and _is_versioned(thing, options) else None
+
+
+def files_of(item: Item) -> list[str]:
+    return [*(str(image.path) for image in item.images), *map(str, item.other_files())]
+
+
+def item_key(item: Item, files: Mapping[str, FileHash]) -> bytes:
+    """Return a hash of a row and of the content of those of its files that the cell reads."""
+    return key_of(repr(item), *(files[path].digest for path in files_of(item) if path in files))
+
+
+def data_key(dataset: Dataset[Any], items: Sequence[Item], files: Mapping[str, FileHash], facts: Any) -> str:
+    """Return a hash of the rows, their files' content, and the other `facts` that a result states of them."""
+    return key_of(_as_text([dataset.describe(), facts]), *(item_key(item, files) for item in items)).hex()
+
+
+def items_hash(items: Iterable[Item], content: bool = True) -> str:
+    """Return a hash of the items' ids and, with `content`, of what they show wherever the data lies."""
+    digest = hashlib.sha256()
+    for item in items:
+        text = ascii((item.id, *item.content())) if content else item.id
+        digest.update(f"{text}\n".encode("utf-8", "surrogatepass"))
+    return digest.hexdigest()
+
+
+def photos_hash(items: Iterable[Item], files: Mapping[str, FileHash]) -> str:
+    """Return a hash of the content of the items' files, wherever they lie."""
+    paths = (path for item in items for path in files_of(item))
+    return key_of(*(files[path].digest if path in files else b"" for path in paths)).hex()
+
+
+def data_keys(runs: Mapping[str, Run]) -> dict[str, Hashable]:
+    """Give results on one dataset keys that are equal where their rows and their photos were.
+
+    A blind model reads no photo, so it goes with the photos that most others read. A result that does not say
+    what its photos were goes with the others only if they all agree.
+    """
+    read: dict[str | None, Counter[str]] = {}
+    for run in runs.values():
+        if run.photos_hash:
+            read.setdefault(run.items_hash, Counter())[run.photos_hash] += 1
+    keys: dict[str, Hashable] = {}
+    for name, run in runs.items():
+        photos, others = run.photos_hash, read.get(run.items_hash, Counter())
+        if photos is None and others and (run.blind or len(others) == 1):
+            photos = max(sorted(others), key=others.__getitem__)
+        keys[name] = (run.items_hash, photos)
+    return keys
+
+
+def versions(libraries: Iterable[str] | None = None) -> dict[str, str]:
+    """Return the versions of those `libraries` that are installed. By default, return those that a result records."""
+    found = {} if libraries else {"python": sys.version.split()[0]}
+    return found | {name: version for name in libraries or _RECORDED if (version := _installed(name))}
+
+
+def _is_versioned(thing: object, options: Mapping[str, Any]) -> bool:
+    """A class's version says nothing of a function that builds the object, and that may have altered it."""
+    return version_of(thing) is not None and _names_its_class(thing, options)
+
+
+def _names_its_class(thing: object, options: Mapping[str, Any]) -> bool:
+    return str(options.get("_target_", type(thing).__name__)).rpartition(".")[2] == type(thing).__name__
+
+
+def _takes_name(cls: Any) -> bool:
+    return "name" in inspect.signature(cls.__init__).parameters
+
+
+def _class_versions(thing: object) -> str:
+    """The versions of the base classes count too, since an upgrade may correct a base of a user's class."""
+    stated = (vars(cls).get("version") for cls in type(thing).__mro__)
+    return _as_text([version_of(thing), *(one for one in stated if isinstance(one, str | int | float))])
+
+
+def _neutral_options(thing: object) -> list[str]:
+    names = getattr(thing, "neutral_options", ())
+    return [name for name in names if isinstance(name, str)] if isinstance(names, tuple | list | set) else []
+
+
+def _plain_part(value: Any, depth: int = 0) -> Any:
+    """Return numbers, texts, paths and containers of them as JSON values. Anything else becomes None."""
+    if isinstance(value, str | bytes | Number | PurePath | Enum):
+        return repr(value)
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        value = {field.name: getattr(value, field.name, None) for field in dataclasses.fields(value)}
+    if depth < _DEEPEST_ATTRIBUTE and isinstance(value, Mapping):
+        entries = ((str(key), _plain_part(entry, depth + 1)) for key, entry in value.items())
+        return {key: entry for key, entry in entries if entry is not None}
+    if depth < _DEEPEST_ATTRIBUTE and isinstance(value, Sequence | Set):
+        parts = [_plain_part(entry, depth + 1) for entry in value]
+        return sorted(parts, key=repr) if isinstance(value, Set) else parts
+    return None
+
+
+def _as_text(value: Any) -> str:
+    """Return the same text for equal configs, whatever the order of their keys. Keys may be of mixed types."""
+    return json.dumps(json.loads(json.dumps(value, default=repr)), sort_keys=True)
+
+
+@cache
+def _installed(library: str) -> str | None:
+    try:
+        return metadata.version(library)
+    except metadata.PackageNotFoundError:
+        return None

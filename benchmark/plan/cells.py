@@ -1,0 +1,183 @@
+"""The three forms of a cell: as it is requested, as it is planned, and with its objects built."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+from vlbench import identity
+from vlbench.config.building import READERS
+from vlbench.config.settings import Settings
+from vlbench.config.suites import RollUp, built_in_roll_ups, for_task
+from vlbench.engine.core import Engine
+from vlbench.interfaces.dataset import Dataset
+from vlbench.interfaces.model import Model
+from vlbench.interfaces.task import Config, Context, Cost, Json, Task
+from vlbench.plan.grid import Point
+from vlbench.plan.names import Suffixes
+from vlbench.plan.selection import FileHashes, Selection
+from vlbench.results.layout import OutputPath
+from vlbench.results.schema import IDENTITY_RULES, Identity, Result
+from vlbench.results.status import CellNames, CellStatus, Headline
+from vlbench.storage.cache import key_of
+
+State = Literal[
+    "to run", "to redraw", "finished", "not known yet", "to fetch", "may fail", "skipped", "failed"
+]
+
+
+@dataclass(frozen=True, slots=True)
+class CellRequest:
+    """One model, one task and one dataset, as a command or a call asks for them."""
+
+    config: Config
+    model: Model | None = None
+    task: Task[Any] | None = None
+    dataset: Dataset[Any] | None = None
+    """These three are the caller's own objects. Each one that is given stands in for the config's."""
+    suffixes: Suffixes = field(default_factory=Suffixes)
+    point: Point | None = None
+    """The overrides that gave the config, from which a launcher's job composes it again."""
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class PlannedCell:
+    """A cell that is named and checked. A dry run prints it, and a run executes it. It holds no weights."""
+
+    request: CellRequest
+    names: CellNames
+    number: int = 0
+    """The cell's place in its sweep."""
+    labels: Json = field(default_factory=dict)
+    """The labels that are known without the model. A checkpoint's content may add more when it is read."""
+    roll_ups: tuple[RollUp, ...] = ()
+    """The roll-ups of the suites that requested this cell."""
+    state: State = "not known yet"
+    problem: str = ""
+    """Why the cell cannot run, or may fail."""
+    rows: int = 0
+    reads_images: bool = True
+    cost: Cost = field(default_factory=Cost)
+    downloads: tuple[str, ...] | None = None
+    """What the model would have to download. It is None if the planner did not build the wrapper."""
+    status: CellStatus | None = None
+    """What became of the cell, if the plan leaves nothing for a run to do."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cell:
+    """A planned cell with its wrapper, task and dataset built. Keep it no longer than its turn, as it holds weights."""
+
+    planned: PlannedCell
+    names: CellNames
+    settings: Settings
+    engine: Engine
+    task: Task[Any]
+    dataset: Dataset[Any]
+    selection: Selection
+    notes: Sequence[str]
+    """The notes that were made while it was built."""
+
+    @property
+    def config(self) -> Config:
+        return self.planned.request.config
+
+    @property
+    def context(self) -> Context[Any]:
+        return Context(self.engine, self.dataset, self.settings.seed, self.settings.explain)
+
+    @cached_property
+    def output(self) -> OutputPath:
+        return OutputPath.of(self.settings.output_dir, *self.names)
+
+    @cached_property
+    def task_key(self) -> str:
+        return identity.config_key(self.task, _without(self.config["task"], READERS))
+
+    @cached_property
+    def dataset_key(self) -> str:
+        return identity.config_key(self.dataset, _without(self.config["dataset"], ["name"]))
+
+    @cached_property
+    def code_key(self) -> str | None:
+        """A hash of the versions of the code that turns scores into a result, and of the seed that it uses."""
+        versions = [self._versions_of("task"), self._versions_of("dataset")]
+        if None in versions:
+            return None
+        return key_of(repr([identity.CORE_VERSION, *versions, self.settings.seed])).hex()
+
+    @property
+    def why_not_reusable(self) -> str:
+        """Why no stored outcome of this cell can be trusted. It is empty if everything is vouched for."""
+        request = self.planned.request
+        if any(thing is not None for thing in (request.model, request.task, request.dataset)):
+            return "an object that is passed from Python may have changed"
+        if self.engine.identity.key is None:
+            return "the model has no fingerprint"
+        if identity.is_served(self.engine.model) and self.settings.cache_dir is None:
+            return "with cache_dir=null, a served model is always asked again"
+        return next(
+            (f"the {part} states no version" for part in ("task", "dataset") if not self._versions_of(part)),
+            "",
+        )
+
+    @cached_property
+    def source(self) -> str | None:
+        """A hash that tells a user's file, with its options, from another file of the same name."""
+        options = _without(self.config["dataset"], ["name", "_target_"])
+        if not isinstance(path := options.get("path"), str):
+            return None
+        given = {key: value for key, value in options.items() if value is not None}
+        return key_of(
+            repr(sorted((given | {"path": os.path.realpath(Path(path).expanduser())}).items()))
+        ).hex()
+
+    def identity(self, files: FileHashes) -> Identity:
+        selection, model = self.selection, self.engine.identity
+        facts = (
+            self.dataset_key,
+            selection.listed,
+            selection.missing,
+            selection.notes,
+            self.dataset.counts(),
+        )
+        return Identity(
+            model=model.key,
+            model_settings=model.settings,
+            task=self.task_key,
+            data=identity.data_key(self.dataset, selection.items, files, facts),
+            code=self.code_key,
+            rules=IDENTITY_RULES,
+        )
+
+    def suites(self, stored: Iterable[RollUp] = ()) -> list[RollUp]:
+        """Return the roll-ups that its result is to carry. A requested one replaces a `stored` one of its name."""
+        by_name = {suite.name: suite for suite in (*built_in_roll_ups(), *stored, *self.planned.roll_ups)}
+        return for_task(
+            [suite for suite in by_name.values() if self.names.dataset in suite.datasets], self.names.task
+        )
+
+    def status(self, result: Result, reused: bool, minor_tables: bool = False) -> CellStatus:
+        return CellStatus(
+            self.names,
+            "reused" if reused else "done",
+            str(self.output.result),
+            Headline.of(result.headline, result.counts, result.number_of_data),
+            tuple(map(sys.intern, result.notes)),
+            tuple(table for table in result.tables if minor_tables or not table.minor),
+            self.engine.identity.built_in and not result.run.blind,
+            self.planned.roll_ups,
+        )
+
+    def _versions_of(self, part: str) -> str | None:
+        is_object = getattr(self.planned.request, part) is not None
+        return None if is_object else identity.code_key(getattr(self, part), self.config[part])
+
+
+def _without(options: Json, keys: Sequence[str]) -> Json:
+    return {key: value for key, value in options.items() if key not in keys}

@@ -1,0 +1,63 @@
+"""Whether a cell is finished. This is the one place where that is decided."""
+
+from dataclasses import replace
+
+from vlbench.config.secrets import as_recorded
+from vlbench.errors import UserError
+from vlbench.interfaces.task import Json
+from vlbench.plan.cells import Cell, State
+from vlbench.results.layout import SAMPLE_LISTS
+from vlbench.results.records import records_bytes
+from vlbench.results.schema import Result, read_result
+
+
+def stored_state(cell: Cell) -> tuple[State, Result | None]:
+    """Return "to run", or else "finished" or "to redraw" with the stored result that scoring could not change."""
+    result = _unchanged_result(cell)
+    if result is None:
+        return "to run", None
+    # A run that was killed just after its result was in place has left these.
+    leftovers = cell.output.journal.exists() or cell.output.staging.folder.exists()
+    finished = not leftovers and has_its_samples(cell, result) and relabelled(cell, result) == result
+    return "finished" if finished else "to redraw", result
+
+
+def has_its_samples(cell: Cell, result: Result) -> bool:
+    """Return True if a stored result has the pictures that the cell asks for."""
+    return result.run.drawn == samples_wanted(cell) and all(
+        cell.output.sample(prefix, number + 1).is_file()
+        for prefix, key in SAMPLE_LISTS.items()
+        for number in range(len(getattr(result, key)))
+    )
+
+
+def samples_wanted(cell: Cell) -> Json:
+    return {"num_samples": cell.settings.num_samples, "explain": cell.settings.explain}
+
+
+def relabelled(cell: Cell, stored: Result) -> Result:
+    """Return a stored result with the labels and the suites that are now asked for."""
+    run = replace(stored.run, labels=stored.run.labels | as_recorded(cell.settings.labels))
+    return replace(stored, suites=cell.suites(stored.suites), run=run)
+
+
+def _unchanged_result(cell: Cell) -> Result | None:
+    output = cell.output
+    if cell.settings.overwrite or not output.result.is_file() or cell.why_not_reusable:
+        return None
+    try:
+        result = read_result(output.result)
+        records_bytes(output, result)
+    except UserError:
+        return None
+    run = result.run
+    unchanged = (
+        run.complete
+        and (cell.settings.skip_missing or not run.unreadable_images)
+        and all((output.extras / name).is_file() for name in run.files)
+        and run.identity is not None
+        and run.identity.model
+        == cell.engine.identity.key  # This spares hashing the photos for another model.
+        and run.identity == cell.identity(cell.selection.hash_files(cell.engine.digests))
+    )
+    return result if unchanged else None
