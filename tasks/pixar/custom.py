@@ -1,5 +1,6 @@
 """A user's own forgery set: a folder of images and masks, a table, or IMDLBenCo's JSON list."""
 
+import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -7,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from vlbench.data.source import SourceDataset, TableSource
-from vlbench.data.tables.cells import Embedded, Flag
+from vlbench.data.tables.cells import LIKE_MISSING, Embedded, Flag
 from vlbench.data.tables.columns import IMAGE_HEADINGS, Columns, Entry, Layout, listed
 from vlbench.data.tables.frames import parquet_class_names
 from vlbench.data.tables.paths import locate
@@ -28,7 +29,7 @@ _COLUMNS = Columns(
     fallbacks={"image": IMAGE_HEADINGS},
 )
 _CAPTIONS = Columns({name: CAPTION_COLUMNS[name] for name in ("positive", "negative")})
-_NO_MASK = ("", "negative", "none", "null", "nan", "-")
+_NO_MASK = {"", "negative", *LIKE_MISSING}
 _CLASS_NAMES = {
     **dict.fromkeys(("real", "authentic", "au", "original", "pristine"), REAL),
     **dict.fromkeys(("tampered", "tp", "fake", "forged", "manipulated"), TAMPERED),
@@ -77,12 +78,9 @@ class Custom(SourceDataset[Photo], Forgeries):
         shared = (name, image_root, encoding, sheet, columns, split, hub, revision, data_root)
         needs = "Set dataset.path to a folder of images and masks, or to a table of them."
         super().__init__(TableSource(_COLUMNS, path, *shared, needs=needs))
-        if (
-            not (name or hub or self.source.in_memory)
-            and self.source.path.is_symlink()
-            and self.source.path.is_dir()
-        ):
-            self.name = self.source.path.name  # The source would name it after the link's target.
+        # The source would name the result after a link's target.
+        if not (name or hub or self.source.in_memory) and self.source.path.is_dir():
+            self.name = Path(os.path.normpath(self.source.path)).name
         self.inverted_masks = checked_flag("dataset.inverted_masks", inverted_masks)
         self.left_out = {}
         self._patterns = folders.parse_patterns(patterns)
@@ -128,14 +126,18 @@ class Custom(SourceDataset[Photo], Forgeries):
                 f"{source} is a table of true and false captions. If its labels do say which images are "
                 "tampered, name their column with dataset.columns.label=HEADING."
             )
-        self._choose_root(rows)
+        # IMDLBenCo's paths start from the working folder.
+        may_move = not (self._has_image_root or source.hub)
+        if may_move and not _finds_images(source.root, rows) and _finds_images(Path.cwd(), rows):
+            source.root = Path.cwd()
         masks = [
             None if row.file("mask").lower() in _NO_MASK else source.locate(row.file("mask"), row.place)
             for row in rows
         ]
         labels = self._read_labels(rows, words, masks)
         mask_places = {mask: row.place for row, mask in zip(rows, masks, strict=True)}
-        photos, places = [], {}
+        photos = []
+        places: dict[str, str] = {}
         for index, (row, label, mask) in enumerate(zip(rows, labels, masks, strict=True)):
             image, key = source.image(row).path, row.file("image")
             if isinstance(row.cells_of("image")[0], Embedded):
@@ -151,10 +153,10 @@ class Custom(SourceDataset[Photo], Forgeries):
                 OwnPhoto.of(key, image, label, mask if label == TAMPERED else None, self.inverted_masks)
             )
         unused = [photo.id for photo, mask in zip(photos, masks, strict=True) if mask and not photo.mask]
-        if unused and TAMPERED in labels and not any(photo.mask for photo in photos):
+        if unused and TAMPERED in labels and not (self._stated_classes or any(each.mask for each in photos)):
             raise UserError(
                 f"In {source} no image that is labelled tampered has a mask, though others have. The labels seem "
-                "to be the other way round. Say what each means, as in dataset.labels.0=tampered."
+                "to be the other way round. Say what each means, as in dataset.labels.0=tampered dataset.labels.1=real."
             )
         self.left_out = {"masks_of_real_images": unused}
         return photos
@@ -185,41 +187,33 @@ class Custom(SourceDataset[Photo], Forgeries):
                 )
         if classes.keys() - _CLASS_NAMES.keys() - self._stated_classes.keys():
             meanings = ", ".join(f"{word} is {LABELS[label]}" for word, label in sorted(classes.items()))
-            self.source.notes.append(f"The labels are read so: {meanings}. dataset.labels changes that.")
+            self.source.notes.append(
+                f"The labels were read as follows: {meanings}. dataset.labels changes that."
+            )
         return [classes[word] for word in words]
-
-    def _choose_root(self, rows: Sequence[Entry]) -> None:
-        """Start paths from the working folder, as IMDLBenCo does, if they lead to no image from the table's."""
-
-        def finds_images(root: Path) -> bool:
-            return any(Path(locate(root, row.required("image", file=True))).is_file() for row in rows)
-
-        if not (self._has_image_root or self.source.hub or finds_images(self.source.root)) and finds_images(
-            Path.cwd()
-        ):
-            self.source.root = Path.cwd()
 
 
 def _classes_of(places: Mapping[str, str], stated: Mapping[str, int]) -> dict[str, int]:
     """Return the class of each distinct label, given the first place of each. The user's `stated` classes win."""
     known = {**_CLASS_NAMES, **_ANSWERS, **({"1": FULL_SYNTHETIC} if "2" in places else {}), **stated}
-    if unknown := [word for word in places if word not in known]:
+    if odd := next((word for word in places if word not in known), None):
         raise UserError(
-            f"{places[unknown[0]]}: the label {unknown[0]!r} is not real (0), tampered (1) or full_synthetic. "
-            f"Say which it is, as in dataset.labels.{unknown[0]}=tampered."
+            f"{places[odd]}: the label {odd!r} is not real (0), tampered (1) or full_synthetic. Correct it, or "
+            f"give its class, as in dataset.labels.{odd if odd.isalnum() else 'LABEL'}=tampered."
         )
     classes = {word: known[word] for word in places}
     is_real = {word: label == REAL for word, label in classes.items()}
     has_both_sides = len(set(is_real.values())) == 2
-    for word in (word for word in places if word in _ANSWERS and word not in stated):
+    certain = [word for word in places if word in _CLASS_NAMES or word in stated]
+    for word in [word for word in places if word not in certain]:
         # Beside `fake`, the label `true` does not answer "Is it tampered?". It calls the photo genuine.
-        namesakes = [name for name in places if name in _CLASS_NAMES and is_real[name] == is_real[word]]
+        same_side = [other for other in certain if is_real[other] == is_real[word]]
         is_adjective = word in ("true", "false")
-        if namesakes and is_adjective and not has_both_sides:
+        if same_side and is_adjective and not has_both_sides:
             classes[word] = TAMPERED if is_real[word] else REAL
-        elif namesakes and (is_adjective or not has_both_sides):
+        elif same_side and (is_adjective or not has_both_sides):
             raise UserError(
-                f"{places[word]}: beside {listed(namesakes)}, the label {word!r} could mean real or tampered. "
+                f"{places[word]}: beside {listed(same_side)}, the label {word!r} could mean real or tampered. "
                 f"Set dataset.labels.{word}=real or dataset.labels.{word}=tampered."
             )
     return classes
@@ -239,9 +233,8 @@ def _parse_labels(given: Mapping[Any, str] | None) -> dict[str, int]:
 def _label_words(rows: Sequence[Entry], parquet: Sequence[Path]) -> list[str]:
     """Return each row's label, with the name in the place of a number where the Parquet files name their classes."""
     headings = rows[0].layout.headings_of("label")
-    names, *others = [parquet_class_names(file, heading) for file in parquet for heading in headings] or [
-        None
-    ]
+    declared = [parquet_class_names(file, heading) for file in parquet for heading in headings]
+    names, *others = declared or [None]
     if any(other != names for other in others):
         raise UserError(f"The Parquet files beside {parquet[0]} name different classes. Give one of them.")
     by_number = {str(number): name for number, name in enumerate(names or ())}
@@ -257,6 +250,10 @@ def _is_caption_table(layout: Layout, words: Sequence[str]) -> bool:
     """Return True for a table of the caption tasks whose `label` or `class` says nothing of forgery."""
     names_a_class = not _CLASS_NAMES.keys().isdisjoint(words)
     return _CAPTIONS.found_in(layout.headings) == 2 and not (names_a_class or "mask" in layout.positions)
+
+
+def _finds_images(root: Path, rows: Sequence[Entry]) -> bool:
+    return any(Path(locate(root, row.required("image", file=True))).is_file() for row in rows)
 
 
 def _normalise(label: str) -> str:

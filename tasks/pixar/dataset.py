@@ -96,6 +96,10 @@ class Forgeries(Dataset[Photo]):
     def counts(self) -> dict[str, int]:
         return {reason: len(names) for reason, names in self.left_out.items() if names}
 
+    def fingerprint(self) -> str:
+        """Cover the names of the files that were left out, since the result lists them."""
+        return key_of(ascii(self.left_out)).hex()
+
 
 class PixarDataset(Forgeries):
     """A folder in the release's layout. As for the authors, its files make the set, and its mapping does not."""

@@ -58,6 +58,23 @@ def test_the_commands_in_the_docs_score_a_folder_as_it_is(casia, cli):
     assert "mean pixel F1" in out + err and not re.search("paper's table|mapping.json", out + err)
 
 
+def test_a_linked_folder_is_named_after_the_link(casia):
+    Path("mine").symlink_to(casia)
+    assert [Custom(path).name for path in ("mine", casia / "Tp/..")] == ["mine", "CASIA1.0"]
+
+
+def test_renaming_a_file_that_is_left_out_changes_the_fingerprint(casia):
+    def fingerprint():
+        dataset = Custom(casia)
+        dataset.items()
+        return dataset.fingerprint()
+
+    touch(casia / "Gt/7.png")
+    before = fingerprint()
+    (casia / "Gt/7.png").rename(casia / "Gt/8.png")
+    assert fingerprint() != before
+
+
 def test_lines_are_told_apart_by_any_folder(casia):
     shutil.copytree(casia / "Tp/CM", casia / "Tp/Sp")
     save(casia / "Gt/Sp/größe.png", box())
@@ -202,6 +219,9 @@ def test_a_doubtful_label_is_refused_until_the_user_gives_its_class(labels):
 
 def test_the_users_classes_win():
     assert classes_of(0, 1, labels={0: "fake", 1: "real"}) == ("tr", "")
+    assert classes_of(True, False, labels={True: "real"})[0] == "rt"
+    with pytest.raises(UserError, match=r"dataset\.labels\.1=real"):
+        classes_of(0, 1, labels={0: "fake"})
     with pytest.raises(UserError, match="Did you mean tampered"):
         classes_of(0, labels={0: "tamperd"})
 
