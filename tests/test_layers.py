@@ -28,14 +28,6 @@ def modules():
     return found
 
 
-def running(node):
-    """The nodes that can run, inside functions too."""
-    yield node
-    for child in ast.iter_child_nodes(node):
-        if not (isinstance(child, ast.If) and ast.unparse(child.test) == "TYPE_CHECKING"):
-            yield from running(child)
-
-
 def imports(nodes):
     for node in nodes:
         if isinstance(node, ast.Import):
@@ -86,8 +78,18 @@ def test_models_and_tasks_import_only_the_core_and_the_core_neither():
 
 
 def test_no_modules_import_each_other_in_a_circle():
-    graph = {name: set(imports(running(tree))) & modules().keys() for name, tree in modules().items()}
+    graph = {name: set(imports(ast.walk(tree))) & modules().keys() for name, tree in modules().items()}
     assert len(list(graphlib.TopologicalSorter(graph).static_order())) == len(graph)
+
+
+def test_the_interfaces_import_no_other_part_of_the_core():
+    imported = {
+        other
+        for name, tree in modules().items()
+        for other in imports(ast.walk(tree))
+        if name.startswith("vlbench.interfaces") and other.startswith("vlbench")
+    }
+    assert {other for other in imported if not other.startswith("vlbench.interfaces.")} == {"vlbench.errors"}
 
 
 def test_the_core_names_no_task_benchmark_or_wrapper():
