@@ -9,6 +9,7 @@ from sklearn.metrics import f1_score, precision_recall_fscore_support
 import vlbench
 from vlbench.errors import UserError
 from vlbench.interfaces.detector import OBJECTS
+from vlbench.models.predictions import Predictions
 
 from doubles.forgeries import box, evaluate, perfect_lines, save, write_predictions, write_set
 
@@ -217,27 +218,23 @@ def test_a_text_model_that_cannot_be_had_costs_only_the_similarity(lines):
     assert "A cat." in Path("output/predictions/pixar/pixar/generated_texts.json").read_text()
 
 
-def test_a_stopped_run_resumes_to_the_same_records_and_pictures(folder):
-    class Fragile(Doubter):
-        fingerprint = "one"
-        limit = 1
-        neutral_options = ("limit",)
+def test_a_stopped_run_resumes_to_the_same_records_and_pictures(lines, monkeypatch):
+    write_predictions([*lines[:2], lines[2] | {"label": "real"}, lines[3]])
+    localise = Predictions.localise
 
-        def localise(self, images):
-            if len(self.localised) == self.limit:
-                raise RuntimeError("power cut")
-            return super().localise(images)
+    def fail_on_the_last(self, images):
+        if images[0].mask.endswith("t1.png"):
+            raise RuntimeError("power cut")
+        return localise(self, images)
 
-    model = Fragile()
-    with pytest.raises(UserError, match="power cut"):
-        evaluate(model, batch_size=1)
-    model.limit = None
-    resumed = evaluate(model, batch_size=1, num_samples=2)
-    # An object that holds its weights must repeat a few rows before the others are taken over.
-    assert (model.localised, resumed["run"]["resumed"]) == (["t0.png", "t0.png", "t1.png"], 3)
-    whole = evaluate(Doubter(), num_samples=2)
+    with monkeypatch.context() as patch, pytest.raises(UserError, match="power cut"):
+        patch.setattr(Predictions, "localise", fail_on_the_last)
+        evaluate(batch_size=1, overwrite=False)
+    resumed = evaluate(batch_size=1, num_samples=2, overwrite=False)
+    whole = evaluate(model__name="whole", num_samples=2)
+    assert (resumed["run"]["resumed"], whole["run"]["resumed"]) == (3, 0)
     assert resumed["run"]["records_sha256"] == whole["run"]["records_sha256"]
-    pictures = [Path(f"output/{name}/pixar/sample/pixar/incor-1.jpg") for name in ("Fragile", "Doubter")]
+    pictures = [Path(f"output/{name}/pixar/sample/pixar/incor-1.jpg") for name in ("predictions", "whole")]
     assert pictures[0].read_bytes() == pictures[1].read_bytes()
 
 
