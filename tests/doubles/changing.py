@@ -4,6 +4,7 @@ import csv
 import importlib
 import os
 import sys
+import time
 import zlib
 from pathlib import Path
 
@@ -15,8 +16,13 @@ from vlbench.engine.matching import match
 from vlbench.interfaces.judge import Answer
 from vlbench.interfaces.task import Figure, Summary, Task
 
-HIDDEN = {"shift": 0.0}
-"""Weights that no attribute shows."""
+HIDDEN = {"shift": 0.0, "size": (5, 4)}
+"""Weights and settings that no attribute shows."""
+
+
+def slowly_to_hidden_size(image):
+    time.sleep(0.008)
+    return image.resize(HIDDEN["size"])
 
 
 def score_of(image, text, weight):

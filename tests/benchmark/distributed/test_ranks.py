@@ -124,7 +124,7 @@ def test_a_worker_ends_with_a_run_that_is_killed_while_it_starts(command):
 def test_every_rank_scores_the_weights_of_this_call(monkeypatch):
     toys.write_pairs()
     changing.write_config()
-    evaluator, model = vlbench.Evaluator(["pairs.csv"], devices=["cpu", "cpu:0"]), changing.Trained()
+    evaluator, model = vlbench.Evaluator(["pairs.csv"], devices=["cpu", "cpu"]), changing.Trained()
     model.load()
     found = []
     for weight, in_a_global in [(1, 0), (2, 0), (2, 5)]:

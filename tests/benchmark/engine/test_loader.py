@@ -1,5 +1,4 @@
 import os
-import sys
 import time
 from contextlib import closing
 from operator import methodcaller
@@ -22,16 +21,10 @@ from vlbench.interfaces.dataset import ImageRef
 from vlbench.interfaces.model import Runtime
 from vlbench.interfaces.preprocessing import Preprocessing
 
-from doubles import runs, toys
+from doubles import changing, runs, toys
 
 LEVELS = np.random.default_rng(0).normal(size=(3, 256)).astype(np.float32)
 SHRINK = Preprocessing("to 5 by 4", methodcaller("resize", (5, 4)), LEVELS)
-SIZE, PREPARED_BY = (5, 4), set()
-
-
-def to_configured_size(image):
-    PREPARED_BY.add(os.getpid())
-    return image.resize(SIZE)
 
 
 class Bytes(vlbench.PairScorer):
@@ -137,12 +130,14 @@ def test_decoding_runs_ahead_of_the_model_by_a_bounded_number_of_batches(refs, d
     assert (sorted(decoded), max(ahead)) == (sorted(ref.path for ref in refs), 4)
 
 
-def test_pixels_are_prepared_in_this_process_by_the_transform_as_it_was_configured(refs, monkeypatch):
-    """However many photos there are and however long they take, a setting that was made at run time holds."""
-    monkeypatch.setattr(sys.modules[__name__], "SIZE", (3, 2))
-    seen = run(Bytes(Preprocessing("configured", to_configured_size, LEVELS)), refs * 30, workers=8)
-    assert {tuple(image.shape) for image in seen} == {(3, 2, 3)}
-    assert {os.getpid()} == PREPARED_BY
+def test_pixels_follow_a_transform_that_was_configured_at_run_time_however_slow_it_is(monkeypatch):
+    monkeypatch.setitem(changing.HIDDEN, "size", (3, 2))
+    Image.fromarray(np.random.default_rng(0).integers(0, 256, (2, 1000, 3), np.uint8)).save("wide.png")
+    crops = [(ImageRef("wide.png", (left, 0, left + 2, 2)), "a") for left in range(900)]
+    model = Bytes(Preprocessing("configured", changing.slowly_to_hidden_size, LEVELS))
+    with closing(Engine(model, Runtime("cpu:0"), workers=2)) as engine:
+        list(match(engine, crops))
+    assert {tuple(image.shape) for image in model.seen} == {(3, 2, 3)}
 
 
 def test_images_are_kept_only_where_another_cell_follows(refs, cli, monkeypatch):

@@ -94,15 +94,22 @@ def test_an_object_that_is_changed_between_calls_gets_its_new_scores(change, mon
 
 
 def test_an_object_that_only_points_to_its_other_weights_gets_their_scores():
-    class Averaged(changing.Trained):
-        def load(self):
-            self.raw, self.ema = np.array([1.0]), np.array([2.0])
-            self.weights = self.raw
+    class Averaged(vlbench.PairScorer):
+        """Its two sets of weights differ on one caption only, so that a few rows cannot tell them apart."""
+
+        uses_device, fingerprint = False, "v1"
+
+        def __init__(self):
+            self.raw, self.ema = np.array([0.25]), np.array([0.75])
+            self.active = self.raw
+
+        def score(self, images, texts):
+            return [[self.active[0] if text == "true 5" else 0.5 for text in row] for row in texts]
 
     model = Averaged()
-    before = scores(model)
-    model.weights = model.ema
-    assert scores(model) == scores(model, cache_dir=None) != before
+    assert set(scores(model)) == {0.25, 0.5}
+    model.active = model.ema
+    assert set(scores(model)) == {0.75, 0.5}
 
 
 def test_an_object_is_scored_afresh_and_leaves_no_score_on_disk(tmp_path):
