@@ -54,7 +54,7 @@ class Pretrained(BuiltIn):
         self.checkpoint, self.revision, self.base, self.shortcuts = checkpoint, revision, base, shortcuts
 
     def labels(self) -> dict[str, Any]:
-        """What the transformers Trainer writes beside the weights."""
+        """Return the labels that the transformers Trainer writes beside the weights."""
         own, labels = self._chain[0], {}
         if own.revision is None:
             state = own.settings("trainer_state.json", for_labels=True)
@@ -84,7 +84,7 @@ class Pretrained(BuiltIn):
         ]
 
     def _weights_and(self, *options: Any) -> tuple[Any, ...]:
-        """For `_identity`: the checkpoint, the options, and any bases."""
+        """Return the checkpoint, the options and any bases, in the order that `_identity` has them."""
         return self._chain[0], *options, *self._chain[1:]
 
     @cached_property
@@ -138,7 +138,7 @@ class Pretrained(BuiltIn):
 
     @cached_property
     def _adapters(self) -> list[Checkpoint]:
-        """In the order in which they were trained. transformers itself applies one that lies with its base."""
+        """The adapters, in the order of their training. transformers itself applies one that lies with its base."""
         weights = self._source_of("weights")
         found = [c for c in self._chain[: self._chain.index(weights) + 1] if c.has(ADAPTER_CONFIG)]
         for adapter in found:

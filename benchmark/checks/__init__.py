@@ -1,17 +1,19 @@
-"""Tests of a wrapper. It is called as a run calls it, but never through the cache."""
+"""Runs the checks of a wrapper. It is called as a run calls it, but never through the cache."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
-from vlbench.checks.captions import dual_encoder_checks, pair_scorer_checks
-from vlbench.checks.detector import detector_checks
-from vlbench.checks.findings import Check, Finding, findings
-from vlbench.checks.judge import judge_checks
-from vlbench.checks.photos import write_photos
+from PIL import Image
+
+from vlbench.checks import capabilities
+from vlbench.checks.capabilities import ASTRONAUT, CAT, Check, NotApplicable, Photos
 from vlbench.engine.core import Engine
 from vlbench.engine.photos import PhotoDigests
 from vlbench.errors import UserError, failure_of
+from vlbench.interfaces.dataset import ImageRef
 from vlbench.interfaces.detector import Detector
 from vlbench.interfaces.judge import Judge
 from vlbench.interfaces.model import DualEncoder, PairScorer
@@ -20,17 +22,25 @@ from vlbench.storage.files import to_json
 __all__ = ["Finding", "check_model"]
 
 _CHECKS = {
-    PairScorer: pair_scorer_checks,
-    DualEncoder: dual_encoder_checks,
-    Detector: detector_checks,
-    Judge: judge_checks,
+    PairScorer: capabilities.pair_scorer_checks,
+    DualEncoder: capabilities.dual_encoder_checks,
+    Detector: capabilities.detector_checks,
+    Judge: capabilities.judge_checks,
 }
 
 
+@dataclass(frozen=True)
+class Finding:
+    capability: str
+    name: str
+    verdict: Literal["ok", "FAILED", "skipped"]
+    detail: str = ""
+
+
 def check_model(engine: Engine) -> Iterator[Finding]:
-    """The findings for each capability that the model has, as they are made."""
-    capabilities = [capability for capability in _CHECKS if engine.model.can(capability)]
-    if not capabilities:
+    """Yield the findings for each capability that the model has, as they are made."""
+    offered = [capability for capability in _CHECKS if engine.model.can(capability)]
+    if not offered:
         names = ", ".join(capability.__name__ for capability in _CHECKS)
         raise UserError(f"{engine.name} has no capability. Subclass one of vlbench's {names}.")
     basics = [
@@ -40,14 +50,40 @@ def check_model(engine: Engine) -> Iterator[Finding]:
     ]
     engine.digests = PhotoDigests(None)
     try:
-        yield from findings("Model", basics)
+        yield from _run("Model", basics)
         if engine.loaded:
             with tempfile.TemporaryDirectory() as folder:
-                photos = write_photos(Path(folder))
-                for capability in capabilities:
-                    yield from findings(capability.__name__, _CHECKS[capability](engine, photos))
+                photos = _write_photos(Path(folder))
+                for capability in offered:
+                    yield from _run(capability.__name__, _CHECKS[capability](engine, photos))
     finally:
         engine.close()
+
+
+def _run(capability: str, checks: Iterable[Check]) -> Iterator[Finding]:
+    for check in checks:
+        try:
+            finding = Finding(capability, check.name, "ok", check.run() or "")
+        except NotApplicable as reason:
+            finding = Finding(capability, check.name, "skipped", str(reason))
+        except UserError as error:
+            finding = Finding(capability, check.name, "FAILED", str(error))
+        yield finding
+        if check.essential and finding.verdict != "ok":
+            if finding.verdict == "FAILED":
+                yield Finding(capability, "the rest", "skipped", "they need the check above to pass")
+            return
+
+
+def _write_photos(folder: Path) -> Photos:
+    """The photos are scikit-image's, and CC0 or in the public domain. A padded batch pads the astronaut's."""
+    from skimage import data
+
+    photos = {}
+    for name, pixels in {CAT: data.chelsea(), ASTRONAUT: data.astronaut()[::2, 60:400:2]}.items():
+        photos[name] = ImageRef(str(folder / f"{name}.png"))
+        Image.fromarray(pixels).save(photos[name].path, compress_level=0)
+    return photos
 
 
 def _loading(engine: Engine) -> str:

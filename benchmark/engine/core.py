@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 from vlbench import identity
 from vlbench.config.settings import Settings
 from vlbench.engine import devices, loading
-from vlbench.engine.batching import Batches, OutOfMemoryError
+from vlbench.engine.devices import Batches, OutOfMemoryError
 from vlbench.engine.loader import PreparedImages, prepare_photos, to_device
 from vlbench.engine.methods import Preparer, fingerprint_of, preparer_for
 from vlbench.engine.modes import EvalMode

@@ -1,17 +1,25 @@
-"""Choosing a device, and the torch state in which a wrapper is called."""
+"""Chooses a device, sets the torch state in which a wrapper is called, and fits batches in the device's memory."""
 
 from __future__ import annotations
 
+import logging
 import os
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from itertools import islice
 from pathlib import Path
+from typing import TypeVar
 
 from vlbench.engine.precision import true_fp32
 from vlbench.errors import UserError
 from vlbench.interfaces.model import Runtime
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+R = TypeVar("R")
 
 _OUT_OF_MEMORY = re.compile(
     "out of memory|can't allocate memory|not enough memory"
@@ -26,7 +34,7 @@ _CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")
 
 
 def cores() -> int:
-    """How many this job may use: its affinity, its container's quota, and what SLURM gave it."""
+    """Return the number of cores that this job's affinity, its container's quota and SLURM allow."""
     limits = [len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1]
     with suppress(OSError, ValueError):
         quota, period = map(int, _CPU_QUOTA.read_text().split())
@@ -37,12 +45,12 @@ def cores() -> int:
 
 
 def cores_per_rank() -> int:
-    """The ranks on one machine share its cores."""
+    """Return this rank's share of the machine's cores."""
     return max(1, cores() // int(os.environ.get("LOCAL_WORLD_SIZE") or 1))
 
 
 def resolve_device(name: str) -> str:
-    """`auto` is CUDA, then MPS, then the CPU. A device that is not there is an error, never a fallback."""
+    """Return the device's name, or raise if it is not there. `auto` is CUDA, then MPS, then the CPU."""
     if name == "cpu":
         return name
     import torch
@@ -76,7 +84,7 @@ def on_device(device: str) -> Iterator[None]:
 
 @contextmanager
 def inference(runtime: Runtime, autocast: bool, gradients: bool = False) -> Iterator[None]:
-    """No gradients, and true fp32. `autocast` is for a wrapper that does not cast its own weights."""
+    """Run the block without gradients and in true fp32. `autocast` is for a wrapper that casts no weights."""
     with ExitStack() as stack:
         if "torch" in sys.modules:
             import torch
@@ -109,3 +117,43 @@ def release_memory() -> None:
         sys.modules["torch"].cuda.empty_cache()
     if "torch" in sys.modules and sys.modules["torch"].backends.mps.is_available():
         sys.modules["torch"].mps.empty_cache()
+
+
+class OutOfMemoryError(UserError):
+    """Even a batch of one does not fit."""
+
+
+class Batches:
+    """Halves a batch that runs out of memory, and remembers the size that fits for each kind of input."""
+
+    def __init__(self) -> None:
+        self._fitting: dict[str, int] = {}
+
+    def size(self, kind: str, wanted: int) -> int:
+        return min(wanted, self._fitting.get(kind, wanted))
+
+    def map(
+        self, inputs: Iterable[T], run: Callable[[list[T]], Sequence[R]], kind: str, wanted: int
+    ) -> Iterator[list[tuple[T, R]]]:
+        """Yield each batch, paired with what `run` gives for it. `run` may raise `OutOfMemoryError`."""
+        waiting = iter(inputs)
+        batch: list[T] = []
+        while True:
+            size = self.size(kind, wanted)
+            batch += islice(waiting, max(0, size - len(batch)))
+            if not batch:
+                return
+            some = batch[:size]
+            try:
+                results = run(some)
+            except OutOfMemoryError:
+                if len(some) == 1:
+                    raise
+                results = None
+            if results is None:  # Out here the traceback, and the tensors that it holds, are gone.
+                self._fitting[kind] = len(some) // 2
+                log.warning("Out of memory with a batch of %d; going on with %d.", len(some), len(some) // 2)
+                release_memory()
+                continue
+            del batch[:size]
+            yield list(zip(some, results, strict=True))

@@ -1,4 +1,4 @@
-"""Which of a wrapper's optional methods apply. `Model`'s docstrings state these rules to its authors."""
+"""Decides which of a wrapper's optional members apply. `Model`'s docstrings state these rules to its authors."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from vlbench.interfaces.preprocessing import Preprocessing
 
 @dataclass(frozen=True)
 class Preparer:
-    """From a Pillow image to what travels to the wrapper. It can be pickled if `prepare` can."""
+    """Turns a Pillow image into what travels to the wrapper."""
 
     source: str
     """Names the wrapper's method in a message."""
@@ -40,7 +40,7 @@ class Preparer:
 
 
 def preparer_for(model: Model, name: str, method: str) -> Preparer:
-    """How images are prepared for the scoring `method` of a loaded `model`."""
+    """Return the preparer of images for the scoring `method` of a loaded `model`."""
     if not is_users(model, "prepare_image"):
         # A detector's two methods are given the same images.
         scoring = (method, "localise") if method == "classify" else (method,)
@@ -66,14 +66,14 @@ def fingerprint_of(model: Model) -> str | None:
 
 
 def tokens_apply(model: Model) -> bool:
-    """Whether to call `tokenize_texts`. A built-in one says nothing of a user's way to read captions."""
+    """Return True if `tokenize_texts` is to be called. A built-in one does not describe a user's scoring method."""
     if owner(model, "tokenize_texts") is Model:
         return False
     return is_users(model, "tokenize_texts") or tokens_decide(model)
 
 
 def tokens_decide(model: Model) -> bool:
-    """Whether equal ids mean equal scores: not if scoring was overridden after `tokenize_texts` was written."""
+    """Return True if equal ids mean equal scores. They do unless a subclass overrides only the scoring method."""
     order = _owners(model)
     tokenizing = order.index(owner(model, "tokenize_texts"))
     return not any(
@@ -83,13 +83,13 @@ def tokens_decide(model: Model) -> bool:
 
 
 def is_users(model: object, attribute: str) -> bool:
-    """Whether an attribute comes from outside this package: from a user's class, or set on the object."""
+    """Return True if an attribute comes from a user's class, or was set on the object."""
     holder = owner(model, attribute)
     return holder is not None and not is_built_in(holder)
 
 
 def owner(model: object, attribute: str) -> object | None:
-    """The object itself or the class from which it has an attribute."""
+    """Return the class that defines an attribute, or the object if it was set on that."""
     return next((holder for holder in _owners(model) if attribute in vars(holder)), None)
 
 

@@ -1,4 +1,4 @@
-"""Checking what a wrapper returns, before any of it is cached or scored."""
+"""Checks what a wrapper returns, before any of it is cached or scored."""
 
 import math
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ from vlbench.interfaces.score import Score
 
 
 def embeddings(output: Any, inputs: Sequence[str], source: str) -> NDArray[np.float32]:
-    """`inputs` name the rows, and `source` the method, in a message."""
+    """Return a wrapper's embeddings as an array. A message names the rows by `inputs`, and the method by `source`."""
     array = _numbers(output)
     if array is None or array.ndim != 2 or len(array) != len(inputs) or not array.shape[1]:
         got = f"a {type(output).__name__}" if array is None else f"shape {list(array.shape)}"

@@ -49,24 +49,24 @@ class Detector(Model, ABC):
 
     @abstractmethod
     def classify(self, images: list[Image]) -> Sequence[str | int | None]:
-        """For each image, one of `LABELS` or its index. None is no answer, and counts as wrong."""
+        """Return one of `LABELS`, or its index, for each image. None is no answer, and counts as wrong."""
 
     def tamper_scores(self, images: list[Image]) -> Sequence[float | None]:
-        """For each image, the probability that it is not real. It gives the image-level AUC and F1.
+        """Return each image's probability of not being real. It gives the image-level AUC and F1.
 
         It is called just after `classify`, with the same objects, so that work can be reused.
         """
         return [None] * len(images)
 
     def localise(self, images: list[Image]) -> Sequence[Edit]:
-        """Where each image was edited, supposing that it was, whatever `classify` said of it.
+        """Return where each image was edited, supposing that it was, whatever `classify` said of it.
 
         The images are some of the very objects that `classify` was last given, so its work can be reused.
         """
         return [Edit() for _ in images]
 
     def unmatched(self, paths: Sequence[str]) -> list[str]:
-        """For a detector that replays saved answers: those that are for none of the dataset's files.
+        """Return the saved answers that belong to none of the dataset's files, if the detector replays answers.
 
         Raise `UserError` if the answers cannot be paired with the files.
         """
@@ -74,7 +74,7 @@ class Detector(Model, ABC):
 
 
 def label_index(label: Any) -> int:
-    """The index of a class that is given by name or by number. Anything else is a `ValueError`."""
+    """Return the index of a class that is given by name or by number. Anything else raises `ValueError`."""
     value = label.tolist() if hasattr(label, "tolist") else label
     if isinstance(value, str):
         name = value.strip().lower().replace(" ", "_").replace("fully", "full")
@@ -86,7 +86,7 @@ def label_index(label: Any) -> int:
 
 
 def score_value(score: Any) -> float:
-    """One of `tamper_scores` as a float. Anything but a finite number is a `ValueError`."""
+    """Return a tamper score as a float. Anything but a finite number raises `ValueError`."""
     value = score.tolist() if hasattr(score, "tolist") else score
     if isinstance(value, bool) or not isinstance(value, int | float) or not abs(value) <= sys.float_info.max:
         raise ValueError(f"the score {score!r:.60} is not a finite number")
@@ -94,7 +94,7 @@ def score_value(score: Any) -> float:
 
 
 def object_probabilities(objects: Any) -> list[float]:
-    """`Edit.objects` as a list. Anything but a probability for each of `OBJECTS` is a `ValueError`."""
+    """Return `Edit.objects` as a list. Anything but a probability for each of `OBJECTS` raises `ValueError`."""
     values = objects.tolist() if hasattr(objects, "tolist") else objects
     if not isinstance(values, list | tuple) or len(values) != len(OBJECTS):
         raise ValueError(f"objects is not a list of {len(OBJECTS)} numbers ({OBJECTS[0]} to {OBJECTS[-1]})")

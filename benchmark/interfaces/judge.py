@@ -31,9 +31,9 @@ class Picture:
 @dataclass(frozen=True)
 class Question:
     material: tuple[str | Picture, ...]
-    """What to look at, in order. Questions about the same material come one after another."""
+    """The texts and pictures to look at, in order. Questions about the same material come one after another."""
     text: str
-    """What is asked. It leaves the form of the reply to the judge."""
+    """The question itself. It leaves the form of the reply to the judge."""
     choices: Mapping[str, str] | None = None
     """The allowed answers, one word each, with their meanings. None asks for a score from 0 to 1."""
 
@@ -48,7 +48,7 @@ class Answer:
     input_tokens: int = 0
     output_tokens: int = 0
     probabilities: Mapping[str, float] | None = None
-    """Of each allowed word as the model gave them, before they are scaled to sum to 1."""
+    """The model's probability of each allowed word, before they are scaled to sum to 1."""
 
 
 @dataclass(eq=False)
@@ -58,7 +58,7 @@ class NoAnswer(Exception):
     reason: str
     retry: bool = True
     busy: bool = False
-    """The server failed, rather than the reply: pause before the next attempt."""
+    """True if the server failed, rather than the reply. The next attempt then waits."""
     retry_after: float | None = None
     """Seconds for which the server asked to be left alone."""
     input_tokens: int = 0
@@ -73,10 +73,10 @@ class Judge(Model, ABC):
     """Answers a question about images. The task validates, retries and caches the answers."""
 
     concurrency: int = 1
-    """Questions asked at once. Above 1, `answer` is called from several threads."""
+    """The number of questions that are asked at once. Above 1, `answer` is called from several threads."""
 
     attempts: int = 3
-    """Tries per question, before its item is left unscored."""
+    """The number of tries for a question before its item is left unscored."""
 
     max_image_side: int = 2048
     """Larger images are scaled down to this many pixels."""

@@ -46,23 +46,23 @@ class Tokens:
 
 @built_in
 class Model:
-    """Base of all wrappers. Every member is optional, and `super().__init__()` need not be called.
+    """The base of all wrappers. Every member is optional, and `super().__init__()` need not be called.
 
     Scoring methods run without gradients. Every torch module that they use, wherever it is kept, is in eval mode
     meanwhile, and gets its mode back when the run ends.
     """
 
     runtime: Runtime = Runtime()
-    """Set by the engine before it reads `fingerprint` or calls `load`."""
+    """The engine sets this before it reads `fingerprint` or calls `load`."""
 
     default_batch_size: int | None = None
-    """Images per call under `batch_size=auto`. None leaves it to the engine."""
+    """The number of images in a call under `batch_size=auto`. None leaves it to the engine."""
 
     uses_device: bool = True
-    """False for a model that runs elsewhere or needs no torch: none is imported to find a device."""
+    """Set this to False if the model runs elsewhere or needs no torch. torch is then not imported to find a device."""
 
     neutral_options: tuple[str, ...] = ()
-    """Config keys and attributes that change no score, such as a timeout. Any other makes another model."""
+    """The config keys and attributes that change no score, such as a timeout. All others count in the identity."""
 
     checkpoint_options: tuple[str, ...] = ()
     """The options that only say where a built-in wrapper's files lie. Its fingerprint covers their content.
@@ -107,14 +107,14 @@ class Model:
         return image
 
     def shared_preprocessing(self) -> Preprocessing | None:
-        """A faster stand-in for `prepare_image`, asked for after `load`; unused if you write that method.
+        """Return a faster stand-in for `prepare_image`. It is called after `load`, unless you write that method.
 
         Images then travel as bytes, and are prepared once for all models whose preprocessing has this name.
         """
         return None
 
     def heatmap(self, image: Image, margin: Margin) -> Heatmap | None:
-        """The wrapper's own map of which parts of a Pillow image raise `margin`. None leaves it to occlusion.
+        """Return a map of which parts of a Pillow image raise `margin`. None leaves it to occlusion.
 
         It is called with gradients off, as the scoring methods are. A subclass that overrides a scoring
         method or `prepare_image` does not inherit it.
@@ -130,27 +130,27 @@ class Model:
         return None
 
     def describe(self) -> dict[str, Any]:
-        """Facts to show and record that the config does not give. Must not load the weights."""
+        """Return facts to show and record that the config does not give. It must not load the weights."""
         return {}
 
     def notes(self) -> list[str]:
-        """What a reader of its results must know, a sentence each. Read after scoring; must not load."""
+        """Return sentences that a reader of the results must know. It is called after scoring, and must not load."""
         return []
 
     def labels(self) -> dict[str, str | int | float]:
-        """What the checkpoint says of itself, such as its `step` and `seed`. Must not load the weights."""
+        """Return the labels that the checkpoint states, such as `step` and `seed`. It must not load the weights."""
         return {}
 
     def checkpoints(self) -> dict[str, str | None]:
-        """The hub commit of each checkpoint that it reads, by name. None for a local one. Must not load."""
+        """Return each checkpoint's hub commit by its name, with None for a local one. It must not load."""
         return {}
 
     def downloads(self) -> list[str]:
-        """What `load` would have to download, for `dry_run`."""
+        """Return what `load` would have to download. A dry run shows it."""
         return []
 
     def can(self, capability: type[Model]) -> bool:
-        """Whether to use this wrapper as `capability`. Override it where an option turns one off."""
+        """Return True if this wrapper is to be used as `capability`. Override it where an option turns one off."""
         return isinstance(self, capability)
 
 
@@ -159,44 +159,44 @@ class DualEncoder(Model, ABC):
     """Embeds images and captions apart. A pair's score is the cosine, which the engine takes."""
 
     default_text_batch_size: int | None = None
-    """Captions per call under `batch_size=auto`."""
+    """The number of captions in a call under `batch_size=auto`."""
 
     text_order: str = "length"
-    """How captions are put into batches: by "length", for little padding, or "alphabetical", for shared beginnings."""
+    """Captions are batched by "length", for little padding, or in "alphabetical" order, for shared prefixes."""
 
     @abstractmethod
     def encode_images(self, images: list[Image]) -> torch.Tensor:
-        """RGB images in, [n, d] out. Rows need not be normalised, and must not depend on each other."""
+        """Return [n, d] embeddings of RGB images. Rows need not be normalised, and must not depend on each other."""
 
     @abstractmethod
     def encode_texts(self, texts: list[str]) -> torch.Tensor:
-        """Captions in, [n, d] out, in the space of `encode_images`."""
+        """Return [n, d] embeddings of captions, in the space of `encode_images`."""
 
     def own_sigmoid(self) -> tuple[float, float] | None:
-        """(scale, bias), if the model was trained so that sigmoid(scale * cosine + bias) is a probability."""
+        """Return (scale, bias) if the model was trained so that sigmoid(scale * cosine + bias) is a probability."""
         return None
 
 
 @built_in
 class PairScorer(Model, ABC):
-    """Scores an image and a caption together. Preferred where a wrapper is a `DualEncoder` too."""
+    """Scores an image and a caption together. This is preferred where a wrapper is a `DualEncoder` too."""
 
     score_kind: str = "probability"
-    """Anything else ("logit", "cosine", "score") is only ranked, and is calibrated for itm."""
+    """A score of any other kind ("logit", "cosine", "score") is only ranked, and is calibrated for itm."""
 
     score_formula: str = "the wrapper's own score(image, caption)"
-    """Recorded in the result."""
+    """The score in words. It is recorded in the result."""
 
     needs_images: bool = True
-    """False for a blind baseline: no photo is read, and `score` is given blank images."""
+    """Set this to False for a blind baseline. No photo is then read, and `score` is given blank images."""
 
     @abstractmethod
     def score(self, images: list[Image], texts: list[list[str]]) -> list[list[float]]:
-        """`texts[i]` lists the captions for `images[i]`. Returns floats in the same shape.
+        """Return a float for each caption, in the shape of `texts`. `texts[i]` lists the captions for `images[i]`.
 
         A `vlbench.interfaces.score.Score` is a float that brings details for the records.
         """
 
     def retrieval_stages(self) -> tuple[DualEncoder, PairScorer] | None:
-        """For retrieval: the model whose cosine picks the top k, and the one that ranks those. Must not load."""
+        """Return the model whose cosine picks retrieval's top k, and the model that reranks them. It must not load."""
         return None

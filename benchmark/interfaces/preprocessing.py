@@ -25,21 +25,21 @@ class Preprocessing:
     """Equal names promise equal results of `prepare`. It need not cover `levels`."""
 
     prepare: Callable[[Image], Any]
-    """Runs in a loader thread, or in a loader process if it can be pickled. It sees only the pixels.
+    """It runs in a loader thread, and sees only the pixels.
 
     With `levels`, it resizes and crops, and returns an RGB image or a [height, width, 3] array of uint8.
     Without, it returns a tensor, an array or a dict of them, which the wrapper must not change in place.
     """
 
     levels: NDArray[np.float32] | None = None
-    """[3, 256]: what the network is given for each byte of each channel, after scaling and normalising.
+    """A [3, 256] table of what the network is given for each byte of each channel, after scaling and normalising.
 
     Images then travel as bytes, and the wrapper gets float32 tensors of [3, height, width] on its device.
     A table gives the very same values on every device, which arithmetic does not.
     """
 
     def __call__(self, image: Image) -> Any:
-        """One image as the wrapper gets it in a run, but on the CPU."""
+        """Return one image as the wrapper gets it in a run, but on the CPU."""
         prepared = self.prepare(image)
         if self.levels is None:
             return prepared

@@ -1,4 +1,4 @@
-"""`vlbench.wrap`: a model that is in memory, such as one in training, as a wrapper."""
+"""`vlbench.wrap` makes a wrapper of a model that is in memory, such as one in training."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ __all__ = ["wrap"]
 
 
 def wrap(model: Any, preprocess: Any, tokenizer: Any = None) -> DualEncoder:
-    """A wrapper that scores `model` as it is at the time: where its weights are, and in their dtype.
+    """Return a wrapper that scores `model` as it is at the time, where its weights are, and in their dtype.
 
     The model is neither copied nor moved, its gradients are left alone, and its modes are given back. Its
     scores are never cached. It may be compiled, wrapped in DDP, or carry PEFT adapters.

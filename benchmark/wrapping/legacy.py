@@ -51,7 +51,7 @@ class LegacyScorer(PairScorer):
 
 
 def _path_of(image: "Image", scratch: Path) -> str:
-    """The image's own file if a plain read of it gives these pixels, and otherwise a lossless copy."""
+    """Return the image's own file if a plain read of it gives these pixels, and otherwise a lossless copy."""
     from PIL import Image as pillow
 
     source = image.info.get("source")

@@ -1,4 +1,4 @@
-"""What the wrappers of a caller's network share: finding it inside its shells, and running it as it lies."""
+"""The base of the wrappers of a caller's network. It unwraps the network, and runs it on its own device."""
 
 from __future__ import annotations
 
@@ -68,7 +68,7 @@ class Wrapped(DualEncoder, Resident):
     def _may_trim(
         self, padded: Callable[[list[str]], Tensor], trimmed: Callable[[list[str]], Tensor]
     ) -> bool:
-        """Whether padding can be left out. Proved once in each run, against the pass with all of it."""
+        """Return True if padding can be left out. Each run tests this once, against the fully padded pass."""
         if self._trims is None:
             expected = padded(_PROBES).float()
             try:
@@ -82,7 +82,7 @@ class Wrapped(DualEncoder, Resident):
 
 
 def plain_network(model: Any) -> Any:
-    """Without DDP, whose forward pass talks to other ranks, and without compile's and PEFT's outer shells."""
+    """Return the network inside compile's, PEFT's and DDP's modules. DDP's forward pass talks to other ranks."""
     if not isinstance(model, nn.Module):
         raise UserError(f"wrap takes a torch module first, not a {type(model).__name__}.")
     kinds = [cls.__name__ for cls in type(model).__mro__]
@@ -107,14 +107,14 @@ def plain_network(model: Any) -> Any:
 
 
 def altered(module: Any, **attributes: Any) -> Any:
-    """A module that shares everything with `module` but these attributes. The caller's own is not touched."""
+    """Return a shallow copy of `module` with these attributes. The caller's module is not touched."""
     twin = copy.copy(module)
     vars(twin).update(attributes)
     return twin
 
 
 def pixel_weights(network: Any) -> Tensor:
-    """The first convolution's, which pixels must match: a model in half precision keeps others in fp32."""
+    """Return the weights that pixels must match. A model in half precision keeps some others in fp32."""
     weights: list[Tensor] = [tensor for tensor in network.parameters() if tensor.is_floating_point()]
     if not weights:
         raise UserError(f"The {type(network).__name__} has no weights.")
@@ -123,5 +123,5 @@ def pixel_weights(network: Any) -> Tensor:
 
 
 def uncompiled() -> AbstractContextManager[Any]:
-    """Parts compiled in place would be compiled again for eval mode, and then for each new shape."""
+    """Run eagerly, since parts compiled in place would be compiled again for eval mode and for each new shape."""
     return torch.compiler.set_stance("force_eager") if "torch._dynamo" in sys.modules else nullcontext()

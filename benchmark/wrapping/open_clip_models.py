@@ -74,7 +74,7 @@ class WrappedOpenClip(Wrapped):
         return embeddings
 
     def _trimmed(self, texts: list[str]) -> Tensor:
-        """The same code and layers, with the position table and the mask cut after the longest caption's end."""
+        """Run the network's own code, with the position table and the mask cut after the longest caption."""
         network, ids = self.network, self._ids(texts)
         length = int(ids.argmax(dim=1).max()) + 1
         tower = getattr(network, "text", network)
@@ -86,7 +86,7 @@ class WrappedOpenClip(Wrapped):
         return embeddings
 
     def _ids(self, texts: list[str]) -> Tensor:
-        """Those that `tokenize_texts` has just read are not read again."""
+        """Return the captions' token ids, reusing those that `tokenize_texts` has just made."""
         read = [self._read.pop(text, None) for text in texts]
         known = [row for row in read if row is not None]
         return torch.stack(known) if len(known) == len(texts) else self._tokenize(texts)
@@ -101,7 +101,7 @@ class WrappedOpenClip(Wrapped):
         return ids.cpu()
 
     def _is_cut(self, text: str, row: list[int], padding: int) -> bool:
-        """Of a caption that fills the context: whether it takes more room when given it."""
+        """Return True if a caption that fills the context would also fill a longer one."""
         try:
             longer = self.tokenizer([text], context_length=len(row) + 1)[0].tolist()
         except TypeError:  # A function of the texts alone cannot be asked.
@@ -110,7 +110,7 @@ class WrappedOpenClip(Wrapped):
 
 
 def _is_causal(network: Any) -> bool:
-    """Whether the embedding is the state of the end token, which sees no padding."""
+    """Return True if the embedding is the state of the end token, which sees no padding."""
     tower = getattr(network, "text", network)
     pooling = getattr(tower, "text_pool_type", None) or getattr(tower, "pool_type", None)
     masked = getattr(tower, "attn_mask", None) is not None

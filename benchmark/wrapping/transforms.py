@@ -1,4 +1,4 @@
-"""A caller's image transform as a `Preprocessing`: split into bytes and levels where that is exact, and named.
+"""Turns a caller's image transform into a named `Preprocessing`, of bytes and levels where that is exact.
 
 A library's steps are named by their settings, so equal ones share their images. The caller's own code is named
 by the very object, and by what it makes of a few probes.
@@ -26,20 +26,20 @@ from vlbench.storage.cache import key_of
 _LIBRARIES = ("torchvision", "open_clip", "timm", "transformers")
 _PROBE_SIZES = ((37, 35), (90, 301), (640, 480))
 _REPEATS = 16
-"""Of the smallest probe, to catch a step that strikes only now and then."""
+"""The smallest probe is repeated this often, to catch a step that strikes only now and then."""
 _serials: dict[int, str] = {}
-"""By `id`, for as long as the object lives: its id may then go to another."""
+"""A name for each object by its `id`. It is dropped with the object, whose id may then be reused."""
 
 
 def of_transform(transform: Callable[[Image.Image], Any]) -> Preprocessing:
-    """For a torchvision `Compose`, or any function from an image to a tensor."""
+    """Return the preprocessing of a torchvision `Compose`, or of any function from an image to a tensor."""
     from torchvision.transforms import Compose, Normalize, ToTensor
 
     steps = list(cast(Any, transform).transforms) if type(transform) is Compose else [transform]
-    listed = getattr(transform, "transforms", []) if _is_librarys(transform) else []
+    listed = getattr(transform, "transforms", []) if _is_from_library(transform) else []
     if random := [name for step in listed if (name := type(step).__name__).startswith("Random")]:
         raise _random(f" ({random[0]})")
-    expected = _probed(transform, repeat=not all(map(_is_librarys, steps)))
+    expected = _probed(transform, repeat=not all(map(_is_from_library, steps)))
     if len(steps) >= 2 and isinstance(steps[-2], ToTensor) and type(steps[-1]) is Normalize:
         levels = Compose(steps[-2:])(_ramp())[:, 0].numpy()
         if split := _if_exact(steps[:-2], Compose(steps[:-2]), levels, expected):
@@ -48,9 +48,9 @@ def of_transform(transform: Callable[[Image.Image], Any]) -> Preprocessing:
 
 
 def of_image_processor(processor: Any) -> Preprocessing:
-    """For an image processor of transformers."""
+    """Return the preprocessing of an image processor of transformers."""
     whole = partial(processed, processor)
-    expected = _probed(whole, repeat=not _is_librarys(processor))
+    expected = _probed(whole, repeat=not _is_from_library(processor))
     with suppress(Exception):  # Not every processor can leave steps out, or gives one picture.
         levels = processed(processor, _ramp(), do_resize=False, do_center_crop=False)[:, 0].numpy()
         if split := _if_exact([processor], partial(_resized, processor), levels, expected):
@@ -59,7 +59,7 @@ def of_image_processor(processor: Any) -> Preprocessing:
 
 
 def processed(processor: Any, image: Image.Image, **options: bool) -> Any:
-    """The pixel values, or a dict of tensors where the network takes more."""
+    """Return the pixel values, or a dict of tensors where the network takes more."""
     inputs = {name: torch.as_tensor(value[0]) for name, value in processor([image], **options).items()}
     return inputs["pixel_values"] if len(inputs) == 1 else inputs
 
@@ -81,7 +81,7 @@ def _if_exact(
 
 
 def _probed(transform: Callable[[Image.Image], Any], repeat: bool) -> list[bytes]:
-    """The digests of what it makes of the probes."""
+    """Return the digests of the transformed probes, or raise if the transform is random."""
     digests = [_digest(transform(probe.copy())) for probe in _probes()]
     again = (_digest(transform(_probes()[0].copy())) for _ in range(_REPEATS if repeat else 1))
     if any(digest != digests[0] for digest in again):
@@ -94,7 +94,7 @@ def _name(steps: Sequence[Any], digests: list[bytes]) -> str:
 
 
 def _name_of_step(step: Any) -> str:
-    if _is_librarys(step):
+    if _is_from_library(step):
         with suppress(pickle.PicklingError, AttributeError, TypeError):  # It holds a local function.
             return key_of(pickle.dumps(step)).hex()
     if isinstance(step, MethodType):
@@ -112,7 +112,7 @@ def _serial(thing: object) -> str:
     return _serials[id(thing)]
 
 
-def _is_librarys(step: Any) -> bool:
+def _is_from_library(step: Any) -> bool:
     """A `Lambda` is the library's class, but the caller's code."""
     module = str((step if isinstance(step, FunctionType) else type(step)).__module__)
     return module.partition(".")[0] in _LIBRARIES and type(step).__name__ != "Lambda"
@@ -146,5 +146,5 @@ def _probes() -> list[Image.Image]:
 
 
 def _ramp() -> Image.Image:
-    """Every byte from left to right, in all three channels."""
+    """Return an image with every byte from left to right, in all three channels."""
     return Image.fromarray(np.tile(np.arange(256, dtype=np.uint8)[None, :, None], (8, 1, 3)))

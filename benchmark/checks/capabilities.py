@@ -1,24 +1,34 @@
-"""Checks of a model that scores captions."""
+"""The checks of each capability: scoring captions, detecting edits and judging."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from functools import cached_property, partial
+from dataclasses import dataclass
+from functools import cache, cached_property, partial
 from itertools import combinations
+from numbers import Real
+from pathlib import Path
+from typing import Any
 
-from vlbench.checks.findings import Check, NotApplicable
-from vlbench.checks.photos import ASTRONAUT, CAT, Photos
+import numpy as np
+
 from vlbench.engine.core import Engine
 from vlbench.engine.matching import match, reads_images, score_kind
 from vlbench.engine.precision import TOLERANCES
 from vlbench.errors import ImageError, UserError
+from vlbench.interfaces.dataset import ImageRef
+from vlbench.interfaces.declarations import method_of, owner_of_method
+from vlbench.interfaces.detector import Detector, Edit, label_index, object_probabilities, score_value
+from vlbench.interfaces.judge import Answer, NoAnswer, Picture, Question
 from vlbench.interfaces.model import DualEncoder, Model, PairScorer, Tokens
 from vlbench.storage.cache import Store
 
+CAT, ASTRONAUT = "cat", "astronaut"
+Photos = dict[str, ImageRef]
 Batch = Mapping[str, Sequence[str]]
 """The captions of each photo."""
 Scores = dict[tuple[str, str], float]
-"""By photo and caption."""
+"""The score of each photo and caption."""
 
 _SHORT, _MEDIUM, _LONGER = "a cat", "a cup of coffee", "an astronaut in an orange suit beside a flag"
 # Rows of unequal length, in no sorted order, expose a transposed or a sorted result.
@@ -30,19 +40,32 @@ _NON_ASCII = ("un café “très” chaud 🐈", "一只猫, кошка, قطة"
 _FLOAT32_ROUNDING = 1e-6
 
 
+class NotApplicable(Exception):
+    """The check says nothing about this model. The message gives the reason."""
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    run: Callable[[], str | None]
+    """It fails by raising `UserError`, and may return a remark."""
+    essential: bool = False
+    """The checks after it cannot run unless it passes."""
+
+
 def pair_scorer_checks(engine: Engine, photos: Photos) -> list[Check]:
-    trial = _Trial(engine, partial(_match, engine, photos, PairScorer))
+    checker = _CaptionChecks(engine, partial(_match, engine, photos, PairScorer))
     ranges = (
-        [Check("probabilities", trial.probabilities)] if score_kind(engine.model) == "probability" else []
+        [Check("probabilities", checker.probabilities)] if score_kind(engine.model) == "probability" else []
     )
-    return trial.checks() + ranges
+    return checker.checks() + ranges
 
 
 def dual_encoder_checks(engine: Engine, photos: Photos) -> list[Check]:
-    return _Trial(engine, partial(_match, engine, photos, DualEncoder)).checks()
+    return _CaptionChecks(engine, partial(_match, engine, photos, DualEncoder)).checks()
 
 
-class _Trial:
+class _CaptionChecks:
     """Scores one batch, and then asks for the same pairs in other ways.
 
     An image can take a large model seconds. So one call answers for two checks, and only a call that
@@ -197,3 +220,137 @@ def _match(engine: Engine, photos: Photos, capability: type[Model], batch: Batch
             message = message.replace(photo.path, f"the photo of the {name}")
         raise UserError(message) from error
     return scores
+
+
+@dataclass(frozen=True)
+class _Reply:
+    label: int | None
+    mask: Any
+    objects: Any
+    score: Any
+
+
+def detector_checks(engine: Engine, photos: Photos) -> list[Check]:
+    """Both photos are real, so no check asks for a particular answer."""
+    ask = partial(_ask_detector, engine, photos)
+    first = cache(partial(ask, [CAT, ASTRONAUT]))
+
+    def well_formed() -> None:
+        if owner_of_method(engine.model, "unmatched", 1) is not Detector:
+            raise NotApplicable("it replays saved answers, and has none for these photos")
+        first()
+
+    def same(names: list[str], how: str, remedy: str) -> None:
+        for name, reply in ask(names).items():
+            if part := _changed(first()[name], reply, TOLERANCES[engine.runtime.precision].batch):
+                raise UserError(f"The answer for the photo of the {name} has another {part} {how}. {remedy}")
+
+    variations = {
+        "repeatability": ([CAT, ASTRONAUT], "on a second call", "Call .eval(), and decode greedily."),
+        "independence from order": ([ASTRONAUT, CAT], "in another order", "Keep the order of the inputs."),
+        "independence from batch mates": ([ASTRONAUT], "when alone", "Mask the padding, or crop it off."),
+    }
+    return [
+        Check("labels, masks and objects", well_formed, essential=True),
+        *(Check(name, partial(same, *how), name == "repeatability") for name, how in variations.items()),
+    ]
+
+
+def _ask_detector(engine: Engine, photos: Photos, names: Sequence[str]) -> dict[str, _Reply]:
+    def run(images: list[Any], _: list[int]) -> list[_Reply]:
+        labels = engine.ready().classify(list(images))
+        scores = engine.call(
+            lambda: method_of(engine.ready(), "tamper_scores", 1)(list(images)), "tamper_scores"
+        )
+        edits = engine.call(lambda: engine.ready().localise(list(images)), "localise")
+        for method, answers in {"classify": labels, "tamper_scores": scores, "localise": edits}.items():
+            if not hasattr(answers, "__len__") or len(answers) != len(images):
+                raise UserError(f"{engine.name}.{method} must return a list with one entry for each image.")
+        try:
+            return [_reply(*answers) for answers in zip(labels, scores, edits, strict=True)]
+        except ValueError as error:
+            raise UserError(f"{engine.name} gave an answer that cannot be scored: {error}.") from error
+
+    replies = {}
+    for index, reply in engine.map_images([photos[name] for name in names], run, "classify"):
+        if isinstance(reply, ImageError):
+            raise reply
+        replies[names[index]] = reply
+    return replies
+
+
+def _reply(label: Any, score: Any, edit: Any) -> _Reply:
+    if not isinstance(edit, Edit):
+        raise ValueError(f"localise must return Edits, not a {type(edit).__name__}")
+    return _Reply(
+        None if label is None else label_index(label),
+        np.zeros(0) if edit.mask is None else _mask(edit.mask),
+        np.array([] if edit.objects is None else object_probabilities(edit.objects)),
+        np.array([] if score is None else [score_value(score)]),
+    )
+
+
+def _mask(mask: Any) -> Any:
+    """Return a mask of probabilities, or of a picture's whole numbers, as levels from 0 to 1."""
+    values = np.asarray(mask.detach().cpu().double() if hasattr(mask, "detach") else mask, np.float64)
+    if values.ndim < 2 or not values.size:
+        raise ValueError(f"its mask has the shape {values.shape}, not [h, w]")
+    if not (values.min() >= 0 and (values.max() <= 1 or (values == values.round()).all())):
+        raise ValueError(
+            f"its mask runs from {values.min():g} to {values.max():g}, so holds no probabilities"
+        )
+    return values / max(1.0, values.max())
+
+
+def _changed(before: _Reply, after: _Reply, tolerance: float) -> str | None:
+    if before.label != after.label:
+        return "label"
+    # By the mean, since rounding may flip a few pixels of a mask that was thresholded.
+    for part, (a, b) in {
+        "mask": (before.mask, after.mask),
+        "object": (before.objects, after.objects),
+        "score": (before.score, after.score),
+    }.items():
+        if a.shape != b.shape or (a.size and np.abs(a - b).mean() > tolerance):
+            return part
+    return None
+
+
+_CHOICES = {"yes": "the photo shows a cat", "no": "it shows none"}
+
+
+def judge_checks(engine: Engine, photos: Photos) -> list[Check]:
+    """A judge is asked only two questions, since each may be paid for."""
+    material = (Picture(Path(photos[CAT].path).read_bytes()), "Caption: a cat in a “café” (猫)")
+
+    def score() -> str:
+        value = _ask_judge(engine, Question(material, "How well does the caption fit the photo?"))
+        if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) <= 1:
+            raise UserError(
+                f"Asked for a score, it gave {value!r}. Answer.value must be a number from 0 to 1."
+            )
+        return f"it gave {float(value):.2f}"
+
+    def choice() -> str:
+        value = _ask_judge(engine, Question(material, "Does the photo show a cat?", _CHOICES))
+        if not isinstance(value, str) or value not in _CHOICES:
+            raise UserError(
+                f"Asked to choose {' or '.join(_CHOICES)}, it gave {value!r}. "
+                "Answer.value must be one of the question's choices."
+            )
+        return f"it chose {value}, and the right answer is yes"
+
+    return [Check("answers with a score", score), Check("answers with a choice", choice)]
+
+
+def _ask_judge(engine: Engine, question: Question) -> object:
+    def attempt() -> object:
+        try:
+            return engine.ready().answer(question)
+        except NoAnswer as failure:
+            raise UserError(f"It gave no answer: {failure}. A run would try again.") from failure
+
+    answer = engine.call(attempt, "answer")
+    if not isinstance(answer, Answer):
+        raise UserError(f"{engine.name}.answer must return an Answer, but gave {str(answer)[:80]}.")
+    return answer.value
