@@ -67,6 +67,8 @@ class Engine:
         """For `vlbench check`, which asks for the same captions in another order."""
         self.keeps_images = True
         """Whether prepared images are kept. It is turned off for a cell that no other follows."""
+        self.load_notes: list[str] = []
+        """What the result of every cell must say about how the model was loaded."""
         self._batch_size = batch_size
         self._workers = min(devices.cores_per_rank(), _MOST_WORKERS) if workers is None else workers
         self._prepared = prepared or PreparedImages()
@@ -163,7 +165,7 @@ class Engine:
             self._whole.model.runtime = replace(self._whole.runtime, device=self.runtime.device)
         # In true fp32, since a wrapper may compare its shortcuts with the library's code as it loads.
         with failure_of(f"{self.name}.load"), devices.inference(self.runtime, autocast=False, gradients=True):
-            loading.load(self.model, self.identity.is_object)
+            self.load_notes = loading.load(self.model, self.identity.is_object)
         before = vars(self.identity).get("fingerprint")  # Nothing can be filed under one that was never read.
         if before is not None and fingerprint_of(self.model) != before:
             loading.forget(self.model)

@@ -12,7 +12,11 @@ from vlbench.errors import UserError
 from vlbench.interfaces import loads
 from vlbench.interfaces.loads import Load, last_load, set_last_load
 from vlbench.interfaces.model import Model, Runtime
-from vlbench.notes import note
+
+_KEPT = (
+    "The {} of {} changed after load(), but its weights may have been trained since. "
+    "They were scored as they are in memory, and not loaded again."
+)
 
 
 class Resident(ABC):
@@ -72,30 +76,26 @@ def runtime_for(model: Model, name: str, asked: Runtime) -> Runtime:
     return replace(asked, device=last.runtime.device)
 
 
-def load(model: Model, may_return: bool) -> None:
-    """Call `load` the first time, and later only over weights that are untouched.
+def load(model: Model, may_return: bool) -> list[str]:
+    """Call `load` the first time, and later only over weights that are untouched. Return notes for the results.
 
     `may_return` says that the object is the caller's, who may bring it to another run.
     """
     if owner(model, "load") is Model:
-        return
+        return []
     if last := last_load(model):
         sources = loads.sources_of(model) if is_users(model, "load") else last.sources
         changed = [key for key in sources | last.sources if sources.get(key) != last.sources.get(key)]
         elsewhere = not _is_alike(model.runtime, last.runtime)
         reloads = _is_untouched(model, last) if changed else elsewhere and _is_as_loaded(model, last)
         if not reloads:
-            if changed:
-                note(
-                    f"The {' and '.join(changed)} of {type(model).__name__} changed after load(), but its weights "
-                    "may have been trained since. They were scored as they are in memory, and not loaded again."
-                )
             if elsewhere:
                 _move(model)
             set_last_load(model, replace(last, runtime=model.runtime, by_hand=False))
-            return
+            return [_KEPT.format(" and ".join(changed), type(model).__name__)] if changed else []
         forget(model)
     loads.record_load(model, model.load, with_checksums=may_return)
+    return []
 
 
 def forget(model: Model) -> None:

@@ -140,7 +140,7 @@ def sources_of(model: Any) -> dict[str, object]:
 def checksums_of(model: object, made: frozenset[str]) -> tuple[object, ...]:
     """Return values that change when the wrapper is trained or edited, and that are equal for a copy of it."""
     state = vars(model)
-    plain = int | float | str | bytes | list | tuple | dict
+    plain = (int, float, str, bytes, list, tuple, dict)
     found: list[object] = [repr(state[key]) for key in sorted(made) if isinstance(state.get(key), plain)]
     arrays = list(state.values())
     for root in modules_of(model):

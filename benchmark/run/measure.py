@@ -82,6 +82,7 @@ def measure(cell: Cell, session: Session, journal: Journal | None = None) -> Eva
         *selection.notes,
         *cell.notes,
         *noted,
+        *engine.load_notes,
         *stated_by(engine.model, "notes", list),
     ]
     return Evaluation(

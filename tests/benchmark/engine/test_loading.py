@@ -126,7 +126,7 @@ def test_an_untouched_wrapper_follows_its_checkpoint(wrapper, first):
     assert score(model) == 0.75
     Path("b.txt").write_text("0.125")
     assert (score(model), model.loads) == (0.125, 3)
-    assert not any("load" in key for key in vars(model).keys() - {"loads"})
+    assert vars(model).keys() == {"checkpoint", "loads", "network", "runtime"}
 
 
 @pytest.mark.parametrize("first", [score, by_hand])
