@@ -89,6 +89,7 @@ async def evaluate_diagram(
 
 
 class OneDiagram(Dataset[Diagram]):
+    version = 1
     kind = "diagrams"
 
     def __init__(self, generated: str | Path, reference: str | Path, context: str, caption: str) -> None:
