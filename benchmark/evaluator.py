@@ -67,9 +67,8 @@ class Evaluator:
         names = dict.fromkeys(request.config.get("suite") for request in self._requests)
         self._suites = [find_suite(name, folders) for name in names if name]
         keys = set()
-        for (
-            request
-        ) in self._requests:  # A wrong path should stop the training now, and not at its first call.
+        # A wrong path should stop the training now, and not at its first call.
+        for request in self._requests:
             task, dataset = self._session.task_and_dataset(request)
             self._session.selection(dataset, Settings.from_config(request.config), task.needs_images)
             if (key := f"{task.name}/{dataset.name}") in keys:
@@ -120,9 +119,8 @@ class Evaluator:
             cell = build_cell(request, self._session, self._suites)
             evaluation = measure(cell, self._session)
             if self._writes and not (self._replicas and self._replicas.rank):
-                with locked(
-                    cell.output
-                ):  # An earlier result is set aside, since a refusal would end the training.
+                # An earlier result is set aside, since a refusal would end the training.
+                with locked(cell.output):
                     publish(evaluation)
             key = f"{cell.names.task}/{cell.names.dataset}"
             for name, figure in evaluation.figures.items():
@@ -161,7 +159,7 @@ def _requests(targets: Sequence[Any], options: Json) -> list[CellRequest]:
     """Return a request for each cell, still without the model."""
     from vlbench.config import objects
     from vlbench.plan.cells import CellRequest
-    from vlbench.plan.targets import cell_configs
+    from vlbench.plan.grid import cell_configs
 
     if not targets:
         raise UserError("An Evaluator needs at least one suite, dataset or file.")

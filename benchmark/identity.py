@@ -62,6 +62,8 @@ class ModelIdentity:
 
     def __init__(self, model: Model, options: Mapping[str, Any] | None) -> None:
         self._model, self._wrapper, self._options = model, wrapper_of(model), options
+        self.notes: list[str] = []
+        """What a reader of the results must know of the replies that were reused."""
         self.is_object = options is None
         self.built_in = is_built_in(type(self._wrapper))
 
@@ -94,11 +96,17 @@ class ModelIdentity:
             return Store(cache_dir, f"replies {type(self._model).__name__} {fingerprint}", label)
         owner = key_of(fingerprint, self.settings, self._attributes_before if self.is_object else "")
         store = Store(cache_dir, f"paid replies {owner.hex()}", label)
-        adopt_earlier_replies(store, owner, self._model, self._options, fingerprint, label)
+        ignored = adopt_earlier_replies(store, owner, self._model, self._options, fingerprint, label)
+        if unknown := [option for option in ignored if self._counts(option)]:
+            self.notes.append(
+                f"An earlier vlbench paid for replies of {name} without recording its {' or '.join(unknown)}. They are "
+                f"taken to be for the present value. If it was another, run `vlbench cache clear '{label}'`, and "
+                "then this evaluation with overwrite=true."
+            )
         return store
 
     def end_run(self) -> None:
-        """Note the attributes that a judge object has now. A run that only counts its calls makes no other judge."""
+        """Note a judge object's attributes. Those that the run itself changed, such as a counter, keep its identity."""
         if "_attributes_before" in vars(self):
             number = id(self._wrapper)
             if number not in _attributes_after_run:

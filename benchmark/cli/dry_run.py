@@ -37,7 +37,7 @@ class _Data:
         key = repr([cell.names.task, cell.state, cell.rows, config["dataset"], config["max_items"]])
         if key not in self._counts:
             task, dataset = session.task_and_dataset(cell.request)
-            if lacking := self._planner.to_fetch(task, dataset):
+            if lacking := self._planner.describe_missing_data(task, dataset):
                 self.to_fetch[lacking] = None
             images: set[int] = set()
             if cell.rows and task.needs_images:

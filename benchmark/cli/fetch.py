@@ -7,8 +7,7 @@ from textwrap import indent
 from typing import Any
 
 from vlbench import terminal
-from vlbench.cli import patterns
-from vlbench.cli.options import help_text
+from vlbench.cli.options import chosen_names, help_text, parse_names
 from vlbench.config import catalog
 from vlbench.config.building import build_dataset, compose
 from vlbench.config.settings import Settings
@@ -26,10 +25,10 @@ def main(argv: list[str]) -> int:
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("--mirror", metavar="URL", help="take everything from a copy of a data_root there")
-    options = patterns.parse(parser, argv, "datasets, globs or suites; keys such as data_root and max_items")
+    options = parse_names(parser, argv, "datasets, globs or suites; keys such as data_root and max_items")
     if not (options.patterns or options.suites):
         raise UserError("Name a dataset or a suite to fetch. `vlbench list` shows them all.")
-    named, cells = patterns.chosen(options, catalog.entries("dataset", options.config_dirs), "dataset")
+    named, cells = chosen_names(options, catalog.entries("dataset", options.config_dirs), "dataset")
     wanted: dict[str, tuple[list[str], dict[str, Any]]] = {name: ([f"dataset={name}"], {}) for name in named}
     wanted |= {cell.name: ([f"task={cell.task}", f"dataset={cell.dataset}"], cell.options) for cell in cells}
     names = list(wanted)

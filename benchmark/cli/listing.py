@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from vlbench import terminal
-from vlbench.cli import patterns
+from vlbench.cli.options import chosen_names, parse_names
 from vlbench.config import catalog
 from vlbench.config.building import build_dataset, compose
 from vlbench.config.suites import SuiteCell
@@ -26,14 +26,14 @@ def main(argv: list[str]) -> int:
     parser = argparse.ArgumentParser(
         "vlbench list", description="Show the models, tasks, suites and datasets, and which data is ready."
     )
-    options = patterns.parse(
+    options = parse_names(
         parser, argv, "only models, tasks, suites or datasets; or these names, globs or suites; data_root=DIR"
     )
     entries = {group: catalog.entries(group, options.config_dirs) for group in _GROUPS}
     groups = {word.removesuffix("s") for word in options.patterns} & entries.keys()
     options.patterns = [word for word in options.patterns if word.removesuffix("s") not in groups]
     names = [name for group, paths in entries.items() for name in paths if group != "suite"]
-    named, cells = patterns.chosen(options, names, "name")
+    named, cells = chosen_names(options, names, "name")
     chosen = {*named, *(cell.dataset for cell in cells if not cell.options)}
     if not (named or cells):
         chosen = {*names, *entries["suite"]}

@@ -59,12 +59,12 @@ def _command(options: argparse.Namespace, session: Session, concealer: Concealer
         planner = Planner(
             session, grid.suites, has_light_constructor, not launching.needs_hydra(command.base)
         )
-        return print_plan(_plan(command, planner, settle=True), planner)
+        return print_plan(_plan(command, planner, find_states=True), planner)
     if int(os.environ.get("WORLD_SIZE", 1)) > 1 and {"RANK", "MASTER_ADDR"} <= os.environ.keys():
         _say_what_is_awaited()
-        from vlbench.distributed import channel, pool, worker
+        from vlbench.distributed import pool, worker
 
-        ranks = channel.Channel.of_torchrun()
+        ranks = worker.Channel.of_torchrun()
         if ranks.rank:
             return worker.serve(ranks, int(os.environ.get("LOCAL_RANK", 0)))
         session.ranks = pool.WorkerPool(ranks)
@@ -96,11 +96,11 @@ def _say_what_is_awaited() -> None:
     )
 
 
-def _plan(command: Command, planner: Planner, settle: bool) -> Plan:
+def _plan(command: Command, planner: Planner, find_states: bool) -> Plan:
     grid, points = command.grid, command.grid.points()
     if len(points) > 1:
         terminal.err().print(f"Planning {len(points):,} cells.")
-    return planner.plan_grid(grid.composer, points, Namer(grid.axes).suffixes, settle=settle)
+    return planner.plan_grid(grid.composer, points, Namer(grid.axes).suffixes, find_states=find_states)
 
 
 def _run(command: Command, first: FirstCell, session: Session, concealer: Concealer) -> list[CellStatus]:
@@ -114,13 +114,14 @@ def _run(command: Command, first: FirstCell, session: Session, concealer: Concea
         with _writing_the_record(command, first):
             write_record(command.record_folder(first), first.config, lines)
 
-    # A job is worth sparing, so for a launcher the planner builds every wrapper that loads nothing when built.
+    # Submitting a job is costly, so for a launcher the planner builds each wrapper that it safely can.
     with Planner(
         session, grid.suites, has_light_constructor if by_hydra else is_built_in, not by_hydra
     ) as planner:
-        settle = len(grid.points()) > 1 or (sweep and by_hydra)  # A single cell meets its problems at once.
-        plan = _plan(command, planner, settle)
-        if settle or (sweep and not plan.pending):
+        # A single cell meets its problems at once.
+        find_states = len(grid.points()) > 1 or (sweep and by_hydra)
+        plan = _plan(command, planner, find_states)
+        if find_states or (sweep and not plan.pending):
             _announce(plan)
         if by_hydra:
             whole = grid.composer.whole(first.lines)

@@ -31,8 +31,8 @@ _VOCABULARY = re.compile(r"(^|_)(bos|eos|pad|unk|sep|cls|mask|enc|seg|yes|no|ima
 
 def adopt_earlier_replies(
     store: Store, owner: bytes, judge: Model, options: Mapping[str, Any] | None, fingerprint: str, label: str
-) -> None:
-    """Copy a judge's earlier replies into its `store`.
+) -> list[str]:
+    """Copy a judge's earlier replies into its `store`, and return the names of the options that they ignored.
 
     The earlier keys left out some options, so they can fit several of today's judges. The replies go to the first
     `owner` that asks for them, and to no other.
@@ -46,6 +46,7 @@ def adopt_earlier_replies(
         buyer = first.get([_BOUGHT_BY]).get(_BOUGHT_BY)
         if buyer == key.encode() if buyer else labels == [label]:
             earlier.append(first)
+    ignored: list[str] = []
     for old in earlier:
         old.verify()
         if old.labels() and old.get([_ADOPTED_BY]).get(_ADOPTED_BY, owner) == owner:
@@ -55,6 +56,8 @@ def adopt_earlier_replies(
             known = store.get(replies)
             store.put({key: value for key, value in replies.items() if key not in known})
             old.put({_ADOPTED_BY: owner})
+            ignored = list(filter(_seemed_secret, vars(judge) if options is None else options))
+    return ignored
 
 
 def _second_release_key(judge: Model, options: Mapping[str, Any] | None, fingerprint: str) -> str:
@@ -66,12 +69,7 @@ def _second_release_key(judge: Model, options: Mapping[str, Any] | None, fingerp
     def is_neutral(name: str) -> bool:
         if name in _NEUTRAL or name in judge.neutral_options:
             return True
-        words = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|[\W_]+", "_", name).lower()
-        return (
-            not takes_name
-            if name == "name"
-            else bool(_SECRET_NAME.search(words) and not _VOCABULARY.search(words))
-        )
+        return not takes_name if name == "name" else _seemed_secret(name)
 
     counted = {name: value for name, value in (options or {}).items() if not is_neutral(name)}
     settings = key_of(
@@ -81,3 +79,8 @@ def _second_release_key(judge: Model, options: Mapping[str, Any] | None, fingerp
         return key_of(fingerprint, settings.hex(), "").hex()
     state = state_of(judge, list(filter(is_neutral, dir(judge))))
     return key_of(fingerprint, settings.hex(), state.digest).hex() if state else ""
+
+
+def _seemed_secret(name: str) -> bool:
+    words = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|[\W_]+", "_", name).lower()
+    return bool(_SECRET_NAME.search(words)) and not _VOCABULARY.search(words)

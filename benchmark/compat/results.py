@@ -27,7 +27,7 @@ def has_former_weights(run: Run, model: Model, same_config: bool) -> bool:
 def changed_groups(old: Run, new: Run) -> tuple[bool, bool, bool]:
     """Return whether the model's options, the task's options and the data differ, as far as `old` tells."""
     model, task, dataset = (
-        not is_alike(as_recorded(old.config.get(group, {})), new.config[group])
+        not agree_where_both_set(as_recorded(old.config.get(group, {})), new.config[group])
         for group in ("model", "task", "dataset")
     )
     if old.identity is None:  # The first release did not hash the photos.
@@ -35,24 +35,26 @@ def changed_groups(old: Run, new: Run) -> tuple[bool, bool, bool]:
     return model, task, (old.items_hash, old.photos_hash) != (new.items_hash, new.photos_hash)
 
 
-def is_equal(before: Any, now: Any) -> bool:
+def equal_but_for_secrets(before: Any, now: Any) -> bool:
     """Return True if a stored value may be the present one. An earlier release hid some values that now show."""
     if isinstance(before, dict) and isinstance(now, dict):
-        return before.keys() == now.keys() and all(is_equal(value, now[key]) for key, value in before.items())
+        return before.keys() == now.keys() and all(
+            equal_but_for_secrets(value, now[key]) for key, value in before.items()
+        )
     if isinstance(before, list) and isinstance(now, list):
-        return len(before) == len(now) and all(map(is_equal, before, now))
+        return len(before) == len(now) and all(map(equal_but_for_secrets, before, now))
     return bool(before == now) or HIDDEN in str(before)
 
 
-def is_alike(before: Mapping[str, Any], now: Mapping[str, Any]) -> bool:
+def agree_where_both_set(before: Mapping[str, Any], now: Mapping[str, Any]) -> bool:
     """Return True if two configs agree in every option that both set.
 
     A later release may have more options, leave more of them to be worked out, or keep a class in another module.
     """
     return all(
-        is_alike(value, now[key])
+        agree_where_both_set(value, now[key])
         if isinstance(value, dict) and isinstance(now[key], dict)
-        else is_equal(value, now[key])
+        else equal_but_for_secrets(value, now[key])
         for key, value in before.items()
         if value is not None and now.get(key) not in (None, "auto") and key not in ("_target_", *READERS)
     )

@@ -40,11 +40,11 @@ class RollUp:
     by_rows: bool = False
     """Weigh the parts by their rows, and not equally."""
     task: str = ""
-    """Of the outermost: its suite's task. See `for_task`."""
+    """The suite's task. Only the outermost roll-up sets this and the two fields below."""
     breakdown: str = ""
-    """Of the outermost: the word for the parts of its parts, which then get a table."""
+    """The heading for the second-level groups, which then get a table."""
     method: str = ""
-    """Of the outermost: a sentence on how its means are formed."""
+    """A sentence on how the means are formed."""
 
     @property
     def label(self) -> str:
@@ -128,7 +128,7 @@ def roll_ups_requesting(suites: Iterable[Suite], dataset: str, config: Json) -> 
         for roll_up, cell in suite.members
         if cell.name == dataset
     ]
-    # An option that was typed replaces the suite's, so the entry need only be the closest one with this file.
+    # Overrides can change an entry's options, so the entry with this path and the fewest differences is taken.
     same_file = [(roll_up, len(keys)) for roll_up, keys in differences if "dataset.path" not in keys]
     fewest = min((count for _, count in same_file), default=0)
     return tuple(dict.fromkeys(roll_up for roll_up, count in same_file if count == fewest))

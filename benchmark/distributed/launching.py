@@ -26,7 +26,7 @@ from vlbench.config.values import literal
 from vlbench.engine.slot import loading_key
 from vlbench.errors import UserError
 from vlbench.plan.cells import PlannedCell
-from vlbench.plan.grid import Grid, Point, loads, suite_reference
+from vlbench.plan.grid import Grid, Point, reloads_model, suite_reference
 from vlbench.plan.names import Namer, Suffixes
 from vlbench.plan.planner import Plan, Planner
 from vlbench.plan.session import Session
@@ -74,9 +74,8 @@ class Job:
     def __call__(self, _: DictConfig) -> CellStatus:
         hydra = HydraConfig.get()
         number = int(OmegaConf.select(hydra, "job.num", default=0))  # type: ignore[arg-type]
-        lines: Any = OmegaConf.to_container(
-            hydra.overrides.task
-        )  # They are unresolved, and so hold no secrets.
+        # They are unresolved, and so hold no secrets.
+        lines: Any = OmegaConf.to_container(hydra.overrides.task)
         session = self.session or Session()
         try:
             # Any option may be a relative path, so the cells run where the command was given, whatever hydra.job.chdir.
@@ -106,7 +105,9 @@ class Job:
         drawn = [fixed.get(axis.key) or replace(axis, swept=True) for axis in composer.parse(lines)]
         namer = Namer([*axes, *(axis for axis in drawn if all(axis.key != known.key for known in axes))])
         points = Grid(composer, drawn, self.suites if self.suites_given else None).points()
-        return planner.plan_grid(composer, points, namer.suffixes, first=number * len(points), settle=False)
+        return planner.plan_grid(
+            composer, points, namer.suffixes, first=number * len(points), find_states=False
+        )
 
     def _write(self, kind: str, number: int, content: Any) -> None:
         with replacing(self.folder / kind / f"{number}.json") as scratch:
@@ -168,7 +169,7 @@ def launch(
 def run_sweeper(grid: Grid, whole: DictConfig, concealer: Concealer, session: Session) -> list[CellStatus]:
     """Let a sweeper plugin choose the cells as it goes. Each job plans its own, so finished cells are left alone."""
     job = _job(grid, whole, concealer, session, sweep=True)
-    in_order = sorted(zip(grid.axes, job.arguments, strict=True), key=lambda pair: not loads(pair[0]))
+    in_order = sorted(zip(grid.axes, job.arguments, strict=True), key=lambda pair: not reloads_model(pair[0]))
     lines = [*(line for _, line in in_order), _pinned(grid.composer, "hydra.sweep.dir", job)]
     with _jobs_that_die(job.folder):
         grid.composer.hydra.multirun(job.config_name, job, lines)
@@ -196,7 +197,9 @@ def _planned(planner: Planner, composer: Composer, stored: dict[str, Any]) -> Pl
     lines, values, swept, suite = stored["point"]
     point = Point(tuple(axis.values[0] for axis in composer.parse(lines)), values, tuple(swept), suite)
     suffixes = TypeAdapter(Suffixes).validate_python(stored["suffixes"])
-    return planner.plan_grid(composer, [point], lambda _: suffixes, stored["number"], settle=False).cells[0]
+    return planner.plan_grid(
+        composer, [point], lambda _: suffixes, stored["number"], find_states=False
+    ).cells[0]
 
 
 def _point_of(cell: PlannedCell) -> Point:

@@ -20,9 +20,15 @@ import torch
 import torch.distributed as dist
 
 from vlbench.config.settings import Settings
-from vlbench.distributed.channel import IDLE_TIMEOUT, Channel, ChannelError
 from vlbench.distributed.shards import Outcomes, Shard, partition
-from vlbench.distributed.worker import Assignment, Report, with_own_device
+from vlbench.distributed.worker import (
+    IDLE_TIMEOUT,
+    Assignment,
+    Channel,
+    ChannelError,
+    Report,
+    with_own_device,
+)
 from vlbench.engine.devices import resolve_device
 from vlbench.errors import UserError
 from vlbench.identity import files_of, wrapper_of

@@ -1,21 +1,26 @@
-"""A rank other than the first: it scores its share of each cell, and writes nothing."""
+"""A rank other than the first: it scores its share of each cell, and sends the outcomes to the first."""
 
 import os
 import pickle
 import shutil
 import signal
+import socket
 import sys
 import threading
 import time
 import traceback
 from contextlib import closing
 from dataclasses import dataclass, field
+from datetime import timedelta
 from pathlib import Path
 from queue import SimpleQueue
 from typing import Any
 
+import cloudpickle
+import torch
+import torch.distributed as dist
+
 from vlbench.config.settings import Settings
-from vlbench.distributed.channel import IDLE_TIMEOUT, Channel, ChannelError
 from vlbench.distributed.shards import Shard
 from vlbench.engine.slot import EngineSlot
 from vlbench.errors import UserError
@@ -23,7 +28,67 @@ from vlbench.interfaces.model import Model
 from vlbench.interfaces.task import Config, Context
 from vlbench.storage.hashes import FileHash
 
+START_TIMEOUT = timedelta(minutes=10)
+HEARTBEAT_TIMEOUT = timedelta(minutes=2)
+"""How long a silent machine is waited for. A process that dies is noticed at once."""
+IDLE_TIMEOUT = timedelta(days=7)
 _REPORT_EVERY = 0.1
+
+
+class ChannelError(Exception):
+    """The other rank is gone."""
+
+
+class Channel:
+    """Messages between ranks, over a torch.distributed group of their own.
+
+    Only small Python objects travel, so the group is Gloo's whatever the devices are. It is not the default
+    group, which the calling program may be using.
+    """
+
+    def __init__(self, store: Any, rank: int, size: int, loopback: bool = False) -> None:
+        self.rank, self.size = rank, size
+        names = [name for _, name in socket.if_nameindex() if name in ("lo", "lo0")]
+        confine = loopback and bool(names) and "GLOO_SOCKET_IFNAME" not in os.environ
+        if confine:
+            os.environ["GLOO_SOCKET_IFNAME"] = names[0]
+        try:
+            self._group: Any = dist.ProcessGroupGloo(
+                dist.PrefixStore("vlbench", store), rank, size, START_TIMEOUT
+            )
+        finally:
+            if confine:
+                del os.environ["GLOO_SOCKET_IFNAME"]
+
+    @classmethod
+    def of_torchrun(cls) -> "Channel":
+        """Meet the other ranks that the environment names."""
+        attempt = os.environ.get("TORCHELASTIC_RESTART_COUNT", "0")
+        try:
+            store, rank, size = next(dist.rendezvous("env://", timeout=START_TIMEOUT))
+            return cls(dist.PrefixStore(attempt, store), rank, size)
+        except (RuntimeError, ValueError) as error:
+            cause = str(error).strip().splitlines()[0]
+            raise UserError(f"The ranks did not meet ({cause}). To run alone, set WORLD_SIZE=1.") from error
+
+    def send(self, peer: int, message: Any, timeout: timedelta = HEARTBEAT_TIMEOUT) -> None:
+        data = torch.frombuffer(bytearray(cloudpickle.dumps(message)), dtype=torch.uint8)
+        for tensor in (torch.tensor([len(data)]), data):
+            self._move(self._group.send, tensor, peer, timeout)
+
+    def receive(self, peer: int, timeout: timedelta = HEARTBEAT_TIMEOUT) -> Any:
+        length = torch.zeros(1, dtype=torch.int64)
+        self._move(self._group.recv, length, peer, timeout)
+        data = torch.empty(int(length), dtype=torch.uint8)
+        self._move(self._group.recv, data, peer, timeout)
+        return pickle.loads(data.numpy().tobytes())
+
+    @staticmethod
+    def _move(operation: Any, tensor: torch.Tensor, peer: int, timeout: timedelta) -> None:
+        try:
+            operation([tensor], peer, 0).wait(timeout)
+        except RuntimeError as error:
+            raise ChannelError(str(error)) from error
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,8 +127,6 @@ def with_own_device(config: Config, devices: tuple[str, ...], local_rank: int) -
             )
         device = devices[local_rank]
     else:
-        import torch
-
         any_gpu = devices[0] == "cuda" or (devices[0] == "auto" and torch.cuda.is_available())
         device = f"cuda:{local_rank}" if any_gpu else devices[0]
     return Config(config | {"device": device, "devices": "auto"})
@@ -146,8 +209,6 @@ def _report(channel: Channel, news: SimpleQueue[Any], stop: threading.Event) -> 
 
 def main() -> int:
     """Run one of the processes that `devices=` starts."""
-    import torch.distributed as dist
-
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The first rank answers Ctrl-C, and ends the others.
     path, rank, size = sys.argv[1], int(sys.argv[2]), int(sys.argv[3])
     threading.Thread(target=_end_with_parent, args=(int(sys.argv[4]), Path(path).parent), daemon=True).start()

@@ -166,7 +166,8 @@ class Engine:
         # In true fp32, since a wrapper may compare its shortcuts with the library's code as it loads.
         with failure_of(f"{self.name}.load"), devices.inference(self.runtime, autocast=False, gradients=True):
             self.load_notes = loading.load(self.model, self.identity.is_object)
-        before = vars(self.identity).get("fingerprint")  # Nothing can be filed under one that was never read.
+        # If the fingerprint was never read, no score depends on it.
+        before = vars(self.identity).get("fingerprint")
         if before is not None and fingerprint_of(self.model) != before:
             loading.forget(self.model)
             raise UserError(

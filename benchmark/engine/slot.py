@@ -45,9 +45,8 @@ class EngineSlot:
         if self._engine is None or wanted != self._engine_for:
             self._free()
             settings = Settings.from_config(config)
-            if (
-                settings.workers is None and len(settings.devices) > 1
-            ):  # The ranks share this machine's cores.
+            # The ranks share this machine's cores.
+            if settings.workers is None and len(settings.devices) > 1:
                 config = Config(config | {"workers": max(1, devices.cores() // len(settings.devices))})
             wrapper = self._build(config, settings.devices[0]) if model is None else model
             self._engine = Engine.from_config(wrapper, config, model is None, self._prepared)

@@ -20,8 +20,8 @@ from vlbench.interfaces.task import Config, Json, Task
 from vlbench.plan.cells import Cell, CellRequest
 from vlbench.plan.planner import build_cell
 from vlbench.plan.session import Session
+from vlbench.results.folder import read_records
 from vlbench.results.layout import OutputPath
-from vlbench.results.records import read_records
 from vlbench.results.schema import Result, read_result
 
 log = logging.getLogger(__name__)

@@ -34,7 +34,7 @@ class About:
     contestant: str = ""
     """What a dataset is called, if it is the datasets that compete, under one model that rates them."""
     metrics: Mapping[str, Metric] | None = None
-    """By their keys. None shows every single number, under its key."""
+    """The metrics to show, by their keys. None shows every single number, under its key."""
     terms: Mapping[str, str] = field(default_factory=dict)
     """Plain words for keys of the protocol and for `groups`."""
     groups: str = ""
@@ -42,18 +42,18 @@ class About:
 
     # The rest name fields of a record.
     fields: Mapping[str, str] = field(default_factory=dict)
-    """Those that a case shows, with their labels. By default, the task's `sample_keys`."""
+    """The fields that a case shows, with their labels. They default to the task's `sample_keys`."""
     content: tuple[str, ...] = ()
-    """Those that are the row's own, whichever model scored it. Rows are paired only where these agree."""
+    """The fields that do not depend on the model. Rows are paired only where these agree."""
     contrast: tuple[str, str] | None = None
     """The true and the false text, in which differing words are marked and counted."""
     contrast_scores: tuple[str, str] | None = None
-    """Their scores. Where the two are equal, the row is a tie."""
+    """The fields with the scores of those two texts. Where the two are equal, the row is a tie."""
     breakdowns: Mapping[str, tuple[str, ...]] = field(default_factory=lambda: {"category": ("total_acc",)})
-    """Those that group the rows, each with the figures to give for each group."""
+    """The fields that group the rows, each with the figures to give for each group."""
     true_class: str = ""
-    """Gives results that state no baselines that of always answering the commonest class."""
+    """The record field with the true class. The report uses it for a majority-class baseline."""
     photos: tuple[str, ...] = ()
-    """Those that hold paths of a row's photos, beside `img_path`."""
+    """The fields that hold paths of a row's photos, beside `img_path`."""
     draws_more: bool = True
-    """Whether a sample image shows more than the photos and `fields`. If not, the report stores it only at need."""
+    """Whether a sample image shows more than the photos and `fields`. If not, the report prefers the photos."""

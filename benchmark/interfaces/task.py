@@ -141,11 +141,11 @@ class Task(ABC, Generic[ItemT]):
         return ""
 
     def cost(self, items: Sequence[ItemT], context: Context[ItemT]) -> Cost:
-        """Of scoring `items`. It must not load the model."""
+        """Return the cost of scoring `items`. It must not load the model."""
         return Cost()
 
     def for_items(self, items: Sequence[ItemT], context: Context[ItemT]) -> Task[ItemT]:
-        """The task that scores and summarises `items`, which are all that the run selected.
+        """Return the task that scores and summarises `items`, which are all that the run selected.
 
         Override it where an outcome depends on the other items. It is called on the first rank, and what it
         returns is copied to the others. Outcomes are resumed only under the same `fingerprint` of that.
@@ -174,12 +174,12 @@ class Task(ABC, Generic[ItemT]):
 
     @abstractmethod
     def draw(self, record: Record, item: ItemT, context: Context[ItemT]) -> Image:
-        """The picture of one sample."""
+        """Draw the picture of one sample."""
 
     def choose_samples(
         self, records: Sequence[Record], count: int, seed: int
     ) -> tuple[list[Record], list[Record]]:
-        """Up to `count` right and wrong records, by the seed, and from different images where possible."""
+        """Choose up to `count` right and wrong records, by the seed, and from different images where possible."""
         groups: dict[str, dict[str, list[int]]] = {"correct": {}, "incorrect": {}}
         for index, record in enumerate(records):
             if record["result"] in groups:
@@ -193,7 +193,7 @@ class Task(ABC, Generic[ItemT]):
 
 
 def _spread(groups: list[list[int]], count: int, rng: random.Random) -> list[int]:
-    """One from each group before a second from any."""
+    """Take one from each group before a second from any."""
     drawn = [
         rng.sample(group, min(count, len(group))) for group in rng.sample(groups, min(count, len(groups)))
     ]
@@ -204,7 +204,7 @@ def _spread(groups: list[list[int]], count: int, rng: random.Random) -> list[int
 
 
 def _agree(one: Any, other: Any) -> bool:
-    """Equal, but for the rounding that another batch brings."""
+    """Return True if the two are equal, but for the rounding that another batch brings."""
     if isinstance(one, dict) and isinstance(other, dict):
         return one.keys() == other.keys() and all(_agree(one[key], other[key]) for key in one)
     if isinstance(one, list | tuple) and isinstance(other, list | tuple):

@@ -16,6 +16,7 @@ from vlbench.config.settings import Settings
 from vlbench.config.suites import RollUp, built_in_roll_ups, for_task
 from vlbench.engine.core import Engine
 from vlbench.interfaces.dataset import Dataset
+from vlbench.interfaces.judge import Judge
 from vlbench.interfaces.model import Model
 from vlbench.interfaces.task import Config, Context, Cost, Json, Task
 from vlbench.plan.grid import Point
@@ -119,8 +120,10 @@ class Cell:
             return "an object that is passed from Python may have changed"
         if self.engine.identity.key is None:
             return "the model has no fingerprint"
-        if identity.is_served(self.engine.model) and self.settings.cache_dir is None:
-            return "with cache_dir=null, a served model is always asked again"
+        # A user's judge may call a server, whether or not it says so.
+        may_be_served = identity.is_served(self.engine.model) or not self.engine.identity.built_in
+        if Judge in self.task.needs and may_be_served and self.settings.cache_dir is None:
+            return "with cache_dir=null, a judge is always asked again"
         return next(
             (f"the {part} states no version" for part in ("task", "dataset") if not self._versions_of(part)),
             "",

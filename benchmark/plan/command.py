@@ -16,7 +16,7 @@ from vlbench.config.values import literal
 from vlbench.distributed.launching import uses_sweeper_plugin
 from vlbench.errors import UserError
 from vlbench.interfaces.task import Config
-from vlbench.plan.grid import Grid, loads
+from vlbench.plan.grid import Grid, reloads_model
 
 _USUAL_FOLDER = "${output_dir}/.hydra/${now:"
 
@@ -71,7 +71,7 @@ def read_command(
 ) -> Command:
     """Parse a command's overrides into its grid. A suite is a sweep, with or without `multirun`."""
     composer = Composer(config_dirs, config_name)
-    axes = sorted(composer.parse(arguments), key=lambda axis: not loads(axis))
+    axes = sorted(composer.parse(arguments), key=lambda axis: not reloads_model(axis))
     fixed = [axis.values[0] for axis in axes if not axis.swept and axis.key != "suite"]
     base = composer.whole([str(o.input_line) for o in fixed if o.is_hydra_override() or composer.chooses(o)])
     sweep = multirun or base.hydra.mode == RunMode.MULTIRUN

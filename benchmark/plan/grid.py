@@ -1,10 +1,12 @@
 """Expanding overrides and suites into cells, in an order that loads each model once."""
 
 import json
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import product
+from pathlib import Path
 from typing import Any
 
 from hydra.core.override_parser.types import IntervalSweep, Override
@@ -14,10 +16,10 @@ from vlbench.config import catalog
 from vlbench.config.composer import Composer, Draft, short_errors
 from vlbench.config.overrides import AbsentKeyError, Axis, typed, with_value
 from vlbench.config.secrets import swept_without_secrets
-from vlbench.config.suites import Suite, find_suite
+from vlbench.config.suites import Suite, built_in_roll_ups, find_suite
 from vlbench.config.values import select
 from vlbench.engine.slot import LOADING_KEYS
-from vlbench.errors import UserError
+from vlbench.errors import UserError, unknown_name
 from vlbench.interfaces.task import Config, Json
 
 _SOURCE_KEYS = {f"dataset{key}" for key in ("", ".path", ".hub", ".root", ".name", ".split", ".subset")}
@@ -107,28 +109,31 @@ class Grid:
     def _expand(self, axes: list[Axis]) -> list[Point]:
         tasks, datasets = ([a for a in axes if a.key == key and _is_choice(a)] for key in ("task", "dataset"))
         options = [axis for axis in axes if axis.key.split(".")[0] == "dataset" and axis not in datasets]
-        # Where the options describe a dataset beside the suites, none of them reaches the suites' cells.
-        own = options if datasets and any(axis.key in _SOURCE_KEYS for axis in options) else []
-        loading = [axis for axis in axes if loads(axis)]
-        others = [axis for axis in axes if not loads(axis) and axis not in (*tasks, *datasets, *own)]
+        # With `dataset=NAME` and a key such as `dataset.path`, the `dataset.*` overrides apply to that dataset alone.
+        if not (datasets and any(axis.key in _SOURCE_KEYS for axis in options)):
+            options = []
+        of_model = [axis for axis in axes if reloads_model(axis)]
+        of_cells = [axis for axis in axes if not reloads_model(axis)]
+        shared = [axis for axis in of_cells if axis not in (*tasks, *datasets, *options)]
         data = _combinations([*tasks, *datasets])
         points = []
-        for first in _combinations(loading):
+        for model in _combinations(of_model):
             by_suites: dict[tuple[str, ...], list[tuple[Override, ...]]] = {}
-            for last in _combinations(others):
-                by_suites.setdefault(self._suite_names((*first, *last), data), []).append(last)
+            for rest in _combinations(shared):
+                by_suites.setdefault(self._suite_names((*model, *rest), data), []).append(rest)
             if not any(by_suites):
-                plain = _combinations([axis for axis in axes if not loads(axis)])
-                points += [Point((*first, *last), {}, self.swept) for last in plain]
+                points += [Point((*model, *rest), {}, self.swept) for rest in _combinations(of_cells)]
                 continue
-            for names, lasts in by_suites.items():
-                cells = list(self._suite_cells(names, tasks, {axis.key for axis in others}))
+            for names, combinations in by_suites.items():
+                cells = list(self._suite_cells(names, tasks, {axis.key for axis in shared}))
                 if datasets or not names:
-                    cells += [Point(choice, {}, ()) for choice in _combinations([*datasets, *tasks, *own])]
+                    cells += [
+                        Point(choice, {}, ()) for choice in _combinations([*datasets, *tasks, *options])
+                    ]
                 points += [
-                    Point((*first, *cell.overrides, *last), cell.values, self.swept, cell.suite)
+                    Point((*model, *cell.overrides, *rest), cell.values, self.swept, cell.suite)
                     for cell in cells
-                    for last in lasts
+                    for rest in combinations
                 ]
         return points
 
@@ -163,9 +168,9 @@ class Grid:
             if name not in self._found:
                 self._found[name] = find_suite(name, self.composer.config_dirs)
             suite = self._found[name]
-            if "dataset.path" in typed_keys and len(suite.cells) > 1:
+            if replaced := typed_keys & {"dataset.path", "dataset.hub"}:
                 raise UserError(
-                    f"dataset.path would replace every dataset of the suite {suite.name}. "
+                    f"{min(replaced)} would replace every dataset of the suite {suite.name}. "
                     "Add dataset=custom to score that file beside the suite."
                 )
             for cell in suite.cells:
@@ -175,7 +180,7 @@ class Grid:
                     yield Point((task, dataset), values, (), suite_reference(suite))
 
 
-def loads(axis: Axis) -> bool:
+def reloads_model(axis: Axis) -> bool:
     """Return True if another value of this axis loads the model again."""
     return axis.key.split(".")[0] in LOADING_KEYS
 
@@ -229,3 +234,68 @@ def _label(config: Json, key: str, given: Any) -> Any:
     if isinstance(value, dict | list) or (isinstance(value, float) and not abs(value) < float("inf")):
         return json.dumps(value, ensure_ascii=False, default=str)
     return value
+
+
+def cell_configs(targets: Sequence[str | os.PathLike[str]], options: Json) -> list[Config]:
+    """Return each cell's resolved config once, as in `cell_configs(["val.csv", "Attribute_*"], {"max_items": 50})`.
+
+    A target is the name of a suite or a dataset, a glob over datasets' names or over files, a suite's YAML file,
+    or a file or folder for the task's own reader. `options` are config keys, with dots where they are nested.
+    Among them `config_dir` names the user's configs, and `task` one task or several, in place of the suites' own.
+    """
+    values = dict(options)
+    folder, task, model = (values.pop(key, None) for key in ("config_dir", "task", "model"))
+    if named := values.keys() & {"dataset", "suite"}:
+        raise UserError(
+            f"{min(named)} is not an option here. List suites and datasets in the first argument."
+        )
+    composer = Composer([folder] if folder else [])
+    chosen = [f"model={model}"] if model else []
+    if task:
+        chosen.append(f"task={task if isinstance(task, str) else ','.join(task)}")
+
+    configs: dict[str, Config] = {}
+    unused = {key for key in values if key.startswith("task.")}
+    for target in targets:
+        for point in _points(composer, chosen, target):
+            known = point.draft(composer).config["task"]
+            own = {k: v for k, v in values.items() if not k.startswith("task.") or k.split(".")[1] in known}
+            unused -= own.keys()
+            config = Point(point.overrides, point.values | own, (), point.suite).config(composer)
+            configs.setdefault(repr((config["task"], config["dataset"])), config)
+    if unused and configs:
+        raise AbsentKeyError(min(unused), known)
+    return list(configs.values())
+
+
+def _points(composer: Composer, chosen: list[str], target: str | os.PathLike[str]) -> Iterator[Point]:
+    text = os.fspath(target)
+    name = text if isinstance(target, str) else ""
+    suites, datasets = (catalog.entries(group, composer.config_dirs) for group in ("suite", "dataset"))
+    if name in suites or catalog.is_yaml(text):
+        yield from Grid(composer, composer.parse(chosen), [text]).points()
+    elif name in datasets:
+        yield from _named(composer, chosen, name)
+    elif not Path(text).expanduser().exists() and (name.startswith("glob(") or set(name) & set("*?[")):
+        pattern = name if name.startswith("glob(") else f"glob('{name}')"
+        over_files = bool(set(name) & set("/."))
+        for match in composer.parse([f"{'dataset.path' if over_files else 'dataset'}={pattern}"])[0].values:
+            found = str(match.value())
+            if over_files:
+                yield from _points(composer, chosen, Path(found))
+            else:
+                yield from _named(composer, chosen, found)
+    elif not name or set(name) & set("/.") or Path(text).exists():
+        for point in Grid(composer, composer.parse([*chosen, "dataset=custom"]), ()).points():
+            yield Point(point.overrides, {"dataset.path": text}, ())
+    else:
+        raise unknown_name("suite or dataset", name, [*suites, *datasets])
+
+
+def _named(composer: Composer, chosen: list[str], dataset: str) -> list[Point]:
+    """Return a dataset's cells. A built-in dataset gets the task of its suite, if the default task is not one."""
+    tasks = [roll_up.task for roll_up in built_in_roll_ups() if dataset in roll_up.datasets]
+    if not catalog.is_built_in(catalog.entries("dataset", composer.config_dirs)[dataset]):
+        tasks = []
+    task = [f"task={tasks[0]}"] if tasks and composer.draft([]).choices["task"] not in tasks else []
+    return Grid(composer, composer.parse([*task, *chosen, f"dataset={dataset}"]), ()).points()

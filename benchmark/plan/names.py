@@ -114,7 +114,9 @@ class ModelFolders:
             stored = _stored_config(folder)
             if stored is None and len(suffix) >= len(usual):
                 empty.append(suffix)
-            elif stored and all(_is_same(_shown(stored, key), value) for key, value in values.items()):
+            elif stored and all(
+                _is_same_value_or_file(_shown(stored, key), value) for key, value in values.items()
+            ):
                 return suffix
         owner = key_of(repr(values)).hex()
         return next((suffix for suffix in empty if self._reserve(folders[suffix], owner)), usual)
@@ -126,10 +128,11 @@ class ModelFolders:
         """
         locks = folder.parent / ".locks"
         marker = locks / f"{key_of(folder.name.lower()).hex()}.name"
+        # The cell will report a folder that cannot be written.
         with (
             suppress(OSError),
             ExitStack() as choosing,
-        ):  # The cell will report a folder that cannot be written.
+        ):
             if self.reserves:
                 choosing.enter_context(files.locked(locks / "names"))
             other, _, sweep = (marker.read_text() if marker.exists() else "").partition(" ")
@@ -202,7 +205,7 @@ def _shown(config: Json, key: str) -> Any:
     return without_secrets(select(config, key), key)
 
 
-def _is_same(one: Any, other: Any) -> bool:
+def _is_same_value_or_file(one: Any, other: Any) -> bool:
     """Return True for equal values, and for two spellings of one path."""
     if str(one) == str(other):
         return True

@@ -95,7 +95,7 @@ class Planner:
         points: Sequence[Point],
         suffixes_of: Callable[[Draft], Suffixes],
         first: int = 0,
-        settle: bool = True,
+        find_states: bool = True,
     ) -> Plan:
         """Plan the points of a grid, numbered from `first`. A cell that has a mistake is planned as failed."""
         cells: list[PlannedCell] = []
@@ -126,7 +126,7 @@ class Planner:
                     cell = self.plan(
                         CellRequest(config, suffixes=suffixes, point=point), cell.number, cell.names.model
                     )
-                    cell = self.settle(cell) if settle else cell
+                    cell = self.find_state(cell) if find_states else cell
                 except Exception as error:
                     status = CellStatus.of_error(cell.names, error)
                     state: State = "skipped" if status.state == "skipped" else "failed"
@@ -162,7 +162,7 @@ class Planner:
             roll_ups=roll_ups_requesting(self._suites, dataset.name, config),
         )
 
-    def settle(self, planned: PlannedCell) -> PlannedCell:
+    def find_state(self, planned: PlannedCell) -> PlannedCell:
         """Find a cell's rows and its state, as far as that is possible without loading weights."""
         request, config = planned.request, planned.request.config
         settings, cls = Settings.from_config(config), target_of("model", config["model"])
@@ -181,15 +181,14 @@ class Planner:
             # Only a wrapper that is built knows for sure whether it reads photos.
             certain = self._runs_here and (planned.downloads is not None or not isinstance(error, ImageError))
             status = CellStatus.of_error(planned.names, error) if certain else None
-            if self.to_fetch(task, dataset):
+            if self.describe_missing_data(task, dataset):
                 return replace(planned, state="to fetch", problem=str(error), status=status)
             return replace(
                 planned, state="failed" if certain else "may fail", problem=str(error), status=status
             )
         planned = replace(planned, rows=len(selection.items), reads_images=selection.needs_images)
-        if (
-            planned.downloads is None or planned.downloads
-        ):  # A fingerprint may be a hash of weights that are to come.
+        # A fingerprint may be a hash of weights that are to come.
+        if planned.downloads is None or planned.downloads:
             has_result = (
                 not settings.overwrite and OutputPath.of(settings.output_dir, *planned.names).result.exists()
             )
@@ -246,7 +245,7 @@ class Planner:
                 f"Another cell of this sweep writes {path}. Give each model and dataset its own name."
             )
 
-    def to_fetch(self, task: Task[Any], dataset: Dataset[Any]) -> str:
+    def describe_missing_data(self, task: Task[Any], dataset: Dataset[Any]) -> str:
         """Say what `vlbench fetch` would have to get of a dataset. The text is empty if nothing is lacking."""
         if absent_sources(dataset):
             return f"{dataset.name} (not fetched)"

@@ -34,7 +34,7 @@ class Selection:
         return {path: file for path, file in found.items() if isinstance(file, FileHash)}
 
 
-def select(dataset: Dataset[Any], settings: Settings, needs_images: bool) -> Selection:
+def select_rows(dataset: Dataset[Any], settings: Settings, needs_images: bool) -> Selection:
     """Select the first `max_items` rows whose images exist, and keep them in the file's order."""
     with notes.collected() as noted:
         listed = dataset.items()

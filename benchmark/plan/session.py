@@ -13,7 +13,7 @@ from vlbench.interfaces.dataset import Dataset, Item
 from vlbench.interfaces.model import Model
 from vlbench.interfaces.task import Config, Task
 from vlbench.plan.cells import Cell, CellRequest
-from vlbench.plan.selection import Selection, select
+from vlbench.plan.selection import Selection, select_rows
 
 _MOST_ROWS_KEPT = 300_000
 
@@ -64,7 +64,7 @@ class Session:
         _, selections = self._selections.setdefault(id(dataset), (dataset, {}))
         if key not in selections:
             with self._failures.remembered((id(dataset), key)):
-                selections[key] = select(dataset, settings, needs_images)
+                selections[key] = select_rows(dataset, settings, needs_images)
         return selections[key]
 
     def shard(self, cell: Cell, task: Task[Any], items: Sequence[Item]) -> Scoring:

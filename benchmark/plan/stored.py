@@ -6,8 +6,8 @@ from vlbench.config.secrets import as_recorded
 from vlbench.errors import UserError
 from vlbench.interfaces.task import Json
 from vlbench.plan.cells import Cell, State
+from vlbench.results.folder import records_bytes
 from vlbench.results.layout import SAMPLE_LISTS
-from vlbench.results.records import records_bytes
 from vlbench.results.schema import Result, read_result
 
 

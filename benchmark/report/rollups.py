@@ -11,8 +11,12 @@ from vlbench.report.scores import INCOMPLETE, Basis, Score
 
 
 def suites_of(entries: Sequence[Entry]) -> list[RollUp]:
-    """Those that the results carry, and by their datasets' names the built-in ones."""
-    carried = dict.fromkeys(suite for entry in entries for suite in entry.result.suites)
+    """Return the suites that the results carry, and the built-in ones that name their datasets.
+
+    A suite that was edited is carried in several forms. The form of the latest result counts.
+    """
+    by_age = sorted(entries, key=lambda entry: entry.stored.output.result.stat().st_mtime_ns)
+    carried = {(suite.name, suite.task): suite for entry in by_age for suite in entry.result.suites}.values()
     taken = {suite.name for suite in carried}
     suites = [*carried, *(suite for suite in built_in_roll_ups() if suite.name not in taken)]
     suites = for_task(suites, entries[0].result.task)
@@ -26,13 +30,12 @@ def lines_of(suite: RollUp, entries: Sequence[Entry], headlines: Mapping[str, Li
 
     A result on a user's file belongs to a user's suite if some result on that very file was scored for the suite.
     """
-    sources = {entry.result.run.source for entry in entries if suite in entry.result.suites}
-    if suite in built_in_roll_ups() or not sources:
+    members = [entry for entry in entries if suite.name in (own.name for own in entry.result.suites)]
+    if suite in built_in_roll_ups() or not members:
         return dict(headlines)
+    sources = {entry.result.run.source for entry in members}
     # A result that does not say which file it is of can only go by its name.
-    unstated = {
-        entry.dataset for entry in entries if suite in entry.result.suites and not entry.result.run.source
-    }
+    unstated = {entry.dataset for entry in members if not entry.result.run.source}
     strangers = {
         (entry.dataset, entry.model)
         for entry in entries

@@ -1,13 +1,17 @@
-"""Reading every result of an output folder."""
+"""Reading the results of an output folder, and the records that are the source of their figures."""
 
+import hashlib
+import json
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from vlbench.errors import UserError
 from vlbench.interfaces.task import Record
 from vlbench.results.layout import OutputPath, result_files
-from vlbench.results.records import read_records
 from vlbench.results.schema import NotAResultError, Result, read_result
+
+_VERDICTS = ("correct", "incorrect", "unscored")
 
 
 @dataclass(frozen=True)
@@ -44,3 +48,43 @@ def find_results(output_dir: Path, problems: list[str]) -> list[StoredResult]:
                 f"Left out: {path} has the same model, task and dataset as {first.output.result}."
             )
     return list(found.values())
+
+
+def is_record(record: Any) -> bool:
+    return (
+        isinstance(record, dict)
+        and isinstance(record.get("id"), str)
+        and isinstance(record.get("img_path"), str)
+        and record.get("result") in _VERDICTS
+    )
+
+
+def read_records(output: OutputPath, result: Result) -> list[Record]:
+    """The records that `result` was computed from, or a `UserError`."""
+    path = output.records
+    try:
+        # One list parses several times as fast as its lines one by one.
+        lines = filter(None, records_bytes(output, result).split(b"\n"))
+        records: list[Record] = json.loads(b"[" + b",".join(lines) + b"]")
+    except (ValueError, RecursionError) as error:
+        raise UserError(f"{path} is damaged: it is not JSON Lines.") from error
+    for number, record in enumerate(records, 1):
+        if not is_record(record):
+            raise UserError(f"{path} is damaged: record {number} lacks an id, an img_path or a result.")
+    if (count := sum(record["result"] != "unscored" for record in records)) != result.number_of_data:
+        raise UserError(
+            f"{path} has {count:,} scored records, and {output.result.name} counts {result.number_of_data:,}."
+        )
+    return records
+
+
+def records_bytes(output: OutputPath, result: Result) -> bytes:
+    """The content of the records file, if it is the one that `result` names."""
+    try:
+        # Git on Windows changes the line ends, and nothing else.
+        raw = output.records.read_bytes().replace(b"\r\n", b"\n")
+    except OSError as error:
+        raise UserError(f"Cannot read {output.records}: {error.strerror}.") from error
+    if result.run.records_sha256 and hashlib.sha256(raw).hexdigest() != result.run.records_sha256:
+        raise UserError(f"{output.records} is not the file that {output.result.name} was computed from.")
+    return raw

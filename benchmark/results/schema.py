@@ -115,7 +115,7 @@ class Result:
     about: About | None = None
     """None in results that were stored without it."""
     suites: list[RollUp] = field(default_factory=list)
-    """Those that hold this dataset. Results that were stored without them go by the built-in ones."""
+    """The suites that include this dataset. Results that were stored without them go by the built-in ones."""
     run: Run = field(default_factory=Run)
 
     @property

@@ -29,7 +29,7 @@ class Evaluation:
 
     cell: Cell
     task: Task[Any]
-    """The task that scored these items, which is what the cell's task gave for them."""
+    """The result of `cell.task.for_items`, which scored and summarised the items."""
     items: Sequence[Item]
     """The items that have an outcome."""
     files: FileHashes
@@ -84,6 +84,7 @@ def measure(cell: Cell, session: Session, journal: Journal | None = None) -> Eva
         *noted,
         *engine.load_notes,
         *stated_by(engine.model, "notes", list),
+        *engine.identity.notes,
     ]
     return Evaluation(
         cell=cell,

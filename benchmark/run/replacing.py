@@ -3,10 +3,14 @@
 import logging
 import math
 import shutil
-from collections.abc import Iterator
 
 from vlbench import identity
-from vlbench.compat.results import changed_groups, has_former_weights, is_alike, is_equal
+from vlbench.compat.results import (
+    agree_where_both_set,
+    changed_groups,
+    equal_but_for_secrets,
+    has_former_weights,
+)
 from vlbench.config.secrets import as_recorded
 from vlbench.errors import UserError
 from vlbench.plan.cells import Cell
@@ -46,7 +50,7 @@ def set_aside(output: OutputPath, earlier: Result | None, result: Result) -> Non
 
     `earlier` is that result, or None if its file cannot be read.
     """
-    differences = list(_differences(earlier, result)) if earlier else ["another format"]
+    differences = _differences(earlier, result) if earlier else ["another format"]
     if not differences:
         return
     kept = output.replaced(key_of(output.result.read_bytes()).hex()[:8])
@@ -74,17 +78,19 @@ def _has_same_weights(run: Run, cell: Cell) -> bool:
     same_class = run.model["class"] == identity.class_name(identity.wrapper_of(engine.model))
     # A built-in wrapper may have gained options since.
     same_config = same_class and (
-        is_alike(before, now) if engine.identity.built_in else is_equal(before, now)
+        agree_where_both_set(before, now) if engine.identity.built_in else equal_but_for_secrets(before, now)
     )
     if not (run.fingerprint or engine.fingerprint):
         return same_config
     return run.fingerprint == engine.fingerprint or has_former_weights(run, engine.model, same_config)
 
 
-def _differences(earlier: Result, result: Result) -> Iterator[str]:
+def _differences(earlier: Result, result: Result) -> list[str]:
     old, new = earlier.run, result.run
     if old.identity and new.identity and old.identity.rules == IDENTITY_RULES:
-        model = old.identity.model_settings != new.identity.model_settings
+        model = (
+            old.identity.model_settings != new.identity.model_settings or old.fingerprint != new.fingerprint
+        )
         task = old.identity.task != new.identity.task
         data = (old.items_hash, old.photos_hash) != (new.items_hash, new.photos_hash)
         if not old.complete:  # It was run again in order to fill its gaps.
@@ -94,12 +100,11 @@ def _differences(earlier: Result, result: Result) -> Iterator[str]:
     else:
         (model, task, data), scores = changed_groups(old, new), False
     changed = {"other model options": model, "other task options": task, "other data": data}
-    yield from (words for words, differs in changed.items() if differs)
-    if old.complete and not any(changed.values()):
-        if not _has_same_figures(earlier, result):
-            yield "other figures"
-        elif scores:
-            yield "other scores"
+    if any(changed.values()):
+        return [words for words, differs in changed.items() if differs]
+    if old.complete and not _has_same_figures(earlier, result):
+        return ["other figures"]
+    return ["other scores"] if scores else []
 
 
 def _has_same_figures(earlier: Result, result: Result) -> bool:

@@ -8,6 +8,8 @@ from contextlib import closing
 
 from vlbench import terminal
 from vlbench.config.secrets import without_secrets
+from vlbench.engine.slot import loading_key
+from vlbench.interfaces.model import PairScorer
 from vlbench.plan.cells import Cell, PlannedCell
 from vlbench.plan.planner import Plan, Planner
 from vlbench.plan.session import Session
@@ -39,7 +41,11 @@ def run_plan(
     def run(planned: PlannedCell) -> CellStatus:
         """The cell, and with it the model, must not outlive this call, since the next model may need the memory."""
         cell = planner.build(planned)
-        cell.engine.keeps_images = planned is not pending[-1]
+        # A later model may take the same images. So may this one's later cells, unless it has their embeddings.
+        is_last_model = loading_key(cell.config) == loading_key(pending[-1].request.config)
+        cell.engine.keeps_images = not is_last_model or (
+            planned is not pending[-1] and cell.engine.model.can(PairScorer)
+        )
 
         def announce() -> None:
             before_writing()
@@ -69,9 +75,8 @@ def run_cell(
         return stored, True
     announce()
     with locked(cell.output):
-        if stored and (
-            stored := stored_state(cell)[1]
-        ):  # Another run may have written before the lock was taken.
+        # Another run may have written before the lock was taken.
+        if stored and (stored := stored_state(cell)[1]):
             return refresh(cell, stored), True
         check_can_overwrite(cell, len(cell.selection.items))
         with closing(_open_journal(cell)) as journal:

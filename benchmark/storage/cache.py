@@ -74,7 +74,7 @@ class Store:
         self._due = 0.0
 
     def get(self, keys: Iterable[bytes]) -> dict[bytes, bytes]:
-        """The entries that are present and whole."""
+        """Return the entries that are present and whole."""
         wanted, held = list(keys), self._held
 
         def read(db: sqlite3.Connection) -> dict[bytes, bytes]:
@@ -103,7 +103,7 @@ class Store:
             self._attempt(write)
 
     def put_soon(self, entries: Mapping[bytes, bytes]) -> None:
-        """Like `put` by the next `flush`, for one thread. A commit for each batch would slow a fast model."""
+        """Buffer one thread's entries until the next `flush`. A commit for each batch would slow a fast model."""
         self._held |= entries
         if time.monotonic() >= self._due or len(self._held) >= _MOST_HELD:
             self.flush()
@@ -115,12 +115,12 @@ class Store:
         self._due = start + max(_COMMIT_EVERY, 10 * (time.monotonic() - start))
 
     def entries(self) -> dict[bytes, bytes]:
-        """All of them, for a store that is known to be small."""
+        """Return all the entries of a store that is known to be small."""
         keys = self._attempt(lambda db: [key for (key,) in db.execute("SELECT key FROM entries")])
         return self.get(keys) | self._held
 
     def labels(self) -> list[str]:
-        """Those under which the namespace was used so far. Asking does not make its file."""
+        """Return the labels that this store was ever opened with. Asking does not make its file."""
         return _summary(self._path).labels if self._path is not None and self._path.is_file() else []
 
     def verify(self) -> None:

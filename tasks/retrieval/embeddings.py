@@ -13,13 +13,12 @@ from vlbench.engine.core import Engine
 from vlbench.engine.embeddings import check_widths, embed_images, embed_texts
 from vlbench.engine.inputs import read_texts
 from vlbench.errors import ImageError
-from vlbench.interfaces.task import Json, Outcome
+from vlbench.interfaces.task import Outcome
 from vlbench.tasks.common.similarity import Candidates, Vectors
 from vlbench.tasks.retrieval.dataset import CaptionedImage
 from vlbench.tasks.retrieval.ranks import Gallery, Standing, Standings, standing
 
 _IMAGES_PER_STRETCH = 1024
-_ROUNDING = 1e-5
 
 
 def embed(engine: Engine, items: Sequence[CaptionedImage]) -> Iterator[tuple[int, Outcome | ImageError]]:
@@ -45,12 +44,6 @@ def embed(engine: Engine, items: Sequence[CaptionedImage]) -> Iterator[tuple[int
                     "truncated": sum(reading.truncated for reading in read),
                 },
             )
-
-
-def alike(one: Json, other: Json) -> bool:
-    """Whether two outcomes are equal, but for the rounding that another batch brings."""
-    first, second = _vectors(one), _vectors(other)
-    return first.shape == second.shape and np.allclose(first, second, rtol=0, atol=_ROUNDING)
 
 
 def gather(outcomes: Iterable[Outcome]) -> tuple[Vectors, Vectors, int]:

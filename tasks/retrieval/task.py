@@ -15,7 +15,7 @@ from vlbench.errors import ImageError, MismatchError, UserError, checked_flag
 from vlbench.interfaces.about import About, Metric
 from vlbench.interfaces.declarations import offered_by, stated_by
 from vlbench.interfaces.model import DualEncoder, PairScorer
-from vlbench.interfaces.task import Context, Cost, Json, Outcome, Record, Summary, Task
+from vlbench.interfaces.task import Context, Cost, Outcome, Record, Summary, Task
 from vlbench.tasks.common.panels import photo_panel
 from vlbench.tasks.retrieval import cards, embeddings, metrics
 from vlbench.tasks.retrieval.dataset import DEFAULT_TOP_K, CaptionedImage, RetrievalDataset
@@ -112,9 +112,6 @@ class Retrieval(Task[CaptionedImage]):
             return embeddings.embed(cosine or context.engine, items)
         assert self._shortlists is not None, "for_items comes before score"
         return self._shortlists.score(head, items)
-
-    def agree(self, one: Json, other: Json) -> bool:
-        return embeddings.alike(one, other) if self._shortlists is None else super().agree(one, other)
 
     def summarise(
         self, items: Sequence[CaptionedImage], outcomes: Sequence[Outcome], context: Context[CaptionedImage]

@@ -19,7 +19,7 @@ from pathlib import Path
 from measuring import print_markdown
 from PIL import Image
 
-from vlbench.plan.targets import cell_configs
+from vlbench.plan.grid import cell_configs
 
 ROWS = 20
 WRAPPER = """\

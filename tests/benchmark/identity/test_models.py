@@ -10,7 +10,8 @@ import pytest
 
 import vlbench
 from vlbench import identity
-from vlbench.storage.cache import cache_files
+from vlbench.storage.cache import cache_files, key_of
+from vlbench.storage.files import user_cache_dir
 
 from doubles import changing, runs, toys
 
@@ -158,11 +159,33 @@ def test_a_hidden_option_of_a_judge_counts_and_a_new_api_key_does_not():
     assert bought() == 8
 
 
-def test_a_served_judge_is_always_asked_again_without_a_cache(monkeypatch):
+@pytest.mark.parametrize("uses_device", [False, True])
+def test_a_served_judge_is_always_asked_again_without_a_cache(monkeypatch, uses_device):
+    monkeypatch.setattr(changing.Paid, "uses_device", uses_device)
     assert [judge(), judge(), bought()] == pytest.approx([0.7, 0.7, 4])
     answer = changing.Paid.answer
     monkeypatch.setattr(changing.Paid, "answer", lambda self, question: answer(changing.Paid(0.2), question))
     assert [judge(cache_dir=None), judge(cache_dir=None), bought()] == pytest.approx([0.2, 0.2, 12])
+
+
+def test_earlier_replies_whose_hidden_option_is_unknown_go_to_one_value_with_a_note():
+    Path("my/model/paid.yaml").write_text("_target_: doubles.changing.Tokened")
+    options = {"config_dir": "my", "num_samples": 0, "max_items": 1, "model.api_key": "one"}
+
+    def evaluate(token):
+        return vlbench.evaluate("paid", task="diagram", **options, **{"model.answer_token": token})
+
+    # The first release kept replies under the judge's bare class name and fingerprint.
+    evaluate("Yes")
+    [file] = [file for file in cache_files(user_cache_dir()) if file.labels == ["replies of Tokened"]]
+    file.path.rename(file.path.with_stem(key_of("replies Tokened v1").hex()))
+    shutil.rmtree("output")
+    adopted, other = evaluate("Yes"), evaluate("No")
+    assert [adopted["total_acc"], other["total_acc"], bought()] == pytest.approx([0.9, 0.1, 8])
+    assert ["without recording its answer_token." in str(one["notes"]) for one in (adopted, other)] == [
+        True,
+        False,
+    ]
 
 
 def test_a_judge_object_keeps_its_replies_by_its_plain_attributes():

@@ -6,7 +6,7 @@ import pytest
 from vlbench.cli.closing import print_statuses
 from vlbench.config.suites import find_suite
 from vlbench.errors import UserError
-from vlbench.plan.targets import cell_configs
+from vlbench.plan.grid import cell_configs
 from vlbench.results.status import CellNames, CellStatus, Headline
 
 from doubles import runs, toys
@@ -178,3 +178,20 @@ def test_a_mean_in_the_terminal_never_takes_another_suites_file_of_the_same_name
         ["itc", "suite_a", "2/2"],
         ["itm", "suite_b", "2/2"],
     ]
+
+
+def test_the_report_takes_an_edited_suite_as_it_is_now(run):
+    for number, name in enumerate("abc"):
+        toys.write_pairs(f"{name}/{name}.csv", images=5 + 2 * number)
+    for names in ("abc", "bc"):
+        Path("ours.yaml").write_text(f"task: itc\ndatasets: [{', '.join(f'{n}/{n}.csv' for n in names)}]")
+        assert run("model=pair", "model.fingerprint=v1", "suite=ours.yaml", "report=true", data=())[0] == 0
+        mean = sum(runs.result("pair", dataset=name)["total_acc"] for name in names) / len(names)
+        assert [value for _, value in means_in_the_report("ours")] == [pytest.approx(mean)]
+
+
+def test_a_typed_file_never_stands_in_for_the_only_file_of_a_suite(run):
+    toys.write_pairs("a/val.csv", images=5)
+    Path("one.yaml").write_text("task: itc\ndatasets: [a/val.csv]")
+    code, _, err = run("model=pair", "suite=one.yaml", data=["dataset.path=pairs.csv"])
+    assert (code, "Add dataset=custom" in err, Path("output/pair").exists()) == (1, True, False)
