@@ -7,7 +7,7 @@ config and, for an object, a hash of all that it held. The formulas here must st
 import inspect
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from typing import Any
 
 from vlbench.compat.state import state_of
@@ -67,7 +67,9 @@ def _second_release_key(judge: Model, options: Mapping[str, Any] | None, fingerp
     takes_name = by_function or "name" in inspect.signature(cls.__init__).parameters
 
     def is_neutral(name: str) -> bool:
-        if name in _NEUTRAL or name in judge.neutral_options:
+        if name in _NEUTRAL or (
+            isinstance(judge.neutral_options, Container) and name in judge.neutral_options
+        ):
             return True
         return not takes_name if name == "name" else _seemed_secret(name)
 

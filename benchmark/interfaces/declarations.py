@@ -85,7 +85,7 @@ def stated_by(thing: object, name: str, kind: type) -> Any:
     return kind()
 
 
-def yield_names(cls: type) -> None:
+def unshadow_users_members(cls: type) -> None:
     """Keep the defaults of the later methods from hiding a user's members of the same names.
 
     Python would find a default before the member of a later base class, and before what `__getattr__` serves,

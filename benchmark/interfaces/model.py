@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, SupportsIndex
 
 from vlbench.interfaces import loads
-from vlbench.interfaces.declarations import built_in, yield_names
+from vlbench.interfaces.declarations import built_in, unshadow_users_members
 
 if TYPE_CHECKING:
     import torch
@@ -81,7 +81,7 @@ class Model:
         """Notice a `load()` by hand, and leave the subclass its own members of the optional methods' names."""
         super().__init_subclass__(**options)
         loads.watch(cls)
-        yield_names(cls)
+        unshadow_users_members(cls)
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[Any, ...]:
         """A copy of a loaded wrapper counts as loaded too."""

@@ -16,6 +16,7 @@ from vlbench.config.settings import Settings
 from vlbench.config.suites import RollUp, built_in_roll_ups, for_task
 from vlbench.engine.core import Engine
 from vlbench.interfaces.dataset import Dataset
+from vlbench.interfaces.declarations import method_of
 from vlbench.interfaces.judge import Judge
 from vlbench.interfaces.model import Model
 from vlbench.interfaces.task import Config, Context, Cost, Json, Task
@@ -139,6 +140,11 @@ class Cell:
         return key_of(
             repr(sorted((given | {"path": os.path.realpath(Path(path).expanduser())}).items()))
         ).hex()
+
+    def cost(self) -> Cost:
+        """Return what scoring will take. A task that is older than `cost` may use that name for something else."""
+        cost = method_of(self.task, "cost", 2)(self.selection.items, self.context)
+        return cost if isinstance(cost, Cost) else Cost()
 
     def identity(self, files: FileHashes) -> Identity:
         selection, model = self.selection, self.engine.identity

@@ -199,7 +199,7 @@ class Planner:
             return replace(
                 planned, state=state, status=cell.status(stored, True) if state == "finished" else None
             )
-        planned = replace(planned, state=state, cost=cell.task.cost(cell.selection.items, cell.context))
+        planned = replace(planned, state=state, cost=cell.cost())
         if (
             planned.cost.paid_calls
             and cell.engine.identity.built_in

@@ -11,7 +11,7 @@ from vlbench.analysis import statistics
 from vlbench.engine.photos import FileChangedError
 from vlbench.errors import ImageError, UserError
 from vlbench.interfaces.dataset import Item
-from vlbench.interfaces.declarations import stated_by
+from vlbench.interfaces.declarations import method_of, stated_by
 from vlbench.interfaces.task import Json, Summary, Task
 from vlbench.plan.cells import Cell
 from vlbench.plan.selection import FileHashes
@@ -52,7 +52,7 @@ def measure(cell: Cell, session: Session, journal: Journal | None = None) -> Eva
     """Score a cell. Outcomes go to the `journal` as they come, and those that it holds are not scored again."""
     journal = journal or Journal(None)
     engine, selection = cell.engine, cell.selection
-    if cost := cell.task.cost(selection.items, cell.context).description:
+    if cost := cell.cost().description:
         terminal.err().print(f"{cell.names}: {cost}")
 
     _ = engine.fingerprint  # It is read before the weights load, so that a change in between stops the run.
@@ -60,7 +60,7 @@ def measure(cell: Cell, session: Session, journal: Journal | None = None) -> Eva
     files = engine.digests.expected = selection.hash_files(engine.digests)
     with notes.collected() as noted:
         start = time.perf_counter() - engine.load_seconds
-        task = cell.task.for_items(selection.items, cell.context)
+        task = method_of(cell.task, "for_items", 2)(selection.items, cell.context)
         seconds = time.perf_counter() - engine.load_seconds - start
 
         extras = stated_by(task, "fingerprint", str)

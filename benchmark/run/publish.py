@@ -16,6 +16,7 @@ from vlbench import identity, terminal
 from vlbench.config.secrets import as_recorded
 from vlbench.engine.inputs import reads_images
 from vlbench.errors import UserError
+from vlbench.interfaces.about import About
 from vlbench.interfaces.declarations import stated_by
 from vlbench.interfaces.task import Context, Record, Task
 from vlbench.plan.cells import Cell
@@ -167,7 +168,7 @@ def _result_of(
         baselines=summary.baselines,
         tables=list(summary.tables),
         notes=evaluation.notes,
-        about=evaluation.task.about,
+        about=about if isinstance(about := evaluation.task.about, About) else About(),
         # A file that is scored again alone stays in the suites that it was scored for.
         suites=cell.suites(
             earlier.suites if earlier and run.source and earlier.run.source == run.source else ()

@@ -22,7 +22,7 @@ _INDEXES = ("model.safetensors.index.json", "pytorch_model.bin.index.json")
 _WEIGHTS = (*OPEN_CLIP_WEIGHTS, *_INDEXES, "adapter_model.safetensors", "adapter_model.bin")
 _SETTINGS = (
     "config.json", "config.*.json", "adapter_config.json", "generation_config.json", "*processor_config.json",
-    "quantize_config.json", "quantization_config.json", OPEN_CLIP_CONFIG, "chat_template.*",
+    "*tokenizer_config.json", "quantiz*_config.json", OPEN_CLIP_CONFIG, "chat_template.*",
 )  # fmt: skip
 _TOKENIZERS = (
     "tokenizer*.json", "tokenizer.model*", "*.tokenizer", "*.model", "*.spm", "*vocab*.json", "vocab.txt",

@@ -15,7 +15,7 @@ from vlbench.run.publish import locked
 from vlbench.tasks.captions.itc import Itc
 from vlbench.tasks.captions.rows import CaptionDataset, CaptionRow
 
-from doubles import runs, toys
+from doubles import changing, runs, toys
 
 PAIRS = Path("pairs.csv")
 
@@ -269,3 +269,10 @@ def test_a_file_that_a_task_lacks_is_not_blamed_on_the_output_folder(monkeypatch
     monkeypatch.setattr(Itc, "summarise", lambda *arguments: Path("thresholds.json").read_text())
     with pytest.raises(FileNotFoundError, match=r"thresholds\.json"):
         run()
+
+
+def test_an_older_tasks_attributes_are_not_taken_for_later_members():
+    class Older(changing.Rank):
+        about, cost, for_items, fingerprint = "Mean rank", 0.5, ["a"], "v1"
+
+    assert run(toys.Pair(), task=Older())["total_acc"] == run(toys.Pair(), task=changing.Rank())["total_acc"]
