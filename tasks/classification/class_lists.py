@@ -12,6 +12,7 @@ from vlbench.data.documents import read_json, read_text
 from vlbench.data.limits import check_caption
 from vlbench.data.tables import ColumnError, Columns, read_entries
 from vlbench.data.tables.cells import plain
+from vlbench.data.tables.columns import bare
 from vlbench.errors import UserError
 from vlbench.notes import note
 from vlbench.tasks.classification import imagenet
@@ -19,19 +20,16 @@ from vlbench.tasks.classification.templates import choose_list, listing_file
 
 NUMBER = re.compile(r"(-?[0-9]{1,9})(\.0*)?")
 HOW_TO_NAME = "'dataset.classes=[cat, dog]', 'dataset.classes={0: cat, 1: dog}' or dataset.classes=FILE"
+USE_IDS = "Write each class's label before its name, or map them as in 'dataset.classes={label: name}'."
 
-_ID = r"""["']?(?P<id>\d{1,9}|n\d{8})["']?"""
+_ID = r"""["']?(?P<id>[a-z]?\d{1,9})["']?"""
 _DELIMITER = r"(?:[ ]*[,;:=|\t]\s*)"
-_NUMBERED_LINES = (
-    re.compile(rf"{_ID}(?:{_DELIMITER}|\s+-\s+|[.)]?\s+|[.)_-](?=[^\W\d]))(?P<name>.+)"),
-    re.compile(rf"(?P<name>.*?\S)(?:{_DELIMITER}|\s+){_ID}"),
-)
+_ID_FIRST = re.compile(rf"{_ID}(?:{_DELIMITER}|\s+-\s+|[.)]?\s+|[.)_-](?=[^\W\d]))(?P<name>.+)")
+_ID_LAST = re.compile(rf"(?P<name>.*?\S)(?:{_DELIMITER}|\s+){_ID}")
 # A comma with a space, or a space after a word, may be part of a name: "tench, Tinca tinca", "red car".
-_KEYED_LINES = (
-    re.compile(r"(?P<id>[^,;:=|\t]+?)[ ]*(?:[;:=|\t]\s*|,(?! ))(?P<name>.+)"),
-    re.compile(r"(?P<id>[^\s,]*\d[^\s,]*),?\s+(?P<name>.+)"),
-    re.compile(r"(?P<name>.+?)[ ]*(?:[;:=|\t]\s*|,(?! ))(?P<id>[^,;:=|\t]+)"),
-)
+_SEPARATOR = r"[ ]*(?:[;:=|\t]\s*|,(?! ))"
+_LABEL_FIRST = re.compile(rf"(?P<id>[^,;:=|\t]+?){_SEPARATOR}(?P<name>.+)")
+_LABEL_LAST = re.compile(rf"(?P<name>.+?){_SEPARATOR}(?P<id>[^,;:=|\t]+)")
 _HEADER = re.compile(
     r"#.*|(?:[\W_]*(?:class(?:es)?|labels?|categor(?:y|ies)|names?|ids?|idx|index|wnid|synset|folder))+\W*",
     re.IGNORECASE,
@@ -97,32 +95,36 @@ def read_declared(file: Path, labels: Collection[str]) -> Sequence[str]:
     classes = split_ids(given, labels)
     if classes.header is not None:
         note(classes.header_note)
-    indices = [str(index) for index in range(len(classes.names))]
-    for ids in classes.ids:
-        if sorted(ids) == sorted(indices):
-            by_id = dict(zip(ids, classes.names, strict=True))
-            return [by_id[index] for index in indices]
-        if all(map(NUMBER.fullmatch, ids)) and set(labels) <= set(ids):
-            raise UserError(
-                f"{file} has ids that do not run from 0. Move it, and give it as dataset.classes."
-            )
-    return given.names[len(given.names) - len(classes.names) :]
+    if [str(index) for index in range(len(classes.names))] in classes.ids:
+        return classes.names
+    if any(all(map(NUMBER.fullmatch, ids)) and set(labels) <= set(ids) for ids in classes.ids):
+        raise UserError(f"{file} has ids that do not run from 0. Move it, and give it as dataset.classes.")
+    return given.names if classes.header is None else given.names[1:]
 
 
 def split_ids(classes: ClassList, labels: Collection[str]) -> ClassList:
-    """Return the classes without a header, and with the ids that every line has taken out of the names."""
-    if classes.ids:
-        return classes
-    first, *rest = classes.names
-    if not classes.is_file or not rest:
-        return _with_ids(classes, labels)
-    below = _with_ids(replace(classes, names=rest, header=first), labels)
-    # A class may be called "label", if the list would be too short without it.
-    is_needed = label_of(first) in labels or ("0" in labels and str(len(rest)) in labels)
-    if _HEADER.fullmatch(first[:80]) and (below.ids or not (is_needed or len(labels) > len(rest))):
-        return below
-    whole = _with_ids(classes, labels)
-    return below if not whole.ids and any(set(labels) <= set(ids) for ids in below.ids) else whole
+    """Return the classes without a header, with their ids taken out of the names, and sorted by their numbers."""
+    if not classes.ids:
+        first, *rest = classes.names
+        # A class may be called "label", if the list would be too short without it.
+        if (
+            classes.is_file
+            and _HEADER.fullmatch(first[:80])
+            and first not in labels
+            and len(rest) >= len(labels)
+        ):
+            classes = replace(classes, names=rest, header=first)
+        if not set(map(loosely, labels)) <= set(map(loosely, classes.names)):
+            classes = _with_ids(classes, labels)
+    for ids in classes.ids:
+        ((commonest, count),) = Counter(ids).most_common(1)
+        if count > 1:
+            raise UserError(f"{classes.place} has the id {commonest} twice. Give each class its own.")
+    if numbers := next((ids for ids in classes.ids if all(map(NUMBER.fullmatch, ids))), None):
+        order = sorted(range(len(numbers)), key=lambda index: int(numbers[index]))
+        names, *columns = ([column[index] for index in order] for column in (classes.names, *classes.ids))
+        return replace(classes, names=names, ids=columns)
+    return classes
 
 
 def label_of(text: str) -> str:
@@ -133,7 +135,7 @@ def label_of(text: str) -> str:
 
 def loosely(label: str) -> str:
     """Return what is left of a name without its case and its separators."""
-    return label if NUMBER.fullmatch(label) else re.sub(r"[\W_]+", "", label.casefold()) or label
+    return label if NUMBER.fullmatch(label) else bare(label)
 
 
 def is_id(text: str) -> bool:
@@ -141,35 +143,31 @@ def is_id(text: str) -> bool:
 
 
 def _with_ids(classes: ClassList, labels: Collection[str]) -> ClassList:
-    """Take one column of ids after another off the names."""
-    for pattern in _NUMBERED_LINES if classes.ids else (*_NUMBERED_LINES, *_KEYED_LINES):
+    """Take one column of ids after another off the names. Only a file's header may lack them."""
+    odd = None
+    for pattern in (_ID_FIRST, _ID_LAST, _LABEL_FIRST, _LABEL_LAST):
         found = [pattern.fullmatch(name) if len(name) <= _LONGEST_LINE else None for name in classes.names]
         ids = [label_of(_unquoted(each["id"])) for each in found if each]
         names = [_unquoted(each["name"]) for each in found if each]
         # In "1 dog", "2 dogs" and in "grade 0", "grade 1", the number is what tells the classes apart.
-        if len({name.casefold().rstrip("s") for name in names}) < 2:
+        if len({name.casefold().rstrip("s") for name in names}) < 2 or not all(names):
             continue
-        if all(found) and _are_ids(ids, names, labels, first=not classes.ids) and all(names):
-            _check_unique(ids, classes.place)
-            return _with_ids(replace(classes, names=names, ids=[*classes.ids, ids]), labels)
+        if all(map(is_id, names)) and not all(map(is_id, ids)):
+            continue
+        # A first column that has most of the labels is taken, so that the labels which it lacks are refused.
+        shared = len(set(map(loosely, ids)) & set(map(loosely, labels)))
+        are_labels = shared == len(labels) or (not classes.ids and 2 * shared > len(labels))
+        split = replace(classes, names=names, ids=[*classes.ids, ids])
+        if all(found):
+            if are_labels or _is_run(ids) or all(map(imagenet.WNID.fullmatch, ids)):
+                return _with_ids(split, labels)
+        elif are_labels and not classes.ids:
+            if all(found[1:]) and classes.is_file and classes.header is None:
+                return _with_ids(replace(split, header=classes.names[0]), labels)
+            odd = classes.names[found.index(None)]
+    if odd is not None:
+        raise UserError(f"{classes.place}: most lines have a label, and {odd!r:.80} does not. {USE_IDS}")
     return classes
-
-
-def _are_ids(ids: Sequence[str], names: Sequence[str], labels: Collection[str], first: bool) -> bool:
-    """Return True if the texts at one end of the lines are ids, and not a part of the names such as a year."""
-    names_all_labels = set(map(loosely, labels)) <= set(map(loosely, ids))
-    if not all(map(is_id, ids)):
-        return names_all_labels and len(set(names)) == len(names) and not all(map(is_id, names))
-    if not all(map(NUMBER.fullmatch, ids)):
-        return True
-    shared = set(ids) & set(labels)
-    return names_all_labels or _is_run(ids) or (first and 2 * len(shared) >= len(labels) > 0)
-
-
-def _check_unique(ids: Sequence[str], place: str) -> None:
-    ((commonest, count),) = Counter(ids).most_common(1)
-    if count > 1:
-        raise UserError(f"{place} has the id {commonest} twice. Give each class its own.")
 
 
 def _is_run(numbers: Sequence[str]) -> bool:
@@ -189,9 +187,7 @@ def _read_file(option: str | Path, dataset: str) -> Any:
     if not (content and all(isinstance(each, list) and each for each in content.values())):
         return next((content[name] for name in ("id2label", "class_to_idx") if name in content), content)
     # Keras's imagenet_class_index.json maps each label to a wnid and a name.
-    is_index = all(
-        len(each) == 2 and is_id(str(each[0])) and not is_id(str(each[1])) for each in content.values()
-    )
+    is_index = all([is_id(str(field)) for field in each] == [True, False] for each in content.values())
     if is_index and key is not None:
         raise UserError(f"{path} maps each label to an id and a name, and is one list. Leave out ':{key}'.")
     if is_index or (key is None and dataset not in content and all(map(is_id, content))):
@@ -213,8 +209,6 @@ def _read_table(path: Path) -> ClassList | None:
         return None
     names = [_name(row.required("name"), row.place, index) for index, row in enumerate(rows)]
     ids = [[label_of(row.required("id")) for row in rows]] if rows[0].layout.headings_of("id") else []
-    if ids:
-        _check_unique(ids[0], str(path))
     return ClassList(str(path), names, ids, is_file=True)
 
 
@@ -231,7 +225,7 @@ def _read_lines(text: str, path: Path) -> Any:
     lines = [_unquoted(re.sub(r"^\s*[-*] ", "", line).strip().rstrip(",;")) for line in text.split("\n")]
     # An empty line would shift the classes below it, unless the lines have ids.
     filled = list(filter(None, lines))
-    return filled if len(filled) > 1 and all(map(_NUMBERED_LINES[0].fullmatch, filled[1:])) else lines
+    return filled if len(filled) > 1 and all(map(_ID_FIRST.fullmatch, filled[1:])) else lines
 
 
 def _from_mapping(mapping: Mapping[Any, Any], place: str, is_file: bool) -> Naming:
@@ -253,8 +247,8 @@ def _from_rows(rows: Sequence[Sequence[Any]], place: str, is_file: bool) -> Clas
     columns = [list(column) for column in zip(*table, strict=False)]
     ids = [list(map(label_of, column)) for column in columns if all(map(is_id, column))]
     texts = [column for column in columns if not all(map(is_id, column))]
-    if not ids or not texts or any(len(set(column)) < len(column) for column in ids):
-        raise UserError(f"{place} does not give each class an id of its own and a name. Give {HOW_TO_NAME}.")
+    if not ids or not texts:
+        raise UserError(f"{place} does not give each class an id and a name. Give {HOW_TO_NAME}.")
     return ClassList(place, texts[0], ids, is_file)
 
 

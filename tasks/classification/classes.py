@@ -1,14 +1,14 @@
 """Matching the labels that the data has to the classes that the user names.
 
-Labels are matched by name, and then by id. They are paired by position only where neither fits, and a note then
-shows the pairs.
+Labels are matched by id or by name. They are paired by position only where neither fits. A note shows the pairs,
+unless every label is its class's name.
 """
 
 import re
 import unicodedata
-from collections import defaultdict
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from functools import cache
 
 from vlbench.errors import UserError, unknown_name
@@ -16,6 +16,7 @@ from vlbench.tasks.classification import imagenet
 from vlbench.tasks.classification.class_lists import (
     HOW_TO_NAME,
     NUMBER,
+    USE_IDS,
     ClassList,
     Naming,
     is_id,
@@ -26,7 +27,6 @@ from vlbench.tasks.classification.class_lists import (
 
 _MOST_PAIRS_SHOWN = 30
 _LEADING_ID = re.compile(r"^(\d+|n\d{8})[\W_]+")
-_USE_IDS = "Write each class's label before its name, or map them as in 'dataset.classes={label: name}'."
 
 
 @dataclass(frozen=True)
@@ -47,8 +47,7 @@ class _Match:
 
     classes: ClassList
     indices: Sequence[int | None]
-    how: str = ""
-    """How they were matched, unless it was plainly by name."""
+    how: str
 
 
 def number_classes(
@@ -68,10 +67,10 @@ def number_classes(
     """
     written = list(map(cache(label_of), (label for _, label in labels)))
     own = sorted(set(written)) if declared is None else list(map(label_of, declared))
-    if isinstance(naming, dict) and declared is None and None in _by_name(list(naming), own):
-        # A mapping with keys that are no labels may be a list of all the classes, with their ids.
+    if isinstance(naming, dict) and declared is None and all(map(is_id, naming)) and naming.keys() - set(own):
+        # A mapping with ids that are no labels may be a list of all the classes, as a model's id2label is.
         listed = ClassList("dataset.classes", list(naming.values()), [list(naming)])
-        naming = listed if all(map(is_id, naming)) and _by_evidence(own, listed) else naming
+        naming = listed if _by_id(own, listed) or _by_name(own, listed) else naming
     match = None
     if declared is not None:
         by_name = not any(map(NUMBER.fullmatch, written)) and len(set(own)) == len(own)
@@ -108,97 +107,64 @@ def number_classes(
 
 def _match_labels(labels: list[str], given: ClassList, folders: bool) -> _Match:
     """Match the distinct labels of the data, in their sorted order, to a list of all the classes."""
-    keys = list(map(label_of, given.names))
-    if not given.ids and set(labels) <= set(keys) and len(set(keys)) < len(keys):
-        raise UserError(f"{given.place} has a name twice, so a label cannot say which class it means.")
-    if match := _by_evidence(labels, given):
-        return match
     classes = split_ids(given, labels)
+    keys = list(map(label_of, classes.names))
+    if not classes.ids and set(labels) <= set(keys) and len(set(keys)) < len(keys):
+        raise UserError(f"{classes.place} has a name twice, so a label cannot say which class it means.")
+    if match := _by_id(labels, classes) or _by_name(labels, classes):
+        return match
     for ids in classes.ids:
-        if all(map(is_id, labels)) and bool(NUMBER.fullmatch(ids[0])) == bool(NUMBER.fullmatch(labels[0])):
-            absent = min(set(labels) - set(ids))
+        if any(all(map(kind.fullmatch, [*labels, *ids])) for kind in (NUMBER, imagenet.WNID)) or set(
+            labels
+        ) & set(ids):
             raise UserError(
                 f"{classes.place} seems to give each class an id ({', '.join(ids[:3])}…), and has none for the "
-                f"label {absent}. Correct the ids. If they are part of the names, map each label to its name "
-                "as in 'dataset.classes={0: 1 dog}'."
+                f"label {min(set(labels) - set(ids))}. Correct the ids. If they are part of the names, map each "
+                "label to its name as in 'dataset.classes={0: 1 dog}'."
             )
-    _refuse_some_ids(labels, classes)
     if any(map(NUMBER.fullmatch, labels)) and not all(map(NUMBER.fullmatch, keys)):
         return _by_number(labels, classes)
-    classes = _in_order_of_ids(classes)
-    named = _by_name(labels, classes.names)
+    named = _find(labels, classes.names)
     # A name that is a label must mean that label. In a table, the other labels are then likelier to be mistakes.
     in_place = all(index in (None, position) for position, index in enumerate(named))
     if not in_place or (not folders and set(labels) & set(keys)):
-        return _Match(classes, named if _is_one_to_one(named) else [_index(keys, each) for each in labels])
+        return _Match(classes, named, "by name")
     return _by_position(labels, classes, "labels, in their sorted order")
 
 
 def _match_declared(own: list[str], given: ClassList) -> _Match:
     """Match the data's own class names, or else their indices, to the user's names."""
     if list(map(label_of, given.names)) == own and not given.ids:
-        return _Match(given, range(len(own)))
+        return _Match(given, range(len(own)), "by name")
     numbers = [str(index) for index in range(len(own))]
-    match = _by_evidence(own, given) or _by_id(numbers, split_ids(given, numbers))
-    classes = match.classes if match else split_ids(given, numbers)
-    if match and (classes.ids or len(classes.names) == len(own)):
-        return match
-    classes = _in_order_of_ids(classes)
+    for labels in (own, numbers):
+        classes = split_ids(given, labels)
+        match = _by_id(labels, classes) or _by_name(own, classes)
+        if match and (classes.ids or len(classes.names) == len(own)):
+            return match
     match = _by_position(own, classes, "classes, in the data's order")
-    named = [
-        (position, index) for position, index in enumerate(_by_name(own, classes.names)) if index is not None
+    moved = [
+        index != position for position, index in enumerate(_find(own, classes.names)) if index is not None
     ]
-    moved = 2 * sum(position != index for position, index in named) > len(named)
     # With the names 1, 10, 2, a list could follow the data's order or the numbers.
-    if moved or (all(map(NUMBER.fullmatch, own)) and own != sorted(own, key=int)):
+    if 2 * sum(moved) > len(moved) or (all(map(NUMBER.fullmatch, own)) and own != sorted(own, key=int)):
         raise UserError(
             f"{classes.place} may have the data's classes ({', '.join(own[:3])}…) in another order, which would "
-            f"give images the wrong names. {_USE_IDS}"
+            f"give images the wrong names. {USE_IDS}"
         )
     return match
 
 
-def _by_evidence(labels: list[str], given: ClassList) -> _Match | None:
-    """Match every label by its name or by its id, or return None."""
-    if not given.ids and _is_complete(indices := _by_name(labels, given.names)):
-        whole = split_ids(given, labels)
-        if whole.header is None or whole.ids:
-            return _Match(given, indices)
-    classes = split_ids(given, labels)
-    if match := _by_id(labels, classes):
-        return match
-    if _is_complete(indices := _by_name(labels, classes.names)):
-        return _Match(classes, indices, "by name, without the ids" if classes.ids else "")
-    if len(labels) == len(classes.names) and not any(map(NUMBER.fullmatch, labels)):
-        holders = defaultdict(set)
-        for index, name in enumerate(classes.names):
-            for word in _words(name):
-                holders[word].add(index)
-        found = [set.intersection(*(holders[word] for word in _words(label))) for label in labels]
-        if _is_complete(indices := [min(each) if len(each) == 1 else None for each in found]):
-            return _Match(classes, indices, "by the words that they share")
-    return None
-
-
 def _by_id(labels: list[str], classes: ClassList) -> _Match | None:
-    found = {tuple(indices) for ids in classes.ids if _is_complete(indices := _by_name(labels, ids))}
+    found = {tuple(indices) for ids in classes.ids if None not in (indices := _find(labels, ids))}
     if len(found) > 1:
         raise UserError(f"{classes.place} has two columns of ids that could each be the labels. Remove one.")
     return _Match(classes, found.pop(), "by id") if found else None
 
 
-def _by_name(labels: Sequence[str], names: Sequence[str]) -> list[int | None]:
-    """Find each label's one name: as it is, without case and separators, or without an id such as `001.`."""
-    found: list[int | None] = [None] * len(labels)
-    spellings: list[Callable[[str], str]] = [str, loosely, lambda text: loosely(_LEADING_ID.sub("", text))]
-    for step, spelling in enumerate(spellings):
-        holders = defaultdict(list)
-        for index, name in enumerate(map(label_of, names)):
-            holders[spelling(name) if step < 2 else loosely(name)].append(index)
-        for position, label in enumerate(labels):
-            if found[position] is None and len(holders[spelling(label)]) == 1:
-                found[position] = holders[spelling(label)][0]
-    return found
+def _by_name(labels: list[str], classes: ClassList) -> _Match | None:
+    indices = _find(labels, classes.names)
+    return None if None in indices else _Match(classes, indices, "by name")
 
 
 def _by_number(labels: list[str], classes: ClassList) -> _Match:
@@ -225,67 +191,47 @@ def _by_position(labels: list[str], classes: ClassList, what: str) -> _Match:
     return _Match(classes, range(len(labels)), "by position, since no name or id fits")
 
 
-def _refuse_some_ids(labels: list[str], classes: ClassList) -> None:
-    """Refuse a list in which most lines begin with a label and some do not, since its order is then no guide."""
-    starts = [re.split(r"[\s,;:=|]+", name, maxsplit=1) for name in classes.names]
-    keyed = [len(start) == 2 and is_id(start[0]) and label_of(start[0]) in labels for start in starts]
-    if (
-        len(labels) < 2 * sum(keyed)
-        and len({start[-1].rstrip("s") for start in starts}) > 2
-        and not all(keyed)
-    ):
-        odd = classes.names[keyed.index(False)]
-        raise UserError(
-            f"{classes.place}: most lines begin with a label, and {odd!r:.80} does not. {_USE_IDS}"
-        )
+def _find(labels: Sequence[str], names: Sequence[str]) -> list[int | None]:
+    """Return the index of each label's name, or None. No two labels get one name.
+
+    A label is tried as it is, then without case and separators, and then without an id such as `001.`.
+    """
+    exact = list(map(label_of, names))
+    loose = list(map(loosely, exact))
+    without_ids = [loosely(_LEADING_ID.sub("", label)) for label in labels]
+    found: dict[int, int] = {}
+    for label_keys, name_keys in ((labels, exact), (map(loosely, labels), loose), (without_ids, loose)):
+        indices, taken = _unique_positions(name_keys), set(found.values())
+        for key, position in _unique_positions(label_keys).items():
+            if key in indices and indices[key] not in taken:
+                found.setdefault(position, indices[key])
+    return [found.get(position) for position in range(len(labels))]
 
 
-def _in_order_of_ids(classes: ClassList) -> ClassList:
-    """Sort numbered classes by their numbers, since those state the order."""
-    for ids in classes.ids:
-        if all(map(NUMBER.fullmatch, ids)):
-            ordered = sorted(zip(map(int, ids), classes.names, strict=True))
-            return replace(classes, names=[name for _, name in ordered], ids=())
-    return classes
-
-
-def _is_one_to_one(indices: Sequence[int | None]) -> bool:
-    found = [index for index in indices if index is not None]
-    return len(set(found)) == len(found)
-
-
-def _is_complete(indices: Sequence[int | None]) -> bool:
-    return None not in indices and _is_one_to_one(indices)
-
-
-def _index(keys: list[str], label: str) -> int | None:
-    return keys.index(label) if label in keys else None
-
-
-def _words(text: str) -> list[str]:
-    return re.findall(r"[^\W_]+", text.casefold()) or [text]
+def _unique_positions(keys: Iterable[str]) -> dict[str, int]:
+    """Return the position of each key that occurs only once."""
+    counts = Counter(keys := list(keys))
+    return {key: position for position, key in enumerate(keys) if counts[key] == 1}
 
 
 def _notes(labels: list[str], match: _Match) -> list[str]:
-    classes, notes = match.classes, []
-    if classes.header is not None:
-        notes.append(classes.header_note)
-    if match.how:
-        order = sorted(zip(match.indices, labels, strict=True), key=lambda pair: pair[0] or 0)
-        pairs = [f"{label} = {classes.names[index or 0]}" for index, label in order]
+    notes = [] if match.classes.header is None else [match.classes.header_note]
+    pairs = [
+        (label, match.classes.names[index or 0])
+        for index, label in sorted(zip(match.indices, labels, strict=True))
+    ]
+    if any(label != label_of(name) for label, name in pairs):
+        shown = "; ".join(f"{label} = {name}" for label, name in pairs[:_MOST_PAIRS_SHOWN])
         more = f"; and {len(pairs) - _MOST_PAIRS_SHOWN:,} more" if len(pairs) > _MOST_PAIRS_SHOWN else ""
-        notes.append(
-            f"Labels were paired with class names {match.how}: {'; '.join(pairs[:_MOST_PAIRS_SHOWN])}{more}."
-        )
+        notes.append(f"Labels were paired with class names {match.how}: {shown}{more}.")
     return notes
 
 
 def _renames_by_label(labels: Sequence[str], renames: dict[str, str]) -> dict[str, str]:
     """Return the renames with each key that is a label in another spelling replaced by that label."""
-    found = _by_name(list(renames), list(dict.fromkeys(labels)))
     distinct = list(dict.fromkeys(labels))
-    keys = [old if index is None else distinct[index] for old, index in zip(renames, found, strict=True)]
-    return dict(zip(keys, renames.values(), strict=True)) if len(set(keys)) == len(keys) else renames
+    found = zip(renames.items(), _find(list(renames), distinct), strict=True)
+    return {old if index is None else distinct[index]: new for (old, new), index in found}
 
 
 def _renamed(labels: list[str], renames: dict[str, str]) -> list[str]:

@@ -118,8 +118,11 @@ def test_a_list_without_evidence_is_refused_or_shows_its_pairs(labels, listed):
         (["Blue_car", "Red_car"], {"red car": "ferrari", "BlueCar": "bugatti"}, ["bugatti", "ferrari"]),
         (["C", "C++"], ["C++", "C"], ["C", "C++"]),
         (["001.Sooty_Tern", "002.Least_Tern"], ["least tern", "sooty tern"], ["sooty tern", "least tern"]),
-        (["blue", "red"], ["red car", "blue car"], ["blue car", "red car"]),
+        (["cat", "dog"], "cat food\ndog toy", ["cat food", "dog toy"]),
         (["d", "k"], "k\tkitten\nd\tpuppy", ["puppy", "kitten"]),
+        (["d", "k"], "kitten,k\npuppy,d", ["puppy", "kitten"]),
+        (["0", "1", "2"], "1 apple,1\n2 pears,2\nnone,0", ["none", "1 apple", "2 pears"]),
+        (["0", "1", "2"], "Nr Klasse\n2 eel\n0 cat\n1 dog", ["cat", "dog", "eel"]),
         (["c0", "c1"], "c1 texting\nc0 driving", ["driving", "texting"]),
         (["0", "1"], "class\ncat\ndog", ["cat", "dog"]),
         (["0", "1"], "label\nbottle", ["label", "bottle"]),
@@ -193,6 +196,20 @@ def test_a_list_renames_the_classes_that_the_data_declares(declared, classes, ex
 )
 def test_a_table_of_classes(text, expected):
     assert names(dataset_of(["0", "1"], write("classes.csv", text))) == expected
+
+
+@pytest.mark.parametrize(
+    ("labels", "classes", "pairs"),
+    [
+        (["A+", "B+"], ["b-", "a-"], ["by name: B+ = b-; A+ = a-."]),
+        (["blue", "red"], ["red car", "blue car"], ["no name or id fits: blue = red car; red = blue car."]),
+        (["cat", "dog"], ["dog", "cat"], []),
+    ],
+)
+def test_the_pairs_are_shown_unless_each_label_is_its_name(labels, classes, pairs):
+    dataset = dataset_of(labels, classes)
+    dataset.items()
+    assert all(note.endswith(each) for note, each in zip(dataset.notes(), pairs, strict=True))
 
 
 def test_a_plain_list_for_declared_numbers_out_of_order_is_refused():
