@@ -288,8 +288,9 @@ class TableSource:
             return None
         if self.in_memory:
             raise UserError("dataset.hub does not go with rows in memory. Leave it out.")
-        split = self.split or self._default_split
-        return HubFiles.of(hub, revision, data_root, self._written, self._image_root, split)
+        return HubFiles.of(
+            hub, revision, data_root, self._written, self._image_root, self.split, self._default_split
+        )
 
     def _read(self, table: Any, unpack: Callable[[Any], Any]) -> list[Entry]:
         into = self.unpacked and self.unpacked.absolute()

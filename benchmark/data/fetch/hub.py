@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from vlbench.data.fetch.presence import fetch_remedy, is_present
+from vlbench.data.splits import SHARD_COUNT
 from vlbench.errors import UserError
 from vlbench.interfaces.dataset import Source
 from vlbench.terminal import progress
@@ -52,8 +53,9 @@ class HubFiles:
         path: str,
         image_root: str | None,
         split: str | None,
+        default_split: str | None,
     ) -> "HubFiles":
-        """Return the files that a dataset's options call for. A `split` of None stands for all splits."""
+        """Return the files that a dataset's options call for. Without either split, all splits are read."""
         if not re.fullmatch(r"(\w[\w.-]*/)?\w[\w.-]*", repository):
             raise UserError(f"dataset.hub is {repository!r:.200}. Give a name on the hub, as in org/name.")
         if Path(path).is_absolute() or ".." in Path(path).parts or path.startswith("~"):
@@ -61,11 +63,7 @@ class HubFiles:
                 f"With dataset.hub, dataset.path must be a path inside {repository}, such as data."
             )
         files = _patterns(Path(path), image_root)
-        # A training split is many times larger than the others. A table may name images in it all the same.
-        skips_train = (
-            Path(path).suffix in ("", *_PACKED) and "train" not in f"{split or 'train'} {files}".lower()
-        )
-        ignored = ["train[/-]*", "*/train[/-]*"] if skips_train else []
+        ignored = _training_files(Path(path), image_root, split, default_split)
         if data_root is None:
             return cls(repository, revision, files, ignored)
         # Each choice of a revision and files has its own folder, so that none is ever stale.
@@ -186,6 +184,20 @@ def _patterns(path: Path, image_root: str | None) -> list[str]:
     if image_root and not (Path(image_root).is_absolute() or image_root.startswith("~")):
         files.append((Path(image_root) / "*").as_posix())
     return files
+
+
+def _training_files(
+    path: Path, image_root: str | None, split: str | None, default_split: str | None
+) -> list[str]:
+    """Return the patterns of the training split, which is many times larger, unless it may be read."""
+    wanted = split or default_split
+    if wanted is None or any("train" in text.lower() for text in (wanted, str(path), image_root or "")):
+        return []
+    ignored = [f"{above}train[/-]*{suffix}" for above in ("", "*/") for suffix in (*_PACKED, SHARD_COUNT)]
+    # A folder of photos called train may be a class. It is a split only beside one that the user has named.
+    if split and not path.suffix and split.lower() not in path.as_posix().lower():
+        ignored.append((path / "train" / "*").as_posix())
+    return ignored
 
 
 def _matches(name: str, patterns: Sequence[str]) -> bool:

@@ -7,7 +7,6 @@ from urllib.parse import quote
 
 from vlbench.data.fetch import drive, hub
 from vlbench.data.fetch.download import Check
-from vlbench.data.fetch.hub import HUB
 from vlbench.data.fetch.presence import hash_mismatch
 from vlbench.data.images import open_raw
 from vlbench.errors import ImageError
@@ -62,7 +61,7 @@ def steps_for(source: Source) -> str:
         target = archive_path(source) or source.path
         return f"Download {drive.link(source.drive_id)}, save it as {target}, and run the command again."
     if source.hub:
-        return f"Accept the terms at {HUB}/datasets/{source.hub}, then run `hf auth login` or set HF_TOKEN."
+        return hub.gated_steps(source.hub)
     return f"Put {'the photos in' if source.photos else 'a copy at'} {source.path}."
 
 

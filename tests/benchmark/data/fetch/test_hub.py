@@ -64,6 +64,22 @@ def test_each_layout_is_read_without_its_training_split(server, form, path):
     assert not any("train" in asked for asked in server.asked())
 
 
+@pytest.mark.parametrize(
+    ("folder", "options"),
+    [
+        ("", {}),
+        ("test/", {"path": "test"}),
+        ("test/", {"path": "test", "split": "test"}),
+        ("test/", {"split": "test"}),
+    ],
+)
+def test_a_class_may_be_called_train(server, folder, options):
+    photos = {f"{folder}{name}/0.png": png(0) for name in ("bus", "car", "train")}
+    server.publish("org/vehicles", photos | ({"train/bus/large.png": png(1)} if folder else {}))
+    assert Custom(hub="org/vehicles", **options).prompts.classes == ("bus", "car", "train")
+    assert not any("large" in asked for asked in server.asked())
+
+
 def test_a_new_commit_is_read_and_the_last_one_serves_offline(server, monkeypatch):
     for commit in ("a" * 40, "b" * 40):
         server.publish("org/pets", PARQUET, commit)
