@@ -118,8 +118,13 @@ def test_a_stopped_run_resumes_unless_its_prompts_have_changed(monkeypatch):
         monkeypatch.delenv("TOY_FAULT")
 
     def go():
-        dataset = Custom("zoo", templates="templates.txt", classes="names.json")
-        return run(toys.Dual(), "classification", dataset, batch_size=4, overwrite=False, output_dir=folder)
+        options = {
+            "dataset.templates": "templates.txt",
+            "dataset.classes": "names.json",
+            "model.fingerprint": "v1",
+        }
+        options |= {"config_dir": toys.write_configs()[1], "overwrite": False, "output_dir": folder}
+        return run("dual", "classification", "zoo/", batch_size=4, cache_dir=None, **options)
 
     for folder, change, resumed in [
         ("same", ("other.txt", ""), 8),
