@@ -71,6 +71,7 @@ def parse_json(text: str, path: str | Path, line: int | None = None, *, numbers_
 def _decode(raw: bytes, path: str | Path, encoding: str | None) -> str:
     import chardet
 
+    # chardet names no encoding for bytes with control characters in them.
     name = (
         encoding
         or chardet.detect(raw, include_encodings=_ENCODINGS, max_bytes=len(raw) + 1)["encoding"]
@@ -87,11 +88,10 @@ def _decode(raw: bytes, path: str | Path, encoding: str | None) -> str:
             "A dataset's table can also be given its dataset.encoding."
         ) from None
     if not encoding and name.lower() not in _UNICODE and not text.isascii():
-        line, example = next((n, each) for n, each in enumerate(text.split("\n"), 1) if not each.isascii())
-        start = max(0, next(index for index, letter in enumerate(example) if not letter.isascii()) - 50)
+        sample = next(line for line in text.split("\n") if not line.isascii())
         note(
-            f"{path} is not Unicode, so it is read as {name}. Line {line}: {example[start : start + 100].strip()!r}. "
-            "If that is wrong, save it as UTF-8 or set dataset.encoding."
+            f"{path} is not Unicode, so it is read as {name}, as in {sample!r:.200}. "
+            "If that is wrong, save it as UTF-8. A dataset's table can also be given its dataset.encoding."
         )
     return text
 

@@ -121,7 +121,9 @@ def unpack_parquet(file: Path, into: Path | None = None) -> list[dict[str, Any]]
                 rows = [{name: unpacked(cell) for name, cell in row.items()} for b in batches for row in b]
             _remember_rows(folder, images, rows)
     except (pyarrow.ArrowException, OSError) as error:
-        raise UserError(f"Cannot read the Parquet file {file}: {error}. Replace the file.") from error
+        raise UserError(
+            f"{file} cannot be read as Parquet ({error}). Save it as CSV or Parquet again."
+        ) from error
     return rows
 
 

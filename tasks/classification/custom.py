@@ -27,7 +27,7 @@ from vlbench.tasks.classification.dataset import (
 )
 from vlbench.tasks.classification.templates import read_templates
 from vlbench.tasks.common import webdataset
-from vlbench.tasks.common.webdataset import Sample
+from vlbench.tasks.common.webdataset import AnnotatedImage
 
 COLUMNS = Columns(
     {
@@ -103,7 +103,7 @@ class Custom(SourceDataset[LabelledImage], ClassificationDataset):
     def counts(self) -> dict[str, int]:
         return {"not_images": len(self._not_images)} if self._not_images else {}
 
-    def _from_folders(self, root: Path) -> list[Sample]:
+    def _from_folders(self, root: Path) -> list[AnnotatedImage]:
         """Read a folder for each class, with images at any depth."""
         entries, self._has_folders = list_folder(root), True
         classes = list(filter(is_folder, entries))
@@ -129,7 +129,7 @@ class Custom(SourceDataset[LabelledImage], ClassificationDataset):
             for file in filter(is_image, files):
                 key = file[len(str(root)) + 1 :].replace(os.sep, "/")
                 samples.append(
-                    Sample(file, key, ImageRef(file, upright=self._upright is not False), folder.name)
+                    AnnotatedImage(file, key, ImageRef(file, upright=self._upright is not False), folder.name)
                 )
         if self._not_images:
             self.source.notes.append(
@@ -141,7 +141,7 @@ class Custom(SourceDataset[LabelledImage], ClassificationDataset):
     def _from_table(self, files: Sequence[Path], naming: Naming) -> Labelled:
         rows = self.source.rows()
         samples = [
-            Sample(
+            AnnotatedImage(
                 row.place, str(index), self.source.image(row, upright=self._upright is not False), _label(row)
             )
             for index, row in enumerate(rows)
@@ -173,7 +173,10 @@ def read_shards(
 
 
 def _number(
-    samples: Sequence[Sample], naming: Naming, declared: Sequence[str] | None = None, folders: bool = False
+    samples: Sequence[AnnotatedImage],
+    naming: Naming,
+    declared: Sequence[str] | None = None,
+    folders: bool = False,
 ) -> Labelled:
     classes = number_classes(
         [(each.place, each.answer) for each in samples], naming, declared, folders=folders
@@ -191,7 +194,7 @@ def _label(row: Entry) -> str:
     return labels[0]
 
 
-def _refuse_relabelled(samples: Sequence[Sample]) -> None:
+def _refuse_relabelled(samples: Sequence[AnnotatedImage]) -> None:
     first: dict[ImageRef, str] = {}
     for place, _, image, label in samples:
         if first.setdefault(image, label) != label:
@@ -200,7 +203,7 @@ def _refuse_relabelled(samples: Sequence[Sample]) -> None:
             )
 
 
-def _refuse_joined_labels(samples: Sequence[Sample]) -> None:
+def _refuse_joined_labels(samples: Sequence[AnnotatedImage]) -> None:
     places = {each.answer: each.place for each in reversed(samples)}
     for label, place in places.items():
         # A comma or a space may be part of one name, as in "tench, Tinca tinca" and "cat fish".

@@ -17,7 +17,7 @@ KIND = "dataset_type.txt"
 _ANSWERS = {"classification": "cls", "retrieval": "txt"}
 
 
-class Sample(NamedTuple):
+class AnnotatedImage(NamedTuple):
     """An image with its label or its captions. `place` is for messages."""
 
     place: str
@@ -41,7 +41,9 @@ def top_folder(source: TableSource, shards: Sequence[Path]) -> Path:
     return folder.parent if (folder / SHARD_COUNT).is_file() or folder.parent == source.path else folder
 
 
-def samples(source: TableSource, shards: Sequence[Path], kind: str, upright: bool) -> Iterator[Sample]:
+def samples(
+    source: TableSource, shards: Sequence[Path], kind: str, upright: bool
+) -> Iterator[AnnotatedImage]:
     """Yield the samples of a set of that `kind`. Of a fetched set, `vlbench fetch` unpacks the wanted images."""
     _check_kind(top_folder(source, shards) / KIND, kind)
     source.in_split([])
@@ -54,7 +56,7 @@ def samples(source: TableSource, shards: Sequence[Path], kind: str, upright: boo
             if extension not in sample.texts:
                 raise UserError(f"{place} has no .{extension} member, which task={kind} needs.")
             image = ImageRef(sample.images[0], upright=upright)
-            yield Sample(place, f"{shard.stem}/{sample.key}", image, sample.texts[extension])
+            yield AnnotatedImage(place, f"{shard.stem}/{sample.key}", image, sample.texts[extension])
 
 
 def _check_kind(file: Path, kind: str) -> None:

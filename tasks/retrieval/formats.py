@@ -10,7 +10,7 @@ from vlbench.data.folders import IMAGE_SUFFIX_PATTERN, is_image, walk_files
 from vlbench.data.tables.cells import plain
 from vlbench.errors import UserError
 from vlbench.interfaces.dataset import ImageRef
-from vlbench.tasks.common.webdataset import Sample
+from vlbench.tasks.common.webdataset import AnnotatedImage
 from vlbench.tasks.retrieval.dataset import CaptionedImage, checked_captions
 
 _TOKEN_LINE = re.compile(
@@ -121,7 +121,7 @@ def by_image(rows: Iterable[tuple[str, ImageRef, Any]]) -> list[CaptionedImage]:
     ]
 
 
-def from_samples(samples: Iterable[Sample]) -> list[CaptionedImage]:
+def from_samples(samples: Iterable[AnnotatedImage]) -> list[CaptionedImage]:
     """A webdataset sample's `.txt` has a caption on each line."""
     return [
         CaptionedImage(

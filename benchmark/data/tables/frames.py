@@ -24,14 +24,7 @@ def read_parquet(path: Path, wanted: Wanted, into: Path | None) -> list[Entry]:
             return list(map(marked, value))
         return Embedded(value) if isinstance(value, str) and value.startswith(kept) else value
 
-    try:
-        rows = [{key: marked(value) for key, value in row.items()} for row in unpack_parquet(path, into)]
-    except UserError as error:
-        if isinstance(error.__cause__, ValueError):  # As pyarrow's error for a damaged file is.
-            raise UserError(
-                f"{path} is damaged ({error.__cause__}). Save it as CSV or Parquet again."
-            ) from error
-        raise
+    rows = [{key: marked(value) for key, value in row.items()} for row in unpack_parquet(path, into)]
     return read_dicts([(f"{path}, row {index}", row) for index, row in enumerate(rows)], wanted)
 
 

@@ -48,7 +48,7 @@ def test_another_script_is_read_with_a_note(text, encoding):
     FILE.write_bytes(f"caption\n{text}".encode(encoding))
     with collected() as notes:
         assert read_text(FILE) == read_text(FILE, encoding) == f"caption\n{text}"
-    assert len(notes) == 1 and f"Line 2: '{text}'" in notes[0] and "dataset.encoding" in notes[0]
+    assert len(notes) == 1 and f"as in '{text}'" in notes[0] and "dataset.encoding" in notes[0]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])

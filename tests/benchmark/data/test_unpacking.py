@@ -100,5 +100,5 @@ def test_parquet_cells_become_files(extra):
 
 def test_a_bad_parquet_file_is_named():
     Path("a.parquet").write_text("image,label")
-    with pytest.raises(UserError, match=r"Cannot read the Parquet file a\.parquet"):
+    with pytest.raises(UserError, match=r"a\.parquet cannot be read as Parquet"):
         unpack_parquet(Path("a.parquet"))
