@@ -21,7 +21,6 @@ A task that also reads a layout of folders asks `source.plain_folder()` first, a
 
 import os
 import re
-import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -34,6 +33,7 @@ from vlbench.data.splits import (
     UNPACKED,
     check_complete,
     check_one_folder,
+    choose_split,
     matching_files,
     packed_files,
     single_part_notes,
@@ -41,7 +41,16 @@ from vlbench.data.splits import (
 )
 from vlbench.data.tables import ColumnError, Columns, SheetError, read_entries
 from vlbench.data.tables.cells import Cell, text_of
-from vlbench.data.tables.columns import Entry, Layout, Wanted, absence_error, bare, listed, rivals_error
+from vlbench.data.tables.columns import (
+    Entry,
+    Layout,
+    Wanted,
+    absence_error,
+    bare,
+    listed,
+    positions_of,
+    rivals_error,
+)
 from vlbench.data.tables.frames import IN_MEMORY
 from vlbench.data.tables.paths import locate
 from vlbench.errors import MismatchError, UserError, unknown_name
@@ -159,7 +168,7 @@ class TableSource:
         splits = splits_of(files, top, self.split or self._default_split)
         split_of = dict(zip(files, splits, strict=True))
         # With one split in their names, the rows may still have the one that is asked for.
-        if len(set(splits)) > 1 or (self.split or "").lower() in ("", *map(str.lower, splits)):
+        if len(set(splits)) > 1 or not self.split or self.split.lower() in map(str.lower, splits):
             # A pattern such as test_*.parquet asks for all its matches, unless one is plainly `test`.
             asks_for_all = top != path and all(each.startswith(f"{self._default_split}_") for each in splits)
             files = list(compress(files, self._choose(splits, None if asks_for_all else self._default_split)))
@@ -317,9 +326,7 @@ class TableSource:
     def _split_position(self, entry: Entry) -> list[int]:
         """Return where the column of splits is. One that the task reads is left to it, unless a split is asked for."""
         layout, heading = entry.layout, self._split_heading
-        found = [
-            index for index, each in enumerate(layout.headings) if bare(each) == bare(heading or "split")
-        ]
+        found = positions_of([heading or "split"], list(map(bare, layout.headings)))
         if heading and not found:
             raise absence_error([heading], layout.headings, entry.place, "Correct dataset.columns.split.")
         if not (heading or self.split):
@@ -339,29 +346,10 @@ class TableSource:
 
     def _choose(self, splits: Sequence[str], default: str | None) -> list[bool]:
         """Return which of `splits` to read, and note the choice."""
-        key_of = {split: _split_key(split) for split in sorted(set(splits))}
-        found = {key: split for split, key in key_of.items()}
-        shown = [split or "(none)" for split in found.values()]
-        if not any(found):
-            return [True] * len(splits)
-        wanted = self.split or (next(iter(found)) if len(found) == 1 else default)
-        if wanted is None:
-            self.notes.append(
-                f"All splits are scored together: {listed(shown)}. dataset.split chooses one of them."
-            )
-            return [True] * len(splits)
-        if _split_key(wanted) not in found:
-            raise UserError(
-                f"{self} has no split {wanted!r}. Set dataset.split to one of: {', '.join(shown[:10])}."
-            )
-        self._split_read = found[chosen := _split_key(wanted)]
-        if others := [split for split in shown if split != self._split_read]:
-            self.notes.append(
-                f"Only the split {self._split_read!r} is read. dataset.split chooses another: {listed(others)}."
-            )
-        elif not self.split and self._split_read.lower().startswith("train"):
-            self.notes.append(f"The data has only the split {self._split_read!r}, so that is scored.")
-        return [key_of[split] == chosen for split in splits]
+        choice = choose_split(splits, self.split, default, str(self))
+        self._split_read = choice.split or self._split_read
+        self.notes += choice.notes
+        return choice.is_read
 
 
 class SourceDataset(Dataset[ItemT]):
@@ -386,11 +374,6 @@ class SourceDataset(Dataset[ItemT]):
 
 def _text(option: Any) -> str | None:
     return None if option is None or option == "" else str(option)
-
-
-def _split_key(split: str) -> str:
-    """Return what the spellings of one split share, such as `Test` and `test.`."""
-    return unicodedata.normalize("NFKC", split).casefold().rstrip(".")
 
 
 def _chosen_headings(columns: Mapping[str, Any] | None, wanted: Wanted) -> dict[str, list[str]]:

@@ -1,13 +1,16 @@
-"""Finding the files of a table or a webdataset that comes in parts, and the split that each part belongs to."""
+"""Finding the parts of a table or a webdataset, the split of each part, and the split that is to be read."""
 
 import glob
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from vlbench.data.documents import read_text
 from vlbench.data.folders import is_folder, is_image, list_folder
+from vlbench.data.tables.columns import listed
 from vlbench.errors import UserError
 
 SPLITS = ("train", "training", "test", "testing", "val", "valid", "validation", "dev")
@@ -17,6 +20,45 @@ UNPACKED = "unpacked"
 
 # The hub's own naming, as in test_hard-00001-of-00003.parquet.
 _PART = re.compile(r"(?P<prefix>.*?(?P<split>[\w.]+))-(?P<number>\d{1,6})-of-(?P<total>\d{1,6})\b")
+
+
+class SplitChoice(NamedTuple):
+    """Which files or rows are read. `split` is None where all of them are."""
+
+    is_read: list[bool]
+    split: str | None
+    notes: list[str]
+
+
+def choose_split(splits: Sequence[str], asked: str | None, default: str | None, place: str) -> SplitChoice:
+    """Choose the split that was asked for, or else the only one, or else the default, or else all of them.
+
+    `splits` holds the split of each file or row, or "" where it has none.
+    """
+    # `Test` and `test.` are spellings of one split.
+    key_of = {split: _split_key(split) for split in sorted(set(splits))}
+    found = {key: split for split, key in key_of.items()}
+    shown = [split or "(none)" for split in found.values()]
+    if not any(found):
+        return SplitChoice([True] * len(splits), None, [])
+    wanted = asked or (next(iter(found)) if len(found) == 1 else default)
+    if wanted is None:
+        note = f"All splits are scored together: {listed(shown)}. dataset.split chooses one of them."
+        return SplitChoice([True] * len(splits), None, [note])
+    if (key := _split_key(wanted)) not in found:
+        raise UserError(
+            f"{place} has no split {wanted!r}. Set dataset.split to one of: {', '.join(shown[:10])}."
+        )
+    chosen, notes = found[key], []
+    if others := [split for split in shown if split != chosen]:
+        notes.append(f"Only the split {chosen!r} is read. dataset.split chooses another: {listed(others)}.")
+    elif not asked and key.startswith("train"):
+        notes.append(f"The data has only the split {chosen!r}, so that is scored.")
+    return SplitChoice([key_of[split] == key for split in splits], chosen, notes)
+
+
+def _split_key(split: str) -> str:
+    return unicodedata.normalize("NFKC", split).casefold().rstrip(".")
 
 
 def packed_files(folder: Path, wanted: str) -> list[Path]:
@@ -102,9 +144,9 @@ def _check_shard_count(file: Path) -> None:
     count = read_text(file).strip()
     if not count.isdecimal() or len(count) > 6:
         raise UserError(f"{file} must hold the number of tar files, and has {count[:40]!r}.")
-    listed = {file.with_name(f"{number}.tar") for number in range(int(count))}
+    counted = {file.with_name(f"{number}.tar") for number in range(int(count))}
     present = {shard for shard in file.parent.glob("*.tar") if not shard.name.startswith(".")}
-    if odd := sorted(listed ^ present):
+    if odd := sorted(counted ^ present):
         fault = "is not among them" if odd[0] in present else "does not exist"
         raise UserError(f"{file} counts {count} tar files, and {odd[0]} {fault}. Make the two agree.")
 

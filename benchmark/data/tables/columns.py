@@ -156,7 +156,7 @@ class Columns:
 
     def _matches(self, name: str, keys: Sequence[str]) -> list[int]:
         if name in self.chosen:
-            return [i for heading in self.chosen[name] for i, key in enumerate(keys) if key == bare(heading)]
+            return positions_of(self.chosen[name], keys)
         taken = {bare(heading) for headings in self.chosen.values() for heading in headings}
         first = [name] if name == "image" or name in self.optional else []
         for candidates in (first, [name, *self.synonyms[name]], self.fallbacks.get(name, ())):
@@ -164,6 +164,11 @@ class Columns:
             if found := [index for index, key in enumerate(keys) if key in wanted]:
                 return found
         return []
+
+
+def positions_of(chosen: Sequence[str], keys: Sequence[str]) -> list[int]:
+    """Return where the `chosen` headings are among a header's `bare` keys, in the order in which they were chosen."""
+    return [index for heading in chosen for index, key in enumerate(keys) if key == bare(heading)]
 
 
 def check_distinct(layout: Layout, place: str) -> None:

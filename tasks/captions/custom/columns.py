@@ -9,7 +9,14 @@ from collections.abc import Collection, Mapping, Sequence
 
 from vlbench.data.tables import IMAGE_HEADINGS, ColumnError
 from vlbench.data.tables.cells import Cell
-from vlbench.data.tables.columns import Layout, absence_error, bare, check_distinct, rivals_error
+from vlbench.data.tables.columns import (
+    Layout,
+    absence_error,
+    bare,
+    check_distinct,
+    positions_of,
+    rivals_error,
+)
 from vlbench.tasks.captions.custom.boxes import box_columns
 
 _PLAIN_NEGATIVES = """negative neg foil false incorrect wrong hard_negative negative_caption neg_caption false_caption
@@ -77,10 +84,7 @@ class CaptionColumns:
 
     def _essential(self, keys: list[str]) -> Positions:
         """The columns of the layout that fits. If none does, those of the first, some without a position."""
-        named = {
-            name: [index for heading in headings for index, key in enumerate(keys) if key == bare(heading)]
-            for name, headings in self._chosen.items()
-        }
+        named = {name: positions_of(headings, keys) for name, headings in self._chosen.items()}
         free = {i: key for i, key in enumerate(keys) if not any(i in found for found in named.values())}
 
         def column(name: str, guess: list[int] | None = None) -> list[int]:
@@ -117,9 +121,7 @@ class CaptionColumns:
         positions = {}
         for name in ("category", "id", "box", *(["positive2"] if "negative" in essential else [])):
             if name in self._chosen:
-                found = [
-                    i for heading in self._chosen[name] for i, key in enumerate(keys) if key == bare(heading)
-                ]
+                found = positions_of(self._chosen[name], keys)
             elif name == "box" and not self._listed_box:
                 found = [] if self._chosen else box_columns(free)
             else:
