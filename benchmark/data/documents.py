@@ -14,10 +14,11 @@ _ENCODINGS = (*_UNICODE, "cp1252", "cp1251", "gb18030", "cp932")
 _SAVE_AS_UTF8 = 'Save it as UTF-8 (in Excel: "CSV UTF-8").'
 
 
-def read_text(path: str | Path, encoding: str | None = None) -> str:
+def read_text(path: str | Path, encoding: str | None = None, *, legacy: str | None = None) -> str:
     """The text of a file, with `\\n` for every kind of line end.
 
-    Without `encoding` it is detected, and a note names any that is not Unicode.
+    Without `encoding` it is detected, and a note names any that is not Unicode. `legacy` is the encoding
+    of a file that may be Unicode, should it turn out not to be.
     """
     try:
         check_file(path)
@@ -27,7 +28,7 @@ def read_text(path: str | Path, encoding: str | None = None) -> str:
     except (OSError, ValueError) as error:
         reason = getattr(error, "strerror", None) or error
         raise UserError(f"Cannot read {path}: {reason}. Check the path and its permissions.") from error
-    text = _decode(raw, path, encoding).lstrip("\ufeff")
+    text = _decode(raw, path, encoding, legacy).lstrip("\ufeff")
     if "\0" in text:
         raise UserError(f"{path} is not a text file. {_SAVE_AS_UTF8}")
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
@@ -68,7 +69,7 @@ def parse_json(text: str, path: str | Path, line: int | None = None, *, numbers_
     return value
 
 
-def _decode(raw: bytes, path: str | Path, encoding: str | None) -> str:
+def _decode(raw: bytes, path: str | Path, encoding: str | None, legacy: str | None) -> str:
     import chardet
 
     # chardet names no encoding for bytes with control characters in them.
@@ -77,6 +78,8 @@ def _decode(raw: bytes, path: str | Path, encoding: str | None) -> str:
         or chardet.detect(raw, include_encodings=_ENCODINGS, max_bytes=len(raw) + 1)["encoding"]
         or "utf-8"
     )
+    if legacy and not legacy.lower().startswith("utf") and name.lower() not in _UNICODE:
+        name = encoding = legacy
     try:
         text = raw.decode(name)
     except LookupError as error:

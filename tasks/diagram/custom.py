@@ -1,5 +1,6 @@
 """A user's own manifest of diagrams."""
 
+import os
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -24,7 +25,7 @@ _COLUMNS = Columns(
     optional=("id", "category"),
     defining=("generated", "reference"),
 )
-_TEXT_FILE = re.compile(r".{1,250}\.(txt|md|tex)|[!-~]{1,250}\.[a-z]{2,8}", re.IGNORECASE)
+_TEXT_FILE = re.compile(r".{1,250}\.(txt|md|tex|rst)|[!-~]{1,250}\.[a-z]{2,8}", re.IGNORECASE)
 
 
 class Manifest(SourceDataset[Diagram]):
@@ -71,10 +72,15 @@ class Manifest(SourceDataset[Diagram]):
     def _read_context(self, row: Entry) -> str:
         """Return the method's text, from the cell or the file that it names. A file's name is never judged."""
         cell = row.required("context")
-        if not _TEXT_FILE.fullmatch(cell):
+        path = Path(locate(self.source.root, cell))
+        # Path's own checks raise for a text that is too long to be a name.
+        exists, has_folder = os.path.isfile(path), os.path.isdir(path.parent)  # noqa: PTH112, PTH113
+        in_subfolder = has_folder and path.parent not in (self.source.root, Path(path.anchor))
+        # The name of an absent file is known by its folder or by its extension.
+        if not (exists or in_subfolder or _TEXT_FILE.fullmatch(cell)):
             return cell
         try:
-            text = read_text(locate(self.source.root, cell))
+            text = read_text(path, legacy=self.source.encoding)
         except UserError as error:
             raise UserError(f"{row.place}: the context is taken for a file's name. {error}") from error
         if not text.strip():

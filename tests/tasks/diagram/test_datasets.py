@@ -48,10 +48,44 @@ def test_the_manifests_config_takes_the_shared_options(server, cli):
     assert json.loads(Path("output/openai/diagram/m.json").read_text())["counts"]["listed"] == 1
 
 
-def test_a_context_may_name_a_file():
-    Path("my method.tex").write_text(METHOD, encoding="utf-8")
-    items = manifest(",a.png,b.png,my method.tex,One\n,a.png,b.png,We do this.,Two\n")
+@pytest.mark.parametrize("name", ["my method.tex", "my method.rst", "methods/001", "README", "a b.text"])
+def test_a_context_may_name_a_file(name):
+    Path("methods").mkdir()
+    Path(name).write_text(METHOD, encoding="utf-8")
+    items = manifest(f",a.png,b.png,{name},One\n,a.png,b.png,We do this.,Two\n")
     assert [(item.id, item.context) for item in items] == [("0", METHOD), ("1", "We do this.")]
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["Text", "An encoder/decoder", "\\alpha is é", "~5% and/or more/", "é and/or \\beta " * 2000],
+    ids=len,
+)
+def test_a_context_that_names_no_file_is_the_text(text):
+    rows = [{"generated": "a.png", "reference": "b.png", "context": text.strip(), "caption": "One"}]
+    assert Manifest(rows).items()[0].context == text.strip()
+
+
+@pytest.mark.parametrize("name", ["methods/002", "methods/my notes", "my method.rst"])
+def test_the_name_of_an_absent_context_file_is_not_judged(name):
+    Path("methods").mkdir()
+    with pytest.raises(UserError, match=f"{name} does not exist"):
+        manifest(f",a.png,b.png,{name},One\n")
+
+
+@pytest.mark.parametrize(
+    ("text", "saved", "stated"),
+    [
+        ("kočka", "cp1250", "cp1250"),
+        ("kočka", "utf-8", "cp1250"),
+        ("kočka", "utf-16", "cp1250"),
+        ("Nous décrivons la méthode employée.", "cp1252", "utf-8"),
+    ],
+)
+def test_the_encoding_reaches_a_context_file_that_is_not_unicode(text, saved, stated):
+    Path("k.txt").write_text(text, encoding=saved)
+    Path("m.csv").write_text(f"{HEADER},a.png,b.png,k.txt,One\n")
+    assert Manifest("m.csv", encoding=stated).items()[0].context == text
 
 
 @pytest.mark.parametrize(
