@@ -3,10 +3,14 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 from PIL import Image
+
+from vlbench.data.images import open_raw
+from vlbench.errors import ImageError
 
 _MAX_COLOURS = 16
 
@@ -76,6 +80,25 @@ def levels_of(mask: Any, zero_one: bool = True, peak: int = 0) -> Levels:
         is_eight_bit = peak in (1, 255) if values.dtype.str[1:] == "u2" else peak <= 255
         return Levels(values, 255 if is_eight_bit or values.itemsize == 1 else 65535)
     raise ValueError(f"its values run from {low:g} to {high:g}. Give probabilities (the sigmoid of logits)")
+
+
+def is_mask(path: str | Path) -> bool:
+    """Return True if a file reads as a mask that is black and white, but for soft edges and JPEG's noise."""
+    levels = _levels_in(path)
+    return levels is not None and bool(np.mean(abs(levels.values / levels.full - 0.5) > 0.4) > 0.9)
+
+
+def is_empty_mask(path: str | Path, inverted: bool) -> bool:
+    """Return True if a file reads as a mask that is all black, or all white if it is `inverted`."""
+    levels = _levels_in(path)
+    return levels is not None and bool((levels.values == (levels.full if inverted else 0)).all())
+
+
+def _levels_in(path: str | Path) -> Levels | None:
+    try:
+        return levels_of(open_raw(path))
+    except (ImageError, ValueError):
+        return None  # The file is reported, with its name, if it is ever scored.
 
 
 def _values_of(mask: Any) -> np.ndarray:

@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from vlbench.data.masks import is_empty_mask
 from vlbench.data.source import SourceDataset, TableSource
 from vlbench.data.tables.cells import LIKE_MISSING, Embedded, Flag
 from vlbench.data.tables.columns import IMAGE_HEADINGS, Columns, Entry, Layout, listed
@@ -30,6 +31,8 @@ _COLUMNS = Columns(
 )
 _CAPTIONS = Columns({name: CAPTION_COLUMNS[name] for name in ("positive", "negative")})
 _NO_MASK = {"", "negative", *LIKE_MISSING}
+_EMPTY_MASK = "empty_mask"
+"""The key of `dataset.labels` for the rows whose mask marks nothing, in a table without labels."""
 _CLASS_NAMES = {
     **dict.fromkeys(("real", "authentic", "au", "original", "pristine"), REAL),
     **dict.fromkeys(("tampered", "tp", "fake", "forged", "manipulated"), TAMPERED),
@@ -50,7 +53,8 @@ class Custom(SourceDataset[Photo], Forgeries):
             `[image, mask or "Negative"]`; or a table of `image`, and `mask` or `label` or both.
         inverted_masks: Whether the true masks mark the edit in black.
         patterns: The path pattern of the `tampered` images and of any `mask`, `real` and `full_synthetic` ones.
-        labels: The class that each of a table's labels stands for, where that is not evident.
+        labels: The class that each of a table's labels stands for, where that is not evident. In a table without
+            labels, the key `empty_mask` gives the class of the images whose mask marks nothing.
 
     Example:
         Custom("COVERAGE", patterns={"tampered": "image/{n}t.tif", "mask": "mask/{n}forged.tif"})
@@ -134,7 +138,7 @@ class Custom(SourceDataset[Photo], Forgeries):
             None if row.file("mask").lower() in _NO_MASK else source.locate(row.file("mask"), row.place)
             for row in rows
         ]
-        labels = self._read_labels(rows, words, masks)
+        labels = self._read_labels(rows, words, masks) if any(words) else self._label_by_masks(rows, masks)
         mask_places = {mask: row.place for row, mask in zip(rows, masks, strict=True)}
         photos = []
         places: dict[str, str] = {}
@@ -161,18 +165,30 @@ class Custom(SourceDataset[Photo], Forgeries):
         self.left_out = {"masks_of_real_images": unused}
         return photos
 
+    def _label_by_masks(self, rows: Sequence[Entry], masks: Sequence[str | None]) -> list[int]:
+        """Return each row's class in a table that has no labels, and note the rule."""
+        if not any(row.file("mask") for row in rows):
+            raise UserError(
+                f"{self.source} gives no mask and no label. Fill in such a column, or name yours with "
+                "dataset.columns.mask= or dataset.columns.label=."
+            )
+        if_empty = self._stated_classes.get(_EMPTY_MASK, TAMPERED)
+        rule = "There are no labels, so an image counts as tampered if it has a mask"
+        if if_empty == TAMPERED:
+            empty = set()
+            rule += ", even an empty one. If empty masks mark real photos, set dataset.labels.empty_mask=real"
+        else:
+            empty = {mask for mask in set(masks) if mask and is_empty_mask(mask, self.inverted_masks)}
+            rule += " that is not empty"
+        self.source.notes.append(f"{rule}.")
+        return [REAL if not mask else if_empty if mask in empty else TAMPERED for mask in masks]
+
     def _read_labels(
         self, rows: Sequence[Entry], words: Sequence[str], masks: Sequence[str | None]
     ) -> list[int]:
         """Return each row's class, and note how the labels were read."""
-        if not any(words):
-            if not any(row.file("mask") for row in rows):
-                raise UserError(
-                    f"{self.source} gives no mask and no label. Fill in such a column, or name yours with "
-                    "dataset.columns.mask= or dataset.columns.label=."
-                )
-            self.source.notes.append("There are no labels, so an image counts as tampered if it has a mask.")
-            return [TAMPERED if mask else REAL for mask in masks]
+        if _EMPTY_MASK in self._stated_classes:
+            self.source.notes.append("dataset.labels.empty_mask is not used, since the table has labels.")
         places: dict[str, str] = {}
         for row, word in zip(rows, words, strict=True):
             places.setdefault(word, row.place)

@@ -3,11 +3,13 @@
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path, PurePosixPath
 
 from vlbench.data.folders import is_folder, is_image, list_folder, walk_files
+from vlbench.data.masks import is_mask
 from vlbench.data.patterns import PathPattern
 from vlbench.errors import UserError, unknown_name
 from vlbench.interfaces.detector import FULL_SYNTHETIC, LABELS, REAL, TAMPERED
@@ -22,7 +24,9 @@ _CLASS_FOLDERS = {
 }
 _MASK_FOLDERS = ("gt", "masks", "mask", "groundtruth", "ground_truth")
 _MASK_ENDING = re.compile(r"_(gt|mask)$", re.IGNORECASE)
-_LIKE_A_MASK = re.compile(r"^(gt|mask)[-_. ]|[-_. ](gt|(edge)?mask|ground_?truth)$", re.IGNORECASE)
+_MASK_WORD = re.compile(r"(?<![a-z])(gt|(edge)?masks?|ground_?truth)(?![a-z])", re.IGNORECASE)
+_FOLDER_SYNONYMS = {"cm": "copymove", "sp": "splice", "splicing": "splice", "spliced": "splice"}
+_WORD_EDGE = re.compile(r"(?<=[\W_])|(?=[\W_])|(?<=\d)(?=\D)|(?<=\D)(?=\d)")
 _LAYOUT = "It needs Tp/ with the tampered images, Gt/ with their masks, and perhaps Au/ with real ones."
 _OTHER_LAYOUTS = (
     "Describe another layout with dataset.patterns.tampered, .mask and .real, as in "
@@ -64,7 +68,7 @@ def read_usual_layout(root: Path) -> Listing:
 
     pairs = _pair_by_name(tampered, masks, root)
     _check_no_mask_among(labels, pairs, root)
-    if masks and not pairs:
+    if masks and set(map(_stem, tampered)).isdisjoint(chain(*map(_image_stems, masks))):
         raise UserError(
             f"No mask in {root / mask_folder} pairs with an image. The mask of {tampered[0]} is expected as "
             f"{_expected_names(tampered[0])}, and there are files such as {masks[0]}. {_OTHER_LAYOUTS}"
@@ -82,14 +86,19 @@ def read_usual_layout(root: Path) -> Listing:
         ],
     }
     listing = Listing(labels, pairs, left_out)
-    if moved := [image for image, mask in pairs.items() if _subfolder(image) != _subfolder(mask)]:
-        listing.notes.append(
-            f"Masks were paired by name alone with images in another subfolder ({len(moved):,}), "
-            f"as {pairs[moved[0]]} was with {moved[0]}."
-        )
+    if crossings := Counter(
+        f"{mask.parent}/ with {image.parent}/"
+        for image, mask in pairs.items()
+        if _subfolder(image) != _subfolder(mask)
+    ):
+        shown = ", ".join(f"{folders} ({count:,})" for folders, count in crossings.items())
+        listing.notes.append(f"Masks were paired by name with images in another subfolder: {shown}.")
     if bare := next((image for image in tampered if image not in pairs), None):
         folder = File(mask_folder or "Gt", *bare.parts[1:-1])
-        listing.notes.append(f"The mask of {bare} was expected in {folder}/ as {_expected_names(bare)}.")
+        listing.notes.append(
+            f"The mask of {bare} was expected in {folder}/ as {_expected_names(bare)}. "
+            "dataset.patterns can pair it with another."
+        )
     if unread := [name for name in folders if name not in files]:
         listing.notes.append(f"These folders are not read: {', '.join(unread)}. {_LAYOUT}")
     return listing
@@ -146,33 +155,42 @@ def read_patterns(root: Path, patterns: Mapping[str, PathPattern]) -> Listing:
 
 
 def _pair_by_name(images: Sequence[File], masks: Sequence[File], root: Path) -> dict[File, File]:
-    """Pair each image with the mask of its name in the like subfolder, and then pair the rest across subfolders."""
+    """Pair each image with the mask of its name in its own subfolder, or else in one that stands for it."""
     by_stem = defaultdict(list)
     for mask in masks:
         for stem in _image_stems(mask):
             by_stem[stem].append(mask)
-    image_folders = set(map(_subfolder, images))
-    no_folder_is_shared = image_folders.isdisjoint(map(_subfolder, masks))
+    subfolder = {file: _subfolder(file) for file in (*images, *masks)}
+    meaning = {file: _meaning_of(parts) for file, parts in subfolder.items()}
+    image_folders, mask_folders = ({meaning[file] for file in files} for files in (images, masks))
 
-    def may_cross(image: File, mask: File) -> bool:
-        """Allow a mask from above the image's subfolder or below it, or from any if the two sides share none."""
-        own, other = _subfolder(image), _subfolder(mask)
-        if own[: len(other)] == other:
-            return True
-        if other in image_folders or not set(other).isdisjoint(_CLASS_FOLDERS[REAL]):
-            return False
-        return other[: len(own)] == own or no_folder_is_shared
+    def is_unclaimed(mask: File) -> bool:
+        return meaning[mask] not in image_folders and set(meaning[mask]).isdisjoint(_CLASS_FOLDERS[REAL])
 
-    near = {
-        image: [mask for mask in by_stem[_stem(image)] if _subfolder(mask) == _subfolder(image)]
+    def serves(mask: File, image: File) -> bool:
+        """A mask serves its own subfolder and those below it. If that has no images, levels may differ."""
+        own, other = meaning[image], meaning[mask]
+        is_nested = set(own) < set(other) or set(other) < set(own)
+        return own[: len(other)] == other or (is_nested and is_unclaimed(mask))
+
+    candidates = {
+        image: [mask for mask in by_stem[_stem(image)] if subfolder[mask] == subfolder[image]]
         for image in images
     }
-    taken = {mask for found in near.values() for mask in found}
-    candidates = {
-        image: found
-        or [mask for mask in by_stem[_stem(image)] if mask not in taken and may_cross(image, mask)]
-        for image, found in near.items()
-    }
+    taken = {mask for found in candidates.values() for mask in found}
+    doubtful = []
+    for image in [image for image in images if not candidates[image]]:
+        namesakes = [mask for mask in by_stem[_stem(image)] if mask not in taken]
+        candidates[image] = [mask for mask in namesakes if serves(mask, image)]
+        if not candidates[image] and meaning[image] not in mask_folders:
+            doubtful += [(image, mask) for mask in namesakes if is_unclaimed(mask)][:1]
+    # Subfolders often number their files alike, so one shared name is chance. Several may mean a renamed folder.
+    if len(doubtful) > 1:
+        image, mask = doubtful[0]
+        raise UserError(
+            f"{root / mask} may or may not be the mask of {image}: the files' names agree, but their subfolders' "
+            f"do not ({len(doubtful):,} such images). Give the subfolders one name. {_OTHER_LAYOUTS}"
+        )
     return _check_pairs(candidates, root, _OTHER_LAYOUTS)
 
 
@@ -219,20 +237,37 @@ def _check_pairs(
     return {image: masks[0] for image, masks in candidates.items() if masks}
 
 
-def _check_no_mask_among(images: Iterable[File], pairs: Mapping[File, File], root: Path) -> None:
-    """Refuse an image that is named or placed like the mask of another, unless it has a mask of its own."""
-    stems = {image: _stem(image) for image in images}
-    count = Counter(stems.values())
-    for image, stem in stems.items():
-        if image in pairs and _stem(pairs[image]) != stem:
+def _check_no_mask_among(images: Collection[File], pairs: Mapping[File, File], root: Path) -> None:
+    """Refuse a file that is named after a photo and is a mask, by its name, its folder or its pixels."""
+    by_stem = defaultdict(list)
+    for image in images:
+        by_stem[_stem(image)].append(image)
+    inspected = set()
+    for image in images:
+        if image in pairs and _stem(pairs[image]) != _stem(image):
             continue
-        shorter = _LIKE_A_MASK.sub("", stem)
-        in_mask_folder = not set(_subfolder(image)).isdisjoint(_MASK_FOLDERS)
-        if (shorter != stem and count[shorter]) or (in_mask_folder and count[stem] > 1):
-            partner = next(other for other in stems if other != image and stems[other] in (shorter, stem))
-            raise UserError(
-                f"{root / image} seems to be the mask of {partner}, but lies among the photos. {_OTHER_LAYOUTS}"
-            )
+        for stem, affix in _split_affix(_stem(image)):
+            if not (photo := next((each for each in by_stem.get(stem, ()) if each != image), None)):
+                continue
+            # One file stands for all that are named in its way, so that a large set is not decoded here.
+            form = (image.parent, affix, image.suffix)
+            if (
+                _MASK_WORD.fullmatch(affix.strip("-_. "))
+                or (not affix and not set(_subfolder(image)).isdisjoint(_MASK_FOLDERS))
+                or (form not in inspected and is_mask(root / image) and not is_mask(root / photo))
+            ):
+                raise UserError(
+                    f"{root / image} seems to be the mask of {photo}, but lies among the photos. {_OTHER_LAYOUTS}"
+                )
+            inspected.add(form)
+
+
+def _split_affix(stem: str) -> Iterator[tuple[str, str]]:
+    """Yield each way to read a stem as a name and a prefix or suffix, which may be empty."""
+    yield stem, ""
+    for cut in _WORD_EDGE.finditer(stem):
+        start, end = stem[: cut.start()], stem[cut.start() :]
+        yield from ((start, end), (end, start))
 
 
 def _role_of(file: File, patterns: Mapping[str, PathPattern], root: Path) -> str | None:
@@ -270,6 +305,12 @@ def _files_in(root: Path, folder: str) -> list[File]:
 def _subfolder(file: File) -> tuple[str, ...]:
     """Return the folders between the file and its top folder, in a form that ignores case and accents' encoding."""
     return tuple(unicodedata.normalize("NFC", part).casefold() for part in file.parts[1:-1])
+
+
+def _meaning_of(subfolder: Sequence[str]) -> tuple[str, ...]:
+    """Return what the spellings of one subfolder share, such as `cm`, `copy-move` and `copymove_gt`."""
+    names = (re.sub(r"(?<!\d)[-_. ]|[-_. ](?!\d)", "", _MASK_WORD.sub("", name)) for name in subfolder)
+    return tuple(_FOLDER_SYNONYMS.get(name, name) for name in names if name)
 
 
 def _stem(file: File) -> str:

@@ -176,6 +176,33 @@ def test_a_bad_table_is_refused(rows, message):
         Custom("t.csv").items()
 
 
+@pytest.mark.parametrize("cell", ["NA", "nan", "None", "-", "N/A", "null", ""])
+@pytest.mark.parametrize("label", ["", "real"])
+def test_a_cell_that_stands_for_no_mask_keeps_its_real_photo(cell, label):
+    Path("t.csv").write_text(f"image,mask,label\nt.png,m.png,{label and 'fake'}\nr.png,{cell},{label}\n")
+    real = Custom("t.csv").items()[1]
+    assert (real.label, list(real.other_files())) == (0, [])
+
+
+@pytest.mark.parametrize("inverted", [False, True])
+def test_the_note_names_the_option_that_makes_photos_with_empty_masks_real(cli, inverted):
+    for name, mask in {"t": box(right=11, bottom=11), "r": 0 * box()}.items():
+        save(f"{name}.png", Image.new("RGB", SIZE))
+        save(f"{name}_gt.png", 255 - mask if inverted else mask)
+    Path("t.csv").write_text("image,mask\nt.png,t_gt.png\nr.png,r_gt.png\n")
+
+    def run(*options):
+        data = ("dataset=custom", "dataset.path=t.csv", f"dataset.inverted_masks={inverted}")
+        code, _, err = cli("task=pixar", "model=noise", "num_samples=0", *data, *options)
+        assert code == 0, err
+        result = json.loads(Path("output/noise/pixar/t.json").read_text())
+        return result["metrics"]["n_gt_real"], " ".join(result["notes"])
+
+    real, notes = run()
+    assert real == 0
+    assert run(*re.findall(r"dataset\.labels\.\w+=\w+", notes))[0] == 1
+
+
 def classes_of(*labels, **options):
     """Return the class that each label is given, as its first letter, and the notes."""
     Path("t.json").write_text(

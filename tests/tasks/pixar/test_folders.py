@@ -6,6 +6,7 @@ import shlex
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -133,6 +134,10 @@ def test_an_image_does_not_take_the_mask_of_its_namesake_in_another_subfolder():
         ({"Tp/splice/1.png": None, "Tp/copy/2.png": "Gt/copy/2.png"}, ["Gt/copy/1_gt.png"]),
         ({"Tp/splice/1.png": None, "Tp/splice/2.png": "Gt/splice/2.png"}, ["Gt/copy/1_gt.png"]),
         ({"Tp/splice/1.png": None, "Tp/2.png": "Gt/2.png"}, ["Gt/copy/1_gt.png"]),
+        ({"Tp/splice/1.png": None, "Tp/copy/2.png": "Gt/copy_gt/2_gt.png"}, ["Gt/copy_gt/1_gt.png"]),
+        ({"Tp/splice/1.png": None, "Tp/other/2.png": "Gt/other/2.png"}, ["Gt/copy/1_gt.png"]),
+        ({"Tp/Sp/1.png": "Gt/Sp/1_gt.png", "Tp/CM/2.png": "Gt/CopyMove/2_gt.png"}, []),
+        ({"Tp/1_1/1.png": None}, ["Gt/11/1.png"]),
         ({"Tp/1.png": "Gt/1_gt.png", "Tp/more/1.png": None}, []),
         ({"Tp/1.png": None, "Tp/2.png": "Gt/2.png"}, ["Gt/Au/1.png"]),
         ({"Tp/CM/1.png": "Gt/cm/1.png", "Tp/Sp/1.png": "Gt/sp/1.png"}, []),
@@ -147,13 +152,75 @@ def test_masks_pair_within_their_subfolder(expected, spare):
 
 
 @pytest.mark.parametrize(
-    "pair", [("Tp/CM/1.png", "Gt/1.png"), ("Tp/1.png", "Gt/CM/1.png"), ("Tp/CM/1.png", "Gt/CM_gt/1.png")]
+    "expected",
+    [
+        {"Tp/CM/1.png": "Gt/1.png", "Tp/Sp/2.png": "Gt/2.png"},
+        {"Tp/1.png": "Gt/CM/1.png"},
+        {"Tp/a/1.png": "Gt/a_gt/1.png", "Tp/b/1.png": "Gt/Mask-B/1.png"},
+        {"Tp/CM/1.png": "Gt/CopyMove/1_gt.png", "Tp/Sp/1.png": "Gt/Splicing/1_gt.png"},
+        {"Tp/copy-move/1.png": "Gt/CM_GT/1.png"},
+        {"Tp/images/1.png": "Gt/masks/1.png"},
+        {"Tp/jpeg/a/1.png": "Gt/a/1.png", "Tp/jpeg/b/1.png": "Gt/b/1.png"},
+    ],
 )
-def test_a_pair_across_subfolders_is_shown(pair):
-    write(*pair)
+def test_each_pair_of_differently_named_subfolders_is_shown(expected):
+    write(*expected, *expected.values())
     dataset = Custom("set")
-    assert pairs_in(dataset) == dict([pair])
-    assert f"as {pair[1]} was with {pair[0]}" in " ".join(dataset.notes())
+    assert pairs_in(dataset) == expected
+    for image, mask in expected.items():
+        assert f"{Path(mask).parent}/ with {Path(image).parent}/ (1)" in " ".join(dataset.notes())
+
+
+def test_a_lone_namesake_in_another_subfolder_is_not_the_mask():
+    save("set/Tp/splice/1.png", Image.new("RGB", SIZE))
+    save("set/Gt/copy/1_gt.png", box())
+    result = vlbench.evaluate("noise", "pixar", "set", num_samples=0)
+    counts = result["counts"]
+    assert (result["metrics"]["giou"], counts["no_true_mask"], counts["unpaired_masks"]) == (None, 1, 1)
+    assert "dataset.patterns" in " ".join(result["notes"])
+
+
+def test_subfolders_that_agree_only_in_their_files_need_patterns():
+    expected = {"Tp/a/1.png": "Gt/x/1_gt.png", "Tp/b/2.png": "Gt/y/2_gt.png", "Tp/c/3.png": "Gt/c/3_gt.png"}
+    write(*expected, *expected.values())
+    with pytest.raises(
+        UserError, match=r"x/1_gt\.png may or may not be the mask of Tp/a/1.*dataset\.patterns"
+    ):
+        Custom("set").items()
+    assert pairs_in(Custom("set", patterns={"tampered": "Tp/*/{id}.*", "mask": "Gt/*/{id}_gt.*"})) == expected
+
+
+def noise(*channels):
+    return np.random.default_rng(0).integers(0, 256, (*SIZE[::-1], *channels), np.uint8)
+
+
+@pytest.mark.parametrize(
+    "name", ["1_label.png", "1-seg.jpg", "1forged.tif", "truth_1.png", "1.bmp", "1.jpg.png", "labels/1.png"]
+)
+@pytest.mark.parametrize(
+    "mask", [box(), box() // 255, np.dstack([box(), 0 * box(), 0 * box()])], ids=["255", "1", "red"]
+)
+def test_a_mask_that_is_named_after_a_photo_is_known_by_its_pixels(name, mask):
+    save("set/Tp/1.jpg", noise(3))
+    # JPEG turns plain colours into many.
+    save(f"set/Tp/{name}", box() if name.endswith("jpg") else mask)
+    with pytest.raises(UserError, match=rf"{name} seems to be the mask of Tp/1\.jpg.*dataset\.patterns"):
+        Custom("set").items()
+
+
+@pytest.mark.parametrize(
+    ("first", "name", "second"),
+    [
+        (noise(3), "1_label.png", noise(3)),
+        (noise(3), "1_grey.png", noise()),
+        (box(), "1_scan.png", box(left=0)),
+        (noise(3), "10.png", box()),
+    ],
+)
+def test_a_photo_that_is_named_after_another_is_read(first, name, second):
+    save("set/Tp/1.png", first)
+    save(f"set/Tp/{name}", second)
+    assert len(Custom("set").items()) == 2
 
 
 PLACES = st.tuples(st.sampled_from(["", "a/", "b/", "a/b/"]), st.sampled_from("12"))
