@@ -95,14 +95,19 @@ def leaves(value: Any, key: str = "") -> Iterator[tuple[str, Any]]:
 
 
 def literal(value: Any) -> Any:
-    """Escape `value`, so that OmegaConf finds no interpolation in it."""
+    """Escape `value`, so that OmegaConf finds no interpolation in it. NumPy's values become plain ones."""
+    value = _plain(value)
     if isinstance(value, dict):
-        return {key: literal(entry) for key, entry in value.items()}
+        return {_plain(key): literal(entry) for key, entry in value.items()}
     if isinstance(value, list | tuple):
         return [literal(entry) for entry in value]
     if isinstance(value, str | Path):
         return re.sub(r"(\\*)\$\{", r"\1\1\\${", str(value))
     return value
+
+
+def _plain(value: Any) -> Any:
+    return value.tolist() if hasattr(value, "tolist") else value
 
 
 def copied(value: Any) -> Any:

@@ -1,49 +1,44 @@
-"""Reading the option `dataset.classes`, and telling a class's name from the ids that are written beside it."""
+"""Reading the option `dataset.classes`, and telling a class's name from the ids that are written beside it.
+
+Only the lines of a user's text file are ever split. The entries of any other list are names as written.
+"""
 
 import ast
+import csv
 import re
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
-from vlbench.data.documents import read_json, read_text
+from vlbench.config.values import parse_yaml
+from vlbench.data.documents import parse_json, read_text
 from vlbench.data.limits import check_caption
-from vlbench.data.tables import ColumnError, Columns, read_entries
-from vlbench.data.tables.cells import plain
-from vlbench.data.tables.columns import bare
+from vlbench.data.tables import Columns, read_entries
+from vlbench.data.tables.cells import plain, text_of
+from vlbench.data.tables.columns import bare, listed
 from vlbench.errors import UserError
-from vlbench.notes import note
 from vlbench.tasks.classification import imagenet
+from vlbench.tasks.classification.labels import NUMBER, find, holds_labels, is_id, label_of
 from vlbench.tasks.classification.templates import choose_list, listing_file
 
-NUMBER = re.compile(r"(-?[0-9]{1,9})(\.0*)?")
 HOW_TO_NAME = "'dataset.classes=[cat, dog]', 'dataset.classes={0: cat, 1: dog}' or dataset.classes=FILE"
-USE_IDS = "Write each class's label before its name, or map them as in 'dataset.classes={label: name}'."
+USE_MAPPING = "Map each label to its whole name, as in 'dataset.classes={label: name}'."
 
 _ID = r"""["']?(?P<id>[a-z]?\d{1,9})["']?"""
 _DELIMITER = r"(?:[ ]*[,;:=|\t]\s*)"
 _ID_FIRST = re.compile(rf"{_ID}(?:{_DELIMITER}|\s+-\s+|[.)]?\s+|[.)_-](?=[^\W\d]))(?P<name>.+)")
-_ID_LAST = re.compile(rf"(?P<name>.*?\S)(?:{_DELIMITER}|\s+){_ID}")
-# A comma with a space, or a space after a word, may be part of a name: "tench, Tinca tinca", "red car".
-_SEPARATOR = r"[ ]*(?:[;:=|\t]\s*|,(?! ))"
-_LABEL_FIRST = re.compile(rf"(?P<id>[^,;:=|\t]+?){_SEPARATOR}(?P<name>.+)")
-_LABEL_LAST = re.compile(rf"(?P<name>.+?){_SEPARATOR}(?P<id>[^,;:=|\t]+)")
+_ID_LAST = re.compile(rf"(?P<name>.{{0,1000}}?\S)(?:{_DELIMITER}|\s+){_ID}")
 _HEADER = re.compile(
-    r"#.*|(?:[\W_]*(?:class(?:es)?|labels?|categor(?:y|ies)|names?|ids?|idx|index|wnid|synset|folder))+\W*",
+    r"#.*|(?:[\W_]*(?:class(?:es)?|labels?|categor(?:y|ies)|names?|ids?|idx|index|wnid|synset))+\W*",
     re.IGNORECASE,
 )
-_LITERAL = re.compile(r"(?:\w+\s*=\s*)?(\{.*\}|\[\s*['\"(\[].*\])", re.DOTALL)
-_LONGEST_LINE = 1000
-_COLUMNS = Columns(
-    {
-        "name": ("class_name", "label_name", "category_name", "display_name"),
-        "id": ("index", "idx", "class_id", "class_index", "label_id", "category_id", "wnid", "folder"),
-    },
-    optional=("id",),
-    fallbacks={"name": ("class", "category"), "id": ("label",)},
-)
+_LITERAL = re.compile(r"(?:\w+\s*=\s*)?(\{.*\}|[\[(]\s*['\"(\[{].*[\])])", re.DOTALL)
+_CODE = re.compile(r"^[ \t]*[\w.]+ *[=:] *[\[({]|[\[({]$", re.MULTILINE)
+_LIST_KEYS = ("id2label", "label2id", "class_to_idx", "categories", "names")
 
 
 @dataclass(frozen=True)
@@ -53,121 +48,263 @@ class ClassList:
     place: str
     names: Sequence[str]
     ids: Sequence[Sequence[str]] = ()
-    """Each column of ids, with one id for each class."""
+    """Each column that may be the labels, with one id for each class."""
     is_file: bool = False
     header: str | None = None
     """The first line of a file, if it was passed over."""
 
-    @property
-    def header_note(self) -> str:
-        return f"The first line of {self.place}, {self.header!r:.80}, was read as a header."
 
-
-Naming = ClassList | dict[str, str] | None
+Listing = Callable[[Sequence[str]], ClassList]
+"""A list whose columns are settled once the data's distinct labels are known."""
+Naming = Listing | dict[str, str] | None
 """All the classes, or new names by the labels."""
 
 
-def read_naming(option: Any, dataset: str) -> Naming:
-    """Read None, a list, a mapping, a file of either, or `imagenet`. `dataset` picks from a file of several lists."""
+def read_naming(option: Any, dataset: str, encoding: str | None = None) -> Naming:
+    """Read None, a list, a mapping, a file of either, or `imagenet`.
+
+    `dataset` picks from a file of several lists, and `encoding` is that of a file which is not Unicode.
+    """
     if option is None:
         return None
     if isinstance(option, str) and option == "imagenet":
-        return ClassList("dataset.classes", imagenet.class_names())
+        option = imagenet.class_names()
     is_file = isinstance(option, str | Path)
-    place, content = (str(option), _read_file(option, dataset)) if is_file else ("dataset.classes", option)
-    if isinstance(content, ClassList):
-        return content
+    place = str(option) if is_file else "dataset.classes"
+    content = _read_file(option, dataset, encoding) if is_file else option
+    content = content.tolist() if hasattr(content, "tolist") else content
+    if is_file and isinstance(content, str) and content:
+        return partial(_from_lines, place, content.split("\n"))
     if isinstance(content, Mapping) and content:
         return _from_mapping(content, place, is_file)
     if not (isinstance(content, list | tuple) and content):
         raise UserError(f"{place} holds no class names. Give them as {HOW_TO_NAME}.")
+    if all(isinstance(each, Mapping) for each in content):
+        keys = [key for key in content[0] if isinstance(content[0][key], str | int)]
+        rows = [[each.get(key, "") for key in keys] for each in content]
+        return partial(_from_rows, place, list(map(str, keys)), rows)
     if all(isinstance(each, list | tuple) for each in content):
-        return _from_rows(content, place, is_file)
-    return ClassList(place, [_name(name, place, index) for index, name in enumerate(content)], (), is_file)
+        return partial(_from_rows, place, [], content)
+    classes = ClassList(place, _names(content, place), (), is_file)
+    return lambda labels: classes
 
 
-def read_declared(file: Path, labels: Collection[str]) -> Sequence[str]:
-    """Return the names in a dataset's own list, into which its `labels` count from 0."""
-    given = read_naming(file, "")
-    assert given is not None
-    if isinstance(given, dict):
-        given = ClassList(str(file), list(given.values()), [list(given)])
-    classes = split_ids(given, labels)
-    if classes.header is not None:
-        note(classes.header_note)
-    if [str(index) for index in range(len(classes.names))] in classes.ids:
-        return classes.names
-    if any(all(map(NUMBER.fullmatch, ids)) and set(labels) <= set(ids) for ids in classes.ids):
-        raise UserError(f"{file} has ids that do not run from 0. Move it, and give it as dataset.classes.")
-    return given.names if classes.header is None else given.names[1:]
+def read_declared(file: Path, encoding: str | None = None) -> list[str]:
+    """Return the lines of a dataset's own list, into which its labels count from 0."""
+    names = _names(read_text(file, legacy=encoding).rstrip().split("\n"), str(file))
+    check_order(ClassList(str(file), names), [str(index) for index in range(len(names))])
+    return names
 
 
-def split_ids(classes: ClassList, labels: Collection[str]) -> ClassList:
-    """Return the classes without a header, with their ids taken out of the names, and sorted by their numbers."""
-    if not classes.ids:
-        first, *rest = classes.names
-        # A class may be called "label", if the list would be too short without it.
-        if (
-            classes.is_file
-            and _HEADER.fullmatch(first[:80])
-            and first not in labels
-            and len(rest) >= len(labels)
-        ):
-            classes = replace(classes, names=rest, header=first)
-        if not set(map(loosely, labels)) <= set(map(loosely, classes.names)):
-            classes = _with_ids(classes, labels)
-    for ids in classes.ids:
-        ((commonest, count),) = Counter(ids).most_common(1)
-        if count > 1:
-            raise UserError(f"{classes.place} has the id {commonest} twice. Give each class its own.")
-    if numbers := next((ids for ids in classes.ids if all(map(NUMBER.fullmatch, ids))), None):
-        order = sorted(range(len(numbers)), key=lambda index: int(numbers[index]))
-        names, *columns = ([column[index] for index in order] for column in (classes.names, *classes.ids))
-        return replace(classes, names=names, ids=columns)
-    return classes
+def check_order(classes: ClassList, labels: Sequence[str]) -> None:
+    """Refuse to pair the names with `labels` by position if they begin with those labels in another order."""
+    first = [label_of(re.split(r"[\s,;:=|]", name)[0].rstrip(".)")) for name in classes.names]
+    if not classes.ids and first != list(labels) and sorted(first) == sorted(labels):
+        raise UserError(
+            f"{classes.place} has names that begin with the labels in another order ({listed(classes.names[:3])}), "
+            "so either could say which label a name has. Put them in the labels' order, or give dataset.classes "
+            "a table with the columns id and name."
+        )
 
 
-def label_of(text: str) -> str:
-    """Return a label in the one form that it has whether macOS composed its accents, or pandas wrote 3 as 3.0."""
-    number = NUMBER.fullmatch(text := text.strip())
-    return str(int(number[1])) if number else plain(text)
+def _read_file(option: str | Path, dataset: str, encoding: str | None) -> Any:
+    """Return the list or the mapping in a file, or else its text."""
+    path, key = listing_file(option, "a list of class names")
+    suffix = path.suffix.lower()
+    if suffix == ".xlsx":
+        entries = read_entries(path, Columns({}))
+        rows = [entries[0].layout.headings, *(entry.cells for entry in entries)]
+        width = max(map(len, rows))
+        texts = [[" ".join(text_of(cell, "name", str(path)).split()) for cell in row] for row in rows]
+        return "\n".join("\t".join([*row, *[""] * (width - len(row))]) for row in texts)
+    text = read_text(path, legacy=encoding).rstrip("\n ")
+    if suffix == ".json":
+        content = parse_json(text, path)
+    elif suffix in (".yaml", ".yml"):
+        content = parse_yaml(text, path)
+    else:
+        content = _parse_python(text, path)
+    if not isinstance(content, dict):
+        return text if isinstance(content, str) else content
+    inner = next((name for name in _LIST_KEYS if isinstance(content.get(name), list | dict)), None)
+    if inner and key is None and not isinstance(content.get(dataset), list):
+        if isinstance(content[inner], list):
+            return content[inner]
+        headings = ("name", "id") if inner in ("label2id", "class_to_idx") else ("id", "name")
+        return [dict(zip(headings, pair, strict=True)) for pair in content[inner].items()]
+    if not (content and all(isinstance(each, list) and each for each in content.values())):
+        return content
+    # Keras's imagenet_class_index.json maps each label to a wnid and a name.
+    is_index = all([is_id(str(field)) for field in each] == [True, False] for each in content.values())
+    if is_index and key is not None:
+        raise UserError(f"{path} maps each label to an id and a name, and is one list. Leave out ':{key}'.")
+    if is_index or (key is None and dataset not in content and all(is_id(str(each)) for each in content)):
+        return content
+    return choose_list(content, path, key or dataset)
 
 
-def loosely(label: str) -> str:
-    """Return what is left of a name without its case and its separators."""
-    return label if NUMBER.fullmatch(label) else bare(label)
+def _parse_python(text: str, path: Path) -> Any:
+    """Return the list, tuple or dict that `text` holds in Python's notation, or `text` itself if it is no code."""
+    literal = _LITERAL.fullmatch(text.strip())
+    try:
+        return ast.literal_eval(literal[1] if literal else "") if literal or _CODE.search(text) else text
+    except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError) as error:
+        raise UserError(
+            f"{path} looks like a Python dict or list, but is not just one whole one. "
+            "Correct it, or write each class on a line of its own."
+        ) from error
 
 
-def is_id(text: str) -> bool:
-    return bool(NUMBER.fullmatch(text) or imagenet.WNID.fullmatch(text))
+def _from_mapping(mapping: Mapping[Any, Any], place: str, is_file: bool) -> Naming:
+    if all(isinstance(value, list | tuple) and value for value in mapping.values()):
+        return partial(_from_rows, place, [], [[key, *value] for key, value in mapping.items()])
+    names = {label_of(str(old)): _name(new, place, old) for old, new in mapping.items()}
+    if len(names) < len(mapping):
+        raise UserError(f"{place} names one label twice. Remove one.")
+    # torchvision's class_to_idx maps the other way. Typed in quotes, a number is a new name.
+    values = list(names.values())
+    is_run = _is_run(values) and not any(isinstance(value, str) for value in mapping.values())
+    kind = NUMBER.fullmatch if all(map(is_id, names)) else is_id
+    if (is_run or (is_file and all(map(kind, values)))) and not all(map(NUMBER.fullmatch, names)):
+        return partial(_from_rows, place, ["name", "id"], list(names.items()))
+    return names
 
 
-def _with_ids(classes: ClassList, labels: Collection[str]) -> ClassList:
-    """Take one column of ids after another off the names. Only a file's header may lack them."""
-    odd = None
-    for pattern in (_ID_FIRST, _ID_LAST, _LABEL_FIRST, _LABEL_LAST):
-        found = [pattern.fullmatch(name) if len(name) <= _LONGEST_LINE else None for name in classes.names]
-        ids = [label_of(_unquoted(each["id"])) for each in found if each]
-        names = [_unquoted(each["name"]) for each in found if each]
-        # In "1 dog", "2 dogs" and in "grade 0", "grade 1", the number is what tells the classes apart.
-        if len({name.casefold().rstrip("s") for name in names}) < 2 or not all(names):
+def _from_rows(
+    place: str, headings: Sequence[str], rows: Sequence[Sequence[Any]], labels: Sequence[str]
+) -> ClassList:
+    """Read a table. The names are the column headed `name`, or else the only text that is not the labels."""
+    columns = [[str(cell).strip() for cell in column] for column in zip(*rows, strict=False)]
+    filled = [index for index, column in enumerate(columns) if any(column)]
+    texts = [index for index in filled if not _all_ids(columns[index])]
+    texts = texts or [index for index in filled if not all(map(NUMBER.fullmatch, columns[index]))] or filled
+    if headings:
+        # Of two columns, the text is the names even if the headings are the wrong way round.
+        candidates = texts if len(columns) == 2 else filled
+        texts = [index for index in candidates if _is_name_heading(headings[index])] or texts
+    elif len(texts) > 1:
+        texts = [index for index in texts if not holds_labels(columns[index], labels)]
+    if len(texts) != 1:
+        raise UserError(
+            f"{place}: it is not certain which column of {listed(headings or list(map(str, rows[0])))} has the "
+            "class names. Give a table in which that column alone is headed 'name'."
+        )
+    # A column after the names that has none of the labels is something else, such as a count of images.
+    others = {index: list(map(label_of, columns[index])) for index in filled if index != texts[0]}
+    ids = [
+        column
+        for index, column in others.items()
+        if index < texts[0]
+        or _is_run(column)
+        or set(find(labels, column)) != {None}
+        or holds_labels(column, labels)
+    ]
+    return ClassList(place, _names([row[texts[0]] for row in rows], place), ids, is_file=True)
+
+
+def _from_lines(place: str, lines: Sequence[str], labels: Sequence[str]) -> ClassList:
+    """Read a text file. Its lines are names as written, unless they are a table or have the labels beside them."""
+    lines = [re.sub(r"^\s*[-*] ", "", line) for line in lines]
+    names = [_unquoted(line.strip().rstrip(",;")) for line in lines]
+    classes = ClassList(place, names, is_file=True)
+    # A class may be called "label", if the list would be too short without it.
+    if _HEADER.fullmatch(names[0][:80]) and names[0] not in labels and len(names) > len(labels):
+        classes = replace(classes, names=names[1:], header=names[0])
+    if None in find(labels, classes.names):
+        filled = [line for line, name in zip(lines, names, strict=True) if name]
+        tables = (_as_table(place, filled, delimiter, labels) for delimiter in "\t;|,:=")
+        if split := next(filter(None, tables), None) or _with_ids(classes, labels):
+            return split
+    return replace(classes, names=_names(classes.names, place))
+
+
+def _as_table(place: str, lines: Sequence[str], delimiter: str, labels: Sequence[str]) -> ClassList | None:
+    """Return the classes if `delimiter` cuts the lines into columns, and a header or a column of ids confirms it."""
+    try:
+        cells = list(csv.reader(lines, delimiter=delimiter))
+    except csv.Error:
+        return None
+    top = int(bool(cells) and sum(map(bool, cells[0])) < 2)  # The first line may be a title or a comment.
+    rows = [[_unquoted(cell) for cell in row] for row in cells[top:]]
+    if len(rows) < 2 or min(map(len, rows)) < 2:
+        return None
+    is_data = any(cell in labels or _all_ids([cell]) for cell in rows[0])
+    is_named = not is_data and any(_is_name_heading(cell) or _HEADER.fullmatch(cell[:80]) for cell in rows[0])
+    if ragged := next((row for row in rows if len(row) != len(rows[0])), None):
+        if is_named and len(rows[0]) > 2:
+            raise UserError(f"{place}: the row {listed(ragged)} does not have one cell for each heading.")
+        return None
+    # A comma and a space may be part of a name, as in "tench, Tinca tinca", so there only ids confirm a table.
+    is_prose = delimiter == "," and any(row[1].startswith(" ") for row in cells[top:])
+    columns = [each for each in zip(*rows, strict=True) if _all_ids(each[1:]) or not is_prose]
+    has_header = is_named or any(
+        not _all_ids(each)
+        if _all_ids(each[1:])
+        else len(each) == len(labels) + 1 and holds_labels(each[1:], labels)
+        for each in columns
+    )
+    body = [each[1:] if has_header else each for each in columns]
+    is_certain = delimiter in "\t;|," and not top and any(_all_ids(each) for each in body[:1])
+    if not (is_named or is_certain or any(_are_ids(each, labels) for each in body)):
+        return None
+    classes = _from_rows(place, rows[0] if has_header else [], rows[1:] if has_header else rows, labels)
+    return replace(classes, header=lines[0].strip() if top or has_header else None)
+
+
+def _with_ids(classes: ClassList, labels: Sequence[str]) -> ClassList | None:
+    """Take the ids off lines such as `3 red car`, `n01440764 2 tench` or `red car 3`, or return None."""
+    for pattern in (_ID_FIRST, _ID_LAST):
+        lines, header = list(filter(None, classes.names)), classes.header
+        if header is None and lines and not pattern.fullmatch(lines[0]):
+            header, *lines = lines
+        ids, names = _split(pattern, lines)
+        # In "0 people", "1 person", "2 people", the number is what tells most of the classes apart.
+        stems = Counter(name.casefold().rstrip("s") for name in names)
+        if 2 * sum(count == 1 for count in stems.values()) <= len(names) or all(map(is_id, names)):
             continue
-        if all(map(is_id, names)) and not all(map(is_id, ids)):
+        columns = [ids]
+        more, rest = _split(_ID_FIRST, names)
+        if len(rest) == len(names) and (_is_run(more) or _are_ids(more, labels)):
+            columns, names = [ids, more], rest
+        fits = any(holds_labels(each, labels) for each in (*columns, names))
+        if not (fits or (pattern is _ID_FIRST and header == classes.header and _are_ids(ids, labels))):
             continue
-        # A first column that has most of the labels is taken, so that the labels which it lacks are refused.
-        shared = len(set(map(loosely, ids)) & set(map(loosely, labels)))
-        are_labels = shared == len(labels) or (not classes.ids and 2 * shared > len(labels))
-        split = replace(classes, names=names, ids=[*classes.ids, ids])
-        if all(found):
-            if are_labels or _is_run(ids) or all(map(imagenet.WNID.fullmatch, ids)):
-                return _with_ids(split, labels)
-        elif are_labels and not classes.ids:
-            if all(found[1:]) and classes.is_file and classes.header is None:
-                return _with_ids(replace(split, header=classes.names[0]), labels)
-            odd = classes.names[found.index(None)]
-    if odd is not None:
-        raise UserError(f"{classes.place}: most lines have a label, and {odd!r:.80} does not. {USE_IDS}")
-    return classes
+        if odd := next((line for line in lines if not pattern.fullmatch(line)), None):
+            raise UserError(
+                f"{classes.place}: most lines have a label, and {odd!r:.80} does not. {USE_MAPPING}"
+            )
+        if not fits and _is_run(ids) and not set(ids) & {"0", *labels}:
+            raise UserError(
+                f"{classes.place}: the numbers in {listed(lines[:3])} are not the labels, and could be part of the "
+                f"names or give their order. {USE_MAPPING}"
+            )
+        return ClassList(classes.place, _names(names, classes.place), columns, True, header)
+    return None
+
+
+def _split(pattern: re.Pattern[str], lines: Sequence[str]) -> tuple[list[str], list[str]]:
+    found = list(filter(None, map(pattern.fullmatch, lines)))
+    return [label_of(each["id"]) for each in found], [_unquoted(each["name"]) for each in found]
+
+
+def _are_ids(column: Sequence[str], labels: Sequence[str]) -> bool:
+    """Return True for a column that has most of the labels, or that could not well be part of the names.
+
+    The numbers 1, 2, 3 in order could, as in "1 euro coin", so they count only if they are labels.
+    """
+    shared = len(labels) - find(labels, list(set(column))).count(None)
+    counts_up = list(column) == [str(index + 1) for index in range(len(column))]
+    if holds_labels(column, labels) or 2 * shared > len(labels) or all(map(imagenet.WNID.fullmatch, column)):
+        return True
+    return _is_run(column) and (shared > 0 or not counts_up)
+
+
+def _is_name_heading(heading: str) -> bool:
+    return bare(heading) in ("name", "classname", "labelname", "categoryname", "displayname")
+
+
+def _all_ids(column: Sequence[str]) -> bool:
+    return all(NUMBER.fullmatch(cell) or re.fullmatch(_ID, cell) for cell in column)
 
 
 def _is_run(numbers: Sequence[str]) -> bool:
@@ -175,81 +312,8 @@ def _is_run(numbers: Sequence[str]) -> bool:
     return any(set(numbers) == set(map(str, range(start, start + len(numbers)))) for start in (0, 1))
 
 
-def _read_file(option: str | Path, dataset: str) -> Any:
-    path, key = listing_file(option, "a list of class names")
-    if path.suffix.lower() in (".csv", ".tsv", ".xlsx") and (table := _read_table(path)):
-        return table
-    if path.suffix.lower() != ".json":
-        return _read_lines(read_text(path).rstrip(), path)
-    content = read_json(path)
-    if not isinstance(content, dict):
-        return content
-    if not (content and all(isinstance(each, list) and each for each in content.values())):
-        return next((content[name] for name in ("id2label", "class_to_idx") if name in content), content)
-    # Keras's imagenet_class_index.json maps each label to a wnid and a name.
-    is_index = all([is_id(str(field)) for field in each] == [True, False] for each in content.values())
-    if is_index and key is not None:
-        raise UserError(f"{path} maps each label to an id and a name, and is one list. Leave out ':{key}'.")
-    if is_index or (key is None and dataset not in content and all(map(is_id, content))):
-        return content
-    return choose_list(content, path, key or dataset)
-
-
-def _read_table(path: Path) -> ClassList | None:
-    """Read a table whose header names the column of names and some other. Return None for any other file."""
-    try:
-        rows = read_entries(path, _COLUMNS)
-    except ColumnError:
-        return None
-    except UserError:
-        if "," not in read_text(path).partition("\n")[0]:
-            return None  # It is a list under a heading such as `name`, and its names may hold commas.
-        raise
-    if len(rows[0].layout.headings) < 2:
-        return None
-    names = [_name(row.required("name"), row.place, index) for index, row in enumerate(rows)]
-    ids = [[label_of(row.required("id")) for row in rows]] if rows[0].layout.headings_of("id") else []
-    return ClassList(str(path), names, ids, is_file=True)
-
-
-def _read_lines(text: str, path: Path) -> Any:
-    """Return the lines of a text file, or the list or the dict that it holds in Python's notation."""
-    if literal := _LITERAL.fullmatch(text.strip()):
-        try:
-            return ast.literal_eval(literal[1])
-        except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError) as error:
-            raise UserError(
-                f"{path} looks like a Python dict or list, but is not a whole one. "
-                "Correct it, or write each class on a line of its own."
-            ) from error
-    lines = [_unquoted(re.sub(r"^\s*[-*] ", "", line).strip().rstrip(",;")) for line in text.split("\n")]
-    # An empty line would shift the classes below it, unless the lines have ids.
-    filled = list(filter(None, lines))
-    return filled if len(filled) > 1 and all(map(_ID_FIRST.fullmatch, filled[1:])) else lines
-
-
-def _from_mapping(mapping: Mapping[Any, Any], place: str, is_file: bool) -> Naming:
-    if all(isinstance(value, list | tuple) and value for value in mapping.values()):
-        return _from_rows([[key, *value] for key, value in mapping.items()], place, is_file)
-    names = {label_of(str(old)): _name(new, place, old) for old, new in mapping.items()}
-    if len(names) < len(mapping):
-        raise UserError(f"{place} names one label twice. Remove one.")
-    # torchvision's class_to_idx maps the other way. Typed in quotes, a number is a new name.
-    numbered = all(isinstance(value, int) or (is_file and is_id(str(value))) for value in mapping.values())
-    if numbered and not any(map(is_id, names)) and (is_file or _is_run(list(names.values()))):
-        return ClassList(place, list(names), [list(map(label_of, names.values()))], is_file)
-    return names
-
-
-def _from_rows(rows: Sequence[Sequence[Any]], place: str, is_file: bool) -> ClassList:
-    """Read rows such as `[0, "n01440764", "tench"]`. The name is the first field that is no id."""
-    table = [[_name(field, place, index) for field in row] for index, row in enumerate(rows)]
-    columns = [list(column) for column in zip(*table, strict=False)]
-    ids = [list(map(label_of, column)) for column in columns if all(map(is_id, column))]
-    texts = [column for column in columns if not all(map(is_id, column))]
-    if not ids or not texts:
-        raise UserError(f"{place} does not give each class an id and a name. Give {HOW_TO_NAME}.")
-    return ClassList(place, texts[0], ids, is_file)
+def _names(values: Sequence[Any], place: str) -> list[str]:
+    return [_name(value, place, index) for index, value in enumerate(values)]
 
 
 def _unquoted(text: str) -> str:
@@ -259,7 +323,7 @@ def _unquoted(text: str) -> str:
 
 def _name(value: Any, place: str, key: object) -> str:
     place = f"{place}, class {key!r:.80}"
-    if isinstance(value, bool) or not isinstance(value, str | int):
+    if isinstance(value, bool) or not isinstance(value, str | Integral):
         raise UserError(f"{place}: {value!r:.80} is not a name. Put it in quotes.")
     if not (name := plain(str(value)).strip()):
         raise UserError(f"{place} has an empty name. Fill it in, or remove the line and renumber the labels.")

@@ -4,29 +4,24 @@ Labels are matched by id or by name. They are paired by position only where neit
 unless every label is its class's name.
 """
 
-import re
 import unicodedata
-from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cache
 
 from vlbench.errors import UserError, unknown_name
 from vlbench.tasks.classification import imagenet
 from vlbench.tasks.classification.class_lists import (
     HOW_TO_NAME,
-    NUMBER,
-    USE_IDS,
+    USE_MAPPING,
     ClassList,
+    Listing,
     Naming,
-    is_id,
-    label_of,
-    loosely,
-    split_ids,
+    check_order,
 )
+from vlbench.tasks.classification.labels import NUMBER, find, is_id, label_of, numbers_in
 
 _MOST_PAIRS_SHOWN = 30
-_LEADING_ID = re.compile(r"^(\d+|n\d{8})[\W_]+")
 
 
 @dataclass(frozen=True)
@@ -67,28 +62,26 @@ def number_classes(
     """
     written = list(map(cache(label_of), (label for _, label in labels)))
     own = sorted(set(written)) if declared is None else list(map(label_of, declared))
-    if isinstance(naming, dict) and declared is None and all(map(is_id, naming)) and naming.keys() - set(own):
-        # A mapping with ids that are no labels may be a list of all the classes, as a model's id2label is.
-        listed = ClassList("dataset.classes", list(naming.values()), [list(naming)])
-        naming = listed if _by_id(own, listed) or _by_name(own, listed) else naming
     match = None
     if declared is not None:
         by_name = not any(map(NUMBER.fullmatch, written)) and len(set(own)) == len(own)
         index_of = {own[index] if by_name else str(index): index for index in range(len(own))}
-        if isinstance(naming, ClassList):
+        if callable(naming):
             match = _match_declared(own, naming)
             names = [match.classes.names[index or 0] for index in match.indices]
         else:
             names = _renamed_declared(own, naming or {})
-    elif isinstance(naming, ClassList):
-        match = _match_labels(own, naming, folders)
+    elif match := _match_all(own, naming, folders):
         index_of = {
             label: index for label, index in zip(own, match.indices, strict=True) if index is not None
         }
         names = list(match.classes.names)
     else:
         own.sort(key=lambda key: (int(key), "") if NUMBER.fullmatch(key) and key[0] != "-" else (-1, key))
-        index_of, names = {label: index for index, label in enumerate(own)}, _renamed(own, naming or {})
+        index_of, names = (
+            {label: index for index, label in enumerate(own)},
+            _renamed(own, naming if isinstance(naming, dict) else {}),
+        )
     for (place, _), label in zip(labels, written, strict=True):
         if label not in index_of:
             shown = ", ".join(names if len(names) <= 8 else [*names[:3], "…", names[-1]])
@@ -105,26 +98,28 @@ def number_classes(
     )
 
 
-def _match_labels(labels: list[str], given: ClassList, folders: bool) -> _Match:
+def _match_all(labels: list[str], naming: Naming, folders: bool) -> _Match | None:
+    """Match the labels to `naming` if it lists all the classes. Return None if it only renames labels."""
+    if callable(naming):
+        return _match_labels(labels, naming(labels), folders)
+    # A mapping with ids that are no labels may list all the classes, as a model's id2label does.
+    if naming and all(map(is_id, naming)) and naming.keys() - set(labels):
+        return _by_id_or_name(labels, ClassList("dataset.classes", list(naming.values()), [list(naming)]))
+    return None
+
+
+def _match_labels(labels: list[str], classes: ClassList, folders: bool) -> _Match:
     """Match the distinct labels of the data, in their sorted order, to a list of all the classes."""
-    classes = split_ids(given, labels)
     keys = list(map(label_of, classes.names))
     if not classes.ids and set(labels) <= set(keys) and len(set(keys)) < len(keys):
         raise UserError(f"{classes.place} has a name twice, so a label cannot say which class it means.")
-    if match := _by_id(labels, classes) or _by_name(labels, classes):
+    if match := _by_id_or_name(labels, classes):
         return match
-    for ids in classes.ids:
-        if any(all(map(kind.fullmatch, [*labels, *ids])) for kind in (NUMBER, imagenet.WNID)) or set(
-            labels
-        ) & set(ids):
-            raise UserError(
-                f"{classes.place} seems to give each class an id ({', '.join(ids[:3])}…), and has none for the "
-                f"label {min(set(labels) - set(ids))}. Correct the ids. If they are part of the names, map each "
-                "label to its name as in 'dataset.classes={0: 1 dog}'."
-            )
+    _refuse_unfit_ids(labels, classes)
     if any(map(NUMBER.fullmatch, labels)) and not all(map(NUMBER.fullmatch, keys)):
         return _by_number(labels, classes)
-    named = _find(labels, classes.names)
+    classes = _sorted(classes)
+    named = find(labels, classes.names)
     # A name that is a label must mean that label. In a table, the other labels are then likelier to be mistakes.
     in_place = all(index in (None, position) for position, index in enumerate(named))
     if not in_place or (not folders and set(labels) & set(keys)):
@@ -132,44 +127,98 @@ def _match_labels(labels: list[str], given: ClassList, folders: bool) -> _Match:
     return _by_position(labels, classes, "labels, in their sorted order")
 
 
-def _match_declared(own: list[str], given: ClassList) -> _Match:
+def _match_declared(own: list[str], listing: Listing) -> _Match:
     """Match the data's own class names, or else their indices, to the user's names."""
-    if list(map(label_of, given.names)) == own and not given.ids:
-        return _Match(given, range(len(own)), "by name")
+    classes = listing(own)
+    if list(map(label_of, classes.names)) == own:
+        return _Match(classes, range(len(own)), "by name")
+    match = _by_id_or_name(own, classes, series=False)
+    if match and (classes.ids or len(classes.names) == len(own)):
+        return match
     numbers = [str(index) for index in range(len(own))]
-    for labels in (own, numbers):
-        classes = split_ids(given, labels)
-        match = _by_id(labels, classes) or _by_name(own, classes)
-        if match and (classes.ids or len(classes.names) == len(own)):
-            return match
-    match = _by_position(own, classes, "classes, in the data's order")
-    moved = [
-        index != position for position, index in enumerate(_find(own, classes.names)) if index is not None
-    ]
-    # With the names 1, 10, 2, a list could follow the data's order or the numbers.
-    if 2 * sum(moved) > len(moved) or (all(map(NUMBER.fullmatch, own)) and own != sorted(own, key=int)):
-        raise UserError(
-            f"{classes.place} may have the data's classes ({', '.join(own[:3])}…) in another order, which would "
-            f"give images the wrong names. {USE_IDS}"
-        )
+    classes = listing(numbers)
+    if not (match := _by_id(numbers, classes) or _by_id(numbers_in(own), classes)):
+        # With the names 1, 10, 2, a list could follow the data's order or the numbers.
+        if all(map(NUMBER.fullmatch, own)) and own != sorted(own, key=int):
+            raise _order_error(own, classes.place)
+        check_order(classes, numbers)
+        match = _by_position(own, _sorted(classes), "classes, in the data's order")
+    _check_against_names(own, [match.classes.names[index or 0] for index in match.indices], classes.place)
     return match
 
 
-def _by_id(labels: list[str], classes: ClassList) -> _Match | None:
-    found = {tuple(indices) for ids in classes.ids if None not in (indices := _find(labels, ids))}
+def _check_against_names(own: list[str], names: list[str], place: str) -> None:
+    """Refuse new names that give the data's classes each other's names.
+
+    One in twenty may, since long lists reuse words: ImageNet's "Cardigan" is a dog, and its "cardigan" is not.
+    """
+    moved = [index != position for position, index in enumerate(find(own, names)) if index is not None]
+    if 20 * sum(moved) > len(moved):
+        raise _order_error(own, place)
+
+
+def _order_error(own: list[str], place: str) -> UserError:
+    return UserError(
+        f"{place} may have the data's classes ({', '.join(own[:3])}…) in another order, which would give images "
+        f"the wrong names. Leave it out, or rename them by name, as in 'dataset.classes={{{own[0]}: new name}}'."
+    )
+
+
+def _by_id_or_name(labels: list[str], classes: ClassList, series: bool = True) -> _Match | None:
+    """Match by id or by name, or else, if `series`, by the numbers in labels such as `class_0`."""
+    classes = _sorted(classes)
+    match, indices = _by_id(labels, classes), find(labels, classes.names)
+    if None not in indices:
+        if match and list(match.indices) != indices:
+            raise UserError(
+                f"{classes.place} has the labels as ids and as names, and they disagree. {USE_MAPPING}"
+            )
+        return _Match(classes, indices, "by name")
+    # The number in a label is weaker evidence than a name, so it decides only if no name fits.
+    return match or (_by_id(numbers_in(labels), classes) if series and set(indices) == {None} else None)
+
+
+def _by_id(labels: Sequence[str], classes: ClassList) -> _Match | None:
+    classes = _sorted(classes)
+    found = {tuple(indices) for ids in classes.ids if None not in (indices := find(labels, ids))}
     if len(found) > 1:
         raise UserError(f"{classes.place} has two columns of ids that could each be the labels. Remove one.")
     return _Match(classes, found.pop(), "by id") if found else None
 
 
-def _by_name(labels: list[str], classes: ClassList) -> _Match | None:
-    indices = _find(labels, classes.names)
-    return None if None in indices else _Match(classes, indices, "by name")
+def _sorted(classes: ClassList) -> ClassList:
+    """Return the classes in the order of their numbers, if they have any."""
+    numbers = next((ids for ids in classes.ids if all(map(NUMBER.fullmatch, ids))), None)
+    if numbers is None or len(set(numbers)) < len(numbers):
+        return classes
+    order = sorted(range(len(numbers)), key=lambda index: int(numbers[index]))
+    names, *columns = ([column[index] for index in order] for column in (classes.names, *classes.ids))
+    return replace(classes, names=names, ids=columns)
+
+
+def _refuse_unfit_ids(labels: list[str], classes: ClassList) -> None:
+    """Refuse a column that is of the labels' kind, or has some of them, and yet does not have each just once."""
+    for ids in classes.ids:
+        for keys in (labels, numbers_in(labels)):
+            alike = any(all(map(kind.fullmatch, [*keys, *ids])) for kind in (NUMBER, imagenet.WNID))
+            if twice := next((key for key in keys if ids.count(key) > 1), None):
+                raise UserError(f"{classes.place} has the id {twice} twice. Give each class its own.")
+            if (alike or set(keys) & set(ids)) and (absent := set(keys) - set(ids)):
+                raise UserError(
+                    f"{classes.place} seems to give each class an id ({', '.join(ids[:3])}…), and has none for "
+                    f"the label {min(absent)}. Correct the ids, unless they are part of the names. {USE_MAPPING}"
+                )
 
 
 def _by_number(labels: list[str], classes: ClassList) -> _Match:
     """Let numbered labels count into a list from 0."""
     count, numbers = len(classes.names), {str(index): index for index in range(len(classes.names))}
+    check_order(classes, list(numbers))
+    if classes.header and not classes.ids and classes.header.isalpha() and count != len(labels):
+        raise UserError(
+            f"{classes.place} begins with {classes.header!r}, which could be a header or the class 0. Remove the "
+            "line, or write each class's label before its name."
+        )
     # Labels without a gap are no subset of a longer file. It rather has a header, or is another dataset's.
     for first in (0, 1):
         gapless = set(labels) == set(map(str, range(first, first + len(labels))))
@@ -188,34 +237,13 @@ def _by_position(labels: list[str], classes: ClassList, what: str) -> _Match:
             f"{classes.place} has {len(classes.names):,} names, and the data has {len(labels):,} {what}. Give a "
             "name for each, or rename some as in 'dataset.classes={old: new}'."
         )
+    check_order(classes, labels)
     return _Match(classes, range(len(labels)), "by position, since no name or id fits")
 
 
-def _find(labels: Sequence[str], names: Sequence[str]) -> list[int | None]:
-    """Return the index of each label's name, or None. No two labels get one name.
-
-    A label is tried as it is, then without case and separators, and then without an id such as `001.`.
-    """
-    exact = list(map(label_of, names))
-    loose = list(map(loosely, exact))
-    without_ids = [loosely(_LEADING_ID.sub("", label)) for label in labels]
-    found: dict[int, int] = {}
-    for label_keys, name_keys in ((labels, exact), (map(loosely, labels), loose), (without_ids, loose)):
-        indices, taken = _unique_positions(name_keys), set(found.values())
-        for key, position in _unique_positions(label_keys).items():
-            if key in indices and indices[key] not in taken:
-                found.setdefault(position, indices[key])
-    return [found.get(position) for position in range(len(labels))]
-
-
-def _unique_positions(keys: Iterable[str]) -> dict[str, int]:
-    """Return the position of each key that occurs only once."""
-    counts = Counter(keys := list(keys))
-    return {key: position for position, key in enumerate(keys) if counts[key] == 1}
-
-
 def _notes(labels: list[str], match: _Match) -> list[str]:
-    notes = [] if match.classes.header is None else [match.classes.header_note]
+    place, header = match.classes.place, match.classes.header
+    notes = [] if header is None else [f"The first line of {place}, {header!r:.80}, was read as a header."]
     pairs = [
         (label, match.classes.names[index or 0])
         for index, label in sorted(zip(match.indices, labels, strict=True))
@@ -230,7 +258,7 @@ def _notes(labels: list[str], match: _Match) -> list[str]:
 def _renames_by_label(labels: Sequence[str], renames: dict[str, str]) -> dict[str, str]:
     """Return the renames with each key that is a label in another spelling replaced by that label."""
     distinct = list(dict.fromkeys(labels))
-    found = zip(renames.items(), _find(list(renames), distinct), strict=True)
+    found = zip(renames.items(), find(list(renames), distinct), strict=True)
     return {old if index is None else distinct[index]: new for (old, new), index in found}
 
 
@@ -259,11 +287,18 @@ def _renamed(labels: list[str], renames: dict[str, str]) -> list[str]:
 
 def _renamed_declared(names: list[str], renames: dict[str, str]) -> list[str]:
     renames = _renames_by_label(names, renames)
-    # A number that is also a name, as in a set of digits, means the class of that name.
-    by_index = {old: new for old, new in renames.items() if old not in names}
-    if unknown := sorted(by_index.keys() - set(map(str, range(len(names))))):
+    indices = set(map(str, range(len(names))))
+    if unknown := sorted(renames.keys() - indices - set(names)):
         raise _unknown_class(unknown[0], names)
-    return [by_index.get(str(index), renames.get(name, name)) for index, name in enumerate(names)]
+    # Numbers are read in one way: as names if all of them are, as in a set of digits, and else as indices.
+    by_index = {old: new for old, new in renames.items() if old in indices}
+    if by_index.keys() <= set(names):
+        return [renames.get(name, name) for name in names]
+    by_name = {old: new for old, new in renames.items() if old not in indices}
+    _check_against_names(
+        names, [by_index.get(str(index), name) for index, name in enumerate(names)], "dataset.classes"
+    )
+    return [by_index.get(str(index), by_name.get(name, name)) for index, name in enumerate(names)]
 
 
 def _wnids_named(names: list[str]) -> list[str]:

@@ -17,7 +17,7 @@ from vlbench.data.tables.frames import parquet_class_names
 from vlbench.data.tables.lists import texts_of
 from vlbench.errors import UserError, checked_flag
 from vlbench.interfaces.dataset import ImageRef
-from vlbench.tasks.classification.class_lists import Naming, label_of, read_declared, read_naming
+from vlbench.tasks.classification.class_lists import Naming, read_declared, read_naming
 from vlbench.tasks.classification.classes import Classes, number_classes
 from vlbench.tasks.classification.dataset import (
     DEFAULT_TEMPLATES,
@@ -80,7 +80,7 @@ class Custom(SourceDataset[LabelledImage], ClassificationDataset):
 
     def read(self) -> tuple[list[LabelledImage], Prompts]:
         source = self.source
-        naming = read_naming(self._classes, source.name)
+        naming = read_naming(self._classes, source.name, source.encoding)
         templates = self._templates
         if folder := source.plain_folder():
             images, classes = _number(self._from_folders(folder), naming, folders=True)
@@ -91,11 +91,12 @@ class Custom(SourceDataset[LabelledImage], ClassificationDataset):
         else:
             images, classes = self._from_table(files, naming)
         if templates is None:
-            templates = "imagenet" if classes.from_wnids or self._classes == "imagenet" else DEFAULT_TEMPLATES
+            is_imagenet = isinstance(self._classes, str) and self._classes == "imagenet"
+            templates = "imagenet" if classes.from_wnids or is_imagenet else DEFAULT_TEMPLATES
         source.notes += [*classes.notes, *_name_notes(classes.names)]
         if not folder and naming is None and not classes.declared:
             source.notes += _single_image_notes(images, classes.names)
-        return images, Prompts(classes.names, read_templates(templates, source.name))
+        return images, Prompts(classes.names, read_templates(templates, source.name, source.encoding))
 
     def remedy(self) -> str:
         return "Mend or remove its link." if self._has_folders else self.source.remedy()
@@ -168,7 +169,7 @@ def read_shards(
         if len(label.split()) > 1 and all(word.isdecimal() for word in label.replace(",", " ").split()):
             raise UserError(f"{place} has several labels. {_ONE_LABEL}")
     file = webdataset.top_folder(source, shards) / webdataset.CLASS_NAMES
-    declared = read_declared(file, {label_of(each.answer) for each in samples}) if file.is_file() else None
+    declared = read_declared(file, source.encoding) if file.is_file() else None
     return _number(samples, naming, declared)
 
 

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from vlbench.data.documents import read_json, read_text
+from vlbench.data.documents import parse_json, read_text
 from vlbench.data.limits import check_caption
 from vlbench.data.tables.cells import plain
 from vlbench.errors import UserError
@@ -14,8 +14,11 @@ from vlbench.tasks.classification.dataset import PLACEHOLDER
 _EXAMPLE = """'dataset.templates=["a photo of a {c}."]'"""
 
 
-def read_templates(option: Any, dataset: str) -> tuple[str, ...]:
-    """`option` is a list, one template, a file, or `imagenet`. `dataset` picks from a JSON file of several."""
+def read_templates(option: Any, dataset: str, encoding: str | None = None) -> tuple[str, ...]:
+    """Read a list, one template, a file, or `imagenet`.
+
+    `dataset` picks from a JSON file of several lists, and `encoding` is that of a file which is not Unicode.
+    """
     place, templates = "dataset.templates", option
     if option == "imagenet":
         templates = imagenet.templates()
@@ -23,10 +26,11 @@ def read_templates(option: Any, dataset: str) -> tuple[str, ...]:
         templates = [option]
     elif isinstance(option, str | Path):
         place, (path, key) = str(option), listing_file(option, f"a template with {PLACEHOLDER}")
+        text = read_text(path, legacy=encoding)
         if path.suffix.lower() == ".json":
-            templates = choose_list(read_json(path), path, key or dataset)
+            templates = choose_list(parse_json(text, path), path, key or dataset)
         else:
-            templates = [line.strip() for line in read_text(path).split("\n")]
+            templates = [line.strip() for line in text.split("\n")]
         templates = [line for line in templates if line != ""] if isinstance(templates, list) else templates
     if not isinstance(templates, list | tuple) or not templates:
         raise UserError(f"{place} holds no list of templates. Give one in quotes, as in {_EXAMPLE}.")

@@ -4,6 +4,8 @@ import json
 import shutil
 from pathlib import Path
 
+import numpy as np
+import openpyxl
 import pyarrow
 import pytest
 from hypothesis import given, settings
@@ -23,7 +25,9 @@ def dataset_of(labels, classes, declared=None):
     """`classes` is a file's text, or else the option itself. The labels are folders, or index `declared`."""
     shutil.rmtree("set", ignore_errors=True)
     if isinstance(classes, str):
-        classes = str(write("classes.json" if classes.startswith(('{"', "[[")) else "classes.txt", classes))
+        classes = str(
+            write("classes.json" if classes.startswith(('{"', "[[", "[{")) else "classes.txt", classes)
+        )
     if declared is None:
         for label in labels:
             write(f"set/{label}/0.png", png(0))
@@ -139,6 +143,26 @@ def test_a_list_without_evidence_is_refused_or_shows_its_pairs(labels, listed):
         (["1", "2"], "1 person\n2 bicycle\n5 airplane", ["person", "bicycle"]),
         (["0", "1"], "n01440764 tench, Tinca tinca\nn01443537 goldfish", ["tench, Tinca tinca", "goldfish"]),
         (["0", "2"], "cat\ndog\neel\nfox", ["cat", "eel"]),
+        (["0", "1"], "classes = ('cat',\n 'dog')\n", ["cat", "dog"]),
+        (["0", "1"], '{"label2id": {"dog": 1, "cat": 0}}', ["cat", "dog"]),
+        (["0", "1"], '{"id2label": {"1": "7", "0": "3"}}', ["3", "7"]),
+        (
+            ["1", "2"],
+            '[{"supercategory": "pet", "id": 2, "name": "dog"}, {"id": 1, "name": "cat"}]',
+            ["cat", "dog"],
+        ),
+        (
+            ["1", "2"],
+            '{"images": [], "categories": [{"id": 2, "name": "dog"}, {"id": 1, "name": "cat"}]}',
+            ["cat", "dog"],
+        ),
+        (WNIDS[:2], json.dumps({WNIDS[1]: 0, WNIDS[0]: 1}), ["tench", "goldfish"]),
+        (["birds", "cats", "foxes"], ["cat", "fox", "bird"], ["bird", "cat", "fox"]),
+        (["class_1", "class_10", "class_2"], "1 cat\n2 dog\n10 eel", ["cat", "eel", "dog"]),
+        (["Class1", "Class10", "Class2"], "id,name\n1,cat\n2,dog\n10,eel", ["cat", "eel", "dog"]),
+        (["a", "b"], "0 cat\n1 dog", ["cat", "dog"]),
+        (["0", "1"], "0,label\n1,name", ["label", "name"]),
+        (["eel", "tench"], "eel, Anguilla\ntench, Tinca", ["eel, Anguilla", "tench, Tinca"]),
         # These numbers are part of the names.
         (["0", "1"], "1 dog\n2 dogs", ["1 dog", "2 dogs"]),
         (["0", "1"], "grade 1\ngrade 2", ["grade 1", "grade 2"]),
@@ -163,6 +187,17 @@ def test_lists_as_people_have_them(labels, classes, expected):
         (["0", "1"], "0 1 cat\n1 0 dog", "two columns of ids"),
         (["0", "1"], "{0: 'cat',\n 1: dog}", "looks like a Python dict"),
         (WNIDS[:2], f"{WNIDS[0]} tench\n{WNIDS[2]} shark", f"none for the label {WNIDS[1]}"),
+        (["0", "1"], "index,label,name\n0,1,dog\n1,0,cat", "two columns of ids"),
+        (["0", "1"], "id,category,species\n0,pet,cat\n1,wild,eel", "not certain which column"),
+        (["0", "1"], "name,id,remarks\ndog,1,new\ncat,0", "one cell for each heading"),
+        (["0", "1"], "code,name\n10,cat\n20,dog", "none for the label 0"),
+        (["1", "2"], "id,name\n0,1\n1,2\n2,3", "as ids and as names"),
+        (["class_1", "class_2"], "0 cat\n1 dog", "none for the label 2"),
+        (["a", "b"], "2 pears\n1 apple", "part of the names or give their order"),
+        (["0", "2"], "label\nbottle\ncork\npen", "a header or the class 0"),
+        (["0", "2"], "import os\nnc = 2\nnames = ['cat', 'dog']", "looks like a Python dict"),
+        (["0", "1"], ["1 dog", "0 cat"], "begin with the labels in another order"),
+        (["blue", "red"], ["red car", "blue car"], "begin with the labels in another order"),
         (["Blue_car", "Red_car"], ["red car", "lorry"], "'Blue_car' is outside"),
     ],
 )
@@ -178,6 +213,10 @@ def test_lists_that_cannot_be_matched_are_refused(labels, classes, message):
         (["a", "b"], "1 dog\n0 cat", ["cat", "dog"]),
         (["a", "b"], ["cat", "dog"], ["cat", "dog"]),
         (WNIDS[1::-1], f"{WNIDS[0]} tench\n{WNIDS[1]} goldfish\n{WNIDS[2]} shark", ["goldfish", "tench"]),
+        (["dog", "cat"], '{"id2label": {"0": "cat", "1": "dog"}}', ["dog", "cat"]),
+        (["birds", "cat"], "0 cat\n1 bird", ["bird", "cat"]),
+        (["1", "2"], {0: "cat", 1: "dog"}, ["cat", "dog"]),
+        (["1", "0"], {0: "zero", 1: "one"}, ["one", "zero"]),
         (["10", "2"], "2 rose\n10 tulip", ["tulip", "rose"]),
     ],
 )
@@ -191,6 +230,12 @@ def test_a_list_renames_the_classes_that_the_data_declares(declared, classes, ex
         ("Our pets\n\nname,id,remarks\ndog,1,new\ncat,0,", ["cat", "dog"]),
         ("class;images\ncat;12\ndog;7", ["cat", "dog"]),
         ("1,dog\n0,cat", ["cat", "dog"]),
+        *(
+            (f"{head}\n1,dog\n0,cat", ["cat", "dog"])
+            for head in ("class,class_name", "code,name", "ClassId,SignName")
+        ),
+        ("id,species,count\n1,dog,30\n0,cat,10", ["cat", "dog"]),
+        ("id,name,remarks\n1,7,new\n0,3,old", ["3", "7"]),
         ("name\ntench, Tinca tinca\ngoldfish", ["tench, Tinca tinca", "goldfish"]),
     ],
 )
@@ -202,7 +247,11 @@ def test_a_table_of_classes(text, expected):
     ("labels", "classes", "pairs"),
     [
         (["A+", "B+"], ["b-", "a-"], ["by name: B+ = b-; A+ = a-."]),
-        (["blue", "red"], ["red car", "blue car"], ["no name or id fits: blue = red car; red = blue car."]),
+        (
+            ["fake", "real"],
+            ["not real", "not fake"],
+            ["no name or id fits: fake = not real; real = not fake."],
+        ),
         (["cat", "dog"], ["dog", "cat"], []),
     ],
 )
@@ -257,6 +306,68 @@ def test_one_entry_of_an_index_is_not_taken_for_a_list():
         Custom("set", classes="classes.json:0").items()
 
 
-@pytest.mark.parametrize("text", ["class\ncat\ndog\n", "1 dog\n0 cat\n"])
-def test_a_webdatasets_own_list_may_have_a_header_or_ids(text):
-    assert names(Custom(write_shards("wds", [0, 1], classnames=text))) == ["cat", "dog"]
+@pytest.mark.parametrize(
+    ("labels", "listed"),
+    [
+        (["0", "1", "2"], ["0 people", "1 person", "2 people"]),
+        (["0", "1", "2"], ["no 0", "digit 1", "digit 2"]),
+        (["a", "b", "c"], ["1 euro coin", "2 euro coins", "3 dollar bill"]),
+        (["a", "b"], ["iphone 2", "pixel 1"]),
+        (["a", "b"], ["3:00 pm", "4:30 am"]),
+    ],
+)
+@pytest.mark.parametrize("form", [list, json.dumps, "\n".join])
+def test_numbers_that_belong_to_the_names_stay(labels, listed, form):
+    classes = write("classes.json", form(listed)) if form is json.dumps else form(listed)
+    assert names(dataset_of(labels, classes)) == listed
+
+
+@pytest.mark.parametrize("listed", [["0 cats", "1 dog"], ["label", "bottle", "cork"]])
+def test_a_webdatasets_own_names_are_as_written(listed):
+    assert names(Custom(write_shards("wds", [0, 1], classnames="\n".join(listed)))) == listed[:2]
+
+
+def test_a_webdatasets_own_names_may_not_begin_with_other_labels():
+    with pytest.raises(UserError, match="begin with the labels in another order"):
+        Custom(write_shards("wds", [0, 1], classnames="1 dog\n0 cat\n")).items()
+
+
+@pytest.mark.parametrize("classes", ["0 cat\n1 dog\n2 bird", {0: "cat", 1: "dog", 2: "bird"}])
+def test_ids_that_give_declared_classes_each_others_names_are_refused(classes):
+    with pytest.raises(UserError, match="in another order"):
+        dataset_of([0, 1, 2], classes, ["fowl", "cat", "dog"]).items()
+
+
+@pytest.mark.parametrize("listed", ["['cat', 'no']", "\n  1: no\n  0: cat", "\n- cat\n- no"])
+def test_the_names_in_a_yolo_file(listed):
+    file = write("data.yaml", f"train: ../train\nnc: 2\nnames: {listed}\n")
+    assert names(dataset_of(["0", "1"], file)) == ["cat", "no"]
+
+
+def test_a_workbook_of_classes():
+    book = openpyxl.Workbook()
+    for row in (["Our pets"], ["synset", "name", "remarks"], ["n02", "cat, small"], ["n01", "dog", "new"]):
+        book.active.append(row)
+    book.save("classes.xlsx")
+    assert names(dataset_of(["n01", "n02"], Path("classes.xlsx"))) == ["dog", "cat, small"]
+
+
+@pytest.mark.parametrize("saved_as", ["cp1250", "utf-8"])
+def test_the_encoding_is_that_of_class_and_template_files_unless_they_are_unicode(saved_as):
+    dataset_of(["0", "1"], None)
+    Path("classes.txt").write_text("kočka\npták", saved_as)
+    Path("templates.txt").write_text("černá {c}", saved_as)
+    dataset = Custom("set", classes="classes.txt", templates="templates.txt", encoding="cp1250")
+    assert dataset.prompts.texts() == ["černá kočka", "černá pták"]
+
+
+@pytest.mark.parametrize(
+    "classes", [np.array(["red", "blue"]), {np.int64(0): "red", np.int64(1): np.str_("blue")}]
+)
+def test_classes_may_be_numpy_values(classes):
+    for label, colour in enumerate(["red", "blue"]):
+        write(f"set/{label}/0.png", png(COLOURS[colour]))
+    options = {"dataset.path": "set", "dataset.classes": classes}
+    result = vlbench.evaluate(Colours(), "classification", "custom", num_samples=0, report=False, **options)
+    assert result["total_acc"] == 1
+    assert names(Custom("set", classes=classes)) == ["red", "blue"]
