@@ -225,7 +225,7 @@ def _as_table(place: str, lines: Sequence[str], delimiter: str, labels: Sequence
     except csv.Error:
         return None
     top = int(bool(cells) and sum(map(bool, cells[0])) < 2)  # The first line may be a title or a comment.
-    rows = [[_unquoted(cell) for cell in row] for row in cells[top:]]
+    rows = [[_unquoted(cell.rstrip(",; ")) for cell in row] for row in cells[top:]]
     if len(rows) < 2 or min(map(len, rows)) < 2:
         return None
     is_data = any(cell in labels or _all_ids([cell]) for cell in rows[0])

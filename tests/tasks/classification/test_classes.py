@@ -163,6 +163,7 @@ def test_a_list_without_evidence_is_refused_or_shows_its_pairs(labels, listed):
         (["a", "b"], "0 cat\n1 dog", ["cat", "dog"]),
         (["0", "1"], "0,label\n1,name", ["label", "name"]),
         (["eel", "tench"], "eel, Anguilla\ntench, Tinca", ["eel, Anguilla", "tench, Tinca"]),
+        (["0", "1"], "1: 'dog',\n0: 'cat',", ["cat", "dog"]),
         # These numbers are part of the names.
         (["0", "1"], "1 dog\n2 dogs", ["1 dog", "2 dogs"]),
         (["0", "1"], "grade 1\ngrade 2", ["grade 1", "grade 2"]),
