@@ -21,14 +21,15 @@ A task that also reads a layout of folders asks `source.plain_folder()` first, a
 
 import os
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import compress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from vlbench.data.fetch.hub import HubFiles
+from vlbench.data.folders import is_folder, is_image, list_folder, walk_files
 from vlbench.data.splits import (
     UNPACKED,
     check_complete,
@@ -36,7 +37,10 @@ from vlbench.data.splits import (
     choose_split,
     matching_files,
     packed_files,
+    parts_notes,
     single_part_notes,
+    split_folders,
+    split_word,
     splits_of,
 )
 from vlbench.data.tables import ColumnError, Columns, SheetError, read_entries
@@ -57,6 +61,14 @@ from vlbench.errors import MismatchError, UserError, unknown_name
 from vlbench.interfaces.dataset import Dataset, ImageRef, ItemT, Source
 
 _WILDCARD = re.compile(r"[*?]")
+
+
+class _Files(NamedTuple):
+    """The files that are read, the split that their names state, and the notes on that choice."""
+
+    paths: list[Path]
+    split: str | None = None
+    notes: Sequence[str] = ()
 
 
 class TableSource:
@@ -106,7 +118,7 @@ class TableSource:
         self._image_root, self._sheet, self._default_split = _text(image_root), _text(sheet), default_split
         self.chosen = _chosen_headings(columns, wanted)
         """The headings that the user chose for the task's columns."""
-        self._split_heading = self.chosen.pop("split", [None])[0]
+        self.split_heading = self.chosen.pop("split", [None])[0]
         self.wanted = wanted.choose(self.chosen)
         self.hub = (
             hub if isinstance(hub, HubFiles) else self._hub_files(_text(hub), _text(revision), data_root)
@@ -116,6 +128,7 @@ class TableSource:
         self.notes: list[str] = []
         """What the last reading inferred or left out. A task appends its own notes after it has read."""
         self._split_read: str | None = None
+        self._table_folders: list[Path] = []
 
     def __str__(self) -> str:
         return IN_MEMORY if self.in_memory else str(self.path)
@@ -134,12 +147,21 @@ class TableSource:
 
     @cached_property
     def root(self) -> Path:
-        """The folder from which relative image paths start. A task with a further rule may set it."""
+        """The folder from which relative image paths start, unless `root_of` knows a nearer one."""
         path = self.path
         if self._image_root is not None:
             assert self._start is not None
             return self._start / os.path.expanduser(self._image_root)  # noqa: PTH111
         return path if os.path.isdir(path) else self._folder_above(path)  # noqa: PTH112
+
+    def root_of(self, place: str) -> Path:
+        """Return where the paths in the row at `place` start. Each table of a pattern has its own folder."""
+        folders = self._table_folders if self._image_root is None else []
+        return next((folder for folder in folders if place.startswith(f"{folder}{os.sep}")), self.root)
+
+    def move_root(self, folder: Path) -> None:
+        """Make all relative paths start from `folder`, for a task with a further rule."""
+        self.root, self._image_root = folder, str(folder)
 
     @property
     def unpacked(self) -> Path | None:
@@ -147,35 +169,8 @@ class TableSource:
         return self.hub.folder / UNPACKED if self.hub and self.hub.folder else None
 
     def files(self) -> list[Path]:
-        """Return the files of the chosen split. There are none for rows in memory or a folder of plain images.
-
-        Each reading begins here, so this clears the notes.
-        """
-        self.notes, self._split_read = [], None
-        path = self.path
-        if self.in_memory:
-            return []
-        if os.path.isdir(path):  # noqa: PTH112 (Path's raises for too long a name)
-            top, files = path, packed_files(path, self.split or "test")
-        elif self._is_pattern():
-            top = self._folder_above(path)
-            files = matching_files(top, path.relative_to(top).as_posix())
-        elif os.path.lexists(path):
-            self.notes += single_part_notes(path)
-            return [path]
-        else:
-            raise UserError(f"{path} does not exist. Check dataset.path.")
-        splits = splits_of(files, top, self.split or self._default_split)
-        split_of = dict(zip(files, splits, strict=True))
-        # With one split in their names, the rows may still have the one that is asked for.
-        if len(set(splits)) > 1 or not self.split or self.split.lower() in map(str.lower, splits):
-            # A pattern such as test_*.parquet asks for all its matches, unless one is plainly `test`.
-            asks_for_all = top != path and all(each.startswith(f"{self._default_split}_") for each in splits)
-            files = list(compress(files, self._choose(splits, None if asks_for_all else self._default_split)))
-        if top == path:
-            check_one_folder({file: split_of[file] for file in files})
-        check_complete(files)
-        return files
+        """Return the files of the chosen split. There are none for rows in memory or a folder of plain images."""
+        return self._choose_files().paths
 
     def plain_folder(self, has_layout: Callable[[Path], bool] = lambda folder: False) -> Path | None:
         """Return the folder whose layout the task reads itself, or None if the data is a table or tar shards.
@@ -187,11 +182,22 @@ class TableSource:
             return None
         if not has_layout(self.path) and self.files():
             return None
-        self.notes, self._split_read = [], None
-        if self.split and (self.path / self.split).is_dir():
-            self._split_read = self.split
-            return self.path / self.split
-        self.in_split([])
+        names = [entry.name for entry in list_folder(self.path) if is_folder(entry)]
+        splits = split_folders(names)
+        self.notes, self._split_read = [], self.split
+        if self.split:
+            asked = self.split.lower()
+            named = [name for name in names if name.lower() == asked]
+            named = named or [name for name in splits if split_word(name) == asked]
+            if (self.path / self.split).is_dir() or len(named) == 1:
+                return self.path / (named[0] if len(named) == 1 else self.split)
+        if splits and self._default_split:
+            lacking = f", and none is {self.split!r}" if self.split else ""
+            raise UserError(
+                f"{self} holds splits ({', '.join(splits[:5])}){lacking}. "
+                "Choose one with dataset.split=NAME, or give its folder as dataset.path."
+            )
+        self._check_path_names_split()
         return self.path
 
     def rows(self, unpack: Callable[[Any], Any] = lambda entry: entry) -> list[Entry]:
@@ -200,7 +206,7 @@ class TableSource:
         `unpack` turns a JSON entry in a format of the task's own into an object. A table that has none of the
         task's `defining` columns raises `MismatchError`, so that a sweep over several tasks skips the cell.
         """
-        tables: Sequence[Any] = self.files() or ([self._table] if self.in_memory else [])
+        tables: Sequence[Any] = [self._with_split_column()] if self.in_memory else self.files()
         if not tables:
             raise UserError(
                 f"{self} holds no tar or Parquet files. Give the table as dataset.path, and the folder of "
@@ -211,7 +217,7 @@ class TableSource:
         self._check_not_foreign([entry.layout.headings for entry in firsts])
         split_at = {entry.layout: self._split_position(entry) for entry in firsts}
         splits = [self._split_of(entry, split_at[entry.layout]) for entry in entries]
-        entries = list(compress(entries, self.in_split(splits)))
+        entries = list(compress(entries, self.begin_reading(splits)))
         unused = [
             heading
             for layout, position in split_at.items()
@@ -221,27 +227,44 @@ class TableSource:
             self.notes.append(f"Columns that were not used: {listed(unused)}.")
         return entries
 
-    def in_split(self, splits: Sequence[str]) -> list[bool]:
-        """Return which rows to read, given each row's split or "". `rows` calls this; a task's own format must."""
-        if any(splits):
-            return self._choose(splits, self._default_split)
-        if self.split and self._split_read is None:
-            # The path itself may name the split, as test.csv and test/labels.csv do.
-            own, above = (Path(each.name or "-") for each in (self.path, self.path.parent))
-            named = splits_of([own], Path(), self.split)[0] or splits_of([above], Path(), self.split)[0]
-            if self.in_memory or named.lower() != self.split.lower():
-                raise UserError(
-                    f"dataset.split is {self.split!r}, but {self} has no such split. Leave it out, or name "
-                    "the column of splits with dataset.columns.split=HEADING."
-                )
-            self._split_read = self.split
-        return [True] * len(splits)
+    def begin_reading(self, splits: Sequence[str]) -> list[bool]:
+        """Start the notes anew, and return which rows to read, given each row's split or "".
+
+        `rows` calls this, and a task that reads `files` in a format of its own must.
+        """
+        files = self._choose_files()
+        self.notes, self._split_read = list(files.notes), files.split
+        if self._is_pattern():
+            self._table_folders = sorted({file.parent for file in files.paths}, reverse=True)
+        if not any(splits):
+            if files.split is None:
+                self._check_path_names_split()
+            self._split_read = files.split or self.split
+            return [True] * len(splits)
+        # The rows of test/0.tar may all call their split `val`.
+        asked = None if files.split and len(set(splits)) == 1 else self.split
+        choice = choose_split(splits, asked, self._default_split, str(self))
+        self._split_read = choice.split or files.split
+        self.notes += choice.notes
+        return choice.is_read
+
+    def check_columns(self, form: str, fixed: Collection[str] = ()) -> None:
+        """Refuse `dataset.columns` for data of a `form` that has no choice of columns, and reads the `fixed` ones."""
+        chosen = self.chosen | ({"split": [self.split_heading]} if self.split_heading else {})
+        keys = [
+            key for key, headings in chosen.items() if not set(map(bare, headings)) <= set(map(bare, fixed))
+        ]
+        if keys:
+            raise UserError(
+                f"dataset.columns.{keys[0]} chooses a column of a table, and {self} is {form}. "
+                "Leave it out, or give a table that has the column."
+            )
 
     def locate(self, written: str, place: str) -> str:
         """Return the absolute path of the file that a cell names. The file need not exist."""
         if re.match("https?://", written):
             raise UserError(f"{place}: the image is a web address. Download it, and give the file's path.")
-        return locate(self.root, written)
+        return locate(self.root_of(place), written)
 
     def image(self, row: Entry, name: str = "image", upright: bool = True) -> ImageRef:
         """Return the image that a row names or embeds in the column `name`, which must not be empty."""
@@ -252,8 +275,9 @@ class TableSource:
         if self.hub and self.hub.folder:
             return self.hub.remedy(self.name)
         table = "the table" if self.in_memory else self.path.name
+        start = "each table's folder" if self._table_folders[1:] and not self._image_root else self.root
         return (
-            f"The paths in {table} start from {self.root}. "
+            f"The paths in {table} start from {start}. "
             "Correct them, or give another folder with dataset.image_root=FOLDER."
         )
 
@@ -265,6 +289,61 @@ class TableSource:
     def sources(self) -> list[Source]:
         """Return what `vlbench fetch` has to get, which is a hub dataset that is kept in `data_root`."""
         return [self.hub.source()] if self.hub and self.hub.folder else []
+
+    def _choose_files(self) -> _Files:
+        path = self.path
+        if self.in_memory:
+            return _Files([])
+        if os.path.isdir(path):  # noqa: PTH112 (Path's raises for too long a name)
+            top, files = path, packed_files(path, self.split or "test")
+        elif self._is_pattern():
+            top = self._folder_above(path)
+            files = matching_files(top, path.relative_to(top).as_posix())
+        elif os.path.lexists(path):
+            return _Files([path], None, single_part_notes(path))
+        elif self.hub and not path.suffix:
+            raise self.hub.no_files_error()
+        else:
+            raise UserError(f"{path} does not exist. Check dataset.path.")
+        if self.hub and self.hub.ignored:
+            # The hub's cache also holds what other runs downloaded.
+            files = [file for file in files if not self.hub.ignores(file.relative_to(self._start or top))]
+            if not files and (top != path or not any(map(is_image, walk_files(top)))):
+                raise self.hub.no_files_error()
+        splits = splits_of(files, top, self.split)
+        asked, default = self.split, self._default_split
+        # With one split in their names, the rows may still have the one that is asked for.
+        if asked and len(set(splits)) == 1 and splits[0].lower() != asked.lower():
+            splits = [""] * len(files)
+        # A pattern such as val_*.parquet asks for all its matches, unless one is plainly `test`.
+        is_one_kind = len({split_word(split) or split for split in splits}) == 1
+        asks_for_all = top != path and is_one_kind and default not in {each.lower() for each in splits}
+        choice = choose_split(splits, asked, None if asks_for_all else default, str(self))
+        chosen = dict(compress(zip(files, splits, strict=True), choice.is_read))
+        if top == path:
+            check_one_folder(chosen)
+        check_complete(list(chosen))
+        return _Files(list(chosen), choice.split, [*choice.notes, *parts_notes(list(chosen), top)])
+
+    def _check_path_names_split(self) -> None:
+        """Refuse a `split` that nothing in the data names, unless the path does, as test/labels.csv does."""
+        own = Path(self.path.parent.name, self.path.name or "-")
+        if self.split and (
+            self.in_memory or splits_of([own], Path(), self.split)[0].lower() != self.split.lower()
+        ):
+            raise UserError(
+                f"dataset.split is {self.split!r}, but {self} has no such split. Leave it out, or name "
+                "the column of splits with dataset.columns.split=HEADING."
+            )
+
+    def _with_split_column(self) -> Any:
+        """Return the rows in memory. The index of a DataFrame becomes a column if it holds the splits."""
+        table: Any = self._table
+        heading = bare(self.split_heading or "split")
+        for name in getattr(getattr(table, "index", None), "names", ()):
+            if bare(str(name)) == heading and name not in table.columns:
+                return table.reset_index(name)
+        return table
 
     def _is_pattern(self) -> bool:
         return bool(_WILDCARD.search(self._written)) and not os.path.lexists(self.path)
@@ -325,7 +404,7 @@ class TableSource:
 
     def _split_position(self, entry: Entry) -> list[int]:
         """Return where the column of splits is. One that the task reads is left to it, unless a split is asked for."""
-        layout, heading = entry.layout, self._split_heading
+        layout, heading = entry.layout, self.split_heading
         found = positions_of([heading or "split"], list(map(bare, layout.headings)))
         if heading and not found:
             raise absence_error([heading], layout.headings, entry.place, "Correct dataset.columns.split.")
@@ -343,13 +422,6 @@ class TableSource:
         if not isinstance(cell, str) and not (self.split or self._default_split):
             return ""
         return text_of(cell, "split", entry.place)
-
-    def _choose(self, splits: Sequence[str], default: str | None) -> list[bool]:
-        """Return which of `splits` to read, and note the choice."""
-        choice = choose_split(splits, self.split, default, str(self))
-        self._split_read = choice.split or self._split_read
-        self.notes += choice.notes
-        return choice.is_read
 
 
 class SourceDataset(Dataset[ItemT]):

@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,6 +21,9 @@ UNPACKED = "unpacked"
 
 # The hub's own naming, as in test_hard-00001-of-00003.parquet.
 _PART = re.compile(r"(?P<prefix>.*?(?P<split>[\w.]+))-(?P<number>\d{1,6})-of-(?P<total>\d{1,6})\b")
+# The end of a name that numbers a part, as in test-000, test-3fa9 and test_rank0_000. It spares test_v2.
+_NUMBERING = re.compile(r"(?:(?<=[a-zA-Z]{2})\d+)?(?:[-_.]\d+|-[0-9a-f]{4,})*$")
+_WORD_BREAK = re.compile(r"[\W\d_]+|(?<=[a-z])(?=[A-Z])|(?<=[a-z])(?=(?:set|data)(?![a-z]))")
 
 
 class SplitChoice(NamedTuple):
@@ -69,7 +73,8 @@ def packed_files(folder: Path, wanted: str) -> list[Path]:
         inner = [Path(entry) for entry in list_folder(folder) if is_folder(entry) and entry.name != UNPACKED]
         sharded = [each for each in inner if _holds_shards(each)]
     if sharded and (
-        sharded == inner or any(each.name == wanted or (each / SHARD_COUNT).is_file() for each in sharded)
+        sharded == inner
+        or any(each.name.lower() == wanted.lower() or (each / SHARD_COUNT).is_file() for each in sharded)
     ):
         found = [shard for each in sharded for shard in each.glob("*.tar")]
     else:
@@ -94,26 +99,63 @@ def _part_order(file: Path) -> tuple[Path, int, str]:
 def splits_of(files: Sequence[Path], top: Path, wanted: str | None) -> list[str]:
     """Return the split that each file's path below `top` names, or "" where it names none.
 
-    A usual word such as `test`, or the word `wanted`, names the split of `test/0.tar` and `mnist_test.parquet`.
-    Where names such as `test` and `test_hard` share that word, each whole name is a split.
+    A file's own name comes first, and then its folders from the nearest outwards. Files that are all named alike
+    are told apart by their folders. A name that adds words to another, as `test_hard` does to `test`, is a split
+    of its own.
     """
-    found = [_word_and_name(file.relative_to(top).parts, wanted) for file in files]
-    names = defaultdict(set)
-    for word, name in found:
-        names[word].add(name)
-    return [word if len(names[word]) == 1 else name for word, name in found]
+    own = [_name_of_file(file, wanted) for file in files]
+    above = [_name_of_folder(file.relative_to(top).parent, wanted) for file in files]
+    are_alike = len({name.split for name in own}) == 1 and len({name.split for name in above} - {""}) > 1
+    # With the user's own word for a split, ood/test.parquet is of `ood`, unless ood/train.parquet is beside it.
+    inside = {name.split for name, folder in zip(own, above, strict=True) if folder.split == wanted}
+    if are_alike or (wanted not in SPLITS and len(inside) == 1):
+        names = above
+    else:
+        names = [name if name.split else folder for name, folder in zip(own, above, strict=True)]
+    words = {name: set(_words(name.whole)) for name in set(names)}
+    longer = {a for a in words for b in words if a.split and a.split == b.split and words[a] > words[b]}
+    splits = [name.whole if name in longer else name.split for name in names]
+    parts = [_PART.match(file.name) for file in files]
+    return [split or (part["split"] if part else "") for split, part in zip(splits, parts, strict=True)]
+
+
+def split_word(name: str) -> str:
+    """Return the usual word for a split in a name such as `petsTest` or `testset`, or "" unless it has just one."""
+    found = set(_words(name)) & set(SPLITS)
+    return found.pop() if len(found) == 1 else ""
+
+
+def split_folders(names: Sequence[str]) -> list[str]:
+    """Return the folders that are splits, because their names differ only in such a word.
+
+    `seg_train` and `seg_test` are splits, and so is `test` alone. `train` beside `bus` or `test_tube` is a class.
+    """
+    alike = defaultdict(list)
+    for name in names:
+        if word := split_word(name):
+            alike[tuple(each for each in _words(name) if each != word)].append(name)
+    if len(names) == 1:
+        return alike[()]
+    return [name for group in alike.values() if len(set(map(split_word, group))) > 1 for name in group]
 
 
 def check_complete(files: Sequence[Path]) -> None:
-    """Refuse a set of parts that lacks one, by the count in their names or in `nshards.txt`."""
-    numbers = defaultdict(set)
+    """Refuse a set of parts that lacks or repeats one, by the count in their names or in `nshards.txt`."""
+    sets: dict[Path, tuple[int, dict[int, Path]]] = {}
     for file in files:
         if part := _PART.match(file.name):
-            numbers[file.parent / part["prefix"], int(part["total"])].add(int(part["number"]))
-    for (prefix, total), present in numbers.items():
+            total, present = sets.setdefault(file.parent / part["prefix"], (int(part["total"]), {}))
+            number = int(part["number"])
+            if number in present or total != int(part["total"]):
+                other = present.get(number) or min(present.values())
+                raise UserError(
+                    f"{other} and {file.name} are parts of two exports of one split. Remove the stale export, "
+                    "or give a pattern that matches only one as dataset.path."
+                )
+            present[number] = file
+    for prefix, (total, present) in sets.items():
         if len(present) < total:
-            first = 1 if total in present else 0
-            absent = next(number for number in range(first, total + 1) if number not in present)
+            absent = next(number for number in count(1 if total in present else 0) if number not in present)
             raise UserError(
                 f"{prefix} has {len(present)} of its {total} parts, and lacks {prefix.name}-{absent:05d}-of-"
                 f"{total:05d}. Get it, or give a single part as dataset.path."
@@ -121,6 +163,27 @@ def check_complete(files: Sequence[Path]) -> None:
     for folder in dict.fromkeys(file.parent for file in files if file.suffix == ".tar"):
         if (folder / SHARD_COUNT).is_file():
             _check_shard_count(folder / SHARD_COUNT)
+
+
+def parts_notes(files: Sequence[Path], top: Path) -> list[str]:
+    """Return notes that name the files which are read as one set, and any gap in their numbers.
+
+    Names that state no count may be a chosen subset, so a gap in them is not refused.
+    """
+    names = [file.relative_to(top).as_posix() for file in files]
+    notes = [f"{len(names):,} files are read as one set: {listed(names)}."] if len(names) > 1 else []
+    series = defaultdict(list)
+    for file, name in zip(files, names, strict=True):
+        if not _PART.match(file.name) and (found := re.fullmatch(r"(.*?)(\d+)(\.\w+)", name)):
+            series[found[1], found[3]].append(found[2])
+    for (prefix, suffix), written in series.items():
+        numbers, lowest = set(map(int, written)), min(written, key=int)
+        first = min(1, int(lowest)) if lowest.startswith("0") else int(lowest)
+        absent = next(number for number in count(first) if number not in numbers)
+        if absent < max(numbers):
+            name = f"{prefix}{absent:0{len(lowest)}d}{suffix}"
+            notes.append(f"The files' numbers skip {name}. If that part is absent, the score is of a subset.")
+    return notes
 
 
 def single_part_notes(file: Path) -> list[str]:
@@ -141,29 +204,48 @@ def check_one_folder(splits: Mapping[Path, str]) -> None:
 
 
 def _check_shard_count(file: Path) -> None:
-    count = read_text(file).strip()
-    if not count.isdecimal() or len(count) > 6:
-        raise UserError(f"{file} must hold the number of tar files, and has {count[:40]!r}.")
-    counted = {file.with_name(f"{number}.tar") for number in range(int(count))}
+    total = read_text(file).strip()
+    if not total.isdecimal() or len(total) > 6:
+        raise UserError(f"{file} must hold the number of tar files, and has {total[:40]!r}.")
+    counted = {file.with_name(f"{number}.tar") for number in range(int(total))}
     present = {shard for shard in file.parent.glob("*.tar") if not shard.name.startswith(".")}
     if odd := sorted(counted ^ present):
         fault = "is not among them" if odd[0] in present else "does not exist"
-        raise UserError(f"{file} counts {count} tar files, and {odd[0]} {fault}. Make the two agree.")
+        raise UserError(f"{file} counts {total} tar files, and {odd[0]} {fault}. Make the two agree.")
 
 
-def _word_and_name(parts: Sequence[str], wanted: str | None) -> tuple[str, str]:
-    """Return the word that names a split in a path, and the name that holds the word, less its numbering."""
-    *folders, file = parts
-    words = {*SPLITS, (wanted or "test").lower()}
-    stated = _PART.match(file)
-    if stated and words & set(stated["split"].lower().split("_")):
-        return stated["split"], stated["split"]
-    for part in folders if stated else (*folders, Path(file).stem):
-        name = part if part.lower() in words else re.sub(r"([-_.]?\d+|-\d+-\w+)$", "", part)
-        for word in (name.lower(), *re.split(r"[\W_]+", part.lower()), *re.split(r"[\W\d_]+", part.lower())):
-            if word in words:
-                return word, name
-    return (stated["split"], stated["split"]) if stated else ("", "")
+class _Name(NamedTuple):
+    """The split that a name states, or "", and the whole name less its numbering."""
+
+    split: str
+    whole: str
+
+
+def _name_of_file(file: Path, wanted: str | None) -> _Name:
+    if part := _PART.match(file.name):
+        # In part-00000-of-00002, the name may be no split, so the folders come first.
+        return _Name(part["split"] if _parse_name(part["split"], wanted).split else "", part["split"])
+    return _parse_name(file.stem, wanted)
+
+
+def _name_of_folder(folder: Path, wanted: str | None) -> _Name:
+    names = (_parse_name(part, wanted) for part in reversed(folder.parts))
+    return next((name for name in names if name.split), _Name("", ""))
+
+
+def _parse_name(name: str, wanted: str | None) -> _Name:
+    """The split is `wanted` or a usual word. A name with two such words, as `train_val` has, is its own split."""
+    whole = _NUMBERING.sub("", name, count=1)
+    usual = set(_words(name)) & set(SPLITS)
+    if wanted and wanted.lower() not in SPLITS and usual <= set(_words(wanted)):
+        asked = rf"(?<![^\W_]){re.escape(wanted)}(?![^\W_])"
+        if any(re.search(asked, each, re.IGNORECASE) for each in (name, whole)):
+            return _Name(wanted, whole)
+    return _Name(whole if len(usual) > 1 else split_word(name), whole)
+
+
+def _words(name: str) -> list[str]:
+    return [word.lower() for word in _WORD_BREAK.split(name) if word]
 
 
 def _holds_shards(folder: Path) -> bool:

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 from vlbench.data.folders import is_folder, is_image, list_folder, walk_files
 from vlbench.data.source import SourceDataset, TableSource
-from vlbench.data.splits import SPLITS
 from vlbench.data.tables import IMAGE_HEADINGS, Columns, Entry
 from vlbench.data.tables.cells import LIKE_MISSING
 from vlbench.data.tables.columns import empty_error, listed
@@ -106,13 +105,10 @@ class Custom(SourceDataset[LabelledImage], ClassificationDataset):
 
     def _from_folders(self, root: Path) -> list[AnnotatedImage]:
         """Read a folder for each class, with images at any depth."""
+        if self.source.chosen:
+            self.source.notes.append("dataset.columns is not used, since the data is a folder of classes.")
         entries, self._has_folders = list_folder(root), True
         classes = list(filter(is_folder, entries))
-        if classes and sum(entry.name.lower() in SPLITS for entry in classes) >= min(2, len(classes)):
-            raise UserError(
-                f"{root} holds splits ({', '.join(entry.name for entry in classes[:5])}), not classes. "
-                "Choose one with dataset.split=NAME, or give its folder as dataset.path."
-            )
         self._not_images = [entry.path for entry in entries if not is_folder(entry)]
         if loose := next(filter(is_image, self._not_images), None):
             raise UserError(

@@ -1,13 +1,15 @@
 """CLIP_benchmark's layout: text files at the top, and a folder of numbered tar files for each split."""
 
 from collections.abc import Iterator, Sequence
+from itertools import compress
 from pathlib import Path
 from typing import NamedTuple
 
-from vlbench.data.documents import read_text
+from vlbench.data.documents import parse_json, read_text
 from vlbench.data.source import TableSource
 from vlbench.data.splits import SHARD_COUNT
-from vlbench.data.unpacking import unpack_tar
+from vlbench.data.tables.columns import bare
+from vlbench.data.unpacking import Sample, unpack_tar
 from vlbench.errors import UserError
 from vlbench.interfaces.dataset import ImageRef
 
@@ -27,12 +29,13 @@ class AnnotatedImage(NamedTuple):
 
 
 def is_webdataset(source: TableSource, files: Sequence[Path], kind: str) -> bool:
-    """Return True for tar shards in this layout. Those with their answers in a `.json` are read as a table."""
+    """Return True for tar shards in this layout. Those whose answers lie elsewhere are read as a table."""
     if not files or any(file.suffix.lower() != ".tar" for file in files):
         return False
     first = unpack_tar(files[0], source.unpacked, images=source.unpacked is None)[:1]
-    has_json = any("json" in sample.texts for sample in first)
-    return not has_json or (_ANSWERS[kind] in first[0].texts and not source.chosen)
+    if any(_answer_member(source, kind) in sample.texts for sample in first):
+        return True
+    return not source.chosen and not any("json" in sample.texts for sample in first)
 
 
 def top_folder(source: TableSource, shards: Sequence[Path]) -> Path:
@@ -46,17 +49,41 @@ def samples(
 ) -> Iterator[AnnotatedImage]:
     """Yield the samples of a set of that `kind`. Of a fetched set, `vlbench fetch` unpacks the wanted images."""
     _check_kind(top_folder(source, shards) / KIND, kind)
-    source.in_split([])
-    extension = _ANSWERS[kind]
-    for shard in shards:
-        for sample in unpack_tar(shard, source.unpacked, images=source.unpacked is None):
-            place = f"{shard}, sample {sample.key!r}"
-            if len(sample.images) != 1:
-                raise UserError(f"{place} has {len(sample.images)} images. Give each sample one.")
-            if extension not in sample.texts:
-                raise UserError(f"{place} has no .{extension} member, which task={kind} needs.")
-            image = ImageRef(sample.images[0], upright=upright)
-            yield AnnotatedImage(place, f"{shard.stem}/{sample.key}", image, sample.texts[extension])
+    extension = _answer_member(source, kind)
+    found = [
+        (f"{shard}, sample {sample.key!r}", shard, sample)
+        for shard in shards
+        for sample in unpack_tar(shard, source.unpacked, images=source.unpacked is None)
+    ]
+    splits = [_split_of(sample, source.split_heading, place) for place, _, sample in found]
+    for place, shard, sample in compress(found, source.begin_reading(splits)):
+        if len(sample.images) != 1:
+            raise UserError(f"{place} has {len(sample.images)} images. Give each sample one.")
+        if extension not in sample.texts:
+            raise UserError(f"{place} has no .{extension} member, which task={kind} needs.")
+        image = ImageRef(sample.images[0], upright=upright)
+        yield AnnotatedImage(place, f"{shard.stem}/{sample.key}", image, sample.texts[extension])
+
+
+def _answer_member(source: TableSource, kind: str) -> str:
+    """Return the extension of the member with the answers, or "" if only a table has the chosen columns."""
+    chosen = {key: headings for key, headings in source.chosen.items() if headings != ["image"]}
+    if all(headings == [_ANSWERS[kind]] for headings in chosen.values()):
+        return _ANSWERS[kind]
+    captions = chosen.pop("caption", [])
+    return f"{captions[0].lower()}.txt" if len(captions) == 1 and not chosen else ""
+
+
+def _split_of(sample: Sample, heading: str | None, place: str) -> str:
+    """Return the split that a sample's `.json` states, or ""."""
+    text = sample.texts.get("json", "{}")
+    fields = parse_json(text, place, numbers_as_text=True) if heading or "split" in text.lower() else None
+    for key, value in fields.items() if isinstance(fields, dict) else ():
+        if bare(key) == bare(heading or "split"):
+            return str(value or "").strip()
+    if heading:
+        raise UserError(f"{place} has no {heading!r} in a .json member. Correct dataset.columns.split.")
+    return ""
 
 
 def _check_kind(file: Path, kind: str) -> None:

@@ -72,10 +72,11 @@ class Manifest(SourceDataset[Diagram]):
     def _read_context(self, row: Entry) -> str:
         """Return the method's text, from the cell or the file that it names. A file's name is never judged."""
         cell = row.required("context")
-        path = Path(locate(self.source.root, cell))
+        root = self.source.root_of(row.place)
+        path = Path(locate(root, cell))
         # Path's own checks raise for a text that is too long to be a name.
         exists, has_folder = os.path.isfile(path), os.path.isdir(path.parent)  # noqa: PTH112, PTH113
-        in_subfolder = has_folder and path.parent not in (self.source.root, Path(path.anchor))
+        in_subfolder = has_folder and path.parent not in (root, Path(path.anchor))
         # The name of an absent file is known by its folder or by its extension.
         if not (exists or in_subfolder or _TEXT_FILE.fullmatch(cell)):
             return cell

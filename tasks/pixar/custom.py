@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -132,8 +132,8 @@ class Custom(SourceDataset[Photo], Forgeries):
             )
         # IMDLBenCo's paths start from the working folder.
         may_move = not (self._has_image_root or source.hub)
-        if may_move and not _finds_images(source.root, rows) and _finds_images(Path.cwd(), rows):
-            source.root = Path.cwd()
+        if may_move and not _finds_images(source.root_of, rows) and _finds_images(lambda _: Path.cwd(), rows):
+            source.move_root(Path.cwd())
         masks = [
             None if row.file("mask").lower() in _NO_MASK else source.locate(row.file("mask"), row.place)
             for row in rows
@@ -144,6 +144,9 @@ class Custom(SourceDataset[Photo], Forgeries):
         places: dict[str, str] = {}
         for index, (row, label, mask) in enumerate(zip(rows, labels, masks, strict=True)):
             image, key = source.image(row).path, row.file("image")
+            # The tables of a pattern may lie in several folders, and use the same names in each.
+            if (root := source.root_of(row.place)) != source.root:
+                key = (root.relative_to(source.root) / key).as_posix()
             if isinstance(row.cells_of("image")[0], Embedded):
                 key = str(index)  # Its path is in this machine's cache.
             elif image in places:
@@ -268,8 +271,8 @@ def _is_caption_table(layout: Layout, words: Sequence[str]) -> bool:
     return _CAPTIONS.found_in(layout.headings) == 2 and not (names_a_class or "mask" in layout.positions)
 
 
-def _finds_images(root: Path, rows: Sequence[Entry]) -> bool:
-    return any(Path(locate(root, row.required("image", file=True))).is_file() for row in rows)
+def _finds_images(root_of: Callable[[str], Path], rows: Sequence[Entry]) -> bool:
+    return any(Path(locate(root_of(row.place), row.required("image", file=True))).is_file() for row in rows)
 
 
 def _normalise(label: str) -> str:

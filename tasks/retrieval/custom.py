@@ -70,6 +70,7 @@ class Custom(SourceDataset[CaptionedImage], RetrievalDataset):
     def _read(self) -> list[CaptionedImage]:
         source, upright = self.source, self._upright is not False
         if folder := source.plain_folder():
+            source.check_columns("a folder of photos")
             entries, self._not_read = formats.sidecar_entries(folder, source.encoding)
             if self._not_read:
                 source.notes.append(
@@ -86,9 +87,10 @@ class Custom(SourceDataset[CaptionedImage], RetrievalDataset):
             return formats.by_image(
                 (row.place, source.image(row, upright=upright), _captions(row)) for row in rows
             )
+        source.check_columns("in COCO's, Karpathy's or Flickr's format", formats.KEYS)
         entries = [entry for part in parts for entry in part or ()]
         return formats.by_image(
-            map(self._located, compress(entries, source.in_split([entry.split for entry in entries])))
+            map(self._located, compress(entries, source.begin_reading([entry.split for entry in entries])))
         )
 
     def _located(self, entry: formats.ListedImage) -> tuple[str, ImageRef, list[Any]]:

@@ -13,6 +13,9 @@ from vlbench.interfaces.dataset import ImageRef
 from vlbench.tasks.common.webdataset import AnnotatedImage
 from vlbench.tasks.retrieval.dataset import CaptionedImage, checked_captions
 
+KEYS = ("image", "file_name", "filename", "caption", "sentences", "raw", "split")
+"""What `listed_images` reads, by the names that these formats give it."""
+
 _TOKEN_LINE = re.compile(
     rf'"?(?P<image>[^\t#,"]+{IMAGE_SUFFIX_PATTERN}[^\t#,]*)#\d+"?(?: *\t *|[ ,;])'
     r'(?:"(?P<quoted>(?:[^"]|"")*+)"|(?P<caption>[^\t]*))'

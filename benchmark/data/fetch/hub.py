@@ -110,6 +110,13 @@ class HubFiles:
         assert self.data_root is not None
         return fetch_remedy(name, self.data_root)
 
+    def ignores(self, file: Path) -> bool:
+        """Return True if a path inside the dataset is one that is left out of the download."""
+        return _matches(file.as_posix(), self.ignored)
+
+    def no_files_error(self) -> UserError:
+        return _no_files(self.repository, self.files, self.ignored)
+
     def _download_to_cache(self) -> Path:
         from huggingface_hub import snapshot_download
 
@@ -124,7 +131,7 @@ class HubFiles:
                 library_name="vlbench",
             )
         if not Path(folder).is_dir():
-            raise _no_files(self.repository, self.files, self.ignored)
+            raise self.no_files_error()
         return Path(folder).absolute()
 
 
@@ -210,7 +217,8 @@ def _endpoint() -> str | None:
 
 def _no_files(repository: str, files: Sequence[str], ignored: Sequence[str]) -> UserError:
     train = " Its training split is fetched only with dataset.split=train." if ignored else ""
-    return UserError(f"The hub dataset {repository} has no file like {files[0]}.{train}")
+    like = "data to score" if files[0] == "*" else f"file like {files[0]}"
+    return UserError(f"The hub dataset {repository} has no {like}.{train}")
 
 
 @contextmanager

@@ -1,9 +1,11 @@
 """Splits, parts and packed files, as the tasks' readers meet them."""
 
+import json
 import subprocess
 import sys
 from pathlib import Path
 
+import pandas as pd
 import pyarrow
 import pytest
 from pyarrow import parquet
@@ -11,6 +13,7 @@ from pyarrow import parquet
 from vlbench import UserError
 from vlbench.tasks.captions.custom import Custom as Captions
 from vlbench.tasks.classification.custom import Custom as Classification
+from vlbench.tasks.pixar.custom import Custom as Forgeries
 from vlbench.tasks.retrieval.custom import Custom as Retrieval
 
 from doubles.packed_files import png, tar_of
@@ -45,8 +48,19 @@ def parts_read(path="set", **options):
         (["test-0.parquet", "test-1.parquet"], ["test_hard-0.parquet"]),
         (["mnist_test.parquet"], ["mnist_train.parquet"]),
         (["Test_data.parquet"], ["Train_data.parquet"]),
+        (["test_data/test.parquet"], ["test_data/train.parquet"]),
+        (["train_test_split/test.parquet"], ["train_test_split/train.parquet"]),
+        (["testset.parquet"], ["trainset.parquet"]),
+        (["petsTest-000.tar"], ["petsTrain-000.tar"]),
+        (["pets_test-0.tar"], ["pets_test_hard-0.tar", "pets_train_val-0.tar"]),
+        (["test.parquet"], ["test_v2.parquet", "test-dev.parquet"]),
+        (["test/train-000.tar"], ["train/train-000.tar"]),
+        (["Test/0.tar"], ["Train/0.tar"]),
+        (["test_rank0_000.tar", "test_rank1_000.tar"], ["train_rank0_000.tar"]),
+        (["test-1234.parquet", "test-3fa9.parquet", "test-b7c1.parquet"], []),
+        (["test_a.tar", "test_b.tar"], []),
     ],
-    ids=range(10),
+    ids=lambda names: "+".join(names[:1]),
 )
 def test_only_the_parts_of_the_split_are_read(wanted, others, split):
     write_parts(*wanted, *others)
@@ -62,11 +76,157 @@ def test_any_name_may_be_a_split():
     assert parts_read("set/test*.parquet") == ["test-00000-of-00001.parquet"]
 
 
-def test_a_pattern_may_ask_for_several_test_splits():
-    write_parts("test_a.parquet", "test_b.parquet", "train.parquet")
-    assert parts_read("set/test_*.parquet") == ["test_a.parquet", "test_b.parquet"]
-    with pytest.raises(UserError, match="one of: test_a, test_b, train"):
+@pytest.mark.parametrize(
+    ("split", "wanted", "other"),
+    [
+        ("test2014", "test2014.parquet", "test2015.parquet"),
+        ("test_a", "test_a-000.tar", "test_b-000.tar"),
+        ("ood", "ood/test-0.tar", "train/train-0.tar"),
+    ],
+)
+def test_the_user_may_name_a_split(split, wanted, other):
+    write_parts(wanted, other)
+    assert parts_read(split=split) == [wanted]
+
+
+@pytest.mark.parametrize(
+    ("pattern", "wanted"),
+    [
+        ("test_*.parquet", ["test_a-00000-of-00001.parquet", "test_b-00000-of-00001.parquet"]),
+        ("val_*.parquet", ["val_a-00000-of-00001.parquet", "val_b-00000-of-00001.parquet"]),
+        ("val_*.parquet", ["val_a.parquet", "val_b.parquet"]),
+        ("test-*.parquet", ["test-a.parquet", "test-b.parquet"]),
+        ("*_test.parquet", ["siteA_test.parquet", "siteB_test.parquet"]),
+    ],
+)
+def test_a_pattern_means_all_its_matches(pattern, wanted):
+    write_parts(*wanted, "train.parquet")
+    assert parts_read(f"set/{pattern}") == wanted
+
+
+@pytest.mark.parametrize("other", ["val.parquet", "holdout.parquet"])
+def test_a_pattern_never_joins_the_training_split_to_another(other):
+    write_parts("train.parquet", other)
+    with pytest.raises(UserError, match="has no split 'test'"):
+        parts_read("set/*.parquet")
+
+
+def test_the_hubs_names_are_never_merged_in_a_folder():
+    write_parts("test_a-00000-of-00001.parquet", "test_b-00000-of-00001.parquet")
+    with pytest.raises(UserError, match="one of: test_a, test_b"):
         parts_read()
+
+
+@pytest.mark.parametrize(
+    ("names", "absent"),
+    [
+        (["test2014.parquet", "test2015.parquet"], None),
+        (["test-001.tar", "test-002.tar"], None),
+        (["test-000.tar", "test-002.tar"], "test-001.tar"),
+        (["test-002.tar", "test-003.tar"], "test-001.tar"),
+        (["test/0000.parquet", "test/0002.parquet"], "test/0001.parquet"),
+    ],
+)
+def test_notes_name_the_files_of_a_set_and_a_gap_in_their_numbers(names, absent):
+    write_parts(*names)
+    dataset = Retrieval("set")
+    for _ in range(2):
+        assert len(dataset.items()) == 2
+    dataset.source.files()
+    first, *gaps = dataset.notes()
+    assert first == f"2 files are read as one set: {names[0]!r}, {names[1]!r}."
+    assert [f"skip {absent}." in gap for gap in gaps] == ([True] if absent else [])
+
+
+@pytest.mark.parametrize(
+    "parts",
+    [["00000-of-00001", "00000-of-00002", "00001-of-00002"], ["00000-of-00001-aaaa", "00000-of-00001-bbbb"]],
+)
+def test_two_exports_of_one_split_are_refused(parts):
+    write_parts(*(f"test-{part}.parquet" for part in parts))
+    with pytest.raises(UserError, match="two exports of one split"):
+        parts_read()
+
+
+def write_samples(name, key, splits):
+    members = {}
+    for n, split in enumerate(splits):
+        members |= {f"{n}.png": png(n), f"{n}.cls": b"%d" % n, f"{n}.json": json.dumps({key: split}).encode()}
+    write(name, tar_of(members))
+    write("set/classnames.txt", "cat\ndog\nbird")
+
+
+@pytest.mark.parametrize(
+    ("key", "options", "labels"),
+    [
+        ("split", {}, [0, 2]),
+        ("Split", {"split": "train"}, [1]),
+        ("fold", {"split": "test", "columns": {"split": "fold"}}, [0, 2]),
+    ],
+)
+def test_the_samples_of_a_tar_may_state_their_split(key, options, labels):
+    write_samples("set/0.tar", key, ["test", "train", "test"])
+    dataset = Classification("set", **options)
+    assert [item.label for item in dataset.items()] == labels
+    assert dataset.prompts.classes == ("cat", "dog", "bird")
+
+
+def test_the_samples_of_a_chosen_split_may_all_call_it_otherwise():
+    write_samples("set/test/0.tar", "split", ["val"] * 3)
+    assert len(Classification("set", split="test").items()) == 3
+
+
+def test_the_index_of_a_dataframe_may_hold_the_splits():
+    rows = [{"image": f"{each}.png", "caption": each, "split": each} for each in ("train", "test")]
+    assert parts_read(pd.DataFrame(rows).set_index("split")) == ["test"]
+
+
+@pytest.mark.parametrize("reader", [Classification, Retrieval])
+@pytest.mark.parametrize(
+    "names", [("train", "test"), ("Train", "Test"), ("seg_train", "seg_test", "seg_pred")]
+)
+def test_folders_of_photos_that_are_splits_need_a_choice(reader, names):
+    for name in names:
+        for label in ("cat", "dog"):
+            write(f"set/{name}/{label}/0.png", png(0))
+            write(f"set/{name}/{label}/0.txt", label)
+    with pytest.raises(UserError, match="holds splits"):
+        reader("set").items()
+    with pytest.raises(UserError, match="and none is 'val'"):
+        reader("set", split="val").items()
+    photos = [Path(item.images[0].path) for item in reader("set", split="test").items()]
+    assert [photo.parent.parent.name for photo in photos] == [names[1]] * 2
+
+
+def test_classes_may_have_a_word_for_a_split_in_their_names():
+    names = ("bullet train", "test tube", "train")
+    for name in names:
+        write(f"test/{name}/0.png", png(0))
+    for split in (None, "test"):
+        assert Classification("test", split=split).prompts.classes == names
+
+
+def test_a_chosen_column_is_obeyed_or_refused():
+    write("set/0.tar", tar_of({"0.png": png(0), "0.txt": b"cat", "0.de.txt": b"Katze\nKater"}))
+    assert Retrieval("set", columns={"caption": "de"}).items()[0].captions == ("Katze", "Kater")
+    with pytest.raises(UserError, match="fr"):
+        parts_read(columns={"caption": "fr"})
+    notes = [{"image_id": 1, "caption": "cat", "de": "Katze"}]
+    write("coco.json", json.dumps({"images": [{"id": 1, "file_name": "a.png"}], "annotations": notes}))
+    assert parts_read("coco.json", columns={"caption": "caption"}) == ["cat"]
+    with pytest.raises(UserError, match=r"dataset\.columns\.caption chooses a column of a table"):
+        parts_read("coco.json", columns={"caption": "de"})
+
+
+@pytest.mark.parametrize("reader", [Captions, Classification, Retrieval, Forgeries])
+def test_each_table_of_a_pattern_has_its_own_folder(reader):
+    write("x.png", png(0))
+    for folder, label in (("a", "real"), ("b", "tampered")):
+        write(f"{folder}/x.png", png(1))
+        write(f"{folder}/p.csv", f"image,caption,negative,label\nx.png,a cat,a dog,{label}")
+    items = reader("*/p.csv").items()
+    assert [item.images[0].path for item in items] == [str(Path(each, "x.png").absolute()) for each in "ab"]
+    assert len({item.id for item in items}) == 2
 
 
 @pytest.mark.parametrize(

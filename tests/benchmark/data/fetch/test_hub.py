@@ -8,6 +8,7 @@ import pytest
 
 from vlbench import UserError
 from vlbench.tasks.classification.custom import Custom
+from vlbench.tasks.retrieval.custom import Custom as Retrieval
 
 from doubles.file_server import serving_hub
 from doubles.zero_shot import png, write, write_shards
@@ -78,6 +79,23 @@ def test_a_class_may_be_called_train(server, folder, options):
     server.publish("org/vehicles", photos | ({"train/bus/large.png": png(1)} if folder else {}))
     assert Custom(hub="org/vehicles", **options).prompts.classes == ("bus", "car", "train")
     assert not any("large" in asked for asked in server.asked())
+
+
+def test_a_photo_may_be_called_train(server):
+    names = ("bus", "train")
+    files = {f"{name}-1.png": png(0) for name in names} | {f"{name}-1.txt": name.encode() for name in names}
+    server.publish("org/vehicles", files)
+    assert [item.captions for item in Retrieval(hub="org/vehicles").items()] == [("bus",), ("train",)]
+
+
+@pytest.mark.parametrize("path", [None, "data"])
+def test_what_the_cache_holds_changes_nothing(server, path):
+    name = "data/train-00000-of-00001.parquet"
+    server.publish("org/pets", {name: PARQUET[name], "README.md": b"Pets", "about.txt": b"Pets"})
+    for _ in range(2):
+        with pytest.raises(UserError, match=r"only with dataset\.split=train"):
+            Custom(path, hub="org/pets").items()
+        assert len(Custom(path, hub="org/pets", split="train").items()) == 2
 
 
 def test_a_new_commit_is_read_and_the_last_one_serves_offline(server, monkeypatch):
