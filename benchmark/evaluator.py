@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import math
 import os
 import sys
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
     from vlbench.distributed.replicas import Replicas
     from vlbench.interfaces.model import Model
     from vlbench.plan.cells import CellRequest
+
+log = logging.getLogger(__name__)
 
 
 class Evaluator:
@@ -51,7 +54,7 @@ class Evaluator:
     ) -> None:
         from vlbench.config import objects
         from vlbench.config.settings import Settings
-        from vlbench.config.suites import find_suite
+        from vlbench.config.suites import check_distinct_names, find_suite
         from vlbench.plan.session import Session
 
         objects.refuse_options(["model"], options)
@@ -61,11 +64,13 @@ class Evaluator:
         weakref.finalize(self, self._session.close)  # It ends the processes that `devices` has started.
         self._replicas: Replicas | None = None
         self._calls = 0
+        self._noted: set[str] = set()
         several = isinstance(datasets, list | tuple) and not objects.is_table(datasets)
         self._requests = _requests(datasets if several else [datasets], self._options)
         folders = [options["config_dir"]] if options.get("config_dir") else []
         names = dict.fromkeys(request.config.get("suite") for request in self._requests)
         self._suites = [find_suite(name, folders) for name in names if name]
+        check_distinct_names(self._suites)
         keys = set()
         # A wrong path should stop the training now, and not at its first call.
         for request in self._requests:
@@ -118,18 +123,26 @@ class Evaluator:
             request = replace(request, config=config, model=model, suffixes=Suffixes.of_labels(every))
             cell = build_cell(request, self._session, self._suites)
             evaluation = measure(cell, self._session)
-            if self._writes and not (self._replicas and self._replicas.rank):
+            is_first_rank = not (self._replicas and self._replicas.rank)
+            if self._writes and is_first_rank:
                 # An earlier result is set aside, since a refusal would end the training.
                 with locked(cell.output):
                     publish(evaluation)
             key = f"{cell.names.task}/{cell.names.dataset}"
+            for note in evaluation.notes:
+                if is_first_rank and note not in self._noted:
+                    self._noted.add(note)
+                    log.warning("%s: %s", key, note)
             for name, figure in evaluation.figures.items():
                 if figure.estimate is not None:
                     scores[key if name == HEADLINE else f"{key}/{name}"] = float(figure.estimate)
             statuses.append(evaluation.status())
+        of_datasets = set(scores)
         for mean in suite_means(statuses, built_in=True):
             if mean.complete:  # A mean over fewer datasets would be another figure.
-                scores.setdefault("/".join((mean.task, *mean.path)), mean.value)
+                key = "/".join((mean.task, *mean.path))
+                is_taken = key in of_datasets and mean.suite.datasets != [mean.path[0]]
+                scores.setdefault(f"{key}/mean" if is_taken else key, mean.value)
         return scores
 
     @contextmanager

@@ -8,26 +8,28 @@ the seed, the content of the files and the versions of the libraries always coun
 
 from __future__ import annotations
 
-import dataclasses
 import hashlib
-import inspect
 import json
 import sys
 import weakref
 from collections import Counter
-from collections.abc import Hashable, Iterable, Mapping, Sequence, Set
-from enum import Enum
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from functools import cache, cached_property
 from importlib import metadata
-from numbers import Number
-from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
-from vlbench.compat.replies import adopt_earlier_replies
+from vlbench.compat.replies import earlier_replies
 from vlbench.config.secrets import is_credential
 from vlbench.engine.methods import fingerprint_of, is_users
 from vlbench.interfaces.dataset import Dataset, Item
-from vlbench.interfaces.declarations import is_built_in, stated_by, version_of
+from vlbench.interfaces.declarations import (
+    is_built_in,
+    neutral_options_of,
+    plain_attributes,
+    stated_by,
+    takes_name,
+    version_of,
+)
 from vlbench.interfaces.judge import Judge
 from vlbench.interfaces.model import Model
 from vlbench.storage.cache import Store, key_of
@@ -46,10 +48,9 @@ _COMPUTING = (
     "tokenizers", "sentencepiece", "ftfy", "regex",
 )  # fmt: skip
 _RECORDED = ("vlbench", "torch", "transformers", "open-clip-torch", "timm", "pillow", "numpy", "hydra-core")
-_DEEPEST_ATTRIBUTE = 8
 
-_attributes_after_run: dict[int, tuple[str, str]] = {}
-"""For each judge object, by its id: its plain attributes after its last run, and those before its first."""
+_changed_by_runs: dict[int, dict[str, tuple[Any, Any]]] = {}
+"""For each judge object, by its id: the attributes that its runs changed, with their values before and after."""
 
 
 class ModelIdentity:
@@ -75,6 +76,8 @@ class ModelIdentity:
     def settings(self) -> str:
         """A hash of its class and of the options that can change a score."""
         options = {key: value for key, value in (self._options or {}).items() if self._counts(key)}
+        if isinstance(self._model, Judge):
+            options = _without_credentials(options)
         return key_of(class_name(self._wrapper), _as_text(options)).hex()
 
     @cached_property
@@ -86,18 +89,27 @@ class ModelIdentity:
         facts = (self.fingerprint or "", self.settings, self._model.runtime.precision, libraries)
         return key_of(*facts, _class_versions(self._wrapper), str(CORE_VERSION)).hex()
 
-    def paid_replies(self, name: str) -> Store | None:
-        """Return the store of a served judge, which is called `name`. Its replies outlast upgrades."""
+    def paid_replies(self, name: str, dry_run: bool = False) -> Store | None:
+        """Return the store of a served judge, which is called `name`. Its replies outlast upgrades.
+
+        A `dry_run` reads an earlier release's replies where they are, and does not make them this judge's.
+        """
         cache_dir, fingerprint = self._model.runtime.cache_dir, self.fingerprint
         if cache_dir is None or fingerprint is None:
             return None
         label = f"replies of {name}"
         if self.built_in:  # Its fingerprint covers every option that changes a reply.
             return Store(cache_dir, f"replies {type(self._model).__name__} {fingerprint}", label)
-        owner = key_of(fingerprint, self.settings, self._attributes_before if self.is_object else "")
+        attributes = self._attributes_before if self.is_object else {}
+        owner = key_of(fingerprint, self.settings, _as_text(attributes))
         store = Store(cache_dir, f"paid replies {owner.hex()}", label)
-        ignored = adopt_earlier_replies(store, owner, self._model, self._options, fingerprint, label)
-        if unknown := [option for option in ignored if self._counts(option)]:
+        earlier = earlier_replies(owner, self._model, self._options, fingerprint, label)
+        if dry_run:
+            return earlier[0].store if earlier and not store.labels() else store
+        for replies in earlier:
+            replies.copy_to(store, owner)
+        options = filter(self._counts, self._options or attributes)
+        if unknown := [option for option in options if any(one.ignored(option) for one in earlier)]:
             self.notes.append(
                 f"An earlier vlbench paid for replies of {name} without recording its {' or '.join(unknown)}. They are "
                 f"taken to be for the present value. If it was another, run `vlbench cache clear '{label}'`, and "
@@ -108,21 +120,24 @@ class ModelIdentity:
     def end_run(self) -> None:
         """Note a judge object's attributes. Those that the run itself changed, such as a counter, keep its identity."""
         if "_attributes_before" in vars(self):
-            number = id(self._wrapper)
-            if number not in _attributes_after_run:
-                weakref.finalize(self._wrapper, _attributes_after_run.pop, number)
-            _attributes_after_run[number] = self._attributes(), self._attributes_before
+            number, before, now = id(self._wrapper), self._attributes_before, self._attributes()
+            if number not in _changed_by_runs:
+                weakref.finalize(self._wrapper, _changed_by_runs.pop, number)
+            _changed_by_runs[number] = {
+                name: (before.get(name), value) for name, value in now.items() if value != before.get(name)
+            }
 
     @cached_property
-    def _attributes_before(self) -> str:
-        now = self._attributes()
-        after_run, before_run = _attributes_after_run.get(id(self._wrapper), ("", ""))
-        return before_run if now == after_run else now
+    def _attributes_before(self) -> dict[str, Any]:
+        attributes = self._attributes()
+        for name, (before, after) in _changed_by_runs.get(id(self._wrapper), {}).items():
+            if attributes.get(name) == after:
+                attributes[name] = before
+        return {name: value for name, value in attributes.items() if value is not None}
 
-    def _attributes(self) -> str:
-        slots = [name for cls in type(self._wrapper).__mro__ for name in vars(cls).get("__slots__", ())]
-        values = {name: getattr(self._wrapper, name, None) for name in slots} | vars(self._wrapper)
-        return _as_text(_plain_part({name: value for name, value in values.items() if self._counts(name)}))
+    def _attributes(self) -> dict[str, Any]:
+        attributes = _without_credentials(plain_attributes(self._wrapper))
+        return {name: value for name, value in attributes.items() if self._counts(name)}
 
     def _is_vouched_for(self, options: Mapping[str, Any]) -> bool:
         if not self.built_in or is_users(self._model, "fingerprint"):
@@ -131,15 +146,10 @@ class ModelIdentity:
 
     def _counts(self, option: str) -> bool:
         """Return True if an option or an attribute of this name can change a score."""
-        neutral = {
-            "runtime",
-            "default_batch_size",
-            "default_text_batch_size",
-            *_neutral_options(self._wrapper),
-        }
+        neutral = {"default_batch_size", "default_text_batch_size", *neutral_options_of(self._wrapper)}
         if option == "name":  # It only names the results, unless the constructor takes it.
             by_function = self._options is not None and not _names_its_class(self._wrapper, self._options)
-            return "name" not in neutral and (by_function or _takes_name(type(self._wrapper)))
+            return "name" not in neutral and (by_function or takes_name(self._wrapper))
         if self.built_in:
             neutral.update(self._model.checkpoint_options)
         if isinstance(self._model, Judge):
@@ -163,9 +173,21 @@ def class_name(thing: object) -> str:
 
 def config_key(thing: object, options: Mapping[str, Any]) -> str:
     """Return a hash of a task's or a dataset's class, its own fingerprint and the options that are not neutral."""
-    ignored = {"_target_", *_neutral_options(thing)}
+    ignored = {"_target_", *neutral_options_of(thing)}
     counted = {key: value for key, value in options.items() if key not in ignored}
-    return key_of(class_name(thing), stated_by(thing, "fingerprint", str), _as_text(counted)).hex()
+    return key_of(class_name(thing), stated_fingerprint(thing), _as_text(counted)).hex()
+
+
+def stated_fingerprint(thing: object) -> str:
+    """Return a task's or a dataset's fingerprint.
+
+    One that states a version may write it as a wrapper does, as an attribute or a property. A class without a
+    version may be older than the method, and mean something else by that name.
+    """
+    value = getattr(thing, "fingerprint", None) if version_of(thing) else None
+    if value is None or callable(value):
+        return str(stated_by(thing, "fingerprint", str))
+    return str(value)
 
 
 def code_key(thing: object, options: Mapping[str, Any] | None) -> str | None:
@@ -236,34 +258,16 @@ def _names_its_class(thing: object, options: Mapping[str, Any]) -> bool:
     return str(options.get("_target_", type(thing).__name__)).rpartition(".")[2] == type(thing).__name__
 
 
-def _takes_name(cls: Any) -> bool:
-    return "name" in inspect.signature(cls.__init__).parameters
-
-
 def _class_versions(thing: object) -> str:
     """The versions of the base classes count too, since an upgrade may correct a base of a user's class."""
     stated = (vars(cls).get("version") for cls in type(thing).__mro__)
     return _as_text([version_of(thing), *(one for one in stated if isinstance(one, str | int | float))])
 
 
-def _neutral_options(thing: object) -> list[str]:
-    names = getattr(thing, "neutral_options", ())
-    return [name for name in names if isinstance(name, str)] if isinstance(names, tuple | list | set) else []
-
-
-def _plain_part(value: Any, depth: int = 0) -> Any:
-    """Return numbers, texts, paths and containers of them as JSON values. Anything else becomes None."""
-    if isinstance(value, str | bytes | Number | PurePath | Enum):
-        return repr(value)
-    if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        value = {field.name: getattr(value, field.name, None) for field in dataclasses.fields(value)}
-    if depth < _DEEPEST_ATTRIBUTE and isinstance(value, Mapping):
-        entries = ((str(key), _plain_part(entry, depth + 1)) for key, entry in value.items())
-        return {key: entry for key, entry in entries if entry is not None}
-    if depth < _DEEPEST_ATTRIBUTE and isinstance(value, Sequence | Set):
-        parts = [_plain_part(entry, depth + 1) for entry in value]
-        return sorted(parts, key=repr) if isinstance(value, Set) else parts
-    return None
+def _without_credentials(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _without_credentials(one) for key, one in value.items() if not is_credential(str(key))}
+    return value
 
 
 def _as_text(value: Any) -> str:

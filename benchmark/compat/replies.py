@@ -8,6 +8,7 @@ import inspect
 import json
 import re
 from collections.abc import Container, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from vlbench.compat.state import state_of
@@ -29,35 +30,50 @@ _SECRET_NAME = re.compile(
 _VOCABULARY = re.compile(r"(^|_)(bos|eos|pad|unk|sep|cls|mask|enc|seg|yes|no|image|start|end|stop)_token$")
 
 
-def adopt_earlier_replies(
-    store: Store, owner: bytes, judge: Model, options: Mapping[str, Any] | None, fingerprint: str, label: str
-) -> list[str]:
-    """Copy a judge's earlier replies into its `store`, and return the names of the options that they ignored.
+@dataclass(frozen=True)
+class EarlierReplies:
+    store: Store
+    knew_options: bool
+    """False for the first release's replies, unless the second has noted whose they are."""
+
+    def ignored(self, option: str) -> bool:
+        """Return True if these replies may have been bought under another value of the option."""
+        if option in (*_NEUTRAL, "_target_"):
+            return False
+        return not self.knew_options or _seemed_secret(option)
+
+    def copy_to(self, store: Store, owner: bytes) -> None:
+        """Copy the replies that `store` lacks, and note that they now belong to `owner`."""
+        entries = self.store.entries()
+        skipped = {_BOUGHT_BY, _ADOPTED_BY, *store.get(entries)}
+        store.put({key: value for key, value in entries.items() if key not in skipped})
+        self.store.put({_ADOPTED_BY: owner})
+
+
+def earlier_replies(
+    owner: bytes, judge: Model, options: Mapping[str, Any] | None, fingerprint: str, label: str
+) -> list[EarlierReplies]:
+    """Return the earlier releases' replies that fit a judge.
 
     The earlier keys left out some options, so they can fit several of today's judges. The replies go to the first
-    `owner` that asks for them, and to no other.
+    `owner` that copies them, and to no other.
     """
     cache_dir = judge.runtime.cache_dir
     key = _second_release_key(judge, options, fingerprint)
-    earlier = [Store(cache_dir, f"replies {key}", label)] if key else []
+    found = [EarlierReplies(Store(cache_dir, f"replies {key}", label), True)] if key else []
     first = Store(cache_dir, f"replies {type(judge).__name__} {fingerprint}", label)
     # Judges of other modules may have shared that store, so it counts only if it was used under this name alone.
     if label in (labels := first.labels()):
         buyer = first.get([_BOUGHT_BY]).get(_BOUGHT_BY)
         if buyer == key.encode() if buyer else labels == [label]:
-            earlier.append(first)
-    ignored: list[str] = []
-    for old in earlier:
-        old.verify()
-        if old.labels() and old.get([_ADOPTED_BY]).get(_ADOPTED_BY, owner) == owner:
-            replies = {
-                key: value for key, value in old.entries().items() if key not in (_BOUGHT_BY, _ADOPTED_BY)
-            }
-            known = store.get(replies)
-            store.put({key: value for key, value in replies.items() if key not in known})
-            old.put({_ADOPTED_BY: owner})
-            ignored = list(filter(_seemed_secret, vars(judge) if options is None else options))
-    return ignored
+            found.append(EarlierReplies(first, buyer is not None))
+    for replies in found:
+        replies.store.verify()
+    return [
+        replies
+        for replies in found
+        if replies.store.labels() and replies.store.get([_ADOPTED_BY]).get(_ADOPTED_BY, owner) == owner
+    ]
 
 
 def _second_release_key(judge: Model, options: Mapping[str, Any] | None, fingerprint: str) -> str:

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from hydra.core.override_parser.types import Override
 
 HIDDEN = "<hidden>"
+_SHORTEST_SECRET = 5
+"""Hiding a shorter text wherever it appears would garble the rest."""
 
 _SERVICES = (
     "openai|azure|anthropic|claude|gemini|google|vertex|aws|openrouter|together|groq|mistral|cohere|deepseek"
@@ -71,6 +73,16 @@ def without_secrets(value: Any, key: str = "") -> Any:
     return _replace_secrets(value, _deciding_part(key), lambda _, shown: shown)
 
 
+def without_secrets_of(config: Json, message: str) -> str:
+    """Hide a config's credentials in an error's message, since a server may repeat the key that it refused."""
+    by_key = [(_deciding_part(key), value) for key, value in leaves(config)]
+    secrets = {str(value) for key, value in by_key if is_credential(key) and _hides(value, key)}
+    for secret in sorted(secrets | _interpolated, key=len, reverse=True):
+        if len(secret) >= _SHORTEST_SECRET:
+            message = message.replace(secret, HIDDEN)
+    return message
+
+
 def as_recorded(facts: Json) -> Json:
     """Return facts as a result records them: as strict JSON, and without secrets."""
     recorded: Json = without_secrets(json.loads(json.dumps(facts, default=str), parse_constant=str))
@@ -106,8 +118,7 @@ def track_interpolated(config: Json, resolved: Json) -> None:
                 if is_credential(key) and match.end() == len(text):
                     source = key  # The secret stands under a harmless name, and is copied to this key.
             for name, value in leaves(found, source):
-                # Hiding a very short text everywhere would garble the rest.
-                if len(str(value)) > 4 and _hides(value, _deciding_part(name)):
+                if len(str(value)) >= _SHORTEST_SECRET and _hides(value, _deciding_part(name)):
                     _interpolated.add(str(value))
 
 

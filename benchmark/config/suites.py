@@ -120,6 +120,20 @@ def built_in_roll_ups() -> tuple[RollUp, ...]:
     return tuple(dict.fromkeys(mean for name in sorted(suite_names()) for mean in find_suite(name).roll_ups))
 
 
+def check_distinct_names(suites: Iterable[Suite]) -> None:
+    """Refuse two suites of the user's whose different means would be shown under one name."""
+    by_name: dict[tuple[str, str], RollUp] = {}
+    for roll_up in (roll_up for suite in suites for roll_up in suite.roll_ups):
+        if (
+            roll_up not in built_in_roll_ups()
+            and by_name.setdefault((roll_up.task, roll_up.name), roll_up) != roll_up
+        ):
+            raise UserError(
+                f"Two different suites are both called {roll_up.name}, so their means could not be told apart. "
+                "Rename one of the files."
+            )
+
+
 def roll_ups_requesting(suites: Iterable[Suite], dataset: str, config: Json) -> tuple[RollUp, ...]:
     """Return the roll-ups that list the dataset of this name and `config`, and not merely another of its name."""
     differences = [

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -19,6 +20,7 @@ import cloudpickle
 import torch
 import torch.distributed as dist
 
+from vlbench import notes
 from vlbench.config.settings import Settings
 from vlbench.distributed.shards import Outcomes, Shard, partition
 from vlbench.distributed.worker import (
@@ -41,6 +43,8 @@ from vlbench.plan.cells import Cell
 log = logging.getLogger(__name__)
 
 _WORKER = "from vlbench.distributed.worker import main; raise SystemExit(main())"
+_LIBRARIES = ("vlbench", "torch", "torchvision", "transformers", "open_clip", "timm", "peft")
+"""These hold no weights of the user's, even where they are installed from a checkout."""
 
 
 class WorkerPool:
@@ -210,21 +214,35 @@ class RankShards:
 
 
 def _pickled_with_globals(model: Model) -> bytes:
-    """Pickle a wrapper with the globals of its module, since a rank that imports them would get untrained weights."""
+    """Pickle a wrapper with the globals that its code uses. A rank that imported them would get untrained weights."""
     cls = type(wrapper_of(model))
-    module = sys.modules.get(cls.__module__)
-    if (
-        module is not None
-        and not is_built_in(cls)
-        and cls.__module__ not in cloudpickle.list_registry_pickle_by_value()
-    ):
-        cloudpickle.register_pickle_by_value(module)
+    if is_built_in(cls):
+        return bytes(cloudpickle.dumps(model))
+    for modules in ([cls.__module__, *_users_packages()], [cls.__module__]):
         try:
-            return bytes(cloudpickle.dumps(model))
+            return _pickled_by_value(model, modules)
         except Exception as error:
-            log.warning(
-                "The other ranks import %s anew, as its globals cannot be copied: %s", cls.__module__, error
+            notes.note(
+                f"A global that {cls.__name__} can reach cannot be copied ({error}), so the other ranks imported "
+                "your modules anew. If weights that you have changed lie in such a module, those ranks scored the "
+                "earlier ones. Keep the weights in an attribute of the wrapper."
             )
-        finally:
-            cloudpickle.unregister_pickle_by_value(module)
     return bytes(cloudpickle.dumps(model))
+
+
+def _pickled_by_value(model: Model, modules: Sequence[str]) -> bytes:
+    with ExitStack() as registered:
+        for name in set(modules) & sys.modules.keys() - cloudpickle.list_registry_pickle_by_value():
+            cloudpickle.register_pickle_by_value(sys.modules[name])
+            registered.callback(cloudpickle.unregister_pickle_by_value, sys.modules[name])
+        return bytes(cloudpickle.dumps(model))
+
+
+def _users_packages() -> set[str]:
+    """Return the top-level names of the imported modules that are neither Python's own nor an installed library's."""
+    found = set()
+    for name, module in list(sys.modules.items()):
+        file = str(getattr(module, "__dict__", {}).get("__file__"))
+        if file.endswith(".py") and not re.search(r"(site|dist)-packages", file):
+            found.add(name.partition(".")[0])
+    return found - {*sys.stdlib_module_names, *_LIBRARIES}

@@ -51,7 +51,9 @@ def runtime_for(model: Model, name: str, asked: Runtime) -> Runtime:
     asked = replace(asked, device="cpu") if asked.device == "cpu:0" else asked
     if isinstance(model, Lazy) and last_load(model) is None:
         if model.holds_weights:
-            set_last_load(model, Load(model.runtime, loads.sources_of(model)))
+            set_last_load(
+                model, Load(model.runtime, loads.sources_of(model), options=loads.options_of(model))
+            )
         else:
             model.forget_files()  # They may have been saved over since an earlier run hashed them.
     last = last_load(model)
@@ -84,10 +86,20 @@ def load(model: Model, may_return: bool) -> list[str]:
     if owner(model, "load") is Model:
         return []
     if last := last_load(model):
-        sources = loads.sources_of(model) if is_users(model, "load") else last.sources
-        changed = [key for key in sources | last.sources if sources.get(key) != last.sources.get(key)]
+        changed = _differing(loads.sources_of(model, last.made), last.sources)
         elsewhere = not _is_alike(model.runtime, last.runtime)
-        reloads = _is_untouched(model, last) if changed else elsewhere and _is_as_loaded(model, last)
+        if is_users(model, "load"):
+            options = [
+                key for key in _differing(loads.options_of(model), last.options) if key not in last.made
+            ]
+            if changed:
+                reloads = _is_untouched(model, last)
+            else:
+                reloads = (elsewhere or bool(options)) and _is_as_loaded(model, last)
+            changed = list(dict.fromkeys([*changed, *options]))
+        else:  # A built-in wrapper drops its weights when an option is set, so only its files can have changed.
+            reloads = elsewhere and _is_as_loaded(model, last)
+            changed = [key for key in changed if key in model.checkpoint_options]
         if not reloads:
             if elsewhere:
                 _move(model)
@@ -96,6 +108,14 @@ def load(model: Model, may_return: bool) -> list[str]:
         forget(model)
     loads.record_load(model, model.load, with_checksums=may_return)
     return []
+
+
+def end_run(model: Model, options_at_start: dict[str, object]) -> None:
+    """Accept what a run itself did to a wrapper's attributes, since a counter does not point it at other weights."""
+    if last := last_load(model):
+        now = loads.options_of(model)
+        own = _differing(now, options_at_start)
+        set_last_load(model, replace(last, options=last.options | {key: now.get(key) for key in own}))
 
 
 def forget(model: Model) -> None:
@@ -108,6 +128,10 @@ def forget(model: Model) -> None:
 def needs_autocast(model: Model) -> bool:
     """Return True unless the wrapper casts its own weights, as one with a `load` does."""
     return model.has_fp32_weights if isinstance(model, Resident) else owner(model, "load") is Model
+
+
+def _differing(one: dict[str, object], other: dict[str, object]) -> list[str]:
+    return [key for key in one | other if one.get(key) != other.get(key)]
 
 
 def _is_alike(one: Runtime, other: Runtime) -> bool:

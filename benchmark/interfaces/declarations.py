@@ -1,9 +1,15 @@
-"""What a wrapper, a task or a dataset declares about itself: its version, its origin and its optional methods."""
+"""What a wrapper, a task or a dataset declares about itself: its version, origin, options and optional methods."""
 
+import dataclasses
 import inspect
 import logging
-from collections.abc import Callable, Mapping
+from argparse import Namespace
+from collections.abc import Callable, Mapping, Sequence, Set
+from enum import Enum
 from functools import cache, partial, partialmethod
+from numbers import Number
+from pathlib import PurePath
+from types import SimpleNamespace
 from typing import Any, Generic, TypeVar
 
 log = logging.getLogger(__name__)
@@ -11,6 +17,9 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 ClassT = TypeVar("ClassT", bound=type)
 
+_SINGLE = str | bytes | Number | PurePath | Enum
+_CONTAINER = Mapping | Sequence | Set
+_DEEPEST_ATTRIBUTE = 8
 _BUILT_IN: set[type] = set()
 _RESULT_TYPES: dict[type, Any] = {dict: Mapping, list: list | tuple, str: str}
 # The first release had none of these methods, so a wrapper that was written for it may use their names.
@@ -48,6 +57,48 @@ def version_of(thing: object) -> str | None:
     """Return the `version` that the object's own class states. A subclass inherits none, since its code differs."""
     version = getattr(thing, "version", None) if "version" in vars(type(thing)) else None
     return str(version) if isinstance(version, str | int | float) else None
+
+
+def neutral_options_of(thing: object) -> list[str]:
+    names = getattr(thing, "neutral_options", ())
+    return [name for name in names if isinstance(name, str)] if isinstance(names, tuple | list | set) else []
+
+
+def takes_name(thing: object) -> bool:
+    """Return True if `name` is an option of the object's constructor, and so may do more than name its results."""
+    return "name" in inspect.signature(type(thing).__init__).parameters
+
+
+def plain_attributes(model: object) -> dict[str, Any]:
+    """Return the plain part of a wrapper's attributes, without those that vlbench and torch set."""
+    slots = [name for cls in type(model).__mro__ for name in vars(cls).get("__slots__", ())]
+    values = {name: getattr(model, name, None) for name in slots} | vars(model)
+    own = {name: value for name, value in values.items() if name not in ("runtime", "training")}
+    return dict(plain_part(own))
+
+
+def plain_part(value: Any, visit: Callable[[Any], object] | None = None, depth: int = 0) -> Any:
+    """Return numbers, texts, paths and containers of them as JSON values. Anything else becomes None.
+
+    An object such as a Namespace is a container if it holds only such values. `visit` gets each single value.
+    """
+    if isinstance(value, _SINGLE):
+        if visit:
+            visit(value)
+        return repr(value)
+    if depth >= _DEEPEST_ATTRIBUTE:
+        return None
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        value = {field.name: getattr(value, field.name, None) for field in dataclasses.fields(value)}
+    elif not isinstance(value, _CONTAINER) and _is_namespace(value):
+        value = vars(value)
+    if isinstance(value, Mapping):
+        entries = ((str(key), plain_part(entry, visit, depth + 1)) for key, entry in value.items())
+        return {key: entry for key, entry in entries if entry is not None}
+    if isinstance(value, Sequence | Set):
+        parts = [plain_part(entry, visit, depth + 1) for entry in value]
+        return sorted(parts, key=repr) if isinstance(value, Set) else parts
+    return None
 
 
 def method_of(thing: object, name: str, arguments: int = 0) -> Callable[..., Any]:
@@ -110,6 +161,13 @@ class _LeftToGetattr:
         if instance is not None and inspect.getattr_static(type(instance), self._default.__name__) is self:
             raise AttributeError(self._default.__name__)
         return self._default.__get__(instance, owner)
+
+
+def _is_namespace(value: object) -> bool:
+    if isinstance(value, Namespace | SimpleNamespace):
+        return True
+    held = [] if callable(value) else list(getattr(value, "__dict__", {}).values())
+    return bool(held) and all(one is None or isinstance(one, _SINGLE | _CONTAINER) for one in held)
 
 
 def _find_method(thing: object, name: str, arguments: int) -> tuple[object, Callable[..., Any]]:

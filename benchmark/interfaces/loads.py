@@ -16,16 +16,23 @@ import zlib
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import wraps
 from pathlib import Path, PurePath
 from types import CodeType, FrameType, FunctionType, ModuleType
 from typing import Any
 
-from vlbench.interfaces.declarations import is_built_in
+from vlbench.interfaces.declarations import (
+    is_built_in,
+    neutral_options_of,
+    plain_attributes,
+    plain_part,
+    takes_name,
+)
 
 THIS_PROCESS = uuid.uuid4().hex
 _MOST_OBJECTS = 50_000
+_MOST_FILES = 1000
 
 
 @dataclass(frozen=True)
@@ -36,6 +43,8 @@ class Load:
     sources: dict[str, object]
     made: frozenset[str] = frozenset()
     """The attributes that it set."""
+    options: dict[str, object] = field(default_factory=dict)
+    """The wrapper's plain attributes. `load` may have read any of them."""
     checksums: tuple[object, ...] = ()
     """Empty where the weights cannot be checked, or where calling `load()` again may not bring them back."""
     helpers: int | None = None
@@ -72,7 +81,8 @@ def record_load(model: Any, load: Callable[[], Any], with_checksums: bool) -> An
         result = load()
         made = frozenset(key for key, value in vars(model).items() if before.get(key, ...) is not value)
         if made or last_load(model) is None:
-            record = Load(model.runtime, sources_of(model), made, by_hand="runtime" not in vars(model))
+            by_hand = "runtime" not in vars(model)
+            record = Load(model.runtime, sources_of(model, made), made, options_of(model), by_hand=by_hand)
             if with_checksums:
                 record = replace(record, checksums=checksums_of(model, made), helpers=helpers_of(model, made))
             set_last_load(model, record)
@@ -121,20 +131,44 @@ def _on_copy(method: Callable[..., Any], model: Any, /, *args: Any) -> Any:
     return copy
 
 
-def sources_of(model: Any) -> dict[str, object]:
-    """Return the fingerprint and each attribute that could name a checkpoint, with the stamps of its files."""
+def sources_of(model: Any, made: frozenset[str] = frozenset()) -> dict[str, object]:
+    """Return the fingerprint, each text or path attribute, and the stamps of the files that any attribute names.
+
+    `made` are the attributes that `load` set. A container among them, such as a vocabulary, names no checkpoint.
+    """
     sources: dict[str, object] = {}
     with suppress(Exception):  # A run reports a faulty fingerprint, and a load by hand does not need one.
         sources["fingerprint"] = str(model.fingerprint)
     for key, value in vars(model).items():
-        if isinstance(value, str | PurePath) and value != "" and key not in ("name", "fingerprint"):
-            stats = []
-            with suppress(OSError, ValueError):
-                path = Path(value)
-                files = sorted(path.iterdir()) if path.is_dir() else [path]
-                stats = [file.stat() for file in files if file.is_file()]
-            sources[key] = value, [(stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for stat in stats]
+        if key in ("name", "fingerprint", "runtime"):
+            continue
+        if isinstance(value, str | PurePath):
+            sources[key] = value, _stamps(value)
+        elif key not in made:
+            leaves: list[object] = []
+            plain_part(value, leaves.append)
+            if stamps := [stamp for leaf in leaves[:_MOST_FILES] for stamp in _stamps(leaf)]:
+                sources[key] = stamps
     return sources
+
+
+def options_of(model: Any) -> dict[str, object]:
+    """Return the plain attributes that could choose what `load` reads, such as an epoch's number."""
+    neutral = [*neutral_options_of(model), "default_batch_size", "default_text_batch_size"]
+    if not takes_name(model):
+        neutral.append("name")
+    return {key: value for key, value in plain_attributes(model).items() if key not in neutral}
+
+
+def _stamps(value: object) -> list[tuple[int, int, int]]:
+    """Return the stamps of the file or of the folder's files that a value names. A folder of photos may be huge."""
+    stats = []
+    if isinstance(value, str | PurePath) and value != "":
+        with suppress(OSError, ValueError):
+            path = Path(value)
+            files = sorted(path.iterdir())[:_MOST_FILES] if path.is_dir() else [path]
+            stats = [file.stat() for file in files if file.is_file()]
+    return [(stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for stat in stats]
 
 
 def checksums_of(model: object, made: frozenset[str]) -> tuple[object, ...]:

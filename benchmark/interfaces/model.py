@@ -94,8 +94,8 @@ class Model:
         """Put the weights on `runtime.device` in `runtime.dtype`.
 
         Called before the first input that is not in the cache, so possibly never. It is called once for an
-        object, so weights that you train between runs are kept. Only if they are untouched, and the fingerprint,
-        a text or path attribute or the file that one names has changed, is it called again.
+        object, so weights that you train between runs are kept. It is called again only if they are untouched, and
+        the fingerprint, a plain attribute or a file that an attribute names has changed.
         """
 
     def prepare_image(self, image: Image) -> Any:

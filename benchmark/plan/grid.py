@@ -16,7 +16,7 @@ from vlbench.config import catalog
 from vlbench.config.composer import Composer, Draft, short_errors
 from vlbench.config.overrides import AbsentKeyError, Axis, typed, with_value
 from vlbench.config.secrets import swept_without_secrets
-from vlbench.config.suites import Suite, built_in_roll_ups, find_suite
+from vlbench.config.suites import Suite, built_in_roll_ups, check_distinct_names, find_suite
 from vlbench.config.values import select
 from vlbench.engine.slot import LOADING_KEYS
 from vlbench.errors import UserError, unknown_name
@@ -81,6 +81,7 @@ class Grid:
         self._points = self._expand([_discrete(axis) for axis in self.axes])
         self.suites = list(self._found.values())
         """Every suite that has cells in the grid."""
+        check_distinct_names(self.suites)
 
     def points(self, sample: bool = False) -> list[Point]:
         """Return the cells. In a `sample`, an interval stands at its start; otherwise it is refused."""

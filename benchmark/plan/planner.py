@@ -26,7 +26,7 @@ from vlbench.plan.grid import Point
 from vlbench.plan.labels import stated_in_paths
 from vlbench.plan.names import ModelFolders, Suffixes
 from vlbench.plan.session import Session
-from vlbench.plan.stored import stored_state
+from vlbench.plan.stored import check_can_overwrite, stored_state
 from vlbench.results.layout import OutputPath
 from vlbench.results.status import CellNames, CellStatus
 
@@ -123,12 +123,11 @@ class Planner:
                     suffixes = suffixes_of(draft)
                     cell = replace(cell, names=_names_of(draft.choices, suffixes))
                     config = point.config(composer, cell.number, draft)
-                    cell = self.plan(
-                        CellRequest(config, suffixes=suffixes, point=point), cell.number, cell.names.model
-                    )
+                    cell = replace(cell, request=CellRequest(config, suffixes=suffixes, point=point))
+                    cell = self.plan(cell.request, cell.number, cell.names.model)
                     cell = self.find_state(cell) if find_states else cell
                 except Exception as error:
-                    status = CellStatus.of_error(cell.names, error)
+                    status = CellStatus.of_error(cell.names, error, cell.request.config)
                     state: State = "skipped" if status.state == "skipped" else "failed"
                     cell = replace(cell, state=state, problem=status.detail, status=status)
                 cells.append(cell)
@@ -199,6 +198,7 @@ class Planner:
             return replace(
                 planned, state=state, status=cell.status(stored, True) if state == "finished" else None
             )
+        check_can_overwrite(cell, planned.rows)
         planned = replace(planned, state=state, cost=cell.cost())
         if (
             planned.cost.paid_calls

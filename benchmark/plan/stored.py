@@ -1,14 +1,16 @@
-"""Whether a cell is finished. This is the one place where that is decided."""
+"""What a stored result means for its cell. This is the one place that decides if a cell is finished or refused."""
 
 from dataclasses import replace
 
+from vlbench import identity
+from vlbench.compat.results import agree_where_both_set, equal_but_for_secrets, has_former_weights
 from vlbench.config.secrets import as_recorded
 from vlbench.errors import UserError
 from vlbench.interfaces.task import Json
 from vlbench.plan.cells import Cell, State
 from vlbench.results.folder import records_bytes
 from vlbench.results.layout import SAMPLE_LISTS
-from vlbench.results.schema import Result, read_result
+from vlbench.results.schema import NewerFormatError, Result, Run, read_result
 
 
 def stored_state(cell: Cell) -> tuple[State, Result | None]:
@@ -20,6 +22,29 @@ def stored_state(cell: Cell) -> tuple[State, Result | None]:
     leftovers = cell.output.journal.exists() or cell.output.staging.folder.exists()
     finished = not leftovers and has_its_samples(cell, result) and relabelled(cell, result) == result
     return "finished" if finished else "to redraw", result
+
+
+def check_can_overwrite(cell: Cell, scored: int) -> None:
+    """Refuse to replace a result of other weights, one over more than `scored` items, or a file that is no result."""
+    path = cell.output.result
+    if cell.settings.overwrite or not path.exists():
+        return
+    _ = cell.engine.fingerprint  # A fault of the model's must not be taken for one of the file's.
+    try:
+        earlier = read_result(path)
+        if not _has_same_weights(earlier.run, cell):
+            problem = "holds a result of other weights or model settings"
+        elif earlier.counts["scored"] > scored:
+            problem = f"holds a result over more items ({earlier.counts['scored']}, against {scored})"
+        else:
+            return
+    except NewerFormatError:
+        problem = "was written by a newer vlbench"
+    except (UserError, KeyError, TypeError):
+        problem = "is damaged, or was not written by vlbench"
+    raise UserError(
+        f"{path} {problem}. Keep both with model.name=ANOTHER_NAME, or replace it with overwrite=true."
+    )
 
 
 def has_its_samples(cell: Cell, result: Result) -> bool:
@@ -61,3 +86,21 @@ def _unchanged_result(cell: Cell) -> Result | None:
         and run.identity == cell.identity(cell.selection.hash_files(cell.engine.digests))
     )
     return result if unchanged else None
+
+
+def _has_same_weights(run: Run, cell: Cell) -> bool:
+    engine = cell.engine
+    if run.config["precision"] != engine.runtime.precision:
+        return False
+    before, now = (
+        {key: value for key, value in as_recorded(config["model"]).items() if key not in ("name", "_target_")}
+        for config in (run.config, cell.config)
+    )
+    same_class = run.model["class"] == identity.class_name(identity.wrapper_of(engine.model))
+    # A built-in wrapper may have gained options since.
+    same_config = same_class and (
+        agree_where_both_set(before, now) if engine.identity.built_in else equal_but_for_secrets(before, now)
+    )
+    if not (run.fingerprint or engine.fingerprint):
+        return same_config
+    return run.fingerprint == engine.fingerprint or has_former_weights(run, engine.model, same_config)

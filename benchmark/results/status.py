@@ -10,9 +10,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+from vlbench.config.secrets import without_secrets_of
 from vlbench.config.suites import RollUp, built_in_roll_ups, for_task
 from vlbench.errors import MismatchError, UserError
-from vlbench.interfaces.task import Table
+from vlbench.interfaces.task import Json, Table
 from vlbench.results.schema import StoredFigure
 
 
@@ -67,10 +68,11 @@ class CellStatus:
     """The roll-ups of the suites that requested this cell."""
 
     @classmethod
-    def of_error(cls, names: CellNames, error: Exception) -> CellStatus:
+    def of_error(cls, names: CellNames, error: Exception, config: Json | None = None) -> CellStatus:
         if isinstance(error, BrokenPipeError) or os.environ.get("HYDRA_FULL_ERROR") == "1":
             raise error
         message = str(error) if isinstance(error, UserError) else "".join(traceback.format_exception(error))
+        message = without_secrets_of(config or {}, message)
         return cls(
             names, "skipped" if isinstance(error, MismatchError) else "failed", sys.intern(message.strip())
         )

@@ -63,7 +63,7 @@ def measure(cell: Cell, session: Session, journal: Journal | None = None) -> Eva
         task = method_of(cell.task, "for_items", 2)(selection.items, cell.context)
         seconds = time.perf_counter() - engine.load_seconds - start
 
-        extras = stated_by(task, "fingerprint", str)
+        extras = identity.stated_fingerprint(task)
         keys = [_journal_key(item, files, extras) for item in selection.items]
         if resumed := sum(key in journal for key in keys):
             terminal.err().print(f"{cell.names}: resuming with {resumed} of {len(keys)} rows done.")

@@ -1,48 +1,18 @@
-"""What becomes of an earlier result in a cell's place: the run is refused, or that result is set aside."""
+"""Setting aside an earlier result that a new one replaces."""
 
 import logging
 import math
 import shutil
 
-from vlbench import identity
 from vlbench.compat.results import (
-    agree_where_both_set,
     changed_groups,
-    equal_but_for_secrets,
-    has_former_weights,
 )
-from vlbench.config.secrets import as_recorded
-from vlbench.errors import UserError
-from vlbench.plan.cells import Cell
 from vlbench.results.layout import OutputPath
-from vlbench.results.schema import IDENTITY_RULES, NewerFormatError, Result, Run, read_result
+from vlbench.results.schema import IDENTITY_RULES, Result
 from vlbench.storage.cache import key_of
 from vlbench.storage.files import replacing
 
 log = logging.getLogger(__name__)
-
-
-def check_can_overwrite(cell: Cell, scored: int) -> None:
-    """Refuse to replace a result of other weights, one over more than `scored` items, or a file that is no result."""
-    path = cell.output.result
-    if cell.settings.overwrite or not path.exists():
-        return
-    _ = cell.engine.fingerprint  # A fault of the model's must not be taken for one of the file's.
-    try:
-        earlier = read_result(path)
-        if not _has_same_weights(earlier.run, cell):
-            problem = "holds a result of other weights or model settings"
-        elif earlier.counts["scored"] > scored:
-            problem = f"holds a result over more items ({earlier.counts['scored']}, against {scored})"
-        else:
-            return
-    except NewerFormatError:
-        problem = "was written by a newer vlbench"
-    except (UserError, KeyError, TypeError):
-        problem = "is damaged, or was not written by vlbench"
-    raise UserError(
-        f"{path} {problem}. Keep both with model.name=ANOTHER_NAME, or replace it with overwrite=true."
-    )
 
 
 def set_aside(output: OutputPath, earlier: Result | None, result: Result) -> None:
@@ -65,24 +35,6 @@ def set_aside(output: OutputPath, earlier: Result | None, result: Result) -> Non
         " and ".join(differences),
         kept.result,
     )
-
-
-def _has_same_weights(run: Run, cell: Cell) -> bool:
-    engine = cell.engine
-    if run.config["precision"] != engine.runtime.precision:
-        return False
-    before, now = (
-        {key: value for key, value in as_recorded(config["model"]).items() if key not in ("name", "_target_")}
-        for config in (run.config, cell.config)
-    )
-    same_class = run.model["class"] == identity.class_name(identity.wrapper_of(engine.model))
-    # A built-in wrapper may have gained options since.
-    same_config = same_class and (
-        agree_where_both_set(before, now) if engine.identity.built_in else equal_but_for_secrets(before, now)
-    )
-    if not (run.fingerprint or engine.fingerprint):
-        return same_config
-    return run.fingerprint == engine.fingerprint or has_former_weights(run, engine.model, same_config)
 
 
 def _differences(earlier: Result, result: Result) -> list[str]:

@@ -13,13 +13,12 @@ from vlbench.interfaces.model import PairScorer
 from vlbench.plan.cells import Cell, PlannedCell
 from vlbench.plan.planner import Plan, Planner
 from vlbench.plan.session import Session
-from vlbench.plan.stored import stored_state
+from vlbench.plan.stored import check_can_overwrite, stored_state
 from vlbench.results.schema import Result
 from vlbench.results.status import CellStatus
 from vlbench.run.journal import Journal
 from vlbench.run.measure import measure
 from vlbench.run.publish import locked, publish, refresh
-from vlbench.run.replacing import check_can_overwrite
 from vlbench.storage.cache import key_of
 
 log = logging.getLogger(__name__)
@@ -58,7 +57,7 @@ def run_plan(
         try:
             status = run(planned)
         except Exception as error:
-            status = CellStatus.of_error(planned.names, error)
+            status = CellStatus.of_error(planned.names, error, planned.request.config)
             if sweep:
                 terminal.err().print(str(status))
         statuses[planned.number] = status

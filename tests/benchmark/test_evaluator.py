@@ -186,3 +186,31 @@ def test_a_step_that_is_repeated_after_a_restart_sets_the_earlier_result_aside(e
     (_, first), (score, second) = call(**earlier), call(**later)
     assert second["total_acc"] == score
     assert [json.loads(path.read_text()) for path in Path("output/.replaced").rglob("val.json")] == [first]
+
+
+def test_a_note_is_logged_once(caplog):
+    class Noting(toys.Dual):
+        def notes(self):
+            return ["Its head is untrained."]
+
+    evaluator = vlbench.Evaluator(["val.csv", "test.csv"])
+    evaluator(Noting())
+    evaluator(Noting())
+    assert caplog.text.count("Its head is untrained.") == 1
+
+
+def test_a_suite_that_is_named_like_its_file_keeps_its_mean():
+    Path("val.yaml").write_text("task: itc\ndatasets: [val.csv, test.csv]")
+    scores = vlbench.Evaluator(["val.yaml"])(toys.Dual())
+    assert scores["itc/val"] == vlbench.evaluate(toys.Dual(), dataset="val.csv")["total_acc"]
+    assert scores["itc/val/mean"] == pytest.approx((scores["itc/val"] + scores["itc/test"]) / 2)
+
+
+def test_two_suites_of_one_name_are_refused(cli):
+    for folder, file in {"a": "val", "b": "test"}.items():
+        Path(folder).mkdir()
+        Path(folder, "mine.yaml").write_text(f"task: itc\ndatasets: [../{file}.csv]")
+    with pytest.raises(vlbench.UserError, match="both called mine"):
+        vlbench.Evaluator(["a/mine.yaml", "b/mine.yaml"])
+    code, _, err = cli("-m", "model=blind_length", "suite=a/mine.yaml,b/mine.yaml")
+    assert code == 1 and "both called mine" in err

@@ -56,6 +56,11 @@ class Trained(vlbench.PairScorer):
         ]
 
 
+class ByRuntime(Trained):
+    def __init__(self, runtime):
+        super().__init__(option=runtime)
+
+
 class Threshold(vlbench.Detector):
     """Its threshold is in the environment, where no identity can see it."""
 

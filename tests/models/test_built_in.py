@@ -84,6 +84,17 @@ def test_a_checkpoint_saved_over_during_loading_stops_the_run_even_if_it_is_put_
         make("A").load()
 
 
+def test_a_loaded_object_says_that_its_file_was_saved_over(two):
+    make, a, b = two
+    model, notes = make("A"), []
+    for _ in range(2):
+        engine = Engine(model, Runtime())
+        engine.ready()
+        notes.append("changed after load()" in str(engine.load_notes))
+        shutil.copy(b, a)
+    assert notes == [False, True]
+
+
 def test_loaded_weights_do_not_follow_their_file(two):
     make, a, b = two
     model = make("A")

@@ -101,3 +101,23 @@ def test_a_sweep_over_the_keys_of_a_dict_names_its_folders(cli, keyed, key):
 def test_a_sweep_over_api_keys_does_not(cli, keyed, key):
     code, out, err = cli(*keyed, "-m", f"+model.{key}=sk-hunter01,sk-hunter02")
     assert (code, len(list(Path("output").glob("keyed*"))), leaks(out, err)) == (0, 2, [])
+
+
+class Refused(toys.Pair):
+    def __init__(self, api_key):
+        super().__init__()
+        self.api_key = api_key
+
+    def load(self):
+        raise RuntimeError(f"the key {self.api_key} is wrong")
+
+
+@pytest.mark.parametrize("more", [[], ["-m", WITNESS]])
+def test_an_error_that_repeats_a_key_does_not_show_it(cli, monkeypatch, more):
+    monkeypatch.syspath_prepend(Path(__file__).parent)
+    toys.write_pairs()
+    Path("my/model").mkdir(parents=True, exist_ok=True)
+    Path("my/model/refused.yaml").write_text(f"_target_: {__name__}.Refused\napi_key: null")
+    code, out, err = cli("-cd", "my", "model=refused", "model.api_key=hunter01", *runs.PAIRS, *more)
+    assert code == 1 and "<hidden>" in out + err
+    assert "hunter01" not in out + err + str(runs.snapshot("output"))

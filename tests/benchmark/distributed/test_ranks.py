@@ -1,6 +1,8 @@
+import importlib
 import socket
 import subprocess
 import sys
+import threading
 import time
 from pathlib import Path
 
@@ -149,3 +151,40 @@ def test_a_command_that_inherits_a_trainers_ranks_says_what_it_waits_for(command
         waiting.kill()
     assert "waiting for all 2 ranks" in said and "WORLD_SIZE=1" in said
     assert runs.run_process(*command, **inherited | {"WORLD_SIZE": "1"}).returncode == 0
+
+
+LAB = {
+    "lab_state": "weights = {'true': 0.25}\ndef weight(): return weights['true']",
+    "lab_base": """
+import lab_state, vlbench
+class Base(vlbench.PairScorer):
+    uses_device = False
+    def score(self, images, texts):
+        return [[lab_state.weights['true'], self.other()] for _ in texts]
+""",
+    "lab_wrapper": """
+from lab_base import Base
+from lab_state import weight
+class Mine(Base):
+    def other(self): return weight() / 2
+""",
+}
+
+
+@pytest.mark.parametrize("copyable", [True, False])
+def test_weights_in_another_module_of_the_users_reach_every_rank(monkeypatch, copyable):
+    toys.write_pairs(images=2, rows_each=1)
+    for name, code in LAB.items():
+        Path(f"{name}.py").write_text(code)
+    monkeypatch.syspath_prepend(Path.cwd())
+    try:
+        model = importlib.import_module("lab_wrapper").Mine()
+        sys.modules["lab_state"].weights["true"] = 0.75
+        sys.modules["lab_state"].other = None if copyable else threading.Lock()
+        result = vlbench.evaluate(model, dataset="pairs.csv", devices=["cpu", "cpu"], num_samples=0)
+    finally:
+        for name in LAB:
+            del sys.modules[name]
+    if copyable:
+        assert {(r["pos_score"], r["neg_score"]) for r in runs.records("Mine")} == {(0.75, 0.375)}
+    assert ("imported your modules anew" in str(result["notes"])) != copyable

@@ -262,3 +262,62 @@ def test_a_part_loads_once_and_counts_as_its_whole():
     assert (whole.loaded, whole.load_seconds, whole.model.loads) == (True, part.load_seconds, 0)
     whole.close()
     assert helper.network.training
+
+
+class ChoosesItsFile(Reads):
+    """`choice` is whatever names the weights: an epoch's number, a dict or a namespace."""
+
+    def __init__(self, choice, name="a"):
+        self.choice, self.name, self.loads, self.calls = choice, name, 0, 0
+
+    def load(self):
+        choice = getattr(self.choice, "__dict__", self.choice)
+        self.checkpoint = choice["file"] if isinstance(choice, dict) else f"{[self.name, 'b'][choice]}.txt"
+        super().load()
+
+    def score(self, images, texts):
+        self.calls += 1
+        return super().score(images, texts)
+
+
+@pytest.mark.parametrize("first", [score, by_hand])
+@pytest.mark.parametrize("trained", [False, True])
+@pytest.mark.parametrize(
+    ("choice", "point"),
+    [
+        (0, lambda model: setattr(model, "choice", 1)),
+        (0, lambda model: setattr(model, "name", "b")),
+        ({"file": "a.txt"}, lambda model: model.choice.update(file="b.txt")),
+        (SimpleNamespace(file="a.txt"), lambda model: setattr(model.choice, "file", "b.txt")),
+    ],
+)
+def test_any_plain_attribute_may_point_a_wrapper_at_other_weights(choice, point, trained, first):
+    model = ChoosesItsFile(copy.deepcopy(choice))
+    first(model)
+    model.network.bias.data += 0.25 * trained
+    point(model)
+    for _ in range(2):
+        assert score(model) == (0.5 if trained else 0.75)
+        assert ("changed after load()" in str(runs.result("m")["notes"])) == trained
+    assert model.loads == 2 - trained
+
+
+def test_a_file_that_a_namespace_names_is_followed_and_a_counter_is_no_change():
+    class Configured(Reads):
+        def __init__(self):
+            self.args, self.calls = SimpleNamespace(file="a.txt"), 0
+
+        def load(self):
+            with Path("loads.log").open("a") as log:
+                log.write(".")
+            self.network = torch.nn.Linear(1, 1)
+            self.network.bias.data.fill_(float(Path(self.args.file).read_text()))
+
+        def score(self, images, texts):
+            self.calls += 1
+            return super().score(images, texts)
+
+    model = Configured()
+    assert [score(model), score(model), Path("loads.log").read_text()] == [0.25, 0.25, "."]
+    Path("a.txt").write_text("0.125")
+    assert [score(model), Path("loads.log").read_text()] == [0.125, ".."]

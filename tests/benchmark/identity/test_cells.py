@@ -129,6 +129,26 @@ def test_a_task_with_a_version_is_finished_until_that_changes(lab):
     assert lab() == (changing.accuracy("pairs.csv", 1.0, 0.4), False)
 
 
+@pytest.mark.parametrize("group", ["task", "dataset"])
+def test_a_fingerprint_counts_if_it_is_written_as_a_property(cli, monkeypatch, group):
+    monkeypatch.delitem(sys.modules, "mine", raising=False)
+    monkeypatch.syspath_prepend(Path.cwd())
+    base = {"task": "itc import Itc", "dataset": "demo import Demo"}[group]
+    Path("mine.py").write_text(
+        f"from pathlib import Path\nfrom vlbench.tasks.captions.{base} as Base\n"
+        "class Mine(Base):\n    version = 1\n    fingerprint = property(lambda _: Path('rules.txt').read_text())"
+    )
+    Path("my", group).mkdir()
+    readers = "demo: vlbench.tasks.captions.demo.Demo" if group == "task" else ""
+    Path("my", group, "mine.yaml").write_text(f"_target_: mine.Mine\n{readers}")
+    finished = []
+    for rules in "aab":
+        Path("rules.txt").write_text(rules)
+        code, out, _ = cli("-cd", "my", "model=blind_length", "num_samples=0", f"{group}=mine")
+        finished.append((code, "finished earlier" in out))
+    assert finished == [(0, False), (0, True), (0, False)]
+
+
 def test_a_datasets_option_counts_though_only_the_task_reads_it(lab):
     changing.write_lab(0.0, version=1)
     for bonus in (0, 0.3):

@@ -1,9 +1,11 @@
 """Is it the same model?"""
 
+import argparse
 import importlib
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -101,8 +103,8 @@ def test_an_object_that_only_points_to_its_other_weights_gets_their_scores():
         uses_device, fingerprint = False, "v1"
 
         def __init__(self):
-            self.raw, self.ema = np.array([0.25]), np.array([0.75])
-            self.active = self.raw
+            self.active = self.raw = np.array([0.25])
+            self.ema = np.array([0.75])
 
         def score(self, images, texts):
             return [[self.active[0] if text == "true 5" else 0.5 for text in row] for row in texts]
@@ -255,3 +257,42 @@ def key_of_run(model):
     return vlbench.evaluate(model, dataset="pairs.csv", config_dir="my", num_samples=0)["run"]["identity"][
         "model"
     ]
+
+
+def test_a_config_key_called_runtime_counts(cli):
+    Path("my/model/trained.yaml").write_text("_target_: doubles.changing.ByRuntime\nname: trained\nruntime: 0")
+    assert cli("-m", "--config-dir", "my", *runs.PAIRS, "model=trained", "model.runtime=0,1")[0] == 0
+    assert runs.records("trained_runtime-0") != runs.records("trained_runtime-1")
+
+
+class Options:
+    def __init__(self, value):
+        self.value, self.stop, self.system = value, ["END"], None
+
+
+@pytest.mark.parametrize("holder", [Options, argparse.Namespace, SimpleNamespace])
+def test_a_judge_objects_replies_follow_its_options_and_not_its_counter_or_key(holder):
+    class Configured(changing.Paid):
+        def __init__(self):
+            self.args, self.headers, self.calls = holder(value=0.9), {"x-api-key": "one"}, 0
+
+        def answer(self, question):
+            self.calls += 1
+            return changing.Paid(self.args.value).answer(question)
+
+    model = Configured()
+    for value in (0.9, 0.1, 0.9):
+        model.args.value, model.headers["x-api-key"] = value, str(model.calls)
+        assert judge(model) == pytest.approx(value)
+    assert bought() == 8
+
+
+def test_a_dry_run_counts_earlier_replies_and_leaves_them_for_the_first_real_run(cli):
+    judge(**{"model.value": 0.9})
+    [file] = [file for file in cache_files(user_cache_dir()) if file.labels[0].startswith("replies of")]
+    file.path.rename(file.path.with_stem(key_of("replies Paid v1").hex()))
+    shutil.rmtree("output")
+    command = ["--config-dir", "my", "model=paid", "task=diagram", "max_items=1", "num_samples=0"]
+    assert "Paid calls: 0." in cli(*command, "model.value=0.1", "dry_run=true")[1]
+    assert "without recording its value." in " ".join(cli(*command, "model.value=0.9")[1].split())
+    assert [judge(**{"model.value": 0.1}), bought()] == pytest.approx([0.1, 8])

@@ -60,3 +60,9 @@ def test_a_dry_run_asks_for_no_photos_where_the_task_reads_none(cli):
     assert "(1 of 1 photos)" in cli(*dry_run)[1]
     code, out, _ = cli(*dry_run, "task=tot")
     assert (code, "To download: nothing" in out, "1 rows, over 0 distinct images" in out) == (0, True, True)
+
+
+def test_a_dry_run_shows_a_cell_that_a_run_would_refuse(run):
+    assert run("model=pair", "model.fingerprint=v1")[0] == 0
+    code, out, _ = run("model=pair", "model.fingerprint=v2", "dry_run=true")
+    assert (code, "1 that cannot run" in out, "other weights" in " ".join(out.split())) == (1, True, True)
