@@ -260,7 +260,9 @@ def key_of_run(model):
 
 
 def test_a_config_key_called_runtime_counts(cli):
-    Path("my/model/trained.yaml").write_text("_target_: doubles.changing.ByRuntime\nname: trained\nruntime: 0")
+    Path("my/model/trained.yaml").write_text(
+        "_target_: doubles.changing.ByRuntime\nname: trained\nruntime: 0"
+    )
     assert cli("-m", "--config-dir", "my", *runs.PAIRS, "model=trained", "model.runtime=0,1")[0] == 0
     assert runs.records("trained_runtime-0") != runs.records("trained_runtime-1")
 
