@@ -85,15 +85,17 @@ def _decode(raw: bytes, path: str | Path, encoding: str | None, legacy: str | No
     except LookupError as error:
         raise UserError(f"Unknown encoding '{name}'. Give one such as utf-8, cp1251 or gbk.") from error
     except UnicodeDecodeError as error:
-        line = raw.count(b"\n", 0, error.start) + 1
+        number = raw.count(b"\n", 0, error.start) + 1
         raise UserError(
-            f"{path}, line {line}: it is not a text file, or not valid {name.upper()}. {_SAVE_AS_UTF8} "
+            f"{path}, line {number}: it is not a text file, or not valid {name.upper()}. {_SAVE_AS_UTF8} "
             "A dataset's table can also be given its dataset.encoding."
         ) from None
     if not encoding and name.lower() not in _UNICODE and not text.isascii():
-        sample = next(line for line in text.split("\n") if not line.isascii())
+        line = next(line for line in text.split("\n") if not line.isascii())
+        first = next(index for index, letter in enumerate(line) if not letter.isascii())
+        sample = line[max(0, first - 40) : first + 40]
         note(
-            f"{path} is not Unicode, so it is read as {name}, as in {sample!r:.200}. "
+            f"{path} is not Unicode, so it is read as {name}, as in {sample!r}. "
             "If that is wrong, save it as UTF-8. A dataset's table can also be given its dataset.encoding."
         )
     return text

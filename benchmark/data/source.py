@@ -327,10 +327,12 @@ class TableSource:
 
     def _check_path_names_split(self) -> None:
         """Refuse a `split` that nothing in the data names, unless the path does, as test/labels.csv does."""
-        own = Path(self.path.parent.name, self.path.name or "-")
-        if self.split and (
-            self.in_memory or splits_of([own], Path(), self.split)[0].lower() != self.split.lower()
-        ):
+        if not self.split:
+            return
+        # A project's folder, such as clip-test, says nothing of its tables.
+        folder = self.split if self.path.parent.name.lower() == self.split.lower() else ""
+        (named,) = splits_of([Path(folder, self.path.name or "-")], Path(), self.split)
+        if self.in_memory or named.lower() != self.split.lower():
             raise UserError(
                 f"dataset.split is {self.split!r}, but {self} has no such split. Leave it out, or name "
                 "the column of splits with dataset.columns.split=HEADING."

@@ -1,12 +1,13 @@
 """Finding the parts of a table or a webdataset, the split of each part, and the split that is to be read."""
 
 import glob
+import posixpath
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import count
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from vlbench.data.documents import read_text
@@ -99,7 +100,8 @@ def _part_order(file: Path) -> tuple[Path, int, str]:
 def splits_of(files: Sequence[Path], top: Path, wanted: str | None) -> list[str]:
     """Return the split that each file's path below `top` names, or "" where it names none.
 
-    A file's own name comes first, and then its folders from the nearest outwards. Files that are all named alike
+    A file's own name comes first, and then its folders from the nearest outwards. A folder that is named just as
+    a split wins over a file that only has such a word, as in test/train_station.tar. Files that are all named alike
     are told apart by their folders. A name that adds words to another, as `test_hard` does to `test`, is a split
     of its own.
     """
@@ -111,7 +113,16 @@ def splits_of(files: Sequence[Path], top: Path, wanted: str | None) -> list[str]
     if are_alike or (wanted not in SPLITS and len(inside) == 1):
         names = above
     else:
-        names = [name if name.split else folder for name, folder in zip(own, above, strict=True)]
+        names = [
+            name if name.is_exact or (name.split and not folder.is_exact) else folder
+            for name, folder in zip(own, above, strict=True)
+        ]
+    # test/test_hard-0.tar differs from test/test-0.tar, and test/test_tube.tar does not differ from test/bus.tar.
+    exact = {name.split for name in own if name.is_exact}
+    names = [
+        name if name.split == chosen.split and name.split in exact else chosen
+        for name, chosen in zip(own, names, strict=True)
+    ]
     words = {name: set(_words(name.whole)) for name in set(names)}
     longer = {a for a in words for b in words if a.split and a.split == b.split and words[a] > words[b]}
     splits = [name.whole if name in longer else name.split for name in names]
@@ -137,6 +148,30 @@ def split_folders(names: Sequence[str]) -> list[str]:
     if len(names) == 1:
         return alike[()]
     return [name for group in alike.values() if len(set(map(split_word, group))) > 1 for name in group]
+
+
+def merged_splits_notes(ids: Iterable[str]) -> list[str]:
+    """Return a note if images that are scored together lie in folders such as cat/train and cat/test."""
+    inner = defaultdict(list)
+    for folder in sorted(
+        {
+            above
+            for each in set(map(posixpath.dirname, ids))
+            for above in PurePosixPath(each, "-").parents[:-2]
+        }
+    ):
+        inner[folder.parent].append(folder.name)
+    merged = [
+        f"{parent}/{name}"
+        for parent, names in inner.items()
+        if len(names) > 1
+        for name in split_folders(names)
+    ]
+    if not merged:
+        return []
+    return [
+        f"The folders {listed(merged)} look like splits, and are scored together. To score one, list it in a table."
+    ]
 
 
 def check_complete(files: Sequence[Path]) -> None:
@@ -219,6 +254,10 @@ class _Name(NamedTuple):
 
     split: str
     whole: str
+
+    @property
+    def is_exact(self) -> bool:
+        return bool(self.split) and self.whole.lower() == self.split.lower()
 
 
 def _name_of_file(file: Path, wanted: str | None) -> _Name:

@@ -52,6 +52,7 @@ class ClassList:
     is_file: bool = False
     header: str | None = None
     """The first line of a file, if it was passed over."""
+    notes: Sequence[str] = ()
 
 
 Listing = Callable[[Sequence[str]], ClassList]
@@ -166,8 +167,23 @@ def _from_mapping(mapping: Mapping[Any, Any], place: str, is_file: bool) -> Nami
     is_run = _is_run(values) and not any(isinstance(value, str) for value in mapping.values())
     kind = NUMBER.fullmatch if all(map(is_id, names)) else is_id
     if (is_run or (is_file and all(map(kind, values)))) and not all(map(NUMBER.fullmatch, names)):
-        return partial(_from_rows, place, ["name", "id"], list(names.items()))
+        return partial(
+            _from_names_to_ids, place, names, all(isinstance(each, str) for each in mapping.values())
+        )
     return names
+
+
+def _from_names_to_ids(place: str, ids: dict[str, str], quoted: bool, labels: Sequence[str]) -> ClassList:
+    """Read a mapping such as `class_to_idx`. Where its keys are the labels, quoted values could be new names."""
+    is_doubtful = quoted and set(ids) == set(labels)
+    if is_doubtful and all(map(imagenet.WNID.fullmatch, ids.values())):
+        return ClassList(place, list(ids.values()), [list(ids)], is_file=True)
+    note = (
+        f"The numbers in {place} were read as the classes' ids. If they are new names, type the mapping, as in "
+        f"'dataset.classes={{{labels[0]}: \"{ids.get(labels[0])}\"}}'."
+    )
+    classes = _from_rows(place, ["name", "id"], list(ids.items()), labels)
+    return replace(classes, notes=[note]) if is_doubtful else classes
 
 
 def _from_rows(

@@ -238,7 +238,7 @@ def _by_position(labels: list[str], classes: ClassList, what: str) -> _Match:
             "name for each, or rename some as in 'dataset.classes={old: new}'."
         )
     check_order(classes, labels)
-    return _Match(classes, range(len(labels)), "by position, since no name or id fits")
+    return _Match(classes, range(len(labels)), "by position, since not every label has a name or an id")
 
 
 def _notes(labels: list[str], match: _Match) -> list[str]:
@@ -252,13 +252,13 @@ def _notes(labels: list[str], match: _Match) -> list[str]:
         shown = "; ".join(f"{label} = {name}" for label, name in pairs[:_MOST_PAIRS_SHOWN])
         more = f"; and {len(pairs) - _MOST_PAIRS_SHOWN:,} more" if len(pairs) > _MOST_PAIRS_SHOWN else ""
         notes.append(f"Labels were paired with class names {match.how}: {shown}{more}.")
-    return notes
+    return [*match.classes.notes, *notes]
 
 
 def _renames_by_label(labels: Sequence[str], renames: dict[str, str]) -> dict[str, str]:
     """Return the renames with each key that is a label in another spelling replaced by that label."""
     distinct = list(dict.fromkeys(labels))
-    found = zip(renames.items(), find(list(renames), distinct), strict=True)
+    found = zip(renames.items(), find(list(renames), distinct, plurals=False), strict=True)
     return {old if index is None else distinct[index]: new for (old, new), index in found}
 
 

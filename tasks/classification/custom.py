@@ -2,13 +2,14 @@
 
 import os
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from vlbench.data.folders import is_folder, is_image, list_folder, walk_files
 from vlbench.data.source import SourceDataset, TableSource
+from vlbench.data.splits import merged_splits_notes
 from vlbench.data.tables import IMAGE_HEADINGS, Columns, Entry
 from vlbench.data.tables.cells import LIKE_MISSING
 from vlbench.data.tables.columns import empty_error, listed
@@ -128,6 +129,8 @@ class Custom(SourceDataset[LabelledImage], ClassificationDataset):
                 samples.append(
                     AnnotatedImage(file, key, ImageRef(file, upright=self._upright is not False), folder.name)
                 )
+        ids = [sample.id for sample in samples]
+        self.source.notes += merged_splits_notes(ids) or _same_subfolders_notes(ids)
         if self._not_images:
             self.source.notes.append(
                 f"Files that are not named as images, and were left out: {len(self._not_images):,}. "
@@ -208,6 +211,20 @@ def _refuse_joined_labels(samples: Sequence[AnnotatedImage]) -> None:
         joined = len(parts) > 1 and all(part in places for part in parts)
         if joined or re.search(r"\w\s*[;|]\s*\w|^[\[({].*,.*[\])}]$|^\d+([ ,]+\d+)+$", label):
             raise UserError(f"{place}: {label!r:.80} is a list of labels. {_ONE_LABEL}")
+
+
+def _same_subfolders_notes(ids: Sequence[str]) -> list[str]:
+    """Point out classes that all have the same subfolders, since train/cat and eval/cat are rather two splits."""
+    inner = defaultdict(set)
+    for top, *rest in (each.split("/") for each in ids):
+        inner[top].add(rest[0] if len(rest) > 1 else "")
+    first = next(iter(inner.values()), set())
+    if len(first - {""}) < 2 or any(names != first for names in inner.values()):
+        return []
+    return [
+        f"The classes are {listed(list(inner))}, and each has the subfolders {listed(sorted(first - {''}))}. "
+        "If the subfolders are the classes, give the folder above them as dataset.path."
+    ]
 
 
 def _name_notes(names: Sequence[str]) -> list[str]:

@@ -22,7 +22,7 @@ def is_id(text: str) -> bool:
     return bool(NUMBER.fullmatch(text) or imagenet.WNID.fullmatch(text))
 
 
-def find(labels: Sequence[str], names: Sequence[str]) -> list[int | None]:
+def find(labels: Sequence[str], names: Sequence[str], plurals: bool = True) -> list[int | None]:
     """Return the index of each label's name, or None. No two labels get one name.
 
     A label is tried as it is, without case and separators, without an id such as `001.`, and as a plural.
@@ -30,7 +30,7 @@ def find(labels: Sequence[str], names: Sequence[str]) -> list[int | None]:
     exact = list(map(label_of, names))
     loose, short = list(map(_loosely, exact)), [_loosely(_LEADING_ID.sub("", label)) for label in labels]
     spellings = [(labels, exact), (list(map(_loosely, labels)), loose), (short, loose)]
-    for ending in ("s", "es"):
+    for ending in ("s", "es") if plurals else ():
         spellings += [(short, [key + ending for key in loose]), ([key + ending for key in short], loose)]
     found: dict[int, int] = {}
     for label_keys, name_keys in spellings:

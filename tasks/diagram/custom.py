@@ -8,7 +8,7 @@ from typing import Any
 
 from vlbench.data.documents import read_text
 from vlbench.data.source import SourceDataset, TableSource
-from vlbench.data.tables.columns import Columns, Entry
+from vlbench.data.tables.columns import Columns, Entry, listed
 from vlbench.data.tables.paths import locate
 from vlbench.errors import UserError
 from vlbench.tasks.diagram.dataset import Diagram, check_ids
@@ -67,6 +67,11 @@ class Manifest(SourceDataset[Diagram]):
             for index, row in enumerate(rows)
         ]
         check_ids((row.place, diagram.id) for row, diagram in zip(rows, diagrams, strict=True))
+        # Such a cell is more likely a missing value or a file's name without its extension.
+        if short := [each.context for each in diagrams if re.fullmatch(r"[!-~]+( [!-~]+)?", each.context)]:
+            self.source.notes.append(
+                f"Contexts of one or two words that name no file were judged as the method's text: {listed(short)}."
+            )
         return diagrams
 
     def _read_context(self, row: Entry) -> str:

@@ -9,6 +9,7 @@ from typing import Any
 
 from vlbench.data.masks import is_empty_mask
 from vlbench.data.source import SourceDataset, TableSource
+from vlbench.data.splits import merged_splits_notes
 from vlbench.data.tables.cells import LIKE_MISSING, Embedded, Flag
 from vlbench.data.tables.columns import IMAGE_HEADINGS, Columns, Entry, Layout, listed
 from vlbench.data.tables.frames import parquet_class_names
@@ -113,7 +114,7 @@ class Custom(SourceDataset[Photo], Forgeries):
             folders.read_patterns(root, self._patterns) if self._patterns else folders.read_usual_layout(root)
         )
         self.left_out = listing.left_out
-        self.source.notes += listing.notes
+        self.source.notes += [*listing.notes, *merged_splits_notes(map(str, listing.labels))]
         masks = {image: str(root / mask) for image, mask in listing.masks.items()}
         return [
             OwnPhoto.of(str(image), str(root / image), label, masks.get(image), self.inverted_masks)

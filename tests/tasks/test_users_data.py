@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -249,3 +250,11 @@ def test_a_sweep_over_tasks_skips_the_one_that_a_caption_table_is_not_for(cli, o
     code, out, err = cli(*sweep, *options, "num_samples=0", "report=false")
     assert (code, "skipped" in out + err) == (0, True), err
     assert [path.parent.name for path in Path("output").glob("dual/*/set.json")] == ["itc"]
+
+
+@pytest.mark.parametrize(("folder", "refused"), [("clip-test", True), ("test", False)])
+def test_only_a_folder_of_just_that_name_says_that_a_table_is_the_split(folder, refused):
+    table = toys.write_pairs(f"{folder}/pairs.csv", images=2)
+    with pytest.raises(vlbench.UserError, match="has no such split") if refused else nullcontext():
+        result = vlbench.evaluate("blind_length", dataset=table, num_samples=0, **{"dataset.split": "test"})
+        assert result["run"]["dataset"]["split"] == "test"

@@ -146,7 +146,9 @@ class Columns:
         absent = [each for named in self.chosen.values() for each in named if bare(each) not in keys]
         absent += [name for name in self.required if name not in positions and name not in self.chosen]
         if absent:
-            raise absence_error(absent, headings, place, f"Name the columns {', '.join(self.required)}.")
+            raise absence_error(
+                absent, headings, place, f"Give the table a heading for {', '.join(self.required)}."
+            )
         for name, found in positions.items():
             if len(found) > len(self.chosen.get(name, [name])):
                 raise rivals_error([headings[index] for index in found], name, place)

@@ -66,7 +66,9 @@ class CaptionColumns:
         absent = [each for named in self._chosen.values() for each in named if bare(each) not in keys]
         absent += [name for name, found in positions.items() if not found and name not in self._chosen]
         if absent:
-            raise absence_error(absent, headings, place, f"Name the columns {', '.join(self.required)}.")
+            raise absence_error(
+                absent, headings, place, f"Give the table a heading for {', '.join(self.required)}."
+            )
         positions |= self._optional(keys, positions)
         if stray := sorted(self._chosen.keys() - positions.keys()):
             raise ColumnError(

@@ -11,6 +11,7 @@ import pytest
 from pyarrow import parquet
 
 from vlbench import UserError
+from vlbench.data.splits import splits_of
 from vlbench.tasks.captions.custom import Custom as Captions
 from vlbench.tasks.classification.custom import Custom as Classification
 from vlbench.tasks.pixar.custom import Custom as Forgeries
@@ -349,3 +350,15 @@ for name in {[*columns, "delta"]}:
     assert (done.returncode, done.stdout.count("unpacks to more than the limit")) == (0, 4), done.stderr[
         -500:
     ]
+
+
+@pytest.mark.parametrize(
+    "expected",
+    [
+        {"test/bus.tar": "test", "test/train_station.tar": "test", "train/test_tube.tar": "train"},
+        {"test/bus.tar": "test", "test/test_tube.tar": "test"},
+        {"test/test-0.tar": "test", "test/test_hard-0.tar": "test_hard", "test/train-0.tar": "train"},
+    ],
+)
+def test_a_folder_that_is_named_as_a_split_wins_over_a_word_in_a_files_name(expected):
+    assert splits_of(list(map(Path, expected)), Path(), None) == list(expected.values())

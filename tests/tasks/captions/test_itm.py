@@ -108,16 +108,20 @@ def test_the_models_own_sigmoid():
     assert "sigmoid(100 * cosine -12)" in result["run"]["score_formula"]
 
 
-def test_a_cached_sigmoid_run_loads_no_weights():
-    class Counted(AnglesWithSigmoid):
-        fingerprint = "fixed"
-        loads = 0
+class Counted(AnglesWithSigmoid):
+    fingerprint = "fixed"
+    loads = 0
 
-        def load(self):
-            Counted.loads += 1
+    def load(self):
+        Counted.loads += 1
 
-    rows = rows_of((0.13, 0.1))
-    first, second = (run(Counted(), "itm", rows, **{"task.probability": "sigmoid"})[1] for _ in range(2))
+
+def test_a_cached_sigmoid_run_loads_no_weights(monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parent)
+    Path("my/model").mkdir(parents=True)
+    Path("my/model/counted.yaml").write_text(f"_target_: {__name__}.Counted")
+    rows, options = rows_of((0.13, 0.1)), {"config_dir": "my", "task.probability": "sigmoid"}
+    first, second = (run("counted", "itm", rows, **options)[1] for _ in range(2))
     assert (first, Counted.loads) == (second, 1)
 
 

@@ -251,7 +251,7 @@ def test_a_table_of_classes(text, expected):
         (
             ["fake", "real"],
             ["not real", "not fake"],
-            ["no name or id fits: fake = not real; real = not fake."],
+            ["not every label has a name or an id: fake = not real; real = not fake."],
         ),
         (["cat", "dog"], ["dog", "cat"], []),
     ],
@@ -372,3 +372,30 @@ def test_classes_may_be_numpy_values(classes):
     result = vlbench.evaluate(Colours(), "classification", "custom", num_samples=0, report=False, **options)
     assert result["total_acc"] == 1
     assert names(Custom("set", classes=classes)) == ["red", "blue"]
+
+
+def test_quoted_numbers_in_a_file_are_ids_with_a_note_and_wnids_are_new_names():
+    dataset = dataset_of(["one", "zero"], '{"zero": "0", "one": "1"}')
+    assert names(dataset) == ["one", "zero"] and "If they are new names" in str(dataset.notes())
+    assert names(dataset_of(["one", "zero"], {"zero": "0", "one": "1"})) == ["1", "0"]
+    assert names(dataset_of(["a", "b"], json.dumps({"b": WNIDS[0], "a": WNIDS[1]}))) == ["goldfish", "tench"]
+
+
+def test_a_rename_does_not_take_a_label_for_its_plural():
+    with pytest.raises(UserError, match="shorts"):
+        names(dataset_of(["long", "short"], {"shorts": "trousers"}))
+
+
+@pytest.mark.parametrize(
+    ("folders", "note"),
+    [
+        (["train/cat", "train/dog", "eval/cat", "eval/dog"], "each has the subfolders 'cat', 'dog'"),
+        (["cat/train", "cat/test", "dog/test"], "'cat/test', 'cat/train' look like splits"),
+        (["cat/images", "dog/images"], None),
+        (["bus/red", "bus/blue", "train/fast", "train/slow"], None),
+    ],
+)
+def test_folders_that_may_be_splits_are_pointed_out(folders, note):
+    dataset = dataset_of(folders, None)
+    assert len(dataset.items()) == len(folders)
+    assert note in " ".join(dataset.notes()) if note else not dataset.notes()

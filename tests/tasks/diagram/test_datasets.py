@@ -147,3 +147,10 @@ def test_the_demo_draws_distinct_diagrams_once():
     assert len({file.read_bytes() for file in files}) == 6
     Demo().items()
     assert [file.stat().st_mtime_ns for file in files] == stamps
+
+
+@pytest.mark.parametrize("text", ["nan", "#N/A", "001", "my method.docx", "We encode each image."])
+def test_a_context_of_a_word_or_two_is_pointed_out(text):
+    dataset = Manifest([{"generated": "a.png", "reference": "b.png", "context": text, "caption": "One"}])
+    dataset.items()
+    assert (text in str(dataset.notes())) == (text.count(" ") < 2)

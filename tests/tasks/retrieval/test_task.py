@@ -113,16 +113,18 @@ def test_identical_captions_of_two_images_share_the_first_place():
     [(toys.Dual, 10, 12, 8), (TwoStage, 24, None, 8), (TwoStage, 24, 12, 0)],
 )
 def test_a_stopped_run_resumes_with_what_still_holds_for_its_gallery(
-    dataset, monkeypatch, model, fault, items, resumed
+    monkeypatch, model, fault, items, resumed
 ):
-    options = {"batch_size": 4, "task.top_k": 3, "overwrite": False}
+    write("my/model/toy.yaml", f"_target_: {model.__module__}.{model.__name__}\nfingerprint: v1")
+    dataset = write_captions("set.json", CAPTIONS)
+    options = {"config_dir": "my", "cache_dir": None, "batch_size": 4, "task.top_k": 3, "overwrite": False}
     monkeypatch.setenv("TOY_FAULT", f"raise:{fault}")
     with pytest.raises(UserError, match="the toy broke"):
-        run(model(), "retrieval", dataset, **options)
+        run("toy", "retrieval", dataset, **options)
     monkeypatch.delenv("TOY_FAULT")
-    result, records = run(model(), "retrieval", dataset, max_items=items, **options)
+    result, records = run("toy", "retrieval", dataset, max_items=items, **options)
     assert result["run"]["resumed"] == resumed
-    assert records == run(model(), "retrieval", dataset, max_items=items, output_dir="afresh", **options)[1]
+    assert records == run("toy", "retrieval", dataset, max_items=items, output_dir="afresh", **options)[1]
 
 
 @pytest.mark.parametrize("option", [{"task.top_k": -1}, {"task.top_k": "many"}, {"task.add_cosine": 2}])
