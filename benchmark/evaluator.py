@@ -64,7 +64,7 @@ class Evaluator:
         weakref.finalize(self, self._session.close)  # It ends the processes that `devices` has started.
         self._replicas: Replicas | None = None
         self._calls = 0
-        self._noted: set[str] = set()
+        self._noted: set[tuple[str, str]] = set()
         several = isinstance(datasets, list | tuple) and not objects.is_table(datasets)
         self._requests = _requests(datasets if several else [datasets], self._options)
         folders = [options["config_dir"]] if options.get("config_dir") else []
@@ -90,7 +90,8 @@ class Evaluator:
 
         Returns:
             Each headline figure as `task/dataset`, the other figures as `task/dataset/figure`, and a suite's
-            means as `task/suite` and `task/suite/part`.
+            means as `task/suite` and `task/suite/part`. If a dataset has the suite's name, the mean is
+            `task/suite/mean`.
         """
         from vlbench.config.building import as_model
 
@@ -130,8 +131,8 @@ class Evaluator:
                     publish(evaluation)
             key = f"{cell.names.task}/{cell.names.dataset}"
             for note in evaluation.notes:
-                if is_first_rank and note not in self._noted:
-                    self._noted.add(note)
+                if is_first_rank and (key, note) not in self._noted:
+                    self._noted.add((key, note))
                     log.warning("%s: %s", key, note)
             for name, figure in evaluation.figures.items():
                 if figure.estimate is not None:

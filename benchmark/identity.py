@@ -109,7 +109,7 @@ class ModelIdentity:
         for replies in earlier:
             replies.copy_to(store, owner)
         options = filter(self._counts, self._options or attributes)
-        if unknown := [option for option in options if any(one.ignored(option) for one in earlier)]:
+        if unknown := [option for option in options if any(one.may_differ_in(option) for one in earlier)]:
             self.notes.append(
                 f"An earlier vlbench paid for replies of {name} without recording its {' or '.join(unknown)}. They are "
                 f"taken to be for the present value. If it was another, run `vlbench cache clear '{label}'`, and "
@@ -146,7 +146,7 @@ class ModelIdentity:
 
     def _counts(self, option: str) -> bool:
         """Return True if an option or an attribute of this name can change a score."""
-        neutral = {"default_batch_size", "default_text_batch_size", *neutral_options_of(self._wrapper)}
+        neutral = set(neutral_options_of(self._wrapper))
         if option == "name":  # It only names the results, unless the constructor takes it.
             by_function = self._options is not None and not _names_its_class(self._wrapper, self._options)
             return "name" not in neutral and (by_function or takes_name(self._wrapper))

@@ -36,7 +36,7 @@ class EarlierReplies:
     knew_options: bool
     """False for the first release's replies, unless the second has noted whose they are."""
 
-    def ignored(self, option: str) -> bool:
+    def may_differ_in(self, option: str) -> bool:
         """Return True if these replies may have been bought under another value of the option."""
         if option in (*_NEUTRAL, "_target_"):
             return False

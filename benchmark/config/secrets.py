@@ -78,7 +78,8 @@ def without_secrets_of(config: Json, message: str) -> str:
     by_key = [(_deciding_part(key), value) for key, value in leaves(config)]
     secrets = {str(value) for key, value in by_key if is_credential(key) and _hides(value, key)}
     for secret in sorted(secrets | _interpolated, key=len, reverse=True):
-        if len(secret) >= _SHORTEST_SECRET:
+        # A short word is a placeholder, as `ollama` and `EMPTY` are, and the message may need it.
+        if len(secret) >= _SHORTEST_SECRET and not re.fullmatch(r"[a-z]{,6}|EMPTY", secret):
             message = message.replace(secret, HIDDEN)
     return message
 

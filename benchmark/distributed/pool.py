@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import logging
 import os
 import re
@@ -14,6 +15,7 @@ import weakref
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, suppress
 from queue import SimpleQueue
+from types import FunctionType, ModuleType
 from typing import Any
 
 import cloudpickle
@@ -28,6 +30,7 @@ from vlbench.distributed.worker import (
     Assignment,
     Channel,
     ChannelError,
+    PickledModel,
     Report,
     with_own_device,
 )
@@ -213,29 +216,44 @@ class RankShards:
         self._inbox.put((rank, report))
 
 
-def _pickled_with_globals(model: Model) -> bytes:
+def _pickled_with_globals(model: Model) -> PickledModel:
     """Pickle a wrapper with the globals that its code uses. A rank that imported them would get untrained weights."""
     cls = type(wrapper_of(model))
-    if is_built_in(cls):
-        return bytes(cloudpickle.dumps(model))
-    for modules in ([cls.__module__, *_users_packages()], [cls.__module__]):
+    for modules in () if is_built_in(cls) else ({cls.__module__, *_users_packages()}, {cls.__module__}):
         try:
             return _pickled_by_value(model, modules)
         except Exception as error:
-            notes.note(
-                f"A global that {cls.__name__} can reach cannot be copied ({error}), so the other ranks imported "
-                "your modules anew. If weights that you have changed lie in such a module, those ranks scored the "
-                "earlier ones. Keep the weights in an attribute of the wrapper."
+            warning = (
+                f"{cls.__name__} cannot be copied with its modules' globals ({error}), so the other ranks import "
+                "those anew. If you have changed weights that lie in a global, those ranks score the earlier ones. "
+                "Keep the weights in an attribute of the wrapper."
             )
-    return bytes(cloudpickle.dumps(model))
+            log.warning(warning)
+            notes.note(warning)
+    return PickledModel((), cloudpickle.dumps(model))
 
 
-def _pickled_by_value(model: Model, modules: Sequence[str]) -> bytes:
+def _pickled_by_value(model: Model, modules: set[str]) -> PickledModel:
+    # A script is always pickled by value. A module may be known by a second name, as a script is by `__mp_main__`.
+    modules = {
+        name for name in modules - {"__main__"} if getattr(sys.modules.get(name), "__name__", "") == name
+    }
+    copied: dict[str, None] = {}
+
+    class Recording(cloudpickle.Pickler):  # type: ignore[misc]
+        def reducer_override(self, thing: Any) -> Any:
+            if isinstance(thing, ModuleType | FunctionType | type):
+                name = thing.__name__ if isinstance(thing, ModuleType) else str(thing.__module__)
+                if {name, name.partition(".")[0]} & modules:
+                    copied[name] = None
+            return super().reducer_override(thing)
+
     with ExitStack() as registered:
-        for name in set(modules) & sys.modules.keys() - cloudpickle.list_registry_pickle_by_value():
+        for name in modules - cloudpickle.list_registry_pickle_by_value():
             cloudpickle.register_pickle_by_value(sys.modules[name])
             registered.callback(cloudpickle.unregister_pickle_by_value, sys.modules[name])
-        return bytes(cloudpickle.dumps(model))
+        Recording(file := io.BytesIO()).dump(model)
+    return PickledModel(tuple(copied), file.getvalue())
 
 
 def _users_packages() -> set[str]:

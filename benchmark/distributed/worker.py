@@ -1,5 +1,6 @@
 """A rank other than the first: it scores its share of each cell, and sends the outcomes to the first."""
 
+import importlib
 import os
 import pickle
 import shutil
@@ -9,7 +10,7 @@ import sys
 import threading
 import time
 import traceback
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from datetime import timedelta
 from pathlib import Path
@@ -91,6 +92,21 @@ class Channel:
             raise ChannelError(str(error)) from error
 
 
+@dataclass(frozen=True)
+class PickledModel:
+    """A wrapper, and the user's modules whose code and globals were pickled with it."""
+
+    modules: tuple[str, ...]
+    content: bytes
+
+    def load(self) -> Any:
+        """The modules are imported first for what that does, such as registering an architecture with a library."""
+        for name in self.modules:
+            with suppress(ModuleNotFoundError):  # It was loaded from a path, and the pickle does not need it.
+                importlib.import_module(name)
+        return pickle.loads(self.content)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Assignment:
     """One rank's share of a cell."""
@@ -99,7 +115,7 @@ class Assignment:
     task_and_dataset: bytes
     uses_object: bool
     """True if the caller's object stands in for the config's model."""
-    model: bytes | None
+    model: PickledModel | None
     """That object, pickled. It is None if the rank's last copy is still the one to score."""
     fingerprint: str | None
     rows: list[tuple[str, ...]]
@@ -164,7 +180,7 @@ class _Worker:
         if assignment.model is not None:
             self._slot.close()
             self._model = None  # The device may not have room for both copies.
-            self._model = pickle.loads(assignment.model)
+            self._model = assignment.model.load()
         config = with_own_device(assignment.config, settings.devices, self._local_rank)
         engine = self._slot.engine(config, self._model if assignment.uses_object else None)
         if engine.fingerprint != assignment.fingerprint:

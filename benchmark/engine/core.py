@@ -19,7 +19,6 @@ from vlbench.engine.methods import Preparer, fingerprint_of, preparer_for
 from vlbench.engine.modes import EvalMode
 from vlbench.engine.photos import Photo, PhotoDigests
 from vlbench.errors import Failures, ImageError, UserError, failure_of
-from vlbench.interfaces import loads
 from vlbench.interfaces.dataset import ImageRef
 from vlbench.interfaces.model import Model, Runtime
 from vlbench.interfaces.task import Config, Json
@@ -69,14 +68,13 @@ class Engine:
         self.keeps_images = True
         """Whether prepared images are kept. It is turned off for a cell that no other follows."""
         self.dry_run = False
-        """Whether the engine only serves a dry run, which must leave the cache as it is."""
+        """A dry run does not claim an earlier release's replies."""
         self.load_notes: list[str] = []
         """What the result of every cell must say about how the model was loaded."""
         self._batch_size = batch_size
         self._workers = min(devices.cores_per_rank(), _MOST_WORKERS) if workers is None else workers
         self._prepared = prepared or PreparedImages()
         self._load_seconds: float | None = None
-        self._options_at_start: dict[str, object] | None = None
         self._preparers: dict[str, Preparer] = {}
         self.failures = Failures()
         self._lock = threading.RLock()
@@ -172,8 +170,6 @@ class Engine:
         # In true fp32, since a wrapper may compare its shortcuts with the library's code as it loads.
         with failure_of(f"{self.name}.load"), devices.inference(self.runtime, autocast=False, gradients=True):
             self.load_notes = loading.load(self.model, self.identity.is_object)
-        if self.identity.is_object:
-            self._options_at_start = loads.options_of(self.model)
         # If the fingerprint was never read, no score depends on it.
         before = vars(self.identity).get("fingerprint")
         if before is not None and fingerprint_of(self.model) != before:
@@ -193,9 +189,8 @@ class Engine:
             self._eval_mode.give_back()
         self._eval_mode = None
         self.identity.end_run()
-        if self._options_at_start is not None:
-            loading.end_run(self.model, self._options_at_start)
-        self._options_at_start = None
+        if self.identity.is_object and self._load_seconds is not None:
+            loading.end_run(self.model)
 
     def call(self, action: Callable[[], R], method: str) -> R:
         """Run code that calls the wrapper's `method`."""

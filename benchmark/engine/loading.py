@@ -14,8 +14,8 @@ from vlbench.interfaces.loads import Load, last_load, set_last_load
 from vlbench.interfaces.model import Model, Runtime
 
 _KEPT = (
-    "The {} of {} changed after load(), but its weights may have been trained since. "
-    "They were scored as they are in memory, and not loaded again."
+    "The {} of {} changed after load(). It was scored with the weights in memory, since they may have been "
+    "trained. To score other weights, make a new object."
 )
 
 
@@ -51,9 +51,7 @@ def runtime_for(model: Model, name: str, asked: Runtime) -> Runtime:
     asked = replace(asked, device="cpu") if asked.device == "cpu:0" else asked
     if isinstance(model, Lazy) and last_load(model) is None:
         if model.holds_weights:
-            set_last_load(
-                model, Load(model.runtime, loads.sources_of(model), options=loads.options_of(model))
-            )
+            set_last_load(model, Load(model.runtime, loads.sources_of(model)))
         else:
             model.forget_files()  # They may have been saved over since an earlier run hashed them.
     last = last_load(model)
@@ -86,36 +84,29 @@ def load(model: Model, may_return: bool) -> list[str]:
     if owner(model, "load") is Model:
         return []
     if last := last_load(model):
-        changed = _differing(loads.sources_of(model, last.made), last.sources)
+        moved = _differing(loads.sources_of(model, last.made), last.sources)
         elsewhere = not _is_alike(model.runtime, last.runtime)
         if is_users(model, "load"):
-            options = [
-                key for key in _differing(loads.options_of(model), last.options) if key not in last.made
-            ]
-            if changed:
-                reloads = _is_untouched(model, last)
-            else:
-                reloads = (elsewhere or bool(options)) and _is_as_loaded(model, last)
-            changed = list(dict.fromkeys([*changed, *options]))
+            # Not all training can be seen, so an attribute such as a step counter never causes a load.
+            edited = last.edited | _differing(loads.attributes_of(model), last.attributes)
+            changed = moved | (edited - last.sources.keys())
         else:  # A built-in wrapper drops its weights when an option is set, so only its files can have changed.
-            reloads = elsewhere and _is_as_loaded(model, last)
-            changed = [key for key in changed if key in model.checkpoint_options]
+            changed, moved, edited = moved & set(model.checkpoint_options), set(), last.edited
+        reloads = _has_same_weights(model, last) if moved else elsewhere and _is_as_loaded(model, last)
         if not reloads:
             if elsewhere:
                 _move(model)
-            set_last_load(model, replace(last, runtime=model.runtime, by_hand=False))
-            return [_KEPT.format(" and ".join(changed), type(model).__name__)] if changed else []
+            set_last_load(model, replace(last, runtime=model.runtime, by_hand=False, edited=edited))
+            return [_KEPT.format(" and ".join(sorted(changed)), type(model).__name__)] if changed else []
         forget(model)
     loads.record_load(model, model.load, with_checksums=may_return)
     return []
 
 
-def end_run(model: Model, options_at_start: dict[str, object]) -> None:
-    """Accept what a run itself did to a wrapper's attributes, since a counter does not point it at other weights."""
-    if last := last_load(model):
-        now = loads.options_of(model)
-        own = _differing(now, options_at_start)
-        set_last_load(model, replace(last, options=last.options | {key: now.get(key) for key in own}))
+def end_run(model: Model) -> None:
+    """Record the attributes as a run leaves them, so that a counter of the wrapper's own is no edit of the user's."""
+    if (last := last_load(model)) and is_users(model, "load"):
+        set_last_load(model, replace(last, attributes=loads.attributes_of(model)))
 
 
 def forget(model: Model) -> None:
@@ -130,8 +121,8 @@ def needs_autocast(model: Model) -> bool:
     return model.has_fp32_weights if isinstance(model, Resident) else owner(model, "load") is Model
 
 
-def _differing(one: dict[str, object], other: dict[str, object]) -> list[str]:
-    return [key for key in one | other if one.get(key) != other.get(key)]
+def _differing(one: dict[str, object], other: dict[str, object]) -> set[str]:
+    return {key for key in one | other if one.get(key) != other.get(key)}
 
 
 def _is_alike(one: Runtime, other: Runtime) -> bool:
@@ -140,14 +131,14 @@ def _is_alike(one: Runtime, other: Runtime) -> bool:
     )
 
 
-def _is_untouched(model: Model, last: Load) -> bool:
+def _has_same_weights(model: Model, last: Load) -> bool:
     return bool(last.checksums) and last.checksums == loads.checksums_of(model, last.made)
 
 
 def _is_as_loaded(model: Model, last: Load) -> bool:
     """Return True if loading again would also lose no edit to a helper, such as a processor's size."""
     helpers = loads.helpers_of(model, last.made)
-    return helpers is not None and helpers == last.helpers and _is_untouched(model, last)
+    return helpers is not None and helpers == last.helpers and _has_same_weights(model, last)
 
 
 def _move(model: Any) -> None:

@@ -3,13 +3,14 @@
 import dataclasses
 import inspect
 import logging
-from argparse import Namespace
+import math
 from collections.abc import Callable, Mapping, Sequence, Set
+from contextlib import suppress
 from enum import Enum
 from functools import cache, partial, partialmethod
 from numbers import Number
 from pathlib import PurePath
-from types import SimpleNamespace
+from types import ModuleType
 from typing import Any, Generic, TypeVar
 
 log = logging.getLogger(__name__)
@@ -17,9 +18,8 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 ClassT = TypeVar("ClassT", bound=type)
 
-_SINGLE = str | bytes | Number | PurePath | Enum
-_CONTAINER = Mapping | Sequence | Set
-_DEEPEST_ATTRIBUTE = 8
+_DEEPEST_CONTAINER, _DEEPEST_OBJECT = 8, 2
+_MOST_LAZY_ENTRIES = 500
 _BUILT_IN: set[type] = set()
 _RESULT_TYPES: dict[type, Any] = {dict: Mapping, list: list | tuple, str: str}
 # The first release had none of these methods, so a wrapper that was written for it may use their names.
@@ -60,8 +60,12 @@ def version_of(thing: object) -> str | None:
 
 
 def neutral_options_of(thing: object) -> list[str]:
+    """Return the config keys and the attributes that change no score."""
     names = getattr(thing, "neutral_options", ())
-    return [name for name in names if isinstance(name, str)] if isinstance(names, tuple | list | set) else []
+    stated = (
+        [name for name in names if isinstance(name, str)] if isinstance(names, tuple | list | set) else []
+    )
+    return [*stated, "default_batch_size", "default_text_batch_size"]
 
 
 def takes_name(thing: object) -> bool:
@@ -69,36 +73,18 @@ def takes_name(thing: object) -> bool:
     return "name" in inspect.signature(type(thing).__init__).parameters
 
 
-def plain_attributes(model: object) -> dict[str, Any]:
-    """Return the plain part of a wrapper's attributes, without those that vlbench and torch set."""
+def plain_attributes(
+    model: object, describe: Callable[[Any], Any] = repr, longest: float = math.inf
+) -> dict[str, Any]:
+    """Return the numbers, texts and paths that a wrapper holds, also in containers and in objects such as a config.
+
+    `describe` turns each into a JSON value. Containers of more than `longest` entries are left out, and so are the
+    attributes that vlbench and torch set.
+    """
     slots = [name for cls in type(model).__mro__ for name in vars(cls).get("__slots__", ())]
     values = {name: getattr(model, name, None) for name in slots} | vars(model)
     own = {name: value for name, value in values.items() if name not in ("runtime", "training")}
-    return dict(plain_part(own))
-
-
-def plain_part(value: Any, visit: Callable[[Any], object] | None = None, depth: int = 0) -> Any:
-    """Return numbers, texts, paths and containers of them as JSON values. Anything else becomes None.
-
-    An object such as a Namespace is a container if it holds only such values. `visit` gets each single value.
-    """
-    if isinstance(value, _SINGLE):
-        if visit:
-            visit(value)
-        return repr(value)
-    if depth >= _DEEPEST_ATTRIBUTE:
-        return None
-    if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        value = {field.name: getattr(value, field.name, None) for field in dataclasses.fields(value)}
-    elif not isinstance(value, _CONTAINER) and _is_namespace(value):
-        value = vars(value)
-    if isinstance(value, Mapping):
-        entries = ((str(key), plain_part(entry, visit, depth + 1)) for key, entry in value.items())
-        return {key: entry for key, entry in entries if entry is not None}
-    if isinstance(value, Sequence | Set):
-        parts = [plain_part(entry, visit, depth + 1) for entry in value]
-        return sorted(parts, key=repr) if isinstance(value, Set) else parts
-    return None
+    return _plain_part(own, describe, longest, _DEEPEST_CONTAINER, _DEEPEST_OBJECT) or {}
 
 
 def method_of(thing: object, name: str, arguments: int = 0) -> Callable[..., Any]:
@@ -163,11 +149,30 @@ class _LeftToGetattr:
         return self._default.__get__(instance, owner)
 
 
-def _is_namespace(value: object) -> bool:
-    if isinstance(value, Namespace | SimpleNamespace):
-        return True
-    held = [] if callable(value) else list(getattr(value, "__dict__", {}).values())
-    return bool(held) and all(one is None or isinstance(one, _SINGLE | _CONTAINER) for one in held)
+def _plain_part(value: Any, describe: Callable[[Any], Any], longest: float, depth: int, objects: int) -> Any:
+    """Return None for a value with nothing plain in it. `depth` and `objects` are the levels still to be opened."""
+    if isinstance(value, str | bytes | Number | PurePath | Enum):
+        return describe(value)
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        value = {field.name: getattr(value, field.name, None) for field in dataclasses.fields(value)}
+    elif not isinstance(value, Mapping | Sequence | Set):
+        if not objects or callable(value) or isinstance(value, ModuleType):
+            return None
+        members = dict(getattr(value, "__dict__", {}))
+        value, objects = {key: one for key, one in members.items() if not key.startswith("_")}, objects - 1
+    # A long container of another kind may read each entry from disk, as a dataset does.
+    if not depth or len(value) > (
+        longest if isinstance(value, dict | list | tuple | Set) else _MOST_LAZY_ENTRIES
+    ):
+        return None
+    if isinstance(value, Set):
+        value = sorted(value, key=repr)
+    parts = {}
+    for key in list(value) if isinstance(value, Mapping) else range(len(value)):
+        with suppress(Exception):  # A Hydra config raises for a value that is missing or cannot be resolved.
+            if (part := _plain_part(value[key], describe, longest, depth - 1, objects)) is not None:
+                parts[str(key)] = part
+    return parts or None
 
 
 def _find_method(thing: object, name: str, arguments: int) -> tuple[object, Callable[..., Any]]:

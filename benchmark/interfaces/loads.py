@@ -26,13 +26,13 @@ from vlbench.interfaces.declarations import (
     is_built_in,
     neutral_options_of,
     plain_attributes,
-    plain_part,
     takes_name,
 )
 
 THIS_PROCESS = uuid.uuid4().hex
 _MOST_OBJECTS = 50_000
 _MOST_FILES = 1000
+"""A folder or a list may hold a whole dataset, so no more of its entries than this are looked at."""
 
 
 @dataclass(frozen=True)
@@ -43,8 +43,10 @@ class Load:
     sources: dict[str, object]
     made: frozenset[str] = frozenset()
     """The attributes that it set."""
-    options: dict[str, object] = field(default_factory=dict)
-    """The wrapper's plain attributes. `load` may have read any of them."""
+    attributes: dict[str, object] = field(default_factory=dict)
+    """The wrapper's plain attributes as that call, or the last run, left them."""
+    edited: frozenset[str] = frozenset()
+    """The attributes that the user has changed since."""
     checksums: tuple[object, ...] = ()
     """Empty where the weights cannot be checked, or where calling `load()` again may not bring them back."""
     helpers: int | None = None
@@ -82,7 +84,7 @@ def record_load(model: Any, load: Callable[[], Any], with_checksums: bool) -> An
         made = frozenset(key for key, value in vars(model).items() if before.get(key, ...) is not value)
         if made or last_load(model) is None:
             by_hand = "runtime" not in vars(model)
-            record = Load(model.runtime, sources_of(model, made), made, options_of(model), by_hand=by_hand)
+            record = Load(model.runtime, sources_of(model, made), made, attributes_of(model), by_hand=by_hand)
             if with_checksums:
                 record = replace(record, checksums=checksums_of(model, made), helpers=helpers_of(model, made))
             set_last_load(model, record)
@@ -132,43 +134,37 @@ def _on_copy(method: Callable[..., Any], model: Any, /, *args: Any) -> Any:
 
 
 def sources_of(model: Any, made: frozenset[str] = frozenset()) -> dict[str, object]:
-    """Return the fingerprint, each text or path attribute, and the stamps of the files that any attribute names.
+    """Return what says which weights to load, with the stamps of the files that it names.
 
-    `made` are the attributes that `load` set. A container among them, such as a vocabulary, names no checkpoint.
+    That is the fingerprint, each text or path attribute, and each number that `load` uses and has not `made`.
     """
     sources: dict[str, object] = {}
     with suppress(Exception):  # A run reports a faulty fingerprint, and a load by hand does not need one.
         sources["fingerprint"] = str(model.fingerprint)
+    methods = (inspect.unwrap(vars(cls)["load"]) for cls in type(model).__mro__ if "load" in vars(cls))
+    used = {name for method in methods if inspect.isfunction(method) for name in method.__code__.co_names}
     for key, value in vars(model).items():
-        if key in ("name", "fingerprint", "runtime"):
-            continue
-        if isinstance(value, str | PurePath):
-            sources[key] = value, _stamps(value)
-        elif key not in made:
-            leaves: list[object] = []
-            plain_part(value, leaves.append)
-            if stamps := [stamp for leaf in leaves[:_MOST_FILES] for stamp in _stamps(leaf)]:
-                sources[key] = stamps
+        is_text = isinstance(value, str | PurePath) and key not in ("name", "fingerprint")
+        if is_text or (isinstance(value, str | int | float) and key in used - made - {"fingerprint"}):
+            sources[key] = _with_stamps(value)
     return sources
 
 
-def options_of(model: Any) -> dict[str, object]:
-    """Return the plain attributes that could choose what `load` reads, such as an epoch's number."""
-    neutral = [*neutral_options_of(model), "default_batch_size", "default_text_batch_size"]
-    if not takes_name(model):
-        neutral.append("name")
-    return {key: value for key, value in plain_attributes(model).items() if key not in neutral}
+def attributes_of(model: Any) -> dict[str, object]:
+    """Return the plain attributes that could choose the weights, such as a config, with their files' stamps."""
+    neutral = neutral_options_of(model) if takes_name(model) else [*neutral_options_of(model), "name"]
+    attributes = plain_attributes(model, _with_stamps, _MOST_FILES)
+    return {key: value for key, value in attributes.items() if key not in neutral}
 
 
-def _stamps(value: object) -> list[tuple[int, int, int]]:
-    """Return the stamps of the file or of the folder's files that a value names. A folder of photos may be huge."""
+def _with_stamps(value: object) -> str:
     stats = []
     if isinstance(value, str | PurePath) and value != "":
-        with suppress(OSError, ValueError):
-            path = Path(value)
+        with suppress(OSError, ValueError, RuntimeError):
+            path = Path(value).expanduser()
             files = sorted(path.iterdir())[:_MOST_FILES] if path.is_dir() else [path]
             stats = [file.stat() for file in files if file.is_file()]
-    return [(stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for stat in stats]
+    return repr((value, [(stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for stat in stats]))
 
 
 def checksums_of(model: object, made: frozenset[str]) -> tuple[object, ...]:

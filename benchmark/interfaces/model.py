@@ -95,7 +95,7 @@ class Model:
 
         Called before the first input that is not in the cache, so possibly never. It is called once for an
         object, so weights that you train between runs are kept. It is called again only if they are untouched, and
-        the fingerprint, a plain attribute or a file that an attribute names has changed.
+        the fingerprint, a text or path attribute, its file, or a number that this method uses has changed.
         """
 
     def prepare_image(self, image: Image) -> Any:

@@ -179,7 +179,7 @@ class Planner:
         except UserError as error:
             # Only a wrapper that is built knows for sure whether it reads photos.
             certain = self._runs_here and (planned.downloads is not None or not isinstance(error, ImageError))
-            status = CellStatus.of_error(planned.names, error) if certain else None
+            status = CellStatus.of_error(planned.names, error, config) if certain else None
             if self.describe_missing_data(task, dataset):
                 return replace(planned, state="to fetch", problem=str(error), status=status)
             return replace(

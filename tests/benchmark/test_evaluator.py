@@ -188,7 +188,7 @@ def test_a_step_that_is_repeated_after_a_restart_sets_the_earlier_result_aside(e
     assert [json.loads(path.read_text()) for path in Path("output/.replaced").rglob("val.json")] == [first]
 
 
-def test_a_note_is_logged_once(caplog):
+def test_a_note_is_logged_once_for_each_dataset(caplog):
     class Noting(toys.Dual):
         def notes(self):
             return ["Its head is untrained."]
@@ -196,7 +196,7 @@ def test_a_note_is_logged_once(caplog):
     evaluator = vlbench.Evaluator(["val.csv", "test.csv"])
     evaluator(Noting())
     evaluator(Noting())
-    assert caplog.text.count("Its head is untrained.") == 1
+    assert caplog.text.count("Its head is untrained.") == 2
 
 
 def test_a_suite_that_is_named_like_its_file_keeps_its_mean():

@@ -1,8 +1,6 @@
-import importlib
 import socket
 import subprocess
 import sys
-import threading
 import time
 from pathlib import Path
 
@@ -154,7 +152,12 @@ def test_a_command_that_inherits_a_trainers_ranks_says_what_it_waits_for(command
 
 
 LAB = {
-    "lab_state": "weights = {'true': 0.25}\ndef weight(): return weights['true']",
+    "lab_state": """
+import decimal
+decimal.DefaultContext.prec = 2  # Importing it changes a library.
+weights = {'true': 0.25}
+def weight(): return weights['true']
+""",
     "lab_base": """
 import lab_state, vlbench
 class Base(vlbench.PairScorer):
@@ -163,28 +166,28 @@ class Base(vlbench.PairScorer):
         return [[lab_state.weights['true'], self.other()] for _ in texts]
 """,
     "lab_wrapper": """
+import decimal
 from lab_base import Base
 from lab_state import weight
 class Mine(Base):
-    def other(self): return weight() / 2
+    def other(self): return weight() / decimal.DefaultContext.prec
+""",
+    "train": """
+import sys, threading, lab_state, lab_wrapper, vlbench
+lab_state.weights['true'] = 0.75
+lab_state.other = threading.Lock() if sys.argv[1] == 'lock' else None
+vlbench.evaluate(lab_wrapper.Mine(), dataset='pairs.csv', devices=['cpu', 'cpu'], num_samples=0)
 """,
 }
 
 
-@pytest.mark.parametrize("copyable", [True, False])
-def test_weights_in_another_module_of_the_users_reach_every_rank(monkeypatch, copyable):
+@pytest.mark.parametrize("other", ["none", "lock"])
+def test_weights_in_another_module_of_the_users_reach_every_rank_or_the_run_says_so(other):
     toys.write_pairs(images=2, rows_each=1)
     for name, code in LAB.items():
         Path(f"{name}.py").write_text(code)
-    monkeypatch.syspath_prepend(Path.cwd())
-    try:
-        model = importlib.import_module("lab_wrapper").Mine()
-        sys.modules["lab_state"].weights["true"] = 0.75
-        sys.modules["lab_state"].other = None if copyable else threading.Lock()
-        result = vlbench.evaluate(model, dataset="pairs.csv", devices=["cpu", "cpu"], num_samples=0)
-    finally:
-        for name in LAB:
-            del sys.modules[name]
-    if copyable:
+    done = subprocess.run([sys.executable, "train.py", other], capture_output=True, text=True, check=True)
+    if other == "none":
         assert {(r["pos_score"], r["neg_score"]) for r in runs.records("Mine")} == {(0.75, 0.375)}
-    assert ("imported your modules anew" in str(result["notes"])) != copyable
+    for said in (done.stderr, str(runs.result("Mine")["notes"])):
+        assert ("import those anew" in said) == (other == "lock")

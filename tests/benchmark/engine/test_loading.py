@@ -6,6 +6,7 @@ import pickle
 import subprocess
 import sys
 import weakref
+from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +15,7 @@ from types import SimpleNamespace
 import cloudpickle
 import pytest
 import torch
+from omegaconf import OmegaConf
 
 import vlbench
 from vlbench.engine.core import Engine
@@ -264,60 +266,83 @@ def test_a_part_loads_once_and_counts_as_its_whole():
     assert helper.network.training
 
 
-class ChoosesItsFile(Reads):
-    """`choice` is whatever names the weights: an epoch's number, a dict or a namespace."""
+class Config:
+    def __init__(self, file):
+        self.file, self.dtype = file, torch.float16
 
-    def __init__(self, choice, name="a"):
-        self.choice, self.name, self.loads, self.calls = choice, name, 0, 0
+
+class ChoosesItsFile(Reads):
+    """An epoch's number, the name or a config chooses the weights."""
+
+    def __init__(self, config=None, name="a"):
+        self.config, self.epoch, self.name, self.calls = config, 0, name, 0
 
     def load(self):
-        choice = getattr(self.choice, "__dict__", self.choice)
-        self.checkpoint = choice["file"] if isinstance(choice, dict) else f"{[self.name, 'b'][choice]}.txt"
-        super().load()
+        file = getattr(self.config, "file", None) or f"{[self.name, 'b'][self.epoch]}.txt"
+        self.network = torch.nn.Linear(1, 1)
+        self.network.bias.data.fill_(float(Path(file).read_text()))
 
     def score(self, images, texts):
         self.calls += 1
         return super().score(images, texts)
 
 
+def noted():
+    return "changed after load()" in str(runs.result("m")["notes"])
+
+
 @pytest.mark.parametrize("first", [score, by_hand])
 @pytest.mark.parametrize("trained", [False, True])
-@pytest.mark.parametrize(
-    ("choice", "point"),
-    [
-        (0, lambda model: setattr(model, "choice", 1)),
-        (0, lambda model: setattr(model, "name", "b")),
-        ({"file": "a.txt"}, lambda model: model.choice.update(file="b.txt")),
-        (SimpleNamespace(file="a.txt"), lambda model: setattr(model.choice, "file", "b.txt")),
-    ],
-)
-def test_any_plain_attribute_may_point_a_wrapper_at_other_weights(choice, point, trained, first):
-    model = ChoosesItsFile(copy.deepcopy(choice))
+@pytest.mark.parametrize("change", [("epoch", 1), ("name", "b")])
+def test_a_number_or_a_name_that_load_uses_points_a_wrapper_at_other_weights(change, trained, first):
+    model = ChoosesItsFile()
     first(model)
     model.network.bias.data += 0.25 * trained
-    point(model)
-    for _ in range(2):
-        assert score(model) == (0.5 if trained else 0.75)
-        assert ("changed after load()" in str(runs.result("m")["notes"])) == trained
-    assert model.loads == 2 - trained
+    setattr(model, *change)
+    assert [(score(model), noted()) for _ in range(2)] == [(0.5 if trained else 0.75, trained)] * 2
 
 
-def test_a_file_that_a_namespace_names_is_followed_and_a_counter_is_no_change():
-    class Configured(Reads):
-        def __init__(self):
-            self.args, self.calls = SimpleNamespace(file="a.txt"), 0
+@pytest.mark.parametrize(
+    "make", [Config, SimpleNamespace, lambda file: OmegaConf.create({"file": file, "unused": "???"})]
+)
+@pytest.mark.parametrize(
+    "point", [lambda config: setattr(config, "file", "b.txt"), lambda _: Path("a.txt").write_text("0.125")]
+)
+def test_a_change_within_a_config_is_noted_and_a_wrappers_own_counter_is_not(make, point):
+    model = ChoosesItsFile(make(file="a.txt"))
+    assert [(score(model), noted()) for _ in range(2)] == [(0.25, False)] * 2
+    point(model.config)
+    assert [(score(model), noted()) for _ in range(2)] == [(0.25, True)] * 2
 
+
+def test_a_step_counter_never_has_training_loaded_over_even_if_that_cannot_be_seen():
+    class Hidden(Reads):
         def load(self):
-            with Path("loads.log").open("a") as log:
-                log.write(".")
-            self.network = torch.nn.Linear(1, 1)
-            self.network.bias.data.fill_(float(Path(self.args.file).read_text()))
+            super().load()
+            self.head = SimpleNamespace(shift=torch.zeros(1))
 
         def score(self, images, texts):
-            self.calls += 1
-            return super().score(images, texts)
+            return [[value + self.head.shift.item() for value in row] for row in super().score(images, texts)]
 
-    model = Configured()
-    assert [score(model), score(model), Path("loads.log").read_text()] == [0.25, 0.25, "."]
-    Path("a.txt").write_text("0.125")
-    assert [score(model), Path("loads.log").read_text()] == [0.125, ".."]
+    model = Hidden()
+    model.step, model.losses = 0, []
+    for step in range(3):
+        assert score(model) == 0.25 + step / 8
+        model.head.shift += 1 / 8
+        model.step += 1
+        model.losses.append(0.1)
+
+
+def test_a_dataset_that_a_wrapper_holds_is_not_read():
+    class Photos(Sequence):
+        reads = 0
+
+        def __len__(self):
+            return 100_000
+
+        def __getitem__(self, index):
+            Photos.reads += 1
+
+    model = Reads()
+    model.photos = Photos()
+    assert (score(model), Photos.reads) == (0.25, 0)

@@ -9,6 +9,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from omegaconf import OmegaConf
 
 import vlbench
 from vlbench import identity
@@ -269,10 +270,12 @@ def test_a_config_key_called_runtime_counts(cli):
 
 class Options:
     def __init__(self, value):
-        self.value, self.stop, self.system = value, ["END"], None
+        self.value, self.client, self.retry = value, object(), SimpleNamespace(attempts=3)
 
 
-@pytest.mark.parametrize("holder", [Options, argparse.Namespace, SimpleNamespace])
+@pytest.mark.parametrize(
+    "holder", [Options, argparse.Namespace, lambda value: OmegaConf.create({"value": value, "unused": "???"})]
+)
 def test_a_judge_objects_replies_follow_its_options_and_not_its_counter_or_key(holder):
     class Configured(changing.Paid):
         def __init__(self):
