@@ -147,8 +147,9 @@ class ModelIdentity:
     def _counts(self, option: str) -> bool:
         """Return True if an option or an attribute of this name can change a score."""
         neutral = set(neutral_options_of(self._wrapper))
-        if option == "name":  # It only names the results, unless the constructor takes it.
-            by_function = self._options is not None and not _names_its_class(self._wrapper, self._options)
+        # A config's name only names the results, unless the constructor takes it. An object's may be a model's id.
+        if option == "name" and self._options is not None:
+            by_function = not _names_its_class(self._wrapper, self._options)
             return "name" not in neutral and (by_function or takes_name(self._wrapper))
         if self.built_in:
             neutral.update(self._model.checkpoint_options)

@@ -292,6 +292,17 @@ def test_a_judge_objects_replies_follow_its_options_and_not_its_counter_or_key(h
     assert bought() == 8
 
 
+def test_a_judge_object_may_keep_its_models_id_as_its_name():
+    class Named(changing.Paid):
+        def __init__(self, model):
+            self.name = model
+
+        def answer(self, question):
+            return changing.Paid({"small": 0.1, "large": 0.9}[self.name]).answer(question)
+
+    assert [judge(Named("small")), judge(Named("large"))] == pytest.approx([0.1, 0.9])
+
+
 def test_a_dry_run_counts_earlier_replies_and_leaves_them_for_the_first_real_run(cli):
     judge(**{"model.value": 0.9})
     [file] = [file for file in cache_files(user_cache_dir()) if file.labels[0].startswith("replies of")]
