@@ -34,8 +34,8 @@ def read_text(path: str | Path, encoding: str | None = None, *, legacy: str | No
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
-def read_json(path: str | Path) -> Any:
-    return parse_json(read_text(path), path)
+def read_json(path: str | Path, encoding: str | None = None) -> Any:
+    return parse_json(read_text(path, encoding), path)
 
 
 def read_json_lines(path: str | Path) -> list[tuple[int, Any]]:

@@ -130,7 +130,7 @@ class Result:
 
 def read_result(path: Path) -> Result:
     """The result in a file, or a `UserError` that names the file and the cause."""
-    data = read_json(path)
+    data = read_json(path, "utf-8")  # Detecting the encoding would take longer than reading the result.
     if not isinstance(data, dict) or not data.keys() & {HEADLINE, "format_version", "model_name"}:
         raise NotAResultError(f"{path} is not a result: it has no {HEADLINE}.")
     if (version := data.get("format_version", FORMAT_VERSION)) != FORMAT_VERSION:
