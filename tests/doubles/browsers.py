@@ -71,10 +71,14 @@ class Tab:
 
     def click(self, selector):
         """With the mouse, so it fails on what is hidden or covered."""
+        # The page keeps scrolling back to the place in its address until the reader turns the wheel.
+        self.run("dispatchEvent(new WheelEvent('wheel'))")
         code = "(it.scrollIntoView({block: 'center', inline: 'center'}), it.getBoundingClientRect().toJSON())"
         box = self.on(selector, code)
-        assert box["width"], f"{selector} is not shown"
-        self.click_at(round(box["x"] + box["width"] / 2), round(box["y"] + box["height"] / 2))
+        x, y = round(box["x"] + box["width"] / 2), round(box["y"] + box["height"] / 2)
+        is_on_top = self.on(selector, f"it.contains(document.elementFromPoint({x}, {y}))")
+        assert is_on_top, f"{selector} is hidden or covered"
+        self.click_at(x, y)
         self.settle()
 
     def set(self, selector, value):
