@@ -55,6 +55,15 @@ def write_rows(folder: Path, count: int) -> Path:
     return folder / "rows.csv"
 
 
+def evaluate(task: str, rows: Path) -> None:
+    """A config builds the model, since an object that is passed from Python gets no disk cache."""
+    configs = rows.parent / "configs"
+    (configs / "model").mkdir(parents=True, exist_ok=True)
+    (configs / "model/trivial.yaml").write_text("_target_: __main__.Trivial\nname: trivial\n")
+    places = {"output_dir": rows.parent / "output", "cache_dir": rows.parent / "cache"}
+    vlbench.evaluate("trivial", task, rows, config_dir=configs, **places)
+
+
 def embed(folder: Path, images: int, prompts: int) -> None:
     """As zero-shot classification does: all the prompts at once, and then each image against them."""
     engine = Engine(Trivial(), Runtime(cache_dir=folder / "cache"), options={})
@@ -102,10 +111,7 @@ def main() -> None:
 
 if __name__ == "__main__":
     if sys.argv[1:2] == ["--run"]:
-        path = Path(sys.argv[3])
-        vlbench.evaluate(
-            Trivial(), sys.argv[2], path, output_dir=path.parent / "output", cache_dir=path.parent / "cache"
-        )
+        evaluate(sys.argv[2], Path(sys.argv[3]))
     elif sys.argv[1:2] == ["--embed"]:
         embed(Path(sys.argv[2]), *map(int, sys.argv[3:]))
     else:
