@@ -227,16 +227,23 @@ def main() -> int:
     """Run one of the processes that `devices=` starts."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The first rank answers Ctrl-C, and ends the others.
     path, rank, size = sys.argv[1], int(sys.argv[2]), int(sys.argv[3])
-    threading.Thread(target=_end_with_parent, args=(int(sys.argv[4]), Path(path).parent), daemon=True).start()
+    parent, folder = int(sys.argv[4]), Path(path).parent
+    # A store whose folder is gone waits for minutes and lets no thread run, so it is opened before the watch begins.
+    _end_if_orphaned(parent, folder)
     store = dist.FileStore(path, -1)
+    threading.Thread(target=_end_with_parent, args=(parent, folder), daemon=True).start()
     store.set(f"up {rank}", "")
     return serve(Channel(store, rank, size, loopback=True), rank)
 
 
 def _end_with_parent(parent: int, folder: Path) -> None:
     """Until the ranks have met, nothing else would tell that the first was killed."""
-    if os.name == "posix":  # Elsewhere an orphan keeps its parent's number.
-        while os.getppid() == parent:
-            time.sleep(_REPORT_EVERY)
+    while True:
+        _end_if_orphaned(parent, folder)
+        time.sleep(_REPORT_EVERY)
+
+
+def _end_if_orphaned(parent: int, folder: Path) -> None:
+    if os.name == "posix" and os.getppid() != parent:  # Elsewhere an orphan keeps its parent's number.
         shutil.rmtree(folder, ignore_errors=True)
         os._exit(1)

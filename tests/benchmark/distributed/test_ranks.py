@@ -121,6 +121,18 @@ def test_a_worker_ends_with_a_run_that_is_killed_while_it_starts(command):
     pytest.fail("the worker lives on")
 
 
+@pytest.mark.parametrize("removed_by_another_worker", [False, True])
+def test_a_worker_that_starts_after_its_run_was_killed_ends_and_leaves_no_folder(removed_by_another_worker):
+    if not removed_by_another_worker:
+        Path("meeting").mkdir()
+    with subprocess.Popen([sys.executable, "-c", ""]) as ended:
+        pass
+    worker = "from vlbench.distributed.worker import main; main()"
+    arguments = ["meeting/store", "1", "3", str(ended.pid)]
+    finished = subprocess.run([sys.executable, "-c", worker, *arguments], capture_output=True, timeout=120)
+    assert (finished.returncode, finished.stderr, Path("meeting").exists()) == (1, b"", False)
+
+
 def test_every_rank_scores_the_weights_of_this_call(monkeypatch):
     toys.write_pairs()
     changing.write_config()
