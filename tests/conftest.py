@@ -1,3 +1,4 @@
+import logging
 import os
 from pathlib import Path
 
@@ -35,6 +36,15 @@ def empty_folder(tmp_path_factory, monkeypatch):
     """Each test starts in an empty folder, with an empty cache."""
     monkeypatch.chdir(tmp_path_factory.mktemp("cwd"))
     monkeypatch.setenv("VLBENCH_CACHE", str(tmp_path_factory.mktemp("cache")))
+
+
+@pytest.fixture(autouse=True)
+def own_logging(monkeypatch):
+    """Hydra changes the root logger for good, which would reach the tests that follow."""
+    level = logging.root.level
+    monkeypatch.setattr(logging.root, "handlers", list(logging.root.handlers))
+    yield
+    logging.root.setLevel(level)
 
 
 @pytest.fixture

@@ -2,7 +2,6 @@
 
 import json
 import logging
-from functools import partial
 from pathlib import Path
 
 import pytest
@@ -78,9 +77,8 @@ def test_a_hidden_value_reaches_a_job_with_its_type(cli, keyed, route):
         "-i config",
     ],
 )
-def test_no_secret_is_shown(cli, keyed, flags, monkeypatch, request):
-    # Hydra prints --info through the root logger, which it changes for good.
-    request.addfinalizer(partial(logging.root.setLevel, logging.root.level))
+def test_no_secret_is_shown(cli, keyed, flags, monkeypatch):
+    # Hydra prints --info through the root logger.
     monkeypatch.setattr(logging.root, "handlers", [])
     code, out, err = cli(*keyed, *ARGUMENTS, "+hydra.job.env_set.MY_API_KEY=hunter14", *flags.split())
     assert (code, "<hidden>" in out) == (0, True), err
