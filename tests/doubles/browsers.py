@@ -75,6 +75,7 @@ class Tab:
         self.run("dispatchEvent(new WheelEvent('wheel'))")
         code = "(it.scrollIntoView({block: 'center', inline: 'center'}), it.getBoundingClientRect().toJSON())"
         box = self.on(selector, code)
+        assert box["width"], f"{selector} is not shown"
         x, y = round(box["x"] + box["width"] / 2), round(box["y"] + box["height"] / 2)
         is_on_top = self.on(selector, f"it.contains(document.elementFromPoint({x}, {y}))")
         assert is_on_top, f"{selector} is hidden or covered"

@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import vlbench
+from vlbench.distributed.pool import _WORKER
 from vlbench.distributed.shards import partition
 from vlbench.interfaces.dataset import ImageRef, Item
 
@@ -127,9 +128,8 @@ def test_a_worker_that_starts_after_its_run_was_killed_ends_and_leaves_no_folder
         Path("meeting").mkdir()
     with subprocess.Popen([sys.executable, "-c", ""]) as ended:
         pass
-    worker = "from vlbench.distributed.worker import main; main()"
     arguments = ["meeting/store", "1", "3", str(ended.pid)]
-    finished = subprocess.run([sys.executable, "-c", worker, *arguments], capture_output=True, timeout=120)
+    finished = subprocess.run([sys.executable, "-c", _WORKER, *arguments], capture_output=True, timeout=120)
     assert (finished.returncode, finished.stderr, Path("meeting").exists()) == (1, b"", False)
 
 
