@@ -8,8 +8,8 @@ from PIL.Image import Image
 from vlbench.errors import UserError
 from vlbench.interfaces.declarations import built_in
 from vlbench.interfaces.model import PairScorer, Tokens
-from vlbench.models.built_in import loading
-from vlbench.models.pretrained import Pretrained
+from vlbench.models.common.built_in import loading
+from vlbench.models.common.pretrained import Pretrained
 
 # Each token's logits are as long as the vocabulary, so a batch is sized in tokens.
 _TOKENS_PER_PASS = 1024

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, ClassVar
 from vlbench.errors import UserError
 from vlbench.interfaces.declarations import built_in, overridable
 from vlbench.interfaces.model import DualEncoder, Model, PairScorer, Tokens
-from vlbench.models.hf_matching import MatchingModel, Pairs
-from vlbench.models.options import Option, flag
-from vlbench.models.pair_scores import head_logits, match_probabilities
+from vlbench.models.common.hf_matching import MatchingModel, Pairs
+from vlbench.models.common.options import Option, flag
+from vlbench.models.common.pair_scores import head_logits, match_probabilities
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -134,7 +134,7 @@ class _Cosine(Blip, DualEncoder):
         return issubclass(DualEncoder, capability)
 
     def encode_images(self, images: list[Image]) -> Tensor:
-        from vlbench.models.pixels import pixel_batch
+        from vlbench.models.common.pixels import pixel_batch
 
         states = self._network.vision_model(pixel_values=pixel_batch(self, images)).last_hidden_state
         embeddings: Tensor = self._network.vision_proj(states[:, 0])

@@ -9,8 +9,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from vlbench.interfaces.declarations import built_in
-from vlbench.models.hf_matching import MatchingModel, Pairs
-from vlbench.models.pair_scores import head_logits, match_probabilities
+from vlbench.models.common.hf_matching import MatchingModel, Pairs
+from vlbench.models.common.pair_scores import head_logits, match_probabilities
 
 if TYPE_CHECKING:
     from torch import Tensor, nn

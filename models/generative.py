@@ -16,15 +16,15 @@ from vlbench.interfaces.declarations import built_in, overridable
 from vlbench.interfaces.judge import Answer, Judge, NoAnswer, Picture, Question
 from vlbench.interfaces.model import PairScorer, Tokens
 from vlbench.interfaces.score import Score
-from vlbench.models.built_in import PROBE_CAPTIONS, loading, probe_image
-from vlbench.models.options import Option
-from vlbench.models.pretrained import Pretrained
+from vlbench.models.common.built_in import PROBE_CAPTIONS, loading, probe_image
+from vlbench.models.common.options import Option
+from vlbench.models.common.pretrained import Pretrained
 from vlbench.weights import first_line
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-    from vlbench.models.chat import Chat, Opening
+    from vlbench.models.common.chat import Chat, Opening
 
 _PROMPT = 'Does this figure show "{caption}"? Please answer yes or no.'
 _MAX_CAPTION_TOKENS = 512
@@ -139,7 +139,7 @@ class Generative(Pretrained, PairScorer, Judge):
     @cached_property
     def _resumes(self) -> bool:
         """Whether questions go on from their opening's key-value cache."""
-        from vlbench.models import chat
+        from vlbench.models.common import chat
 
         def read(resume: bool) -> list[float]:
             opening = self._chat.open(self._network, [probe_image()], resume)
@@ -156,7 +156,7 @@ class Generative(Pretrained, PairScorer, Judge):
     def _chat(self) -> Chat:
         from transformers import AutoProcessor
 
-        from vlbench.models.chat import Chat
+        from vlbench.models.common.chat import Chat
 
         try:
             source = self._source_of("image processor")

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 from vlbench.errors import UserError
 from vlbench.interfaces.declarations import built_in
 from vlbench.interfaces.model import DualEncoder, Tokens
-from vlbench.models.built_in import PROBE_CAPTIONS, loading
-from vlbench.models.pretrained import Pretrained
+from vlbench.models.common.built_in import PROBE_CAPTIONS, loading
+from vlbench.models.common.pretrained import Pretrained
 
 if TYPE_CHECKING:
     import torch
@@ -52,7 +52,7 @@ class HfDual(Pretrained, DualEncoder):
 
     @cached_property
     def _preprocessing(self) -> Preprocessing:
-        from vlbench.models.hf_pixels import processor_preprocessing
+        from vlbench.models.common.hf_pixels import processor_preprocessing
 
         return processor_preprocessing(self._image_processor, self.shortcuts)
 
@@ -63,7 +63,7 @@ class HfDual(Pretrained, DualEncoder):
 
     @cached_property
     def _text_shortcut(self) -> bool:
-        from vlbench.models import siglip_text
+        from vlbench.models.common import siglip_text
 
         if self._network.config.model_type not in _SIGLIPS or not siglip_text.layers_of(
             self._network.text_model
@@ -94,7 +94,7 @@ class HfDual(Pretrained, DualEncoder):
     def encode_images(self, images: list[Any]) -> torch.Tensor:
         import torch
 
-        from vlbench.models.pixels import prepared
+        from vlbench.models.common.pixels import prepared
 
         named = [one if isinstance(one, dict) else {"pixel_values": one} for one in prepared(self, images)]
         inputs = {
@@ -122,7 +122,7 @@ class HfDual(Pretrained, DualEncoder):
         return transformers_map(self._network, self._image_processor, image, margin)
 
     def _encode_texts(self, texts: list[str], shortcut: bool) -> torch.Tensor:
-        from vlbench.models import siglip_text
+        from vlbench.models.common import siglip_text
 
         kind = self._network.config.model_type
         padding = "longest" if kind in _IGNORE_PADDING else "max_length"

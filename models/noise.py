@@ -6,7 +6,7 @@ from scipy import ndimage, special
 
 from vlbench.interfaces.declarations import built_in
 from vlbench.interfaces.detector import REAL, TAMPERED, Detector, Edit
-from vlbench.models.pixels import prepared
+from vlbench.models.common.pixels import prepared
 
 # Rules of thumb, fitted to no data.
 _BLOCK = 8

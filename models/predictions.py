@@ -30,9 +30,9 @@ from vlbench.interfaces.detector import (
     object_probabilities,
     score_value,
 )
-from vlbench.models.options import Configurable, Option
-from vlbench.models.pixels import prepared
-from vlbench.models.saved_names import Names, Parts, parts_of, shown
+from vlbench.models.common.options import Configurable, Option
+from vlbench.models.common.pixels import prepared
+from vlbench.models.common.saved_names import Names, Parts, parts_of, shown
 from vlbench.storage.cache import key_of
 from vlbench.storage.hashes import Digests
 from vlbench.weights import first_line

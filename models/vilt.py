@@ -6,8 +6,8 @@ import math
 from typing import TYPE_CHECKING
 
 from vlbench.interfaces.declarations import built_in
-from vlbench.models.hf_matching import MatchingModel, Pairs
-from vlbench.models.pair_scores import head_logits
+from vlbench.models.common.hf_matching import MatchingModel, Pairs
+from vlbench.models.common.pair_scores import head_logits
 
 if TYPE_CHECKING:
     from torch import Tensor

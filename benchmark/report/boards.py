@@ -6,12 +6,12 @@ from functools import cached_property
 from typing import Literal
 
 from vlbench.config.suites import RollUp
-from vlbench.report.comparison import Line
-from vlbench.report.entries import Entry
+from vlbench.analysis.comparison import Line
+from vlbench.analysis.entries import Entry
 from vlbench.report.published import References
-from vlbench.report.rollups import explained, lines_of, roll_up, suites_of
-from vlbench.report.scores import MARKS, Mark
-from vlbench.report.scoring import MOST_CATEGORIES
+from vlbench.analysis.rollups import explained, lines_of, roll_up, suites_of
+from vlbench.analysis.scores import MARKS, Mark
+from vlbench.analysis.scoring import MOST_CATEGORIES
 
 _MOST_RANKINGS = 8
 Kind = Literal["ranking", "aspects", "categories", "datasets"]

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from vlbench.errors import UserError, unknown_name
-from vlbench.report.entries import entries_by_task, mixed_weights
+from vlbench.analysis.entries import entries_by_task, mixed_weights
 from vlbench.report.findings import examine
 from vlbench.report.folder import INDEX, Draft, drafting
 from vlbench.report.options import Options, options_for
-from vlbench.report.page import write_page
+from vlbench.report.page.writing import write_page
 from vlbench.report.published import References, built_in, read_published
 from vlbench.results.folder import find_results
 from vlbench.results.layout import result_files

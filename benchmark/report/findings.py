@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 from vlbench.interfaces.task import Json
 from vlbench.ordering import natural
 from vlbench.report.boards import Board, boards_of
-from vlbench.report.cases import Cases, categories_in
-from vlbench.report.comparison import Line
-from vlbench.report.entries import Entry
+from vlbench.report.page.cases import Cases, categories_in
+from vlbench.analysis.comparison import Line
+from vlbench.analysis.entries import Entry
 from vlbench.report.folder import Draft
 from vlbench.report.published import References
-from vlbench.report.records import ImageNumbers
-from vlbench.report.scoring import lines_of, score_all
-from vlbench.report.swaps import SwapCounts, count_swaps
+from vlbench.analysis.records import ImageNumbers
+from vlbench.analysis.scoring import lines_of, score_all
+from vlbench.report.page.swaps import SwapCounts, count_swaps
 
 
 @dataclass

@@ -7,12 +7,12 @@ from pathlib import Path
 
 from vlbench.errors import UserError
 from vlbench.report.boards import boards_of
-from vlbench.report.entries import entries_by_task
+from vlbench.analysis.entries import entries_by_task
 from vlbench.report.folder import INDEX, OUTDATED, is_report, write_script
-from vlbench.report.measuring import Scored, as_stated
+from vlbench.analysis.measuring import Scored, as_stated
 from vlbench.report.published import References, built_in, is_preset
-from vlbench.report.records import ImageNumbers
-from vlbench.report.scoring import lines_of
+from vlbench.analysis.records import ImageNumbers
+from vlbench.analysis.scoring import lines_of
 from vlbench.results.folder import StoredResult
 from vlbench.results.layout import OutputPath
 from vlbench.results.schema import read_result

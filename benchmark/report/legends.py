@@ -6,8 +6,8 @@ from vlbench.interfaces.task import Table
 from vlbench.ordering import natural
 from vlbench.report import wording
 from vlbench.report.boards import Board
-from vlbench.report.comparison import Line
-from vlbench.report.entries import Entry
+from vlbench.analysis.comparison import Line
+from vlbench.analysis.entries import Entry
 
 BOLD = "Bold: the best, and those that a paired test cannot tell from it."
 INTERVALS = "Small figures are 95% intervals, resampled by image."

@@ -8,13 +8,14 @@ from dataclasses import dataclass, field, replace
 
 from vlbench.analysis.statistics import holm
 from vlbench.ordering import natural
-from vlbench.report import legends, wording
+from vlbench.report import legends
+from vlbench.report import wording
 from vlbench.report.boards import Board
-from vlbench.report.comparison import LEVEL, Line
+from vlbench.analysis.comparison import LEVEL, Line
 from vlbench.report.options import Options, select
-from vlbench.report.scores import MARKS
-from vlbench.report.series import point_of
-from vlbench.report.sheets import Cell, Sheet
+from vlbench.analysis.scores import MARKS
+from vlbench.analysis.series import point_of
+from vlbench.report.export.sheets import Cell, Sheet
 from vlbench.results.schema import HEADLINE
 
 WORDS = {

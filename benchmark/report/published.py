@@ -11,10 +11,10 @@ from vlbench.config import catalog
 from vlbench.config.suites import RollUp
 from vlbench.data.tables import read_table
 from vlbench.errors import UserError
-from vlbench.report.builtin import defaults_of
-from vlbench.report.comparison import Line
-from vlbench.report.entries import Entry
-from vlbench.report.scores import INCOMPLETE, Reference
+from vlbench.analysis.builtin import defaults_of
+from vlbench.analysis.comparison import Line
+from vlbench.analysis.entries import Entry
+from vlbench.analysis.scores import INCOMPLETE, Reference
 from vlbench.report.wording import points
 from vlbench.results.schema import HEADLINE, Result
 

@@ -2,8 +2,8 @@
 
 import re
 
-from vlbench.report.comparison import Line
-from vlbench.report.scores import Score
+from vlbench.analysis.comparison import Line
+from vlbench.analysis.scores import Score
 
 AGAINST_BASE = {1: "△", -1: "▽", 0: ""}
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")

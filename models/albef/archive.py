@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from vlbench.models.archive import Archive, Shapes
+from vlbench.weights.archive import Archive, Shapes
 
 if TYPE_CHECKING:
     import torch

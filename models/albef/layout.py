@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass
 
 from vlbench.errors import UserError
-from vlbench.models.archive import Archive
-from vlbench.models.networks import StoredNetwork, contents, find_network
+from vlbench.weights.archive import Archive
+from vlbench.weights.networks import StoredNetwork, contents, find_network
 from vlbench.weights import HashedFiles
 
 PATCH = 16

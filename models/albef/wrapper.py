@@ -15,10 +15,10 @@ from vlbench.interfaces.declarations import built_in, method_of
 from vlbench.interfaces.model import DualEncoder, Model, PairScorer, Tokens
 from vlbench.models.albef.layout import Layout, read_layout
 from vlbench.models.albef.text import CaptionReader, read_vocabulary
-from vlbench.models.built_in import BuiltIn, loading
-from vlbench.models.options import Option, one_of, optional, required, text
-from vlbench.models.pair_scores import head_logits, match_probabilities, regrouped
-from vlbench.models.pixels import Resize, pixel_batch, preprocessing_of
+from vlbench.models.common.built_in import BuiltIn, loading
+from vlbench.models.common.options import Option, one_of, optional, required, text
+from vlbench.models.common.pair_scores import head_logits, match_probabilities, regrouped
+from vlbench.models.common.pixels import Resize, pixel_batch, preprocessing_of
 from vlbench.storage.cache import key_of
 from vlbench.storage.files import user_cache_dir
 from vlbench.weights import HashedFiles, hub_file

@@ -20,7 +20,7 @@ from vlbench.interfaces.judge import Answer, Judge, NoAnswer, Picture, Question
 from vlbench.models.api.endpoint import Endpoint, Vendor, checked_url, checked_variable
 from vlbench.models.api.refusals import message_in, refused_option
 from vlbench.models.api.replies import read_reply, request_for
-from vlbench.models.options import Configurable, Option, count, optional
+from vlbench.models.common.options import Configurable, Option, count, optional
 from vlbench.storage.cache import key_of
 
 # Gemini reports a bad key as a 400, and both vendors report a spent quota as a 429.

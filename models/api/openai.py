@@ -9,7 +9,7 @@ from vlbench.interfaces.declarations import built_in
 from vlbench.interfaces.judge import Picture
 from vlbench.models.api.endpoint import Vendor
 from vlbench.models.api.judge import CUT_OFF, ApiJudge, Completion, Refusal
-from vlbench.models.options import Option, one_of, optional
+from vlbench.models.common.options import Option, one_of, optional
 
 _LIMITS = ("max_tokens", "max_completion_tokens")
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from vlbench.data.documents import read_json
 from vlbench.errors import UserError, unknown_name
-from vlbench.models.archive import Shapes
+from vlbench.weights.archive import Shapes
 from vlbench.models.clip.library import open_clip, package_folder
 
 Config = dict[str, Any]

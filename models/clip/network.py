@@ -18,7 +18,7 @@ from vlbench.models.clip.loading import load_model
 from vlbench.models.clip.source import Source, creation_arguments
 from vlbench.models.clip.stored import find_clip
 from vlbench.models.clip.towers import Towers
-from vlbench.models.pixels import Resize, Steps, preprocessing_of
+from vlbench.models.common.pixels import Resize, Steps, preprocessing_of
 from vlbench.weights import Checkpoint, first_line
 
 _FILTERS = {"bicubic": Resampling.BICUBIC, "bilinear": Resampling.BILINEAR}

@@ -5,8 +5,8 @@ from __future__ import annotations
 from pathlib import Path
 
 from vlbench.errors import UserError
-from vlbench.models.archive import Archive
-from vlbench.models.networks import StoredNetwork, contents, find_network
+from vlbench.weights.archive import Archive
+from vlbench.weights.networks import StoredNetwork, contents, find_network
 
 # The second is Apple's name, which open_clip converts.
 _ANCHOR = r"visual\..*\.weight|image_encoder\.model\.patch_emb.*"

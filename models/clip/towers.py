@@ -5,8 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from vlbench.models.layers import Layer, are_plain, linear_of, pooled_states
-from vlbench.models.prefixes import PrefixTree
+from vlbench.models.common.layers import Layer, are_plain, linear_of, pooled_states
+from vlbench.models.common.prefixes import PrefixTree
 
 _PLAIN_MODELS = ("CLIP", "CustomTextCLIP")
 

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any
 from vlbench.errors import UserError
 from vlbench.interfaces.declarations import built_in
 from vlbench.interfaces.model import DualEncoder, Tokens
-from vlbench.models.adapters import ADAPTER_CONFIG, ADAPTER_WEIGHTS
-from vlbench.models.built_in import PROBE_CAPTIONS, BuiltIn, loading, probe_image
+from vlbench.weights.adapters import ADAPTER_CONFIG, ADAPTER_WEIGHTS
+from vlbench.models.common.built_in import PROBE_CAPTIONS, BuiltIn, loading, probe_image
 from vlbench.models.clip.architecture import Config, context_length, image_size, is_json, sized
 from vlbench.models.clip.source import Source, find_source
 from vlbench.models.clip.stored import find_clip, has_adapter_layers, stated_activation
-from vlbench.models.options import Option, flag, optional, required, text
+from vlbench.models.common.options import Option, flag, optional, required, text
 from vlbench.storage.cache import Store, key_of
 from vlbench.weights import Checkpoint, find_checkpoint
 from vlbench.weights.contents import OPEN_CLIP_WEIGHTS
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from vlbench.interfaces.heatmap import Heatmap, Margin
     from vlbench.interfaces.preprocessing import Preprocessing
     from vlbench.models.clip.network import Network
-    from vlbench.models.networks import StoredNetwork
+    from vlbench.weights.networks import StoredNetwork
 
 
 def _architecture(name: str, value: object) -> str:
@@ -139,7 +139,7 @@ class Clip(BuiltIn, DualEncoder):
         return self._network.tokens(texts)
 
     def encode_images(self, images: list[Image]) -> torch.Tensor:
-        from vlbench.models.pixels import pixel_batch
+        from vlbench.models.common.pixels import pixel_batch
 
         return self._network.towers.encode_images(pixel_batch(self, images))
 

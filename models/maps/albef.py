@@ -11,7 +11,7 @@ from vlbench.interfaces.heatmap import Heatmap, Margin
 from vlbench.models.albef.layout import PATCH
 from vlbench.models.albef.network import ContrastiveNetwork, Ids, MatchingNetwork
 from vlbench.models.maps.cross_attention import cross_attention_map
-from vlbench.models.pair_scores import head_logits
+from vlbench.models.common.pair_scores import head_logits
 
 _LAYER = 2
 """The third fusion layer, which ALBEF's authors use for their own maps."""

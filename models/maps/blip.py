@@ -10,7 +10,7 @@ from torch import Tensor
 from vlbench.explaining.gradients import Prepare
 from vlbench.interfaces.heatmap import Heatmap, Margin
 from vlbench.models.maps.cross_attention import cross_attention_map
-from vlbench.models.pair_scores import head_logits
+from vlbench.models.common.pair_scores import head_logits
 
 
 def matching_map(

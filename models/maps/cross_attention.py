@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from vlbench.explaining.gradients import Prepare, Tap, batch_of_one, patch_grid, trace
 from vlbench.interfaces.heatmap import Heatmap, Margin
-from vlbench.models.pair_scores import match_probabilities
+from vlbench.models.common.pair_scores import match_probabilities
 
 METHOD = "cross-attention × gradient"
 

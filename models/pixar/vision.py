@@ -8,7 +8,7 @@ from transformers import CLIPVisionModel
 
 from vlbench.data.documents import read_json
 from vlbench.interfaces.model import Runtime
-from vlbench.models.pixels import normalised
+from vlbench.models.common.pixels import normalised
 from vlbench.weights import Checkpoint
 
 _SAM_SIDE = 1024

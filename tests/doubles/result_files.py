@@ -7,7 +7,7 @@ from pathlib import Path
 
 from PIL import Image
 
-from vlbench.report.builtin import defaults_of
+from vlbench.analysis.builtin import defaults_of
 
 
 def rows(answers, captions=("a cat on a mat", "a cat under a mat"), root="data", each=1, start=0):

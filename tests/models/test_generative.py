@@ -12,7 +12,7 @@ from PIL import Image
 from vlbench.errors import UserError
 from vlbench.interfaces.judge import NoAnswer, Picture, Question
 from vlbench.interfaces.model import Runtime
-from vlbench.models import chat
+from vlbench.models.common import chat
 from vlbench.models.generative import Generative
 
 from doubles.tiny_chat_models import ARCHITECTURES, save_tiny_model

@@ -26,7 +26,7 @@ from vlbench.engine.methods import Preparer
 from vlbench.engine.photos import PhotoDigests
 from vlbench.interfaces.dataset import ImageRef
 from vlbench.interfaces.model import Runtime
-from vlbench.models.pixels import Resize, preprocessing_of
+from vlbench.models.common.pixels import Resize, preprocessing_of
 
 _BATCH = 64
 _ALBEF_SIZE = 256

@@ -14,7 +14,7 @@ from vlbench.report.charts.bars import bars
 from vlbench.report.charts.curves import curves, has_curve
 from vlbench.report.charts.radar import radar
 from vlbench.report.charts.style import STYLE, Look
-from vlbench.report.series import Series
+from vlbench.analysis.series import Series
 
 _MOST_PANELS = 16
 

@@ -12,7 +12,7 @@ from vlbench.ordering import natural
 from vlbench.report import legends
 from vlbench.report.boards import Board
 from vlbench.report.charts.style import DASHED, FAINT, GREYS, INK, Look, footnote, label, titled
-from vlbench.report.comparison import Line
+from vlbench.analysis.comparison import Line
 from vlbench.report.wording import points
 
 

@@ -11,8 +11,8 @@ from matplotlib.ticker import MaxNLocator
 
 from vlbench.report.boards import Board
 from vlbench.report.charts.style import DASHED, FAINT, INK, Look, footnote, label, nth_style, titled
-from vlbench.report.comparison import Line
-from vlbench.report.series import Series, point_of
+from vlbench.analysis.comparison import Line
+from vlbench.analysis.series import Series, point_of
 
 
 def has_curve(board: Board, series: Sequence[Series]) -> bool:

@@ -8,8 +8,8 @@ from matplotlib.projections.polar import PolarAxes
 
 from vlbench.report.boards import Board
 from vlbench.report.charts.style import DASHED, FAINT, GREYS, INK, Look, footnote, label, titled
-from vlbench.report.comparison import Line
-from vlbench.report.scores import APART, INCOMPLETE
+from vlbench.analysis.comparison import Line
+from vlbench.analysis.scores import APART, INCOMPLETE
 
 
 def radar(board: Board, looks: Mapping[str, Look]) -> Figure:

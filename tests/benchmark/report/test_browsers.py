@@ -11,7 +11,8 @@ from PIL import Image
 import vlbench
 from vlbench.cli.main import main
 from vlbench.interfaces.judge import Answer
-from vlbench.report import build_report, page
+from vlbench.report import build_report
+from vlbench.report.page import writing as page
 from vlbench.report.hints import mark_outdated
 
 from doubles.browsers import Chromium, chromium, firefox

@@ -10,8 +10,8 @@ from scipy.stats import binomtest
 
 from vlbench.config.suites import find_suite
 from vlbench.errors import UserError
-from vlbench.report.latex import latex
-from vlbench.report.sheets import Cell, Sheet
+from vlbench.report.export.latex import latex
+from vlbench.report.export.sheets import Cell, Sheet
 
 from doubles.result_files import page, rows, score, table, write
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from vlbench.report import build_report
 from vlbench.report.charts.style import looks_of
-from vlbench.report.series import Labelled, Series
+from vlbench.analysis.series import Labelled, Series
 from vlbench.results.folder import StoredResult
 from vlbench.results.layout import OutputPath
 from vlbench.results.schema import Result, Run

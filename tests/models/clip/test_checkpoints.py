@@ -17,7 +17,7 @@ from safetensors.torch import save_file
 
 import vlbench
 from vlbench import UserError
-from vlbench.models.built_in import probe_image
+from vlbench.models.common.built_in import probe_image
 from vlbench.models.clip import Clip
 
 from doubles import runs, toys

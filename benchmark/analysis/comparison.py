@@ -1,0 +1,160 @@
+"""One figure across models: who may be ranked with whom, and which gaps are real."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import combinations
+
+from vlbench.analysis.statistics import Difference, holm, interval_of, paired_test
+from vlbench.ordering import natural
+from vlbench.analysis.scores import APART, MARKS, Basis, Mark, Reference, Score
+
+LEVEL = 0.05
+
+
+@dataclass(frozen=True)
+class Test:
+    difference: Difference
+    adjusted_p: float
+    """By Holm's method, over all the tests of the line."""
+
+    @property
+    def is_real(self) -> bool:
+        return self.adjusted_p < LEVEL
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Line:
+    """One figure of a dataset or a roll-up, for each model that has it."""
+
+    subject: str
+    """The dataset or the suite."""
+    name: str
+    """The figure's key in a result, or the name of a suite's part."""
+    label: str
+    scores: Mapping[str, Score]
+    chance: float | None = None
+    higher_is_better: bool = True
+    percent: bool = True
+    group: str = ""
+    """The group of figures that it belongs to, if those have a table of their own."""
+    breakdown: str = ""
+    """Of one category's line: what its table is by."""
+    baselines: Mapping[str, float] = field(default_factory=dict)
+    base: str | None = None
+    """The model that the others are tested against. None tests all pairs."""
+    references: tuple[Reference, ...] = ()
+    remarks: tuple[str, ...] = ()
+    """On presets that are far from their published figures."""
+    withheld: str = ""
+    """Where published figures do not fit these results: what they are over."""
+
+    @cached_property
+    def groups(self) -> list[list[str]]:
+        return comparable_groups(self.scores, self.higher_is_better)
+
+    @property
+    def scale(self) -> int:
+        return 100 if self.percent else 1
+
+    @property
+    def main(self) -> Score:
+        """The best score of the main group."""
+        return self.scores[self.groups[0][0]]
+
+    @property
+    def is_mean(self) -> bool:
+        return bool(self.main.basis.datasets)
+
+    @cached_property
+    def tests(self) -> dict[tuple[str, str], Test]:
+        """For each comparable pair with records, the better model first."""
+        differences = {}
+        for group in self.groups:
+            for pair in combinations(group, 2):
+                one, other = (self.scores[model].measurement for model in pair)
+                if one is not None and other is not None and self.base in (None, *pair):
+                    differences[pair] = paired_test(one, other)
+        adjusted = holm([difference.p for difference in differences.values()])
+        return {pair: Test(gap, p) for (pair, gap), p in zip(differences.items(), adjusted, strict=True)}
+
+    @cached_property
+    def leaders(self) -> frozenset[str]:
+        """The best of the main group, and those that a test cannot tell from it. Empty if it has one model."""
+        best, *rest = self.groups[0]
+        # Categories are often so small that every model would be named.
+        if self.breakdown or not rest:
+            return frozenset()
+        tests = self.tests if self.base is None else {}
+        return frozenset(
+            model
+            for model in self.groups[0]
+            if self.scores[model].value == self.main.value
+            or ((best, model) in tests and not tests[best, model].is_real)
+        )
+
+    def against_base(self, model: str) -> int:
+        """1 if it is surely better than the base, -1 if surely worse, and otherwise 0."""
+        if self.base is None:
+            return 0
+        for pair, way in (((model, self.base), 1), ((self.base, model), -1)):
+            if pair in self.tests and self.tests[pair].is_real:
+                return way
+        return 0
+
+    def rank(self, model: str) -> int | None:
+        """Its place in its own group, shared by equal scores. None if it is comparable with no other."""
+        group = next((group for group in self.groups if model in group), [])
+        if len(group) < 2:
+            return None
+        value = self.scores[model].value
+        return next(n for n, other in enumerate(group, 1) if abs(self.scores[other].value - value) <= 1e-12)
+
+    def why_apart(self, model: str) -> str:
+        """Empty for a model of the main group."""
+        return self.scores[model].basis.against(self.main.basis)
+
+    def marks(self, model: str) -> list[Mark]:
+        own = self.scores[model].marks | ({APART} if model not in self.groups[0] else set())
+        return [mark for mark in MARKS if mark in own]
+
+    def signs(self, model: str) -> str:
+        return "".join(mark.sign for mark in self.marks(model))
+
+    @cached_property
+    def solved_by(self) -> tuple[str, Score] | None:
+        """A blind model that is far from chance, and its score that shows it."""
+        if self.chance is None or not (self.percent and self.higher_is_better):
+            return None
+        blind = (model for group in self.groups for model in group if self.scores[model].blind)
+        for model in blind:
+            for score in filter(None, (self.scores[model], self.scores[model].whole)):
+                if _far_from_chance(score, self.chance):
+                    return model, score
+        return None
+
+
+def _far_from_chance(score: Score, chance: float) -> bool:
+    """Halfway from chance to perfect on the rows that it does not tie, and two fifths of the way over all."""
+    value, interval = score.value, score.interval
+    if score.guessing is not None:
+        value, interval = score.guessing.value, interval_of(score.guessing)
+    if interval is None or interval[0] <= chance <= interval[1]:
+        return False
+    # Only between two answers does the opposite of a wrong rule solve the rows.
+    lead = abs(value - chance) if abs(chance - 0.5) < 1e-9 else value - chance
+    return lead >= (1 - chance) * max(0.4, (1 - score.ties) / 2)
+
+
+def comparable_groups(scores: Mapping[str, Score], higher_is_better: bool = True) -> list[list[str]]:
+    """The models by basis, each group best first. The first group, the main one, has the most that see."""
+    way = -1 if higher_is_better else 1
+    groups: dict[Basis, list[str]] = {}
+    for model in sorted(scores, key=lambda model: (way * scores[model].value, natural(model))):
+        groups.setdefault(scores[model].basis, []).append(model)
+
+    def weight(basis: Basis) -> tuple[int, int, bool, int, str]:
+        sighted = sum(not scores[model].blind for model in groups[basis])
+        return -sighted, -len(basis.datasets), not basis.known, -basis.rows, min(groups[basis])
+
+    return [groups[basis] for basis in sorted(groups, key=weight)]

@@ -1,0 +1,105 @@
+"""A result as it enters the tables: who competes, on what, and in whose words."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from vlbench.interfaces.about import About
+from vlbench.interfaces.task import Json
+from vlbench.analysis.builtin import about_of
+from vlbench.results.folder import StoredResult
+from vlbench.results.layout import SAMPLE_LISTS
+from vlbench.results.schema import Result, StoredFigure
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    stored: StoredResult
+    about: About
+    swapped: bool = False
+    """The datasets compete, so `model` is the dataset's name, and `dataset` that of the model that rates it."""
+
+    @property
+    def result(self) -> Result:
+        return self.stored.result
+
+    @property
+    def model(self) -> str:
+        return self.stored.dataset if self.swapped else self.stored.model
+
+    @property
+    def dataset(self) -> str:
+        return self.stored.model if self.swapped else self.stored.dataset
+
+    @property
+    def model_word(self) -> str:
+        return self.about.contestant if self.swapped else self.about.model
+
+    @property
+    def dataset_word(self) -> str:
+        return self.about.model if self.swapped else self.about.contestant or "dataset"
+
+    @property
+    def blind(self) -> bool:
+        return self.result.run.blind
+
+    @property
+    def is_ours(self) -> bool:
+        """False for a file that another harness wrote, which has no records."""
+        return self.result.format_version is not None
+
+    @property
+    def figures(self) -> dict[str, StoredFigure]:
+        """Those that have a value, the headline first."""
+        return {name: figure for name, figure in self.result.figures.items() if figure.estimate is not None}
+
+    @property
+    def coverage(self) -> tuple[int, int]:
+        """The rows of the dataset that were scored, and that it lists."""
+        scored, listed = (self.result.counts.get(name) for name in ("scored", "listed"))
+        scored = scored if isinstance(scored, int) else self.result.number_of_data
+        return scored, listed if isinstance(listed, int) else scored
+
+    def samples(self) -> Iterator[tuple[Path, Json]]:
+        """Each sample's picture, and its part of a record."""
+        for prefix, key in SAMPLE_LISTS.items():
+            for number, sample in enumerate(getattr(self.result, key), 1):
+                verdict = "correct" if prefix == "cor" else "incorrect"
+                yield self.stored.output.sample(prefix, number), {**sample, "result": verdict}
+
+    def options(self, group: str) -> Json:
+        """A group of the run's config."""
+        options = self.result.run.config.get(group)
+        return options if isinstance(options, dict) else {}
+
+    def term(self, key: str) -> str:
+        return self.about.terms.get(key) or key.removesuffix("_sha256").replace("_", " ")
+
+
+def entries_by_task(found: Sequence[StoredResult]) -> dict[str, list[Entry]]:
+    """The task with the most results comes first."""
+    by_task: dict[str, list[StoredResult]] = {}
+    for stored in found:
+        by_task.setdefault(stored.result.task, []).append(stored)
+    entries = {}
+    for task, own in sorted(by_task.items(), key=lambda pair: (-len(pair[1]), pair[0])):
+        stated = (stored.result.about for stored in own if stored.result.about not in (None, About()))
+        about = next(stated, None) or about_of(task)
+        about = replace(about, title=about.title or task)
+        swapped = bool(about.contestant) and len({stored.dataset for stored in own}) > 1
+        entries[task] = [Entry(stored, about, swapped) for stored in own]
+    return entries
+
+
+def mixed_weights(found: Sequence[StoredResult]) -> list[str]:
+    """A warning for each model whose results in one task come from different weights or settings."""
+    fingerprints: dict[tuple[str, str], set[str]] = {}
+    for stored in found:
+        if fingerprint := stored.result.run.fingerprint:
+            fingerprints.setdefault((stored.model, stored.result.task), set()).add(fingerprint)
+    return [
+        f"The {task} results of {model} come from {len(own)} different weights or settings, which its means "
+        "mix. Run them again, or give each its own model.name."
+        for (model, task), own in fingerprints.items()
+        if len(own) > 1
+    ]

@@ -1,0 +1,74 @@
+"""Finding the same rows, and the same photos, in another result's records."""
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Sequence
+
+from vlbench.interfaces.task import Json, Record
+from vlbench.analysis.entries import Entry
+
+
+def row_keys(entry: Entry, records: Sequence[Record]) -> list[Hashable]:
+    """For each record, a key that the same row has for every model, wherever the data lies."""
+    about = entry.about
+    seen: dict[Hashable, int] = {}
+    keys: list[Hashable] = []
+    for record in records:
+        own = [name for name in about.content if name in record] or about.contrast or ()
+        key = tuple(
+            [file_name(record[name]) if name.endswith("_path") else str(record.get(name)) for name in own]
+        )
+        # Where datasets compete, each has its own ids and images.
+        if not (entry.swapped and key):
+            key += (record["id"], file_name(record["img_path"]))
+        seen[key] = seen.get(key, 0) + 1
+        keys.append((*key, seen[key]))
+    return keys
+
+
+def same_rows(entry: Entry, records: Sequence[Record], wanted: Sequence[Json]) -> list[Json] | None:
+    """The `records` of just the rows of `wanted`. None unless all are there, with the same content."""
+    by_key = dict(zip(row_keys(entry, records), records, strict=True))
+    keys = row_keys(entry, wanted)
+    return [by_key[key] for key in keys] if by_key.keys() >= set(keys) else None
+
+
+def file_name(path: object) -> str:
+    """The last part of a path that any system wrote."""
+    return str(path).replace("\\", "/").rpartition("/")[2]
+
+
+class ImageNumbers:
+    """Gives a photo one number in all results, though each run may have had the data in another place."""
+
+    def __init__(self) -> None:
+        self._numbers: dict[Hashable, int] = {}
+
+    def within(self, entry: Entry, records: Sequence[Record]) -> Callable[[str], int]:
+        """Numbers the values of a figure's `cluster` field in these records."""
+        known = self._by_rows(entry, records) if entry.swapped else self._by_name(records)
+        return lambda cluster: known[cluster] if cluster in known else self._number((entry.dataset, cluster))
+
+    def _by_name(self, records: Sequence[Record]) -> dict[str, int]:
+        paths = dict.fromkeys(record["img_path"] for record in records)
+        parts = {path: path.replace("\\", "/").split("/") for path in paths}
+        uses = Counter(steps[-1] for steps in parts.values())
+        # A photo goes by its file's name, or where that repeats, by its path below the folder common to all.
+        columns = zip(*parts.values(), strict=False)
+        root = next((depth for depth, names in enumerate(columns) if len(set(names)) > 1), 0)
+        return {
+            path: self._number(steps[-1] if uses[steps[-1]] == 1 else "/".join(steps[root:]))
+            for path, steps in parts.items()
+        }
+
+    def _by_rows(self, entry: Entry, records: Sequence[Record]) -> dict[str, int]:
+        """Competing datasets share no file, so a cluster goes by the first of its rows."""
+        field = entry.result.headline.cluster
+        known: dict[str, int] = {}
+        for key, record in sorted(
+            zip(row_keys(entry, records), records, strict=True), key=lambda pair: repr(pair[0])
+        ):
+            known.setdefault(str(record.get(field)), self._number(key))
+        return known
+
+    def _number(self, key: Hashable) -> int:
+        return self._numbers.setdefault(key, len(self._numbers))

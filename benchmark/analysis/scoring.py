@@ -1,0 +1,137 @@
+"""From the results of all models on one dataset to its lines."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from vlbench.analysis.breakdown import NO_CATEGORY, by_category
+from vlbench.errors import UserError
+from vlbench.identity import data_keys
+from vlbench.analysis.comparison import Line, comparable_groups
+from vlbench.analysis.entries import Entry
+from vlbench.analysis.measuring import Scored, as_stated, from_records, on_rows_of, remeasured
+from vlbench.analysis.records import ImageNumbers
+from vlbench.analysis.scores import Score
+from vlbench.results.schema import HEADLINE, StoredFigure
+
+MOST_CATEGORIES = 15
+
+
+def score_all(entries: Sequence[Entry], numbers: ImageNumbers, problems: list[str]) -> list[Scored]:
+    """Each result of one dataset, from its records where those are sound."""
+    keys = data_keys({entry.model: entry.result.run for entry in entries})
+    variants: dict[str | None, dict[Hashable, int]] = {}
+    scored = []
+    for entry in entries:
+        seen = variants.setdefault(entry.result.run.items_hash, {})
+        one = as_stated(entry, 0 if entry.swapped else seen.setdefault(keys[entry.model], len(seen)))
+        try:
+            scored.append(from_records(one, numbers) if entry.is_ours else one)
+        except UserError as error:
+            problems.append(f"{error} Its result is shown without paired tests or cases; run it again.")
+            scored.append(one)
+    return scored
+
+
+def lines_of(results: Sequence[Scored], numbers: ImageNumbers, base: str | None = None) -> list[Line]:
+    """The headline first, then the other figures, then those of each category."""
+    scored = {one.entry.model: one for one in results}
+    main = comparable_groups({model: one.scores[HEADLINE] for model, one in scored.items()})[0]
+    # The model whose rows and figures stand for the main group's.
+    pattern = min((scored[model] for model in main), key=lambda one: one.records is None)
+    for model, one in scored.items():
+        if one.entry.blind and model not in main:
+            scored[model] = on_rows_of(pattern, one, numbers)
+    figures: dict[str, StoredFigure] = {}
+    for one in (pattern, *scored.values()):
+        figures |= {name: figure for name, figure in one.entry.figures.items() if name not in figures}
+    lines = [
+        Line(
+            subject=pattern.entry.dataset,
+            name=name,
+            label=figure.label,
+            scores={model: one.scores[name] for model, one in scored.items() if name in one.scores},
+            chance=figure.chance,
+            higher_is_better=figure.higher_is_better,
+            percent=all(one.entry.figures.get(name, figure).percent for one in results),
+            group=_group(name, results),
+            baselines=_baselines(name, pattern),
+            base=base if base in scored else None,
+        )
+        for name, figure in figures.items()
+    ]
+    lines = [line for line in lines if line.scores]
+    # A task may give its headline a second time, under its own name.
+    headline, *others = lines
+    distinct = [
+        line for line in others if (line.label, line.main.value) != (headline.label, headline.main.value)
+    ]
+    return [
+        headline,
+        *distinct,
+        *_breakdowns({line.name: line for line in lines}, pattern.entry, scored, numbers),
+    ]
+
+
+def _breakdowns(
+    lines: Mapping[str, Line], pattern: Entry, scored: Mapping[str, Scored], numbers: ImageNumbers
+) -> Iterator[Line]:
+    """Figures in each of the largest categories, where the rows have several."""
+    for field, names in pattern.about.breakdowns.items():
+        found = {model: _in_categories(one, field, names, numbers) for model, one in scored.items()}
+        for name in filter(lines.__contains__, names):
+            scores: dict[str, dict[str, Score]] = {}
+            for model, categories in found.items():
+                for category, own in categories.items():
+                    if name in own:
+                        scores.setdefault(category, {})[model] = own[name]
+            sizes = {
+                category: max(one.basis.rows for one in own.values()) for category, own in scores.items()
+            }
+            word = pattern.about.fields.get(field) or pattern.term(field)
+            title = f"by {word}" if name == HEADLINE else f"by {word}, {lines[name].label}"
+            for category in sorted(sizes, key=lambda category: -sizes[category])[:MOST_CATEGORIES]:
+                yield replace(
+                    lines[name], label=category, scores=scores[category], breakdown=title, baselines={}
+                )
+
+
+def _in_categories(
+    one: Scored, field: str, names: Sequence[str], numbers: ImageNumbers
+) -> dict[str, dict[str, Score]]:
+    """One model's scores by category, and then by figure."""
+    entry, records = one.entry, one.records or []
+    groups = by_category((record for record in records if record["result"] != "unscored"), field)
+    if len(groups) < 2:
+        return {}
+    groups.pop(NO_CATEGORY, None)
+    names = [name for name in names if name in entry.figures and name in one.scores]
+    figures = {name: replace(entry.figures[name], by=None, weights=None) for name in names}
+    number = numbers.within(entry, records)
+    scores = {}
+    for category in sorted(groups, key=lambda category: -len(groups[category]))[:MOST_CATEGORIES]:
+        own = groups[category]
+        count = len({record["id"] for record in own})
+        frames = {
+            name: replace(
+                score, basis=replace(score.basis, rows=len(own)), coverage=(count, count), whole=None
+            )
+            for name, score in one.scores.items()
+        }
+        scores[category] = remeasured(entry, frames, figures, own, number)
+    return scores
+
+
+def _group(figure: str, results: Sequence[Scored]) -> str:
+    tables = (one.entry.result.metrics.get(one.entry.about.groups) for one in results)
+    groups = (name for table in tables if isinstance(table, dict) for name in table)
+    return max((name for name in groups if figure.startswith(f"{name}_")), key=len, default="")
+
+
+def _baselines(figure: str, pattern: Scored) -> Mapping[str, float]:
+    stated, field = pattern.entry.result.baselines, pattern.entry.about.true_class
+    if stated or figure != HEADLINE or not (field and pattern.records):
+        return stated.get(figure, {})
+    classes = Counter(str(row.get(field)) for row in pattern.records if row["result"] != "unscored")
+    ((commonest, count),) = classes.most_common(1)
+    return {f"always {commonest}": count / classes.total()}

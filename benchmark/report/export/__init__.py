@@ -1,0 +1,1 @@
+"""The tables as files: CSV, Markdown and LaTeX."""

@@ -1,0 +1,185 @@
+"""The exported files. In each, a name or a caption stays text."""
+
+import csv
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from vlbench.interfaces.task import Json
+from vlbench.report.boards import Board
+from vlbench.analysis.comparison import Line
+from vlbench.analysis.entries import Entry
+from vlbench.report.export.latex import latex
+from vlbench.report.paper import PUBLISHED, Choice, Paper
+from vlbench.analysis.series import Series, point_of
+from vlbench.report.export.sheets import Sheet, markdown
+from vlbench.report.wording import one_line, warnings_on
+
+_SCORE_COLUMNS = (
+    "task dataset figure model rank value low high rows chance blind marks not_comparable solved_blind "
+    "scored listed higher_is_better baselines change warnings source"
+)
+_TEST_COLUMNS = "task dataset figure better worse difference low high p adjusted_p real"
+_CURVE_COLUMNS = "task dataset figure series label at value low high sd seeds marks"
+
+
+def write_sheet(sheet: Sheet, stem: Path) -> None:
+    stem.with_name(f"{stem.name}.md").write_text(markdown(sheet), encoding="utf-8")
+    stem.with_name(f"{stem.name}.tex").write_text(latex(sheet), encoding="utf-8")
+
+
+def write_scores(path: Path, lines: Iterable[tuple[Board, Line]]) -> None:
+    write_csv(path, _SCORE_COLUMNS.split(), (row for board, line in lines for row in score_rows(board, line)))
+
+
+def score_rows(board: Board, line: Line) -> Iterator[Json]:
+    """A row for each score and each published figure, at full precision."""
+    shared = _place(board, line) | {
+        "chance": line.chance,
+        "solved_blind": line.solved_by is not None,
+        "higher_is_better": line.higher_is_better,
+        "baselines": "; ".join(f"{name}: {value}" for name, value in line.baselines.items()),
+        "warnings": " ".join(warnings_on(line)),
+    }
+    base = line.scores.get(line.base or "")
+    for model in (model for group in line.groups for model in group):
+        score = line.scores[model]
+        low, high = score.interval or (None, None)
+        yield shared | {
+            "dataset" if board.entries[0].swapped else "model": model,
+            "rank": line.rank(model),
+            "value": score.value,
+            "low": low,
+            "high": high,
+            "rows": score.basis.rows,
+            "blind": score.blind,
+            "marks": "; ".join(mark.name for mark in line.marks(model)),
+            "not_comparable": line.why_apart(model),
+            "scored": score.coverage[0],
+            "listed": score.coverage[1],
+            "change": score.value - base.value if base and base.basis == score.basis else None,
+            **_labels(board, line, model),
+        }
+    for one in line.references:
+        yield shared | {"model": one.model, "value": one.value, "marks": "published", "source": one.source}
+
+
+def write_tests(path: Path, lines: Iterable[tuple[Board, Line]]) -> None:
+    rows = (
+        _place(board, line)
+        | dict(zip(("low", "high"), test.difference.interval or (), strict=False))
+        | {"better": better, "worse": worse, "difference": test.difference.value, "p": test.difference.p}
+        | {"adjusted_p": test.adjusted_p, "real": test.is_real}
+        | {f"better.{name}": value for name, value in _labels(board, line, better).items()}
+        | {f"worse.{name}": value for name, value in _labels(board, line, worse).items()}
+        for board, line in lines
+        for (better, worse), test in line.tests.items()
+    )
+    write_csv(path, _TEST_COLUMNS.split(), rows)
+
+
+def write_curves(
+    path: Path, lines: Sequence[tuple[Board, Line]], curves: Mapping[str, Sequence[Series]]
+) -> None:
+    rows = (
+        _place(board, line)
+        | dict(zip(("low", "high"), point.interval or (), strict=False))
+        | {"series": one.name, "label": axis, "at": at, "value": point.value, "sd": point.spread}
+        | {"seeds": len(point.models), "marks": "; ".join(mark.name for mark in line.marks(point.models[0]))}
+        for axis, series in curves.items()
+        for board, line in lines
+        for one in series
+        for at, models in one.steps.items()
+        if (point := point_of(line, models))
+    )
+    write_csv(path, _CURVE_COLUMNS.split(), rows)
+
+
+def write_metrics(path: Path, entries: Iterable[Entry]) -> None:
+    rows = (
+        {"task": entry.result.task, "dataset": entry.stored.dataset, "model": entry.stored.model}
+        | {"metric": name, "value": value, **label_columns([entry])}
+        for entry in entries
+        for name, value in _flattened({**entry.result.metrics, "counts": entry.result.counts})
+    )
+    write_csv(path, ["task", "dataset", "model", "metric", "value"], rows)
+
+
+def write_swaps(path: Path, swaps: Iterable[Json], entries: Sequence[Entry]) -> None:
+    labels = {
+        model: label_columns([e for e in entries if e.model == model]) for model in {e.model for e in entries}
+    }
+    header = ["task", "dataset", "model", "true_words", "false_words", "fooled", "tried"]
+    rows = (
+        dict(zip(header, (one["task"], one["dataset"] or "(all)", one["model"], *swap), strict=True))
+        | labels[one["model"]]
+        for one in swaps
+        for swap in one["swaps"]
+    )
+    write_csv(path, header, rows)
+
+
+def write_paper(path: Path, paper: Paper, choice: Choice, seeds: Mapping[str, Sequence[str]]) -> None:
+    """The scores behind each cell, under the display names of its row and column. Each seed has its own line."""
+    rows = []
+    for key in choice.columns:
+        board, line = paper.lines[key]
+        field = "dataset" if board.entries[0].swapped else "model"
+        scores = {row[field] + PUBLISHED * ("source" in row): row for row in score_rows(board, line)}
+        for name in choice.rows:
+            place = {"row": choice.names.get(name, name), "column": choice.names.get(key, key)}
+            rows += [place | scores[model] for model in seeds.get(name, [name]) if model in scores]
+    write_csv(path, ["row", "column", *_SCORE_COLUMNS.split()], rows)
+
+
+def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Json]) -> None:
+    """Keys beyond `columns`, which are labels, get further columns."""
+    listed = list(rows)
+    header = list(dict.fromkeys([*columns, *(key for row in listed for key in row)]))
+    # Without the byte-order mark, Excel misreads UTF-8.
+    with path.open("w", encoding="utf-8-sig", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(map(_inert, header))
+        writer.writerows([_inert(row.get(key)) for key in header] for row in listed)
+
+
+def label_columns(entries: Sequence[Entry]) -> Json:
+    """The labels that these results agree on. One that is named like a column of ours is `labels.NAME`."""
+    first, *others = (entry.result.run.labels for entry in entries)
+    taken = f"{_SCORE_COLUMNS} row column metric true_words false_words fooled tried".split()
+    return {
+        f"labels.{name}" if name in taken else name: value
+        for name, value in first.items()
+        if all(labels.get(name) == value for labels in others)
+    }
+
+
+def _labels(board: Board, line: Line, model: str) -> Json:
+    datasets = line.scores[model].basis.datasets or {line.subject}
+    return label_columns([entry for entry in board.entries_of[model] if entry.dataset in datasets])
+
+
+def _place(board: Board, line: Line) -> Json:
+    figure = f"{line.label} ({line.breakdown})" if "," in line.breakdown else line.label
+    return {
+        "task": board.task,
+        "model" if board.entries[0].swapped else "dataset": line.subject,
+        "figure": figure,
+    }
+
+
+def _flattened(values: Json, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """The single values of nested metrics, under dotted names."""
+    for name, value in values.items():
+        if isinstance(value, dict):
+            yield from _flattened(value, f"{prefix}{name}.")
+        elif not isinstance(value, list):
+            yield prefix + name, value
+
+
+def _inert(cell: Any) -> Any:
+    """A spreadsheet would run a text that starts like a formula."""
+    if not isinstance(cell, str):
+        return cell
+    text = one_line(cell)
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text

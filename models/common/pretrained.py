@@ -1,0 +1,185 @@
+"""What the wrappers of transformers models share: a checkpoint, and what it takes from its base model."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Any, ClassVar
+
+from vlbench.errors import UserError
+from vlbench.interfaces.declarations import built_in
+from vlbench.weights.adapters import ADAPTER_CONFIG, ADAPTER_WEIGHTS, adapted, require_peft
+from vlbench.weights.archive import Archive
+from vlbench.models.common.built_in import BuiltIn
+from vlbench.models.common.fitting import CONFIGS, refuse_misfit
+from vlbench.models.common.options import Option, flag, optional, required, text
+from vlbench.weights import Checkpoint, find_checkpoint
+
+_WEIGHTS = tuple(
+    name + index for name in ("model.safetensors", "pytorch_model.bin") for index in ("", ".index.json")
+)
+_FILES = {
+    "weights": _WEIGHTS,
+    "config": ("config.json",),
+    "tokenizer": (
+        *("tokenizer.json", "tokenizer_config.json", "vocab.txt", "vocab.json"),
+        *("tokenizer.model", "spiece.model", "sentencepiece.bpe.model"),
+    ),
+    "image processor": ("preprocessor_config.json", "processor_config.json"),
+}
+
+
+@built_in
+class Pretrained(BuiltIn):
+    """`checkpoint` is a hub name or a folder: a whole model, weights alone, or a PEFT adapter.
+
+    What it lacks comes from `base`, which by default is the model that its config names.
+    """
+
+    checkpoint_options = ("checkpoint", "revision", "base")
+    config_name: ClassVar[str]
+    """What users call the wrapper."""
+    needed: ClassVar[tuple[str, ...]] = tuple(_FILES)
+
+    checkpoint = Option(required("Set model.checkpoint to a hub name such as org/model, or to a folder."))
+    revision = Option(optional(text))
+    base = Option(optional(text))
+    shortcuts = Option(flag)
+
+    def __init__(
+        self, checkpoint: str, revision: str | None = None, base: str | None = None, shortcuts: bool = True
+    ) -> None:
+        self.checkpoint, self.revision, self.base, self.shortcuts = checkpoint, revision, base, shortcuts
+
+    def labels(self) -> dict[str, Any]:
+        """Return the labels that the transformers Trainer writes beside the weights."""
+        own, labels = self._chain[0], {}
+        if own.revision is None:
+            state = own.settings("trainer_state.json", for_labels=True)
+            stated = {"step": state.get("global_step"), "epoch": state.get("epoch")}
+            labels = {name: value for name, value in stated.items() if isinstance(value, int | float)}
+            if own.has("training_args.bin"):
+                with own.unchanged(), suppress(UserError):  # The scores do not depend on this file.
+                    labels |= Archive(own.file("training_args.bin", for_labels=True)).labels()
+        return labels
+
+    def notes(self) -> list[str]:
+        notes = []
+        for base in self._chain[1:]:
+            if parts := [part for part in self.needed if _holder(self._chain, part) is base]:
+                notes.append(
+                    f"{self.checkpoint} takes these from its base, {base.source}: {', '.join(parts)}."
+                )
+        return notes + super().notes()
+
+    def downloads(self) -> list[str]:
+        weights = _holder(self._chain, "weights")
+        return [
+            checkpoint.source
+            for checkpoint in self._chain
+            if not checkpoint.is_here(*_WEIGHTS, *ADAPTER_WEIGHTS)
+            and (checkpoint is weights or checkpoint.has(ADAPTER_CONFIG))
+        ]
+
+    def _weights_and(self, *options: Any) -> tuple[Any, ...]:
+        """Return the checkpoint, the options and any bases, in the order that `_identity` has them."""
+        return self._chain[0], *options, *self._chain[1:]
+
+    @cached_property
+    def _chain(self) -> list[Checkpoint]:
+        """The checkpoint, then its base, and so on for as long as something is lacking."""
+        if Path(self.checkpoint).expanduser().is_file():
+            raise UserError(
+                f"The checkpoint {self.checkpoint} is not a folder. Give the folder that save_pretrained wrote, "
+                f"or for a file of open_clip's use model=clip model.pretrained={self.checkpoint}"
+            )
+        chain = [find_checkpoint(self.checkpoint, self.runtime, self.revision, CONFIGS)]
+        refuse_misfit(chain[0], self.config_name)
+        while not all(_holder(chain, part) for part in self.needed):
+            adapter = chain[-1].settings(ADAPTER_CONFIG)
+            named = adapter.get("base_model_name_or_path") or chain[-1].settings("config.json").get(
+                "_name_or_path"
+            )
+            given = self.base if len(chain) == 1 else None
+            if not (given or named):
+                break
+            try:
+                revision = None if given else adapter.get("revision")
+                base = find_checkpoint(str(given or named), self.runtime, revision, CONFIGS)
+            except UserError as error:
+                lacking = " and no ".join(part for part in self.needed if not _holder(chain, part))
+                raise UserError(
+                    f"{self.checkpoint} has no {lacking}, and its base model {given or named} cannot be used. "
+                    f"Say where that is with model.base. {error}"
+                ) from error
+            if base.digest in [checkpoint.digest for checkpoint in chain]:
+                break
+            refuse_misfit(base, self.config_name)
+            chain.append(base)
+        if self.base and len(chain) == 1 and all(_holder(chain, part) for part in self.needed):
+            self._load_notes.append(f"{self.checkpoint} lacks nothing, so model.base was not used.")
+        return chain
+
+    def _source_of(self, part: str) -> Checkpoint:
+        if holder := _holder(self._chain, part):
+            return holder
+        last = next((link for link in self._chain if not link.has(ADAPTER_CONFIG)), self._chain[-1])
+        if part == "weights" and not last.has(ADAPTER_CONFIG):
+            raise UserError(f"The checkpoint {last.source} has no weights: none of {', '.join(_WEIGHTS)}.")
+        if part == "weights":
+            raise UserError(f"The adapter {last.source} does not name its base model. Give it as model.base.")
+        what = "tokenizer, and so no vocabulary" if part == "tokenizer" else part
+        raise UserError(
+            f"The checkpoint {self.checkpoint} has no {what}. Save the {part} beside the weights, "
+            "or name the model that it was fine-tuned from with model.base."
+        )
+
+    @cached_property
+    def _adapters(self) -> list[Checkpoint]:
+        """The adapters, in the order of their training. transformers itself applies one that lies with its base."""
+        weights = self._source_of("weights")
+        found = [c for c in self._chain[: self._chain.index(weights) + 1] if c.has(ADAPTER_CONFIG)]
+        for adapter in found:
+            require_peft(adapter)
+        if len(found) > 1:
+            raise UserError(
+                f"{self.checkpoint} is an adapter on another adapter. Merge the first into its base."
+            )
+        return found
+
+    @cached_property
+    def _stated_config(self) -> Any:
+        """The config that lies with the weights, if one does."""
+        from transformers import AutoConfig
+
+        weights = _holder(self._chain, "weights")
+        return (weights if weights and weights.has("config.json") else self._source_of("config")).part(
+            AutoConfig
+        )
+
+    def _load_network(self, loader: Any, harmless: Sequence[str] = (), **options: Any) -> Any:
+        weights, adapters = self._source_of("weights"), self._adapters
+        if not weights.has("config.json"):
+            options["config"] = self._stated_config
+        network = weights.network(loader, self.runtime, harmless, **options)
+        for adapter in adapters:
+            if adapter is not weights:
+                network = adapted(network, adapter)
+        return network.requires_grad_(False)
+
+
+def _holder(chain: list[Checkpoint], part: str) -> Checkpoint | None:
+    def holds(checkpoint: Checkpoint) -> bool:
+        if part == "weights" and checkpoint.names is None:  # Looking for them would download them.
+            return not checkpoint.has(ADAPTER_CONFIG)
+        return checkpoint.has(*_FILES[part])
+
+    for checkpoint in chain:
+        if holds(checkpoint):
+            return checkpoint
+        # The base's weights would stand in for lost ones, and be scored under this checkpoint's name.
+        if part == "weights" and not checkpoint.has(ADAPTER_CONFIG):
+            break
+    return None

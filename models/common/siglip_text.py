@@ -1,0 +1,36 @@
+"""SigLIP's text tower. Every token sees the padding, so none is trimmed or masked; only the last is pooled."""
+
+from typing import Any
+
+import torch
+
+from vlbench.models.common.layers import Layer, are_plain, linear_of, pooled_states
+
+_ACTIVATIONS = {"gelu_pytorch_tanh": "tanh", "gelu": "none", "quick_gelu": "quick"}
+
+
+def layers_of(tower: Any) -> list[Layer] | None:
+    """None where the layers do more than their weights say, as under an adapter."""
+    activation = _ACTIVATIONS.get(tower.config.hidden_act)
+    if activation is None or not are_plain(tower.encoder, "transformers."):
+        return None
+    return [
+        Layer(
+            attention_norm=layer.layer_norm1,
+            query=linear_of(layer.self_attn.q_proj),
+            key=linear_of(layer.self_attn.k_proj),
+            value=linear_of(layer.self_attn.v_proj),
+            output=linear_of(layer.self_attn.out_proj),
+            mlp_norm=layer.layer_norm2,
+            up=linear_of(layer.mlp.fc1),
+            down=linear_of(layer.mlp.fc2),
+            heads=tower.config.num_attention_heads,
+            activation=activation,
+        )
+        for layer in tower.encoder.layers
+    ]
+
+
+def encode_ids(tower: Any, layers: list[Layer], ids: torch.Tensor) -> torch.Tensor:
+    pooled = pooled_states(layers, tower.embeddings(input_ids=ids), -1)
+    return torch.as_tensor(tower.head(tower.final_layer_norm(pooled)))

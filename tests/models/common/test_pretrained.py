@@ -1,0 +1,149 @@
+"""Adapters, and folders of weights alone, against the libraries' own forward passes."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+import torch
+import transformers
+from safetensors.torch import load_file, save_file
+
+import vlbench
+from vlbench import UserError
+from vlbench.models.common.built_in import probe_image
+from vlbench.models.generative import Generative
+from vlbench.models.hf_dual import HfDual
+
+from doubles.tiny_chat_models import save_tiny_model
+from doubles.tiny_duals import save_dual, with_lora
+from doubles.tiny_matchers import MAX_TOKENS, bert_tokenizer
+
+CAPTIONS = ["a cat", "a red bus"]
+
+
+@torch.no_grad()
+def assert_same(ours, network, base="base"):
+    pixels = transformers.AutoImageProcessor.from_pretrained(base, backend="pil")(
+        probe_image(), return_tensors="pt"
+    )
+    ids = bert_tokenizer()(
+        CAPTIONS, padding="max_length", max_length=MAX_TOKENS, return_tensors="pt"
+    ).input_ids
+    expected = (
+        network.get_image_features(**pixels).pooler_output,
+        network.get_text_features(ids).pooler_output,
+    )
+    found = ours.encode_images([probe_image()]), ours.encode_texts(CAPTIONS)
+    torch.testing.assert_close(found, expected, atol=1e-5, rtol=1e-5)
+
+
+def save_adapter(kind="Siglip", **options):
+    save_dual("base", kind)
+    tuned = with_lora(transformers.AutoModel.from_pretrained("base"), ["q_proj", "v_proj", "fc1"], **options)
+    tuned.save_pretrained("adapter")
+    return tuned
+
+
+@pytest.mark.parametrize(
+    ("kind", "options"),
+    [("Siglip", {}), ("Siglip", {"use_dora": True}), ("CLIP", {"modules_to_save": ["text_projection"]})],
+)
+def test_an_adapter_gives_pefts_own_forward_pass(kind, options):
+    tuned = save_adapter(kind, **options)
+    ours = HfDual("adapter")
+    assert_same(ours, tuned)
+    assert ours.checkpoints() == {"adapter": None, "base": None}
+
+
+def test_an_adapter_beside_its_base_or_added_in_memory_is_not_skipped():
+    tuned = save_adapter()
+    shutil.copytree("base", "both")
+    shutil.copytree("adapter", "both", dirs_exist_ok=True)
+    assert_same(HfDual("both"), tuned)
+    live = HfDual("base")
+    live.load()
+    with_lora(live._network, ["q_proj", "v_proj", "fc1"])
+    assert_same(live, tuned)
+
+
+def test_the_fingerprint_of_an_adapter_covers_its_base():
+    tuned = save_adapter()
+    first = HfDual("adapter").fingerprint
+    Path("base").rename("moved")
+    with pytest.raises(UserError, match=r"its base model \S*base cannot be used.*model\.base"):
+        HfDual("adapter", base="./base").load()
+    assert HfDual("adapter", base="moved").fingerprint == first
+    assert_same(HfDual("adapter", base="moved"), tuned, "moved")
+    save_dual("base", seed=1)
+    assert HfDual("adapter").fingerprint != first
+
+
+def test_an_adapter_that_does_not_fit_whole_is_refused():
+    save_adapter()
+    tensors = load_file("adapter/adapter_model.safetensors")
+    tensor = tensors.pop(name := min(tensors))
+    for broken in (tensors, tensors | {name: tensor, name.replace("layers.", "layers.9"): tensor.clone()}):
+        save_file(broken, "adapter/adapter_model.safetensors")
+        with pytest.raises(UserError, match=r"(lacks|no place).*lora_"):
+            HfDual("adapter").load()
+
+
+def test_weights_alone_take_the_rest_from_their_base():
+    save_dual("base")
+    tuned = save_dual("whole", seed=1)
+    tuned.save_pretrained("alone")
+    with pytest.raises(UserError, match=r"Save the tokenizer beside the weights.*model\.base"):
+        HfDual("alone").load()
+    ours = HfDual("alone", base="base")
+    assert_same(ours, tuned)
+    assert ours.notes() == ["alone takes these from its base, base: tokenizer, image processor."]
+    bert_tokenizer().save_pretrained("alone")
+    with pytest.raises(UserError, match="has no image processor"):
+        HfDual("alone").load()
+    config = Path("alone/config.json")
+    config.write_text(json.dumps(json.loads(config.read_text()) | {"_name_or_path": "base"}))
+    assert_same(HfDual("alone"), tuned)
+    config.unlink()
+    assert_same(HfDual("alone", base="base"), tuned)
+
+
+def test_lost_weights_are_not_made_up_from_the_base():
+    save_dual("base")
+    save_dual("tuned", seed=1)
+    Path("tuned/model.safetensors").unlink()
+    with pytest.raises(UserError, match="tuned has no weights"):
+        HfDual("tuned", base="base").load()
+
+
+def test_a_chat_models_adapter_scores_as_its_merged_weights_do():
+    base = str(save_tiny_model("llava", Path("base")))
+    tuned = with_lora(transformers.AutoModelForImageTextToText.from_pretrained(base), ["q_proj", "down_proj"])
+    tuned.save_pretrained("adapter")
+    transformers.AutoTokenizer.from_pretrained(base).save_pretrained("adapter")
+    tuned.merge_and_unload().save_pretrained("merged")
+    models = Generative("adapter"), Generative("merged", base=base, shortcuts=False), Generative(base)
+    ours, merged, untuned = (model.score([probe_image()], [CAPTIONS])[0] for model in models)
+    assert ours == pytest.approx(merged, abs=1e-5)
+    assert ours != pytest.approx(untuned, abs=1e-4)
+    yes, no = ours[0].details["p_yes"], ours[0].details["p_no"]
+    assert yes / (yes + no) == pytest.approx(ours[0])
+    assert yes + no < 0.5, "a seeded model gives most of its probability to other words"
+
+
+def test_a_trainers_checkpoint_states_its_step_and_seed():
+    save_dual("checkpoint")
+    transformers.TrainerState(epoch=1.5, global_step=300).save_to_json("checkpoint/trainer_state.json")
+    torch.save(transformers.TrainingArguments("out", seed=7, use_cpu=True), "checkpoint/training_args.bin")
+    assert HfDual("checkpoint").labels() == {"step": 300, "epoch": 1.5, "seed": 7}
+
+
+def test_another_wrappers_checkpoint_is_sent_there(tiny_matcher):
+    save_dual("dual")
+    for name, checkpoint, fitting in [
+        ("hf_generative", "dual", "hf_dual"),
+        ("hf_dual", tiny_matcher("blip"), "blip"),
+        ("hf_dual", "dual/model.safetensors", "clip"),
+    ]:
+        with pytest.raises(UserError, match=f"se model={fitting} "):
+            vlbench.load_model(name, checkpoint=checkpoint).load()
