@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import combinations
 
+from vlbench.analysis.scores import APART, MARKS, Basis, Mark, Reference, Score
 from vlbench.analysis.statistics import Difference, holm, interval_of, paired_test
 from vlbench.ordering import natural
-from vlbench.analysis.scores import APART, MARKS, Basis, Mark, Reference, Score
 
 LEVEL = 0.05
 

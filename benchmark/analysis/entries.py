@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from vlbench.analysis.builtin import about_of
 from vlbench.interfaces.about import About
 from vlbench.interfaces.task import Json
-from vlbench.analysis.builtin import about_of
 from vlbench.results.folder import StoredResult
 from vlbench.results.layout import SAMPLE_LISTS
 from vlbench.results.schema import Result, StoredFigure

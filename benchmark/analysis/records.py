@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 
-from vlbench.interfaces.task import Json, Record
 from vlbench.analysis.entries import Entry
+from vlbench.interfaces.task import Json, Record
 
 
 def row_keys(entry: Entry, records: Sequence[Record]) -> list[Hashable]:

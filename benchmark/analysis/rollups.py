@@ -3,11 +3,11 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from vlbench.analysis.statistics import Measurement, interval_of, mean_of
-from vlbench.config.suites import RollUp, built_in_roll_ups, for_task
 from vlbench.analysis.comparison import Line, comparable_groups
 from vlbench.analysis.entries import Entry
 from vlbench.analysis.scores import INCOMPLETE, Basis, Score
+from vlbench.analysis.statistics import Measurement, interval_of, mean_of
+from vlbench.config.suites import RollUp, built_in_roll_ups, for_task
 
 
 def suites_of(entries: Sequence[Entry]) -> list[RollUp]:

@@ -5,13 +5,13 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from vlbench.analysis.breakdown import NO_CATEGORY, by_category
-from vlbench.errors import UserError
-from vlbench.identity import data_keys
 from vlbench.analysis.comparison import Line, comparable_groups
 from vlbench.analysis.entries import Entry
 from vlbench.analysis.measuring import Scored, as_stated, from_records, on_rows_of, remeasured
 from vlbench.analysis.records import ImageNumbers
 from vlbench.analysis.scores import Score
+from vlbench.errors import UserError
+from vlbench.identity import data_keys
 from vlbench.results.schema import HEADLINE, StoredFigure
 
 MOST_CATEGORIES = 15

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from itertools import takewhile
 from statistics import fmean, stdev
 
-from vlbench.ordering import natural
 from vlbench.analysis.comparison import Line
+from vlbench.ordering import natural
 from vlbench.results.folder import StoredResult
 from vlbench.results.schema import Label
 

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-from vlbench.config.suites import RollUp
 from vlbench.analysis.comparison import Line
 from vlbench.analysis.entries import Entry
-from vlbench.report.published import References
 from vlbench.analysis.rollups import explained, lines_of, roll_up, suites_of
 from vlbench.analysis.scores import MARKS, Mark
 from vlbench.analysis.scoring import MOST_CATEGORIES
+from vlbench.config.suites import RollUp
+from vlbench.report.published import References
 
 _MOST_RANKINGS = 8
 Kind = Literal["ranking", "aspects", "categories", "datasets"]

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from vlbench.errors import UserError, unknown_name
 from vlbench.analysis.entries import entries_by_task, mixed_weights
+from vlbench.errors import UserError, unknown_name
 from vlbench.report.findings import examine
 from vlbench.report.folder import INDEX, Draft, drafting
 from vlbench.report.options import Options, options_for

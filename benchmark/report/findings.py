@@ -3,17 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from vlbench.analysis.comparison import Line
+from vlbench.analysis.entries import Entry
+from vlbench.analysis.records import ImageNumbers
+from vlbench.analysis.scoring import lines_of, score_all
 from vlbench.interfaces.task import Json
 from vlbench.ordering import natural
 from vlbench.report.boards import Board, boards_of
-from vlbench.report.page.cases import Cases, categories_in
-from vlbench.analysis.comparison import Line
-from vlbench.analysis.entries import Entry
 from vlbench.report.folder import Draft
-from vlbench.report.published import References
-from vlbench.analysis.records import ImageNumbers
-from vlbench.analysis.scoring import lines_of, score_all
+from vlbench.report.page.cases import Cases, categories_in
 from vlbench.report.page.swaps import SwapCounts, count_swaps
+from vlbench.report.published import References
 
 
 @dataclass

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
+from vlbench.analysis.comparison import Line
+from vlbench.analysis.entries import Entry
 from vlbench.interfaces.task import Table
 from vlbench.ordering import natural
 from vlbench.report import wording
 from vlbench.report.boards import Board
-from vlbench.analysis.comparison import Line
-from vlbench.analysis.entries import Entry
 
 BOLD = "Bold: the best, and those that a paired test cannot tell from it."
 INTERVALS = "Small figures are 95% intervals, resampled by image."

@@ -6,16 +6,15 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from vlbench.analysis.statistics import holm
-from vlbench.ordering import natural
-from vlbench.report import legends
-from vlbench.report import wording
-from vlbench.report.boards import Board
 from vlbench.analysis.comparison import LEVEL, Line
-from vlbench.report.options import Options, select
 from vlbench.analysis.scores import MARKS
 from vlbench.analysis.series import point_of
+from vlbench.analysis.statistics import holm
+from vlbench.ordering import natural
+from vlbench.report import legends, wording
+from vlbench.report.boards import Board
 from vlbench.report.export.sheets import Cell, Sheet
+from vlbench.report.options import Options, select
 from vlbench.results.schema import HEADLINE
 
 WORDS = {

@@ -7,14 +7,14 @@ from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
-from vlbench.config import catalog
-from vlbench.config.suites import RollUp
-from vlbench.data.tables import read_table
-from vlbench.errors import UserError
 from vlbench.analysis.builtin import defaults_of
 from vlbench.analysis.comparison import Line
 from vlbench.analysis.entries import Entry
 from vlbench.analysis.scores import INCOMPLETE, Reference
+from vlbench.config import catalog
+from vlbench.config.suites import RollUp
+from vlbench.data.tables import read_table
+from vlbench.errors import UserError
 from vlbench.report.wording import points
 from vlbench.results.schema import HEADLINE, Result
 

@@ -4,9 +4,9 @@ import math
 from dataclasses import dataclass
 
 from vlbench.errors import UserError
+from vlbench.weights import HashedFiles
 from vlbench.weights.archive import Archive
 from vlbench.weights.networks import StoredNetwork, contents, find_network
-from vlbench.weights import HashedFiles
 
 PATCH = 16
 WIDTH = 768

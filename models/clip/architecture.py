@@ -10,8 +10,8 @@ from typing import Any
 
 from vlbench.data.documents import read_json
 from vlbench.errors import UserError, unknown_name
-from vlbench.weights.archive import Shapes
 from vlbench.models.clip.library import open_clip, package_folder
+from vlbench.weights.archive import Shapes
 
 Config = dict[str, Any]
 

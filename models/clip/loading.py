@@ -8,12 +8,12 @@ import torch
 from torch.overrides import TorchFunctionMode
 
 from vlbench.errors import UserError
-from vlbench.weights.adapters import adapted, with_adapter_layers
 from vlbench.models.clip.architecture import Config, fitting_names
 from vlbench.models.clip.library import open_clip
 from vlbench.models.clip.stored import has_adapter_layers
-from vlbench.weights.networks import StoredNetwork
 from vlbench.weights import Checkpoint, check_keys, first_line
+from vlbench.weights.adapters import adapted, with_adapter_layers
+from vlbench.weights.networks import StoredNetwork
 
 # OpenAI's archives hold their sizes as tensors. The others are constants, which some releases saved.
 _HARMLESS = ("input_resolution", "context_length", "vocab_size", "*attn_mask", "*.position_ids")

@@ -9,11 +9,11 @@ from typing import Any
 
 from vlbench.errors import UserError
 from vlbench.interfaces.model import Runtime
-from vlbench.weights.adapters import ADAPTER_CONFIG
 from vlbench.models.clip.architecture import Config, is_json, read_architecture, split_config
 from vlbench.models.clip.library import open_clip
 from vlbench.models.common.fitting import CONFIGS, refuse_misfit
 from vlbench.weights import Checkpoint, HashedFiles, find_checkpoint, first_line
+from vlbench.weights.adapters import ADAPTER_CONFIG
 from vlbench.weights.contents import OPEN_CLIP_CONFIG, OPEN_CLIP_WEIGHTS, WEIGHT_SUFFIXES, loose_weights
 
 _PREPROCESSING = ("mean", "std", "interpolation", "resize_mode")

@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any
 from vlbench.errors import UserError
 from vlbench.interfaces.declarations import built_in
 from vlbench.interfaces.model import DualEncoder, Tokens
-from vlbench.weights.adapters import ADAPTER_CONFIG, ADAPTER_WEIGHTS
-from vlbench.models.common.built_in import PROBE_CAPTIONS, BuiltIn, loading, probe_image
 from vlbench.models.clip.architecture import Config, context_length, image_size, is_json, sized
 from vlbench.models.clip.source import Source, find_source
 from vlbench.models.clip.stored import find_clip, has_adapter_layers, stated_activation
+from vlbench.models.common.built_in import PROBE_CAPTIONS, BuiltIn, loading, probe_image
 from vlbench.models.common.options import Option, flag, optional, required, text
 from vlbench.storage.cache import Store, key_of
 from vlbench.weights import Checkpoint, find_checkpoint
+from vlbench.weights.adapters import ADAPTER_CONFIG, ADAPTER_WEIGHTS
 from vlbench.weights.contents import OPEN_CLIP_WEIGHTS
 from vlbench.weights.hub import cached_commit
 

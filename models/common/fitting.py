@@ -1,8 +1,8 @@
 """Which built-in wrapper fits a checkpoint, so that one which was given another's can say so."""
 
 from vlbench.errors import UserError
-from vlbench.weights.adapters import ADAPTER_CONFIG
 from vlbench.weights import Checkpoint
+from vlbench.weights.adapters import ADAPTER_CONFIG
 from vlbench.weights.contents import OPEN_CLIP_CONFIG
 
 CONFIGS = ("config.json", ADAPTER_CONFIG, OPEN_CLIP_CONFIG)

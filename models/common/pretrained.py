@@ -10,12 +10,12 @@ from typing import Any, ClassVar
 
 from vlbench.errors import UserError
 from vlbench.interfaces.declarations import built_in
-from vlbench.weights.adapters import ADAPTER_CONFIG, ADAPTER_WEIGHTS, adapted, require_peft
-from vlbench.weights.archive import Archive
 from vlbench.models.common.built_in import BuiltIn
 from vlbench.models.common.fitting import CONFIGS, refuse_misfit
 from vlbench.models.common.options import Option, flag, optional, required, text
 from vlbench.weights import Checkpoint, find_checkpoint
+from vlbench.weights.adapters import ADAPTER_CONFIG, ADAPTER_WEIGHTS, adapted, require_peft
+from vlbench.weights.archive import Archive
 
 _WEIGHTS = tuple(
     name + index for name in ("model.safetensors", "pytorch_model.bin") for index in ("", ".index.json")

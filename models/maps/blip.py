@@ -9,8 +9,8 @@ from torch import Tensor
 
 from vlbench.explaining.gradients import Prepare
 from vlbench.interfaces.heatmap import Heatmap, Margin
-from vlbench.models.maps.cross_attention import cross_attention_map
 from vlbench.models.common.pair_scores import head_logits
+from vlbench.models.maps.cross_attention import cross_attention_map
 
 
 def matching_map(

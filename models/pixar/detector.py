@@ -14,9 +14,9 @@ from vlbench.interfaces.declarations import built_in
 from vlbench.interfaces.detector import REAL, Detector, Edit
 from vlbench.models.common.built_in import BuiltIn
 from vlbench.models.common.options import Option, count, flag, one_of, optional, text
+from vlbench.models.common.pixels import prepared
 from vlbench.models.pixar.files import ENTRY_FILES
 from vlbench.models.pixar.prompt import Prompt
-from vlbench.models.common.pixels import prepared
 from vlbench.weights import Checkpoint, find_checkpoint
 
 if TYPE_CHECKING:

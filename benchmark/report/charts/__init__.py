@@ -9,12 +9,12 @@ from pathlib import Path
 import matplotlib.style
 from matplotlib.figure import Figure
 
+from vlbench.analysis.series import Series
 from vlbench.report.boards import Board
 from vlbench.report.charts.bars import bars
 from vlbench.report.charts.curves import curves, has_curve
 from vlbench.report.charts.radar import radar
 from vlbench.report.charts.style import STYLE, Look
-from vlbench.analysis.series import Series
 
 _MOST_PANELS = 16
 

@@ -8,11 +8,11 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import text_to_path
 
+from vlbench.analysis.comparison import Line
 from vlbench.ordering import natural
 from vlbench.report import legends
 from vlbench.report.boards import Board
 from vlbench.report.charts.style import DASHED, FAINT, GREYS, INK, Look, footnote, label, titled
-from vlbench.analysis.comparison import Line
 from vlbench.report.wording import points
 
 

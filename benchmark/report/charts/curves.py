@@ -9,10 +9,10 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from vlbench.report.boards import Board
-from vlbench.report.charts.style import DASHED, FAINT, INK, Look, footnote, label, nth_style, titled
 from vlbench.analysis.comparison import Line
 from vlbench.analysis.series import Series, point_of
+from vlbench.report.boards import Board
+from vlbench.report.charts.style import DASHED, FAINT, INK, Look, footnote, label, nth_style, titled
 
 
 def has_curve(board: Board, series: Sequence[Series]) -> bool:

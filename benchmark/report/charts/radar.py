@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from matplotlib.figure import Figure
 from matplotlib.projections.polar import PolarAxes
 
-from vlbench.report.boards import Board
-from vlbench.report.charts.style import DASHED, FAINT, GREYS, INK, Look, footnote, label, titled
 from vlbench.analysis.comparison import Line
 from vlbench.analysis.scores import APART, INCOMPLETE
+from vlbench.report.boards import Board
+from vlbench.report.charts.style import DASHED, FAINT, GREYS, INK, Look, footnote, label, titled
 
 
 def radar(board: Board, looks: Mapping[str, Look]) -> Figure:

@@ -9,10 +9,9 @@ from typing import Literal
 from matplotlib.colors import to_hex, to_rgb
 from matplotlib.figure import Figure
 
-from vlbench.report import legends
-from vlbench.report import wording
-from vlbench.report.boards import Board
 from vlbench.analysis.series import Series
+from vlbench.report import legends, wording
+from vlbench.report.boards import Board
 
 # Okabe and Ito's palette without its yellow, which is faint on white, and four of Paul Tol's colours.
 _COLOURS = (

@@ -4,10 +4,9 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from vlbench.report import legends
-from vlbench.report import wording
-from vlbench.report.boards import Board
 from vlbench.analysis.comparison import Line
+from vlbench.report import legends, wording
+from vlbench.report.boards import Board
 
 _MARKDOWN = re.compile(r"[\\`*\[\]<>|&~$#!@:]|(?<![^\W_])_|_(?![^\W_])")
 

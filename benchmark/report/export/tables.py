@@ -5,14 +5,14 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from vlbench.interfaces.task import Json
-from vlbench.report.boards import Board
 from vlbench.analysis.comparison import Line
 from vlbench.analysis.entries import Entry
-from vlbench.report.export.latex import latex
-from vlbench.report.paper import PUBLISHED, Choice, Paper
 from vlbench.analysis.series import Series, point_of
+from vlbench.interfaces.task import Json
+from vlbench.report.boards import Board
+from vlbench.report.export.latex import latex
 from vlbench.report.export.sheets import Sheet, markdown
+from vlbench.report.paper import PUBLISHED, Choice, Paper
 from vlbench.report.wording import one_line, warnings_on
 
 _SCORE_COLUMNS = (

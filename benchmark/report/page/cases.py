@@ -5,12 +5,12 @@ from collections.abc import Hashable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
-from vlbench.analysis.words import differing_words
-from vlbench.interfaces.task import Json, Record
 from vlbench.analysis.entries import Entry
 from vlbench.analysis.measuring import Scored
-from vlbench.report.pictures import Pictures
 from vlbench.analysis.records import file_name, row_keys
+from vlbench.analysis.words import differing_words
+from vlbench.interfaces.task import Json, Record
+from vlbench.report.pictures import Pictures
 from vlbench.results.schema import HEADLINE
 
 Row = dict[Entry, Json]

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 
+from vlbench.analysis.comparison import Line
 from vlbench.interfaces.task import Json
 from vlbench.report import wording
-from vlbench.analysis.comparison import Line
-from vlbench.report.findings import Findings, words_of
 from vlbench.report.export.latex import ESCAPES
+from vlbench.report.findings import Findings, words_of
 from vlbench.report.paper import WORDS, Choice, Paper
 
 

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from vlbench.analysis.words import swap_between
 from vlbench.analysis.measuring import Scored
+from vlbench.analysis.words import swap_between
 
 Swap = tuple[str, str]
 

@@ -9,21 +9,20 @@ from importlib.resources import files
 
 from jinja2 import Environment, FunctionLoader, StrictUndefined, Template
 
+from vlbench.analysis.series import Labelled, Series
 from vlbench.ordering import natural
-from vlbench.report import legends
-from vlbench.report.page import payloads
-from vlbench.report.export import tables
-from vlbench.report import wording
+from vlbench.report import legends, wording
 from vlbench.report.boards import Board
 from vlbench.report.charts import Chart, draw_charts
 from vlbench.report.charts.style import looks_of
+from vlbench.report.export import tables
+from vlbench.report.export.sheets import sheet_of
 from vlbench.report.findings import Findings
 from vlbench.report.folder import INDEX, OUTDATED, Draft, write_script
 from vlbench.report.options import Options
+from vlbench.report.page import payloads
 from vlbench.report.paper import arranged, choice_of, paper_of
 from vlbench.report.pictures import MOST_PICTURES
-from vlbench.analysis.series import Labelled, Series
-from vlbench.report.export.sheets import sheet_of
 
 _SWAPS_SHOWN = 25
 _SWAPS_EXPORTED = 100

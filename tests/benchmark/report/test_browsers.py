@@ -12,8 +12,8 @@ import vlbench
 from vlbench.cli.main import main
 from vlbench.interfaces.judge import Answer
 from vlbench.report import build_report
-from vlbench.report.page import writing as page
 from vlbench.report.hints import mark_outdated
+from vlbench.report.page import writing as page
 
 from doubles.browsers import Chromium, chromium, firefox
 from doubles.diagram_files import write_manifest

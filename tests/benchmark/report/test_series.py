@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from vlbench.analysis.series import Labelled, Series
 from vlbench.report import build_report
 from vlbench.report.charts.style import looks_of
-from vlbench.analysis.series import Labelled, Series
 from vlbench.results.folder import StoredResult
 from vlbench.results.layout import OutputPath
 from vlbench.results.schema import Result, Run

@@ -17,8 +17,8 @@ from safetensors.torch import save_file
 
 import vlbench
 from vlbench import UserError
-from vlbench.models.common.built_in import probe_image
 from vlbench.models.clip import Clip
+from vlbench.models.common.built_in import probe_image
 
 from doubles import runs, toys
 from doubles.tiny_clips import config_of, save_clip

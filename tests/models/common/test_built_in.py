@@ -16,16 +16,16 @@ from vlbench import UserError
 from vlbench.engine.core import Engine
 from vlbench.interfaces.model import Runtime
 from vlbench.models import blip
-from vlbench.models.common import layers
-from vlbench.weights.archive import Archive
 from vlbench.models.blind_lm import BlindLanguageModel
 from vlbench.models.bridgetower import BridgeTower
-from vlbench.models.common.built_in import probe_image
 from vlbench.models.clip import Clip
+from vlbench.models.common import layers
+from vlbench.models.common.built_in import probe_image
 from vlbench.models.generative import Generative
 from vlbench.models.hf_dual import HfDual
 from vlbench.models.vilt import Vilt
 from vlbench.storage.cache import key_of
+from vlbench.weights.archive import Archive
 
 from doubles import toys
 from doubles.tiny_clips import config_of, save_clip

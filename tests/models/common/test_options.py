@@ -18,10 +18,10 @@ from vlbench.interfaces.loads import modules_of
 from vlbench.interfaces.model import Runtime
 from vlbench.models.api.openai import OpenAI
 from vlbench.models.blip import Blip
-from vlbench.models.common.built_in import probe_image
 from vlbench.models.clip import Clip
-from vlbench.models.hf_dual import HfDual
+from vlbench.models.common.built_in import probe_image
 from vlbench.models.common.options import Configurable, Option
+from vlbench.models.hf_dual import HfDual
 from vlbench.models.predictions import Predictions
 from vlbench.tasks.diagram import Settings, evaluate_diagram
 

@@ -6,8 +6,8 @@ import transformers
 from hypothesis import given
 from hypothesis import strategies as st
 
-from vlbench.models.common.built_in import probe_image
 from vlbench.models.clip.network import _preprocessing
+from vlbench.models.common.built_in import probe_image
 from vlbench.models.common.hf_pixels import processor_preprocessing
 
 images = st.builds(probe_image, st.integers(2, 150), st.integers(2, 150))
