@@ -17,6 +17,7 @@ devices: auto
 precision: fp32
 batch_size: auto
 seed: 0
+control: none
 cache_dir: auto
 overwrite: false
 report: true

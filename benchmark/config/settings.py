@@ -3,13 +3,17 @@
 import math
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, get_args
 
 from vlbench.config.catalog import read_built_in
 from vlbench.errors import UserError
 from vlbench.interfaces.model import PRECISIONS
 from vlbench.interfaces.task import Config, Json
 from vlbench.storage.files import user_cache_dir
+
+ControlKind = Literal["shuffled", "blank"]
+CONTROLS: tuple[ControlKind, ...] = get_args(ControlKind)
+_NO_CONTROL = ("none", None)
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,8 @@ class Settings:
     """If it is None, the number of the job's cores decides."""
     image_memory: float
     """Gigabytes of prepared images that may be kept for later models and calls."""
+    control: ControlKind | None = None
+    """Which photos the model sees in place of the rows' own."""
 
     @classmethod
     def from_config(cls, config: Config) -> "Settings":
@@ -55,7 +61,19 @@ class Settings:
             explain=_one_of(config, "explain", (True, False)),
             workers=None if config["workers"] in ("auto", None) else _whole(config, "workers", 0),
             image_memory=_amount(config, "image_memory"),
+            control=config["control"] if config["control"] in CONTROLS else None,
         )
+
+
+def is_users_control(value: Any) -> bool:
+    """Return True for a value of `control` that is not vlbench's. A user's key of that name is older than ours."""
+    return value not in (*CONTROLS, *_NO_CONTROL)
+
+
+def check_control(present: Any, value: Any) -> None:
+    """Refuse to change the built-in `control` to an unknown value. A user's own key of that name takes any."""
+    if is_users_control(value) and not is_users_control(present):
+        raise UserError(f"control must be none or {' or '.join(CONTROLS)}, not {value!r}.")
 
 
 def cache_folder(value: Any) -> Path | None:
