@@ -5,7 +5,7 @@ import inspect
 import pkgutil
 from functools import cache
 
-SHARED_BASES = ("Configurable", "BuiltIn", "Pretrained")
+SHARED_BASES = ("Configurable", "BuiltIn", "Mixable", "Pretrained")
 """The bases of wrappers that have no abstract method, though they score nothing."""
 
 

@@ -1,0 +1,61 @@
+"""Interpolating a fine-tuned network with its base, as WiSE-FT does."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from fnmatch import fnmatchcase
+from typing import TYPE_CHECKING, Any
+
+from vlbench.errors import UserError
+
+if TYPE_CHECKING:
+    from torch import nn
+
+# Batch normalisation counts its training steps here, and does not read the count in eval mode.
+_COUNTERS = ("*num_batches_tracked",)
+
+
+def check_mixable(tuned: Mapping[str, Any], base: Mapping[str, Any]) -> None:
+    """Refuse to mix two models that differ in any of these facts, such as the activation or a tensor's shape."""
+    differing = [name for name in {**tuned, **base} if tuned.get(name) != base.get(name)]
+    if differing:
+        shown = [
+            f"{name} ({tuned.get(name, 'none')} in the tuned model, {base.get(name, 'none')} in the base)"
+            for name in differing[:3]
+        ]
+        more = f" and {len(differing) - 3} more" if differing[3:] else ""
+        raise UserError(
+            f"The weights cannot be mixed with those of model.mix_with, since they differ in {', '.join(shown)}"
+            f"{more}. Give the model that they were fine-tuned from."
+        )
+
+
+def mix_into(tuned: nn.Module, base: nn.Module, alpha: float, unused: Sequence[str] = ()) -> None:
+    """Set each parameter and buffer of `tuned` to (1 - alpha) x base + alpha x tuned.
+
+    Both networks must have any adapter merged. Give them in float32 and cast afterwards, so that the mixture is
+    rounded only once. Tensors that match a glob pattern in `unused` change no score, and stay as they are.
+    """
+    import torch
+
+    own, others = (
+        {
+            name: tensor
+            for name, tensor in network.state_dict(keep_vars=True).items()
+            if not any(fnmatchcase(name, pattern) for pattern in (*_COUNTERS, *unused))
+        }
+        for network in (tuned, base)
+    )
+    check_mixable(*({name: tuple(one.shape) for name, one in state.items()} for state in (own, others)))
+    # Tied weights appear under several names, and must be mixed only once.
+    for name, tensor in {id(tensor): (name, tensor) for name, tensor in own.items()}.values():
+        mine, other = tensor.detach(), others[name].detach().to(tensor.device)
+        if torch.equal(mine, other) or alpha == 1:
+            continue
+        if not mine.is_floating_point():
+            raise UserError(
+                f"The weights cannot be mixed with those of model.mix_with, since they differ in {name}, which "
+                "holds whole numbers. Give weights that are not quantised."
+            )
+        mixed = other if alpha == 0 else (1 - alpha) * other.float() + alpha * mine.float()
+        tensor.data = mixed.to(mine.dtype)
