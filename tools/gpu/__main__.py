@@ -12,6 +12,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -35,12 +36,12 @@ def main() -> int:
     options = parser.parse_args()
     if options.photos < 2:
         parser.error("--photos must be at least 2")
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, ExitStack() as cleanup:
         os.environ.update(HF_HUB_OFFLINE="1", VLBENCH_CACHE=folder)
-        return run(options, Path(folder))
+        return run(options, Path(folder), cleanup)
 
 
-def run(options: argparse.Namespace, folder: Path) -> int:
+def run(options: argparse.Namespace, folder: Path, cleanup: ExitStack) -> int:
     start = time.perf_counter()
     import agreement
     import photos
@@ -63,7 +64,7 @@ def run(options: argparse.Namespace, folder: Path) -> int:
     card = torch.cuda.get_device_name(device) if device.startswith("cuda") else device
     print(f"{card}, {devices.cores()} cores, torch {torch.__version__}")
 
-    makers = seeded.wrappers(folder)
+    makers = seeded.wrappers(folder, cleanup)
     names = (
         list(makers) if options.check is None else [n for n in makers if {n, n.split()[0]} & {*options.check}]
     )

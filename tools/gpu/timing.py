@@ -28,6 +28,8 @@ from vlbench.interfaces.dataset import ImageRef
 from vlbench.interfaces.model import Runtime
 from vlbench.models.common.pixels import Resize, preprocessing_of
 
+from doubles.families.clip import write as write_open_clip
+
 _BATCH = 64
 _ALBEF_SIZE = 256
 Loop = Callable[[list[Row]], object]
@@ -71,7 +73,7 @@ def time_loader(rows: list[Row]) -> Iterator[list[str]]:
 
 
 def _clip(folder: Path, device: str) -> tuple[str, dict[str, Any], Loop]:
-    seeded.save_open_clip("ViT-B-32", folder)
+    write_open_clip("ViT-B-32", folder)
     network, _, preprocess = open_clip.create_model_and_transforms(f"local-dir:{folder}", device=device)
     tokenizer = open_clip.get_tokenizer("ViT-B-32")
     towers = network.eval().encode_image, lambda texts: network.encode_text(tokenizer(texts).to(device))
@@ -79,7 +81,7 @@ def _clip(folder: Path, device: str) -> tuple[str, dict[str, Any], Loop]:
 
 
 def _siglip(folder: Path, device: str) -> tuple[str, dict[str, Any], Loop]:
-    seeded.save_dual("SiglipBase", folder)
+    seeded.save_siglip_base(folder)
     network = hf.AutoModel.from_pretrained(folder).to(device).eval()
     images, tokenizer = hf.SiglipImageProcessorPil(), hf.AutoTokenizer.from_pretrained(folder)
 
