@@ -14,6 +14,10 @@ class ImageError(UserError):
     """An image is absent or unreadable. `on_missing=skip` leaves its item out and counts it."""
 
 
+class UnansweredError(ImageError):
+    """A server gave no usable answer about an image. Its item is left out and counted, and is tried again."""
+
+
 class MismatchError(UserError):
     """A model or a dataset does not fit the task. A sweep skips such a cell."""
 

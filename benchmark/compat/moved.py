@@ -33,6 +33,7 @@ MOVED: dict[str, str] = {
     "vlbench.tasks.classification.shards": "vlbench.tasks.classification.public",
     # The wrappers.
     # The tasks.
+    "vlbench.tasks.diagram.asking": "vlbench.engine.asking",
     "vlbench.tasks.diagram.diagrams": "vlbench.tasks.diagram.dataset",
     "vlbench.tasks.diagram.diagrams:Manifest": "vlbench.tasks.diagram.custom:Manifest",
     "vlbench.tasks.diagram.paperbanana": "vlbench.tasks.diagram.dataset",

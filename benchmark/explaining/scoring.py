@@ -10,6 +10,7 @@ from vlbench.engine import outputs
 from vlbench.engine.core import Engine
 from vlbench.engine.embeddings import embed_texts
 from vlbench.engine.inputs import read_texts, reads_images
+from vlbench.engine.served import asks_a_server
 from vlbench.errors import MismatchError, UserError
 from vlbench.explaining.geometry import Floats
 from vlbench.interfaces.heatmap import Margin
@@ -25,6 +26,10 @@ class Scorer:
         if not (engine.model.can(PairScorer) or engine.model.can(DualEncoder)):
             raise MismatchError(
                 f"{engine.name} does not score captions, so it has no map. Choose a DualEncoder or a PairScorer."
+            )
+        if asks_a_server(engine.model):
+            raise MismatchError(
+                f"A heat map of {engine.name} would take a paid call for each masked region. Choose a local model."
             )
         self.engine = engine
         self.paired = capability is PairScorer or (capability is None and engine.model.can(PairScorer))

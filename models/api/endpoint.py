@@ -1,4 +1,4 @@
-"""Which server a judge talks to, and which key, if any, it may send there."""
+"""Which server a model talks to, and which key, if any, it may send there."""
 
 import ipaddress
 import os
@@ -9,6 +9,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from vlbench.errors import UserError
+from vlbench.models.api.refusals import take_status_from_body
 
 
 @dataclass(frozen=True)
@@ -53,8 +54,8 @@ class Endpoint:
                 return key
         if self.needs_key:
             raise UserError(
-                f"The judge at {self.url} needs a key: set {' or '.join(self.key_variables)}. "
-                "To judge without one, use the local model smolvlm (`--model smolvlm` for `vlbench judge`, "
+                f"The server at {self.url} needs a key: set {' or '.join(self.key_variables)}. "
+                "To do without one, use the local model smolvlm (`--model smolvlm` for `vlbench judge`, "
                 "`model=smolvlm` for a run), or set model.base_url to a server of your own."
             )
         return None
@@ -66,7 +67,11 @@ class Endpoint:
 
     def client_options(self) -> dict[str, Any]:
         """For httpx. A redirect, or a proxy before a local server, would take the key somewhere else."""
-        return {"follow_redirects": False, "trust_env": not _is_loopback(self.url)}
+        return {
+            "follow_redirects": False,
+            "trust_env": not _is_loopback(self.url),
+            "event_hooks": {"response": [take_status_from_body]},
+        }
 
 
 def checked_variable(name: str) -> str:

@@ -6,8 +6,9 @@ from typing import Any
 from vlbench.errors import missing_extra
 from vlbench.interfaces.declarations import built_in
 from vlbench.interfaces.judge import Picture
+from vlbench.models.api.client import Refusal
 from vlbench.models.api.endpoint import Vendor
-from vlbench.models.api.judge import CUT_OFF, ApiJudge, Completion, Refusal
+from vlbench.models.api.judge import CUT_OFF, ApiJudge, Completion
 from vlbench.models.common.options import Option, optional, text
 
 

@@ -1,17 +1,18 @@
-"""OpenAI, or any server with its chat API, as a judge."""
+"""OpenAI, or any server with its chat API, as a judge. The caption scorer sends its requests in the same way."""
 
 import base64
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from vlbench.errors import missing_extra
 from vlbench.interfaces.declarations import built_in
 from vlbench.interfaces.judge import Picture
+from vlbench.models.api.client import ApiClient, Refusal
 from vlbench.models.api.endpoint import Vendor
-from vlbench.models.api.judge import CUT_OFF, ApiJudge, Completion, Refusal
+from vlbench.models.api.judge import CUT_OFF, ApiJudge, Completion
 from vlbench.models.common.options import Option, one_of, optional
 
-_LIMITS = ("max_tokens", "max_completion_tokens")
+LIMITS = ("max_tokens", "max_completion_tokens")
 
 
 @built_in
@@ -21,7 +22,7 @@ class OpenAI(ApiJudge):
     version = 1
     vendor = Vendor("openai", "https://api.openai.com/v1", "OPENAI_BASE_URL", ("OPENAI_API_KEY",))
 
-    max_tokens_field = Option(optional(one_of(*_LIMITS)))
+    max_tokens_field = Option(optional(one_of(*LIMITS)))
 
     def __init__(
         self,
@@ -41,63 +42,84 @@ class OpenAI(ApiJudge):
         )  # fmt: skip
         self.max_tokens_field = max_tokens_field
 
-    @property
-    def _limit_field(self) -> str:
-        """OpenAI's newer models refuse the old name, and some other servers ignore the new one."""
-        usual = "max_completion_tokens" if self.endpoint.url == self.vendor.url else "max_tokens"
-        return self.max_tokens_field or usual
-
     def remedies(self) -> dict[str, str]:
         remedies = super().remedies()
         if "max_tokens" in remedies:
-            other = next(name for name in _LIMITS if name != self._limit_field)
+            other = other_limit_field(limit_field(self, self.max_tokens_field))
             remedies["max_tokens"] = f"model.max_tokens_field={other}, or {remedies['max_tokens']}"
         return remedies
 
     def connect(self, key: str) -> Any:
-        try:
-            import openai
-        except ImportError as error:
-            raise missing_extra("The openai judge", "openai") from error
-
-        client = openai.OpenAI(
-            api_key=key,
-            base_url=self.endpoint.url,
-            timeout=self.socket_timeout,
-            max_retries=0,
-            # Without this, an Authorization line in OPENAI_CUSTOM_HEADERS would go to any server.
-            default_headers={"Authorization": f"Bearer {key}"},
-            http_client=openai.DefaultHttpxClient(**self.endpoint.client_options()),
-        )
-        return client.chat.completions
+        return connect_to(self, key)
 
     def complete(self, client: Any, parts: Sequence[str | Picture], schema: dict[str, Any]) -> Completion:
-        import openai
-
         form: dict[str, Any] | None = {"type": self.response_format} if self.response_format else None
         if form and self.response_format == "json_schema":
             form["json_schema"] = {"name": "answer", "strict": True, "schema": schema}
         options = {
-            self._limit_field: self.max_tokens,
+            limit_field(self, self.max_tokens_field): self.max_tokens,
             "temperature": self.temperature,
             "response_format": form,
         }
-        try:
-            response = client.create(
-                model=self.model_id,
-                messages=[{"role": "user", "content": [_content(part) for part in parts]}],
-                **{name: value for name, value in options.items() if value is not None},
-            )
-        except openai.APIStatusError as error:
-            raise Refusal(error.status_code, error.body, error.response.headers) from None
+        response = chat(client, self.model_id, parts, options)
         problem = _problem_with(response)
         return Completion(
             text="" if problem else _text_of(response.choices[0].message.content),
             problem=problem,
             served_by=str(response.model or ""),
-            input_tokens=int(getattr(response.usage, "prompt_tokens", 0) or 0),
-            output_tokens=int(getattr(response.usage, "completion_tokens", 0) or 0),
+            **tokens_of(response),
         )
+
+
+def connect_to(model: ApiClient, key: str) -> Any:
+    """Return the SDK's client for chat completions at the server of `model`."""
+    try:
+        import openai
+    except ImportError as error:
+        raise missing_extra("A model behind OpenAI's API", "openai") from error
+
+    client = openai.OpenAI(
+        api_key=key,
+        base_url=model.endpoint.url,
+        timeout=model.socket_timeout,
+        max_retries=0,
+        # Without this, an Authorization line in OPENAI_CUSTOM_HEADERS would go to any server.
+        default_headers={"Authorization": f"Bearer {key}"},
+        http_client=openai.DefaultHttpxClient(**model.endpoint.client_options()),
+    )
+    return client.chat.completions
+
+
+def chat(client: Any, model_id: str, parts: Sequence[str | Picture], options: Mapping[str, Any]) -> Any:
+    """Send one turn, with the `options` that are not None. An HTTP error is raised as a `Refusal`."""
+    import openai
+
+    try:
+        response = client.create(
+            model=model_id,
+            messages=[{"role": "user", "content": [_content(part) for part in parts]}],
+            **{name: value for name, value in options.items() if value is not None},
+        )
+    except openai.APIStatusError as error:
+        raise Refusal(error.status_code, error.body, error.response.headers) from None
+    if not hasattr(response, "choices"):  # The SDK hands over a body that is not a JSON object as it is.
+        raise ValueError("its reply is not a chat completion; check model.base_url")
+    return response
+
+
+def tokens_of(response: Any) -> dict[str, Any]:
+    """Return the `input_tokens` and `output_tokens` that a reply was billed for."""
+    names = {"input_tokens": "prompt_tokens", "output_tokens": "completion_tokens"}
+    return {ours: int(getattr(response.usage, theirs, 0) or 0) for ours, theirs in names.items()}
+
+
+def limit_field(model: ApiClient, chosen: str | None) -> str:
+    """OpenAI's newer models refuse the old name of the limit, and some other servers ignore the new one."""
+    return chosen or ("max_completion_tokens" if model.endpoint.url == model.vendor.url else "max_tokens")
+
+
+def other_limit_field(name: str) -> str:
+    return next(other for other in LIMITS if other != name)
 
 
 def _content(part: str | Picture) -> dict[str, Any]:
@@ -115,8 +137,6 @@ def _text_of(content: Any) -> str:
 
 
 def _problem_with(response: Any) -> str | None:
-    if not hasattr(response, "choices"):  # The SDK hands over a body that is not a JSON object as it is.
-        raise ValueError("its reply is not a chat completion; check model.base_url")
     if not response.choices:
         return "the reply is empty"
     choice = response.choices[0]

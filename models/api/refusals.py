@@ -7,12 +7,32 @@ from typing import Any
 _SPELLINGS = {
     "temperature": r"\btemperature\b",
     "max_tokens": r"max_?(completion_?|output_?|new_?)?tokens",
+    "logprobs": r"log.?prob",
     "response_format": r"response.?(format|mime|(json.?)?schema)|json.?(schema|object|mode)|structured.output",
 }
 # It names max_tokens too, but is about one question, and the others may fit.
 _TOO_LONG = re.compile(r"context.(length|window|size)|input.tokens|prompt.(is.)?too.long", re.IGNORECASE)
 # Pydantic repeats the request after this, and a method's text may well speak of a temperature.
 _ECHO = re.compile(r"""["']input["']\s*:|input_value=""")
+
+
+def take_status_from_body(response: Any) -> None:
+    """Give an httpx response of 200 the status of the error in its body, or 502 if that error states none.
+
+    A gateway such as OpenRouter sends 200 at once, and only then learns that the model's own server has failed.
+    """
+    if response.status_code != 200:
+        return
+    response.read()
+    try:
+        body = response.json()
+    except ValueError:  # The SDK reports this.
+        return
+    choices = body.get("choices") if isinstance(body, dict) else None
+    for part in (body, *(choices if isinstance(choices, list) else ())):
+        if isinstance(part, dict) and (error := part.get("error")):
+            code = str(error.get("code")) if isinstance(error, dict) else ""
+            response.status_code = int(code) if re.fullmatch("[45][0-9]{2}", code) else 502
 
 
 def message_in(body: Any) -> Any:

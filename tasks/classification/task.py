@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from PIL.Image import Image
 
 from vlbench.engine.matching import reads_images, score_formula
+from vlbench.engine.served import asks_a_server, served_cost
 from vlbench.errors import ImageError
 from vlbench.interfaces.about import About
 from vlbench.interfaces.model import DualEncoder, PairScorer
@@ -44,6 +45,8 @@ class Classification(Task[LabelledImage]):
         model, prompts = context.engine.model, dataset_of(context).prompts
         count = len(prompts.classes) * len(prompts.templates)
         made_of = f"{len(prompts.classes):,} classes × {len(prompts.templates):,} templates"
+        if asks_a_server(model):
+            return served_cost(context.engine, [(item.images[0], texts) for item in items])
         if model.can(PairScorer) and reads_images(model):
             return Cost(
                 f"{context.engine.name} classifies pair by pair: {len(items):,} images × {made_of} are "

@@ -55,7 +55,7 @@ async def evaluate_diagram(
 
     from vlbench.config import objects
     from vlbench.config.building import as_model, compose
-    from vlbench.tasks.diagram.asking import cancellation
+    from vlbench.engine.asking import cancellation
     from vlbench.tasks.diagram.task import DiagramTask
 
     settings = settings or Settings()

@@ -8,13 +8,13 @@ from pathlib import Path
 
 from PIL.Image import Image
 
+from vlbench.engine.asking import JudgeClient, name_of
 from vlbench.errors import ImageError, UserError
 from vlbench.identity import DECODERS, versions
 from vlbench.interfaces.about import About
 from vlbench.interfaces.judge import Judge, Question
 from vlbench.interfaces.task import Context, Cost, Figure, Outcome, Record, Summary, Task
 from vlbench.storage.cache import key_of
-from vlbench.tasks.diagram.asking import JudgeClient, name_of
 from vlbench.tasks.diagram.cards import draw_card
 from vlbench.tasks.diagram.dataset import Diagram
 from vlbench.tasks.diagram.images import LIBRARIES, picture_of

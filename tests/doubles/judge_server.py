@@ -156,7 +156,7 @@ def server(monkeypatch):
     """With no key in the environment, and with both SDKs' default hosts replaced by this server."""
     for variable in (*KEY_VARIABLES.values(), "GOOGLE_API_KEY"):
         monkeypatch.delenv(variable, raising=False)
-    monkeypatch.setattr("vlbench.tasks.diagram.asking.FIRST_PAUSE", 0.001)
+    monkeypatch.setattr("vlbench.engine.asking.FIRST_PAUSE", 0.001)
     with serving() as running:
         monkeypatch.setenv("GOOGLE_GEMINI_BASE_URL", running.url)
         monkeypatch.setenv("OPENAI_BASE_URL", running.url)

@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from vlbench.engine import asking
 from vlbench.engine.core import Engine
 from vlbench.errors import UserError
 from vlbench.interfaces.judge import Answer, Judge, NoAnswer, Picture, Question
 from vlbench.interfaces.model import Runtime
-from vlbench.tasks.diagram import asking
 
 PATIENCE = 30
 

@@ -6,7 +6,7 @@ import time
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, wait
 from contextvars import ContextVar
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 from numbers import Real
 from typing import TypeVar, cast
 
@@ -29,6 +29,17 @@ _LAST_REPLIES_WAIT = 10.0
 
 cancellation: ContextVar[threading.Event | None] = ContextVar("cancellation", default=None)
 """Once this event is set, no call starts. It serves a caller in a thread, which Ctrl-C does not reach."""
+
+
+@dataclass(frozen=True)
+class KeyedQuestion(Question):
+    """A question whose reply is kept under `key`, in place of a hash of its material and its words."""
+
+    key: bytes = b""
+
+    @classmethod
+    def of(cls, question: Question, key: bytes) -> "KeyedQuestion":
+        return cls(question.material, question.text, question.choices, key)
 
 
 class JudgeClient:
@@ -66,7 +77,12 @@ class JudgeClient:
     def count_new(self, questions: Iterable[Question]) -> int:
         """Count the distinct questions that have no reply in the cache."""
         keys = set(map(_key_of, questions))
-        return len(keys) - (len(self._store.get(keys)) if self._store else 0)
+        return len(keys) - len(self.kept(keys))
+
+    def kept(self, keys: Iterable[bytes]) -> dict[bytes, Answer]:
+        """Return the replies that the cache holds under these keys."""
+        stored = self._store.get(keys) if self._store else {}
+        return {key: Answer(**json.loads(reply)) for key, reply in stored.items()}
 
     def stop(self) -> None:
         """Start no further call. It may be called from any thread."""
@@ -95,8 +111,8 @@ class JudgeClient:
         if self._store is not None:
             if twin := self._in_flight.get(key):
                 return twin
-            if kept := self._store.get([key]).get(key):
-                future.set_result(Answer(**json.loads(kept)))
+            if kept := self.kept([key]).get(key):
+                future.set_result(kept)
                 return future
         self._engine.ready()
         if self.judge.concurrency == 1:
@@ -172,7 +188,7 @@ class JudgeClient:
         self._failures_in_a_row += last.busy
         if self._failures_in_a_row >= MOST_FAILURES_IN_A_ROW:
             raise UserError(
-                f"The judge's server failed {MOST_FAILURES_IN_A_ROW} questions in a row "
+                f"The server failed {MOST_FAILURES_IN_A_ROW} questions in a row "
                 f"({last.reason.rstrip('.')}). Run the same command when it is back, and it goes on from here."
             )
         return _with_earlier_tokens(last, failures[:-1])
@@ -194,6 +210,8 @@ def _take_finished(waiting: list[tuple[Tag, list[Future[Reply]]]]) -> list[tuple
 
 
 def _key_of(question: Question) -> bytes:
+    if isinstance(question, KeyedQuestion):
+        return question.key
     material = [f"text {part}" if isinstance(part, str) else part.data for part in question.material]
     return key_of(*material, question.text, json.dumps(question.choices and dict(question.choices)))
 
