@@ -1,10 +1,10 @@
 """Scores from a server. A reply is kept under its photo's content and its caption, so a cached run decodes no photo."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
+from itertools import chain
 from typing import cast
 
-from vlbench import notes
 from vlbench.engine.asking import MOST_FAILURES_IN_A_ROW, JudgeClient, KeyedQuestion, Reply
 from vlbench.engine.core import Engine
 from vlbench.engine.methods import is_users
@@ -17,35 +17,32 @@ from vlbench.interfaces.served import ServedScorer
 from vlbench.interfaces.task import Cost
 from vlbench.storage.cache import key_of
 
-_BOUNDED = (
-    "For some pairs the server listed only one of the two answers. The other was given the least probability "
-    "that was listed, which is the most that it can have."
-)
-
 
 def asks_a_server(model: Model) -> bool:
     """Return True if the engine asks this model's questions. A user's own `score` is called like any other."""
     return isinstance(model, ServedScorer) and not is_users(model, "score")
 
 
-def served_cost(engine: Engine, requests: Iterable[tuple[ImageRef, Sequence[str]]]) -> Cost:
+def served_cost(engine: Engine, requests: Sequence[tuple[ImageRef, Sequence[str]]]) -> Cost:
     """Return the cost of the distinct pairs that have no reply yet. It is nothing for a model that is not served."""
     if not asks_a_server(engine.model):
         return Cost()
-    requests = list(requests)
     photos = engine.digests.photos(ref for ref, _ in requests)
-    keys = {
-        _key(photo, caption)
-        for ref, captions in requests
-        if isinstance(photo := photos[ref], Photo)
-        for caption in captions
-    }
-    calls = len(keys) - len(JudgeClient(engine).kept(keys))
-    if calls == len(keys):
-        return Cost(f"The server is asked {calls:,} questions.", calls)
-    return Cost(
-        f"The server is asked {calls:,} of {len(keys):,} questions; the others are in the cache.", calls
-    )
+    by_photo: dict[bytes, list[Sequence[str]]] = {}
+    for ref, captions in requests:
+        if isinstance(photo := photos[ref], Photo):
+            by_photo.setdefault(photo.key, []).append(captions)
+    client, pairs, cached = JudgeClient(engine), 0, 0
+    has_replies = client.has_replies()
+    for photo_key, lists in by_photo.items():
+        distinct = set(chain.from_iterable(lists))
+        pairs += len(distinct)
+        if has_replies:
+            cached += len(client.kept(key_of(photo_key, caption) for caption in distinct))
+    if not cached:
+        return Cost(f"The server is asked {pairs:,} questions.", pairs)
+    sentence = f"The server is asked {pairs - cached:,} of {pairs:,} questions; the others are in the cache."
+    return Cost(sentence, pairs - cached)
 
 
 def served_scores(
@@ -71,7 +68,7 @@ def _replies(
     engine: Engine, scorer: ServedScorer, pairs: Sequence[tuple[Photo, Sequence[str]]]
 ) -> Iterator[tuple[int, Sequence[Reply] | ImageError]]:
     client = JudgeClient(engine)
-    keys = [[_key(photo, caption) for caption in captions] for photo, captions in pairs]
+    keys = [[key_of(photo.key, caption) for caption in captions] for photo, captions in pairs]
     kept: Mapping[bytes, Reply] = client.kept(key for own in keys for key in own)
     new = []
     for index, own in enumerate(keys):
@@ -100,13 +97,6 @@ def _score(scorer: ServedScorer, reply: Reply) -> float | UnansweredError:
     if isinstance(reply, NoAnswer):
         return UnansweredError(reply.reason)
     try:
-        score = scorer.score_of(reply)
+        return scorer.score_of(reply)
     except NoAnswer as failure:
         return UnansweredError(failure.reason)
-    if "bounded" in score.details:
-        notes.note(_BOUNDED)
-    return score
-
-
-def _key(photo: Photo, caption: str) -> bytes:
-    return key_of(photo.key, caption)

@@ -119,7 +119,7 @@ class ApiClient(Configurable, Judge):
         return self.connect(self.endpoint.key() or "none")
 
     def _send(self, request: Callable[[Any], T]) -> T:
-        """Make one `request` with the SDK's client. No error is chained, since a server's own words may hold the key."""
+        """Make one `request`. No error is chained, since a server's own words may hold the key."""
         client = self._client
         try:
             return _within(self.timeout, lambda: request(client))

@@ -135,6 +135,11 @@ class OpenAIScorer(ApiClient, ServedScorer):
                 "The model may not answer at once, and its scores then mean little."
             )
         bounded = {} if yes and no else {"bounded": 1}
+        if bounded:
+            note(
+                "For some pairs the server listed only one of yes and no. The other was given the least "
+                "probability that was listed, which is the most that it can have."
+            )
         yes, no = (found or min(listed.values()) for found in (yes, no))
         return Score(yes / (yes + no), {"p_yes": yes, "p_no": no, **bounded})
 

@@ -46,6 +46,7 @@ class Classification(Task[LabelledImage]):
         count = len(prompts.classes) * len(prompts.templates)
         made_of = f"{len(prompts.classes):,} classes × {len(prompts.templates):,} templates"
         if asks_a_server(model):
+            texts = prompts.texts()
             return served_cost(context.engine, [(item.images[0], texts) for item in items])
         if model.can(PairScorer) and reads_images(model):
             return Cost(
