@@ -224,7 +224,7 @@ def apply(config: Json, override: Override, optional: str) -> Override | None:
         override = with_value(override, text)
     value = override.value()
     if override.type is OverrideType.CHANGE and (absent := _node_that_lacks(config, key)) is not None:
-        if _takes_any_key(config, parent):
+        if _takes_any_key(config, parent) or _is_model_parameter(config, key):
             override = replace(override, type=OverrideType.FORCE_ADD, input_line=f"++{override.input_line}")
         elif parent and parent.partition(".")[0] == optional:
             return None
@@ -282,6 +282,12 @@ def _takes_any_key(config: Json, parent: str) -> bool:
     return group == "labels" or (
         group == "dataset" and "task.custom" in str(select(config, "dataset._target_"))
     )
+
+
+def _is_model_parameter(config: Json, key: str) -> bool:
+    """Return True if the wrapper's constructor names this key, so that it need not stand in the config."""
+    parent, _, leaf = key.rpartition(".")
+    return parent == "model" and bool(parameter_type(select(config, "model._target_"), leaf))
 
 
 def _is_text(config: Json, key: str, value: float, written: str) -> bool:

@@ -2,10 +2,11 @@
 
 import hashlib
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from vlbench.compat.labels import with_labels
 from vlbench.errors import UserError
 from vlbench.interfaces.task import Record
 from vlbench.results.layout import OutputPath, result_files
@@ -30,7 +31,7 @@ class StoredResult:
 
 
 def find_results(output_dir: Path, problems: list[str]) -> list[StoredResult]:
-    """Every result below `output_dir`. A file that cannot be used is named in `problems`."""
+    """Return every result below `output_dir`, each with a `method`. An unusable file is named in `problems`."""
     found: dict[tuple[str, str, str], StoredResult] = {}
     for path in result_files(output_dir, problems):
         folder = "/".join(path.relative_to(output_dir).parts[:-2])
@@ -47,7 +48,8 @@ def find_results(output_dir: Path, problems: list[str]) -> list[StoredResult]:
             problems.append(
                 f"Left out: {path} has the same model, task and dataset as {first.output.result}."
             )
-    return list(found.values())
+    labelled = with_labels([(stored.model, stored.result) for stored in found.values()])
+    return [replace(stored, result=result) for stored, result in zip(found.values(), labelled, strict=True)]
 
 
 def is_record(record: Any) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cache
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
 
@@ -18,6 +18,8 @@ from vlbench.interfaces.task import Figure, Json, Table
 FORMAT_VERSION = 1
 IDENTITY_RULES = 2
 HEADLINE = "total_acc"
+EVALUATION_SEED = "eval_seed"
+"""The label for a swept `seed` of the config. The label `seed` is always a training seed."""
 
 Number = Annotated[float, Field(strict=True, gt=-1e300, lt=1e300)]
 Label = str | bool | int | float | None
@@ -58,6 +60,32 @@ class Identity:
     """Hashes can be compared only if they were made by the same rules."""
 
 
+@dataclass(frozen=True)
+class Control:
+    """Marks a run in which a model saw the wrong images, or none. It is never ranked as a model."""
+
+    kind: Literal["shuffled", "blank"]
+    of: str
+    """The name of the folder of the model that it controls."""
+
+
+@dataclass(frozen=True)
+class StatedLabels:
+    """The labels that the user stated. A later run of the same model keeps each kind, unless it states that kind."""
+
+    pattern: dict[str, Label] = field(default_factory=dict)
+    given: dict[str, Label] = field(default_factory=dict)
+
+
+def model_labels(labels: Mapping[str, Label]) -> dict[str, Label]:
+    """Return the labels by which models are grouped into runs and methods.
+
+    A swept `model.KEY` or `dataset.KEY` is left out. It only records the sweep, and what it says of the model is
+    in the other labels, as `model.pretrained` is in `method` and `step`, and `model.alpha` in `alpha`.
+    """
+    return {name: value for name, value in labels.items() if not name.startswith(("model.", "dataset."))}
+
+
 @dataclass(frozen=True, kw_only=True)
 class Run:
     """How a result was made. docs/results.md describes each key."""
@@ -67,6 +95,9 @@ class Run:
     fingerprint: str | None = None
     checkpoints: dict[str, str | None] = field(default_factory=dict)
     labels: dict[str, Label] = field(default_factory=dict)
+    stated: StatedLabels | None = None
+    """It is None in the results of earlier releases, which get their labels as they are read."""
+    control: Control | None = None
     identity: Identity | None = None
     complete: bool = True
     device: str | None = None
@@ -116,6 +147,8 @@ class Result:
     """None in results that were stored without it."""
     suites: list[RollUp] = field(default_factory=list)
     """The suites that include this dataset. Results that were stored without them go by the built-in ones."""
+    suites_asked: dict[str, float] = field(default_factory=dict)
+    """When a run last asked for each of the `suites` in a new form, in Unix time. The latest form counts."""
     run: Run = field(default_factory=Run)
 
     @property

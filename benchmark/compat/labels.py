@@ -1,0 +1,120 @@
+"""Labels for the results of earlier releases, which stored no method, and misread some steps and seeds."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from vlbench.config.values import leaves
+from vlbench.results import labels as rules
+from vlbench.results.schema import EVALUATION_SEED, Label, Result, Run
+
+_FORMER_MENTIONS = {
+    label: re.compile(rf"(?<![a-z])(?:{words})[-_=]?(\d{{1,18}})(k?)(?![a-z\d]|\.\d)", re.I)
+    for label, words in (
+        ("step", "step|steps|iter|iteration|checkpoint|ckpt"),
+        ("epoch", "epoch|ep"),
+        ("seed", "seed"),
+    )
+}
+
+
+def with_labels(results: Sequence[tuple[str, Result]]) -> Iterator[Result]:
+    """Yield each result with today's labels. Each comes with the name of its model's folder."""
+    methods = rules.Methods()
+    variants: dict[str, str | None] = {}
+    for folder, result in results:
+        run = result.run
+        if run.stated is not None:
+            yield result
+            continue
+        labels, checkpoint = _labels(run, folder), checkpoint_of(run)
+        if folder not in variants and run.control is None:
+            # A method that the user stated stands, whatever the options.
+            options = {} if "method" in run.labels else _shared_options(run)
+            member = rules.Member(folder, labels, options, checkpoint, run.fingerprint)
+            variants[folder] = methods.admit(member, str(_options(run).get("name") or folder))
+        if variant := variants.get(folder):
+            labels[rules.VARIANT] = variant
+        yield replace(result, run=replace(run, labels=labels))
+
+
+def stated_labels(run: Run, folder: str) -> dict[str, Label]:
+    """Return those of an earlier result's labels that the user gave, or that its checkpoint's content stated."""
+    inferred = [_former_counts(path) for path in _paths(run).values()]
+    given = run.config.get("labels")
+    given = given if isinstance(given, dict) else {}
+    stated = {
+        name: value
+        for name, value in run.labels.items()
+        if name in given or not any(name in counts and counts[name] == value for counts in inferred)
+    }
+    # An Evaluator's keyword `seed` names a folder just as a swept seed does.
+    by_evaluator = _options(run).keys() <= {"_target_", "name"} and run.config.get("cache_dir") is None
+    seed = run.config.get("seed")
+    if given.get("seed", "") == seed and re.search(rf"_seed-{seed}(_|$)", folder) and not by_evaluator:
+        stated[EVALUATION_SEED] = stated.pop("seed", seed)
+    return stated
+
+
+def checkpoint_of(run: Run) -> str | None:
+    paths = _paths(run)
+    return paths.get(rules.checkpoint_key(paths) or "")
+
+
+def _labels(run: Run, folder: str) -> dict[str, Label]:
+    paths, stated = _paths(run), stated_labels(run, folder)
+    key = rules.checkpoint_key(paths)
+    labels: dict[str, Label] = {**rules.counts_in(paths.get(key or "", "")), **stated}
+    swept = {
+        name.removeprefix("model."): value
+        for name, value in stated.items()
+        if name.startswith("model.") and name != f"model.{key}"
+    }
+    labels = rules.with_options(labels, swept)
+    name = str(_options(run).get("name") or re.split(r"_\w+-", folder)[0])
+    if labels.get("method") is not None:
+        method = str(labels["method"])
+    elif key and (labels.keys() & rules.COUNTS or any(label.startswith("model.") for label in stated)):
+        method = rules.method_in(paths[key], labels) or name
+    elif labels:
+        method = rules.method_in(name, labels) or "model"
+    else:
+        method = folder
+    return labels | {"method": method}
+
+
+def _options(run: Run) -> Mapping[str, Any]:
+    options = run.config.get("model")
+    return options if isinstance(options, dict) else {}
+
+
+def _shared_options(run: Run) -> dict[str, Any]:
+    apart = {"name", *_paths(run), *rules.COUNTS}
+    return {key: value for key, value in leaves(dict(_options(run))) if key not in apart}
+
+
+def _paths(run: Run) -> dict[str, str]:
+    """Return the options that held paths. The files need not be on this machine, so the result has to tell."""
+    return {
+        key: value.replace("\\", "/")
+        for key, value in leaves(dict(_options(run)))
+        if key not in ("name", "_target_")
+        and isinstance(value, str)
+        and "://" not in value
+        and (
+            run.checkpoints.get(value, "") is None
+            or rules.has_weights_suffix(value)
+            or _former_counts(value).items() & run.labels.items()
+        )
+    }
+
+
+def _former_counts(path: str) -> dict[str, int]:
+    """Return what 543e2b5 read in a path: the last mention of each count, in whichever part."""
+    counts = {
+        label: int(digits) * (1000 if thousands else 1)
+        for label, pattern in _FORMER_MENTIONS.items()
+        for digits, thousands in pattern.findall(path)
+    }
+    return {"step": counts["epoch"], **counts} if "epoch" in counts else counts
