@@ -44,6 +44,17 @@ class Tokens:
     truncated: bool = False
 
 
+@dataclass(frozen=True, slots=True)
+class LabelledCaptions:
+    """A row of a caption benchmark with its answer, and without its pixels."""
+
+    photos: tuple[str, ...]
+    """The photos' names, by which rows that share a photo are known."""
+    captions: tuple[str, ...]
+    matches: tuple[tuple[int, int], ...]
+    """The true pairs, each as the index of a photo and the index of a caption. All other pairs are false."""
+
+
 @built_in
 class Model:
     """The base of all wrappers. Every member is optional, and `super().__init__()` need not be called.

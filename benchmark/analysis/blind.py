@@ -1,0 +1,191 @@
+"""A classifier that tells true captions from false ones by their words alone, scored by cross-validation.
+
+It is a logistic regression on the difference between a true caption's word counts and a false one's.
+
+A row is scored by a fit that saw neither its photo nor its twin. A twin changes the same words the other way,
+as "blue" to "red" does for "red" to "blue". A fit that saw the twin would get the row wrong, and a set that is
+perfectly balanced would score far below chance. So the photos are dealt into folds, and so are the changes of
+words, and a row's fit leaves out both of its folds.
+"""
+
+import random
+import re
+from array import array
+from collections import Counter
+from collections.abc import Hashable, Iterable, Sequence
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vlbench.analysis.words import bare_words
+from vlbench.interfaces.model import LabelledCaptions
+
+FOLDS = 5
+_STEPS = 40
+_LOPSIDED = 3
+"""A change that goes one way more often than the other, by this many standard deviations, is not made of twins."""
+_UNSPACED = re.compile("[\u0e00-\u0eff\u3000-\u30ff\u3400-\u9fff]")
+"""Thai, Lao, Japanese and Chinese put no space between words, so each of their characters counts as one."""
+
+_Change = tuple[tuple[Hashable, ...], tuple[Hashable, ...]]
+"""What only the true captions of a row have, and what only the false ones have."""
+
+
+def blind_accuracy(
+    rows: Iterable[tuple[str, str, str]], word_pairs: bool = False, seed: int = 0
+) -> list[float]:
+    """Return for each (photo, true caption, false caption) 1 if the classifier gets it right, 0 if not, 0.5 for a tie.
+
+    Example:
+        statistics.fmean(blind_accuracy([("1.jpg", "a red bus", "a blue bus"), ...]))
+    """
+    labelled = [LabelledCaptions((photo,), (true, false), ((0, 0),)) for photo, true, false in rows]
+    scores = cross_validated_scores(labelled, word_pairs, seed)
+    return [0.5 if true == false else float(true > false) for true, false in scores]
+
+
+def cross_validated_scores(
+    rows: Sequence[LabelledCaptions], word_pairs: bool = False, seed: int = 0
+) -> list[list[float]]:
+    """Return a score for each caption of each row. With `word_pairs`, pairs of neighbouring words count too."""
+    if not rows:
+        return []
+    starts = np.cumsum([0, *(len(row.captions) for row in rows)]).tolist()
+    words = {text: _words(text) for text in {text for row in rows for text in row.captions}}
+    counts = _count_matrix((words[text] for row in rows for text in row.captions), word_pairs)
+    contests = [_contests(row) for row in rows]
+    changes = [_change(row, own, words) for row, own in zip(rows, contests, strict=True)]
+    folds = _assign_folds(rows, changes, seed)
+    with_twins = folds | folds[_twins(changes)]
+
+    places = [
+        (n, starts[n] + true, starts[n] + false) for n, own in enumerate(contests) for true, false in own
+    ]
+    row_of, true, false = np.array(places, dtype=np.int64).reshape(-1, 3).T
+    differences = counts[true] - counts[false]
+    # A word that no row changes has no weight.
+    changed = np.unique(differences.indices)
+    differences, counts = differences[:, changed], counts[:, changed]
+
+    scores, caption_folds = np.zeros(starts[-1]), np.repeat(folds, np.diff(starts))
+    for held_out in np.unique(folds):
+        weights = _fit(differences[(with_twins[row_of] & held_out) == 0])
+        scores[caption_folds == held_out] = counts[caption_folds == held_out] @ weights
+    values = scores.tolist()
+    return [values[start:end] for start, end in pairwise(starts)]
+
+
+def _words(caption: str) -> list[str]:
+    return bare_words(_UNSPACED.sub(r" \g<0> ", caption))
+
+
+def _pairs(words: Sequence[str]) -> Iterable[tuple[str, str]]:
+    return pairwise(("", *words, ""))
+
+
+def _count_matrix(captions: Iterable[list[str]], word_pairs: bool) -> Any:
+    """Return a sparse matrix with a row of counts for each caption. The first column counts all its words."""
+    from scipy.sparse import csr_matrix
+
+    column_of: dict[Hashable, int] = {}
+    columns, ends = array("q"), array("q", [0])
+    for words in captions:
+        terms = (*words, *_pairs(words)) if word_pairs else words
+        columns.extend([column_of.setdefault(term, len(column_of) + 1) for term in terms])
+        columns.extend([0] * len(words))
+        ends.append(len(columns))
+    counts = csr_matrix((np.ones(len(columns)), columns, ends), shape=(len(ends) - 1, len(column_of) + 1))
+    counts.sum_duplicates()  # This sorts the columns too, so captions with the same counts tie exactly.
+    return counts
+
+
+def _contests(row: LabelledCaptions) -> list[tuple[int, int]]:
+    """Return the indices of each true caption with each false one of the same photo."""
+    captions = range(len(row.captions))
+    return [
+        (true, false)
+        for photo, true in row.matches
+        for false in captions
+        if (photo, false) not in row.matches
+    ]
+
+
+def _change(row: LabelledCaptions, contests: list[tuple[int, int]], words: dict[str, list[str]]) -> _Change:
+    """Return the words that a row changes, or the pairs of words if it only changes their order."""
+    true, false = (
+        [["a" if word == "an" else word for word in words[row.captions[each[side]]]] for each in contests]
+        for side in (0, 1)
+    )
+    change = _surpluses(true, false)
+    return change if any(change) else _surpluses(map(_pairs, true), map(_pairs, false))
+
+
+def _surpluses(true: Iterable[Iterable[Any]], false: Iterable[Iterable[Any]]) -> _Change:
+    surplus = Counter(term for terms in true for term in terms)
+    for terms in false:
+        surplus.subtract(terms)
+    differing = sorted(term for term, count in surplus.items() if count)
+    return tuple(t for t in differing if surplus[t] > 0), tuple(t for t in differing if surplus[t] < 0)
+
+
+def _assign_folds(rows: Sequence[LabelledCaptions], changes: list[_Change], seed: int) -> NDArray[np.int64]:
+    """Return each row's folds as bits. A row is scored by a fit to the rows that share no bit with it.
+
+    A lopsided change gets no fold. If every false caption adds "not", that is the very leak to be found.
+    """
+    uses = Counter(change for change, _ in {(c, row.photos) for c, row in zip(changes, rows, strict=True)})
+
+    def may_have_twins(change: _Change) -> bool:
+        forth, back = uses[change], uses[change[1], change[0]]
+        return (forth - back) ** 2 <= _LOPSIDED**2 * (forth + back)
+
+    rng = random.Random(seed)
+    photo_bits = _deal((photo for row in rows for photo in row.photos), rng)
+    change_bits = _deal(map(frozenset, filter(may_have_twins, changes)), rng)
+    return np.array(
+        [
+            sum({photo_bits[photo] for photo in row.photos}) | change_bits.get(frozenset(change), 0) << FOLDS
+            for row, change in zip(rows, changes, strict=True)
+        ]
+    )
+
+
+def _twins(changes: list[_Change]) -> list[int]:
+    """Return the index of each row's twin, or its own. A fit takes both or neither, and so keeps their balance."""
+    twins = list(range(len(changes)))
+    waiting: dict[_Change, list[int]] = {}
+    for index, change in enumerate(changes):
+        if opposite := waiting.get((change[1], change[0])):
+            other = opposite.pop()
+            twins[index], twins[other] = other, index
+        else:
+            waiting.setdefault(change, []).append(index)
+    return twins
+
+
+def _deal(keys: Iterable[Hashable], rng: random.Random) -> dict[Hashable, int]:
+    """Give each key the bit of a fold. Only the keys' order counts, so moving the photos changes nothing."""
+    distinct = list(dict.fromkeys(keys))
+    rng.shuffle(distinct)
+    return {key: 1 << place % FOLDS for place, key in enumerate(distinct)}
+
+
+def _fit(differences: Any) -> NDArray[np.float64]:
+    """Return weights that make `differences` positive, by the logistic loss with the penalty |weights|² / 2.
+
+    It takes a fixed number of Nesterov's steps, each scaled by a bound on its word's curvature. So the time is
+    linear, and no sum goes through BLAS, whose rounding depends on the number of threads.
+    """
+    from scipy.special import expit
+
+    sizes = abs(differences)
+    curvature = sizes.T @ (sizes @ np.ones(sizes.shape[1])) / 4 + 1
+    transposed = differences.T
+    weights = ahead = np.zeros(differences.shape[1])
+    for step in range(_STEPS):
+        gradient = ahead - transposed @ expit(-(differences @ ahead))
+        before, weights = weights, ahead - gradient / curvature
+        ahead = weights + step / (step + 3) * (weights - before)
+    return weights
