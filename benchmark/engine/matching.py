@@ -8,9 +8,9 @@ from __future__ import annotations
 
 import json
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -25,7 +25,8 @@ from vlbench.engine.embeddings import (
 )
 from vlbench.engine.inputs import read_texts, reads_images
 from vlbench.engine.photos import Photo
-from vlbench.errors import ImageError
+from vlbench.engine.served import asks_a_server, served_scores
+from vlbench.errors import ImageError, UnansweredError
 from vlbench.interfaces.dataset import ImageRef
 from vlbench.interfaces.model import Model, PairScorer
 from vlbench.interfaces.score import Score
@@ -59,7 +60,7 @@ class _ImageRequests:
     captions: dict[bytes, str] = field(default_factory=dict)
 
 
-_Answers = Iterator[tuple[_ImageRequests, dict[bytes, float] | ImageError]]
+_Answers = Iterator[tuple[_ImageRequests, Mapping[bytes, float | UnansweredError] | ImageError]]
 _Unscored = tuple[_ImageRequests, list[bytes]]
 """An image, and the keys of its captions that have no score yet."""
 
@@ -105,7 +106,8 @@ def _match_window(
         image.requests.append(index)
         for text in texts:
             image.captions.setdefault(captions[text].key, text)
-    for image, answer in (_pair_scores if paired else _cosines)(engine, list(images.values())):
+    answers = _served_scores if asks_a_server(engine.model) else _pair_scores if paired else _cosines
+    for image, answer in answers(engine, list(images.values())):
         for index in image.requests:
             if isinstance(answer, ImageError):
                 yield index, answer
@@ -114,7 +116,10 @@ def _match_window(
                 yield index, _scores([answer[r.key] for r in read], sum(r.truncated for r in read))
 
 
-def _scores(values: list[float], truncated: int) -> Scores:
+def _scores(answers: list[float | UnansweredError], truncated: int) -> Scores | UnansweredError:
+    if UnansweredError in map(type, answers):
+        return next(answer for answer in answers if isinstance(answer, UnansweredError))
+    values = cast(list[float], answers)
     if Score not in map(type, values):
         return Scores(values, truncated)
     return Scores(list(map(float, values)), truncated, [getattr(value, "details", {}) for value in values])
@@ -167,6 +172,17 @@ def _cosines(engine: Engine, images: list[_ImageRequests]) -> _Answers:
         # Row by row, not a matrix product, whose rounding depends on a row's place.
         values = (np.stack(read) * seen).sum(axis=1)
         yield image, dict(zip(image.captions, values.tolist(), strict=True))
+
+
+def _served_scores(engine: Engine, images: list[_ImageRequests]) -> _Answers:
+    """Yield a served scorer's scores for each image. Its replies are kept in place of the scores."""
+    pairs = [(cast(Photo, image.photo), list(image.captions.values())) for image in images]
+    for index, scores in served_scores(engine, pairs):
+        image = images[index]
+        yield (
+            image,
+            scores if isinstance(scores, ImageError) else dict(zip(image.captions, scores, strict=True)),
+        )
 
 
 def _pair_scores(engine: Engine, images: list[_ImageRequests]) -> _Answers:

@@ -3,13 +3,13 @@
 import time
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from vlbench import identity, notes, terminal
 from vlbench.analysis import statistics
 from vlbench.engine.photos import FileChangedError
-from vlbench.errors import ImageError, UserError
+from vlbench.errors import ImageError, UnansweredError, UserError
 from vlbench.interfaces.dataset import Item
 from vlbench.interfaces.declarations import method_of, stated_by
 from vlbench.interfaces.task import Json, Summary, Task
@@ -67,14 +67,25 @@ def measure(cell: Cell, session: Session, journal: Journal | None = None) -> Eva
         keys = [_journal_key(item, files, extras) for item in selection.items]
         if resumed := sum(key in journal for key in keys):
             terminal.err().print(f"{cell.names}: resuming with {resumed} of {len(keys)} rows done.")
-        unreadable, scoring_seconds = _score(cell, task, session, journal, keys)
+        errors, scoring_seconds = _score(cell, task, session, journal, keys)
+        unanswered = [str(error) for error in errors if isinstance(error, UnansweredError)]
+        unreadable = [str(error) for error in errors if not isinstance(error, UnansweredError)]
 
         kept = [index for index, key in enumerate(keys) if key in journal]
+        if not kept and unanswered:
+            raise UserError(f"No row of {cell.dataset.name} has a usable answer. The first: {unanswered[0]}.")
         if not kept:
             raise ImageError(f"No image of {cell.dataset.name} can be read. The first: {unreadable[0]}")
         items = [selection.items[index] for index in kept]
         summary = task.summarise(items, journal.outcomes([keys[index] for index in kept]), cell.context)
     _check_untouched(files)
+    if unanswered:
+        gap = (
+            f"{len(unanswered):,} of {len(keys):,} rows got no usable answer, and are in no figure. The same "
+            f"command asks again where a call failed. The first: {unanswered[0]}."
+        )
+        counts = {**summary.counts, "unscored": len(unanswered)}
+        summary = replace(summary, counts=counts, notes=[gap, *summary.notes], complete=False)
 
     missing = len(selection.missing) + len(unreadable)
     every_note = [
@@ -98,7 +109,7 @@ def measure(cell: Cell, session: Session, journal: Journal | None = None) -> Eva
             "scored": len(items),
             "missing": missing,
             "unreadable": len(unreadable),
-            "beyond_max_items": selection.listed - len(items) - missing,
+            "beyond_max_items": selection.listed - len(items) - missing - len(unanswered),
             **cell.dataset.counts(),
             **summary.counts,
         },
@@ -117,18 +128,18 @@ def _journal_key(item: Item, files: FileHashes, task_fingerprint: str) -> bytes:
 
 def _score(
     cell: Cell, task: Task[Any], session: Session, journal: Journal, keys: Sequence[bytes]
-) -> tuple[list[str], float]:
-    """Journal the items that have no outcome yet. Return why some images could not be read, and the seconds."""
+) -> tuple[list[ImageError], float]:
+    """Journal the items that have no outcome yet. Return why some still have none, and the seconds."""
     pending = [index for index, key in enumerate(keys) if key not in journal]
     items = [cell.selection.items[index] for index in pending]
     shard = session.shard(cell, task, items)
-    unreadable: dict[int, str] = {}
+    errors: dict[int, ImageError] = {}
     with terminal.progress(str(cell.names), len(items)) as advance, closing(shard.outcomes()) as outcomes:
         for index, outcome in outcomes:
             if not isinstance(outcome, ImageError):
                 journal.add(keys[pending[index]], outcome)
-            elif cell.settings.skip_missing:
-                unreadable[index] = str(outcome)
+            elif cell.settings.skip_missing or isinstance(outcome, UnansweredError):
+                errors[index] = outcome
             else:
                 raise ImageError(
                     f"{cell.dataset.name}, row {items[index].id}: {outcome} "
@@ -136,11 +147,11 @@ def _score(
                 )
             advance(1)
     for index, item in enumerate(items):
-        if index not in unreadable and keys[pending[index]] not in journal:
+        if index not in errors and keys[pending[index]] not in journal:
             raise UserError(
                 f"The task {task.name} gave no outcome for row {item.id}. It must give one for each."
             )
-    return [unreadable[index] for index in sorted(unreadable)], shard.seconds
+    return [errors[index] for index in sorted(errors)], shard.seconds
 
 
 def _check_untouched(files: FileHashes) -> None:

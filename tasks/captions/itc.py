@@ -1,7 +1,6 @@
 """itc: a row is right when each of its true pairs scores strictly above the false ones that it faces."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
 
 from PIL.Image import Image
 
@@ -66,7 +65,7 @@ class Itc(CaptionTask):
             figures=main | further,
             metrics=values,
             formula=score_formula(context.engine.model),
-            counts=asdict(tally),
+            counts=tally.counts(),
             protocol=self._protocol(),
             tables=metrics.category_tables(categories, "rows"),
             notes=notes + self._protocol_notes() + tally.notes(),

@@ -2,7 +2,7 @@
 
 import struct
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from itertools import chain
 
 import numpy as np
@@ -101,7 +101,7 @@ class Itm(CaptionTask):
             figures={"total_acc": figure},
             metrics=values,
             formula=found.formula,
-            counts=asdict(tally),
+            counts=tally.counts(),
             protocol=self._protocol(),
             tables=[metrics.classification_table(values), *metrics.category_tables(categories, "items")],
             notes=notes + self._protocol_notes() + tally.notes(),

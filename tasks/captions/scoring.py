@@ -4,13 +4,14 @@ import string
 import unicodedata
 from collections.abc import Iterator, Sequence
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 from vlbench.engine.core import Engine
 from vlbench.engine.matching import Scores, match
+from vlbench.engine.served import asks_a_server, served_cost
 from vlbench.errors import ImageError, checked_flag
 from vlbench.interfaces.model import Model
-from vlbench.interfaces.task import Json, Outcome, Task
+from vlbench.interfaces.task import Context, Cost, Json, Outcome, Task
 from vlbench.tasks.captions.contests import Rule
 from vlbench.tasks.captions.rows import CaptionDataset, CaptionRow
 
@@ -22,6 +23,12 @@ class CaptionTask(Task[CaptionRow]):
     def __init__(self, clean_text: bool = False) -> None:
         """With `clean_text`, every caption loses its punctuation and case before the model reads it."""
         self.clean_text = checked_flag("task.clean_text", clean_text)
+
+    def cost(self, items: Sequence[CaptionRow], context: Context[CaptionRow]) -> Cost:
+        if not asks_a_server(context.engine.model):
+            return Cost()
+        rows = map(self._as_scored, items)
+        return served_cost(context.engine, [(image, row.captions) for row in rows for image in row.images])
 
     def _as_scored(self, row: CaptionRow) -> CaptionRow:
         if not self.clean_text:
@@ -83,12 +90,18 @@ class Tally:
     """Rows whose false caption is the same text as a true one."""
     truncated: int = 0
     """Captions that the model read only in part."""
+    bounded: int = 0
+    """Rows with a score that a server's reply only bounds."""
 
     def add(self, row: CaptionRow, outcome: Outcome, rule: Rule = "group") -> None:
         shape = row.shape
         self.ties += shape.tied(outcome["scores"], rule)
         self.identical += has_identical_captions(row)
         self.truncated += outcome["truncated"]
+        self.bounded += any("bounded" in pair for image in outcome.get("details", ()) for pair in image)
+
+    def counts(self) -> dict[str, int]:
+        return {name: count for name, count in asdict(self).items() if count or name != "bounded"}
 
     def notes(self) -> list[str]:
         notes = []
@@ -98,6 +111,8 @@ class Tally:
             )
         if self.truncated:
             notes.append(f"Captions cut to the length that the model reads: {self.truncated:,}.")
+        if self.bounded:
+            notes.append(f"In {self.bounded:,} rows, the server's reply gave only a bound for a score.")
         return notes
 
 
