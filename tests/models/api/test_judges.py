@@ -102,14 +102,14 @@ def test_an_error_inside_a_reply_of_200_counts_as_its_status(name, server, place
     def failure(code, message):
         return Raw(200, place({"error": {"code": code, "message": message}}))
 
-    server.play_first(failure(429, "Too many requests."))
-    assert judge_one(make(name, server))["overall"] == 0.788
     server.play_always(failure(None, "The model crashed."))
     with pytest.raises(UserError, match=r"unscored.*HTTP 502.*The model crashed"):
         judge_one(make(name, server))
     server.play_always(failure("402", "No credit is left."))
     with pytest.raises(UserError, match=r"takes no more calls.*HTTP 402.*No credit is left"):
         judge_one(make(name, server))
+    server.play_first(failure(429, "Too many requests."))
+    assert judge_one(make(name, server))["overall"] == 0.788
 
 
 def test_retry_after_is_waited_for(name, server):

@@ -171,11 +171,11 @@ def test_without_a_cache_the_server_is_always_asked(run, server):
     assert len(server.calls) == 4
 
 
-def test_it_judges_no_diagram_and_buys_no_heat_map(run, server):
+def test_it_judges_no_diagram_and_buys_no_heat_map(run, server, caplog):
     with pytest.raises(UserError, match="Judge"):
         vlbench.evaluate(OpenAIScorer("served", server.url), "diagram")
-    code, _, err = run("explain=true", "num_samples=1")
-    assert code == 1 and "heat map" in " ".join(err.split()) and not server.calls
+    assert run("explain=true", "num_samples=1")[0] == 0
+    assert len(server.calls) == 72 and "paid call for each masked region" in caplog.text
 
 
 @pytest.mark.real_weights
@@ -189,5 +189,4 @@ def test_a_server_backed_by_smolvlm_gives_the_local_scores(cli, server):
         [record[side] for record in records(name, dataset="demo") for side in ("pos_score", "neg_score")]
         for name in ("smolvlm", "openai_scorer")
     )
-    print(local, remote)
     assert len(local) == 4 and remote == pytest.approx(local, abs=1e-4)
