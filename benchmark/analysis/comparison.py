@@ -6,7 +6,8 @@ from functools import cached_property
 from itertools import combinations
 
 from vlbench.analysis.scores import APART, MARKS, Basis, Mark, Reference, Score
-from vlbench.analysis.statistics import Difference, holm, interval_of, paired_test
+from vlbench.analysis.seeds import difference_of
+from vlbench.analysis.statistics import Difference, holm, interval_of
 from vlbench.ordering import natural
 
 LEVEL = 0.05
@@ -25,7 +26,7 @@ class Test:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Line:
-    """One figure of a dataset or a roll-up, for each model that has it."""
+    """One figure of a dataset or a roll-up, for each model that has it, or for each row of a table."""
 
     subject: str
     """The dataset or the suite."""
@@ -40,6 +41,8 @@ class Line:
     """The group of figures that it belongs to, if those have a table of their own."""
     breakdown: str = ""
     """Of one category's line: what its table is by."""
+    has_leaders: bool = True
+    """False in a table of categories, which are often so small that every model would lead."""
     baselines: Mapping[str, float] = field(default_factory=dict)
     base: str | None = None
     """The model that the others are tested against. None tests all pairs."""
@@ -72,9 +75,8 @@ class Line:
         differences = {}
         for group in self.groups:
             for pair in combinations(group, 2):
-                one, other = (self.scores[model].measurement for model in pair)
-                if one is not None and other is not None and self.base in (None, *pair):
-                    differences[pair] = paired_test(one, other)
+                if self.base in (None, *pair) and (gap := difference_of(*(self.scores[one] for one in pair))):
+                    differences[pair] = gap
         adjusted = holm([difference.p for difference in differences.values()])
         return {pair: Test(gap, p) for (pair, gap), p in zip(differences.items(), adjusted, strict=True)}
 
@@ -82,8 +84,7 @@ class Line:
     def leaders(self) -> frozenset[str]:
         """The best of the main group, and those that a test cannot tell from it. Empty if it has one model."""
         best, *rest = self.groups[0]
-        # Categories are often so small that every model would be named.
-        if self.breakdown or not rest:
+        if not (self.has_leaders and rest):
             return frozenset()
         tests = self.tests if self.base is None else {}
         return frozenset(

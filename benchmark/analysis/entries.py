@@ -76,11 +76,12 @@ class Entry:
         return self.about.terms.get(key) or key.removesuffix("_sha256").replace("_", " ")
 
 
-def entries_by_task(found: Sequence[StoredResult]) -> dict[str, list[Entry]]:
-    """The task with the most results comes first."""
+def entries_by_task(found: Sequence[StoredResult], controls: bool = False) -> dict[str, list[Entry]]:
+    """Return the models' entries, or with `controls` the controls'. The task with the most results comes first."""
     by_task: dict[str, list[StoredResult]] = {}
     for stored in found:
-        by_task.setdefault(stored.result.task, []).append(stored)
+        if (stored.result.run.control is not None) == controls:
+            by_task.setdefault(stored.result.task, []).append(stored)
     entries = {}
     for task, own in sorted(by_task.items(), key=lambda pair: (-len(pair[1]), pair[0])):
         stated = (stored.result.about for stored in own if stored.result.about not in (None, About()))

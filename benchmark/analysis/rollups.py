@@ -9,6 +9,8 @@ from vlbench.analysis.scores import INCOMPLETE, Basis, Score
 from vlbench.analysis.statistics import Measurement, interval_of, mean_of
 from vlbench.config.suites import RollUp, built_in_roll_ups, for_task
 
+_MOST_WITHOUT_MEAN = 8
+
 
 def suites_of(entries: Sequence[Entry]) -> list[RollUp]:
     """Return the suites that the results carry, and the built-in ones that name their datasets.
@@ -80,6 +82,24 @@ def roll_up(suite: RollUp, mean: RollUp, headlines: Mapping[str, Line]) -> Line 
         references=(),
         remarks=(),
     )
+
+
+def averages(headlines: Sequence[Line]) -> list[RollUp]:
+    """Return a mean for each set of alike datasets that are in no suite, where they are too many for a table each."""
+    headlines = [line for line in headlines if line.subject != "demo"]
+    if len(headlines) <= _MOST_WITHOUT_MEAN:
+        return []
+    alike: dict[tuple[float | None, str, bool, bool], list[str]] = {}
+    for line in headlines:
+        alike.setdefault((line.chance, line.label, line.percent, line.higher_is_better), []).append(
+            line.subject
+        )
+    means = []
+    for (chance, label, *_), names in alike.items():
+        kind = f"{label}, chance {chance:.1%}" if chance else label
+        name = f"{len(names)} datasets ({kind})" if len(alike) > 1 else f"{len(names)} datasets"
+        means.append(RollUp(name, tuple(names)))
+    return [mean for mean in means if len(mean.parts) > 1]
 
 
 def explained(means: Sequence[RollUp]) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
+from statistics import stdev
 
 from vlbench.analysis.statistics import Measurement
 
@@ -79,6 +80,15 @@ class Score:
     """Of a blind model with ties: its score if it guessed at each, which between two captions counts half."""
     ties: float = 0
     """The share of ties in `guessing`."""
+    seeds: tuple["Score", ...] = ()
+    """The scores that this is the mean of, one for each training seed. Empty for a model without a seed."""
+    left_out: tuple[str, ...] = ()
+    """The seeds' models that are not in the mean, since they lack the figure or were scored on another basis."""
+
+    @property
+    def deviation(self) -> float | None:
+        """The sample standard deviation over seeds, if there are several."""
+        return stdev(seed.value for seed in self.seeds) if len(self.seeds) > 1 else None
 
 
 @dataclass(frozen=True)

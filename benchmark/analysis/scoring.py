@@ -33,8 +33,13 @@ def score_all(entries: Sequence[Entry], numbers: ImageNumbers, problems: list[st
     return scored
 
 
-def lines_of(results: Sequence[Scored], numbers: ImageNumbers, base: str | None = None) -> list[Line]:
-    """The headline first, then the other figures, then those of each category."""
+def lines_of(
+    results: Sequence[Scored],
+    numbers: ImageNumbers,
+    base: str | None = None,
+    most: int | None = MOST_CATEGORIES,
+) -> list[Line]:
+    """Return the headline, then the other figures, then those of the `most` largest categories, or of all."""
     scored = {one.entry.model: one for one in results}
     main = comparable_groups({model: one.scores[HEADLINE] for model, one in scored.items()})[0]
     # The model whose rows and figures stand for the main group's.
@@ -69,16 +74,20 @@ def lines_of(results: Sequence[Scored], numbers: ImageNumbers, base: str | None 
     return [
         headline,
         *distinct,
-        *_breakdowns({line.name: line for line in lines}, pattern.entry, scored, numbers),
+        *_breakdowns({line.name: line for line in lines}, pattern.entry, scored, numbers, most),
     ]
 
 
 def _breakdowns(
-    lines: Mapping[str, Line], pattern: Entry, scored: Mapping[str, Scored], numbers: ImageNumbers
+    lines: Mapping[str, Line],
+    pattern: Entry,
+    scored: Mapping[str, Scored],
+    numbers: ImageNumbers,
+    most: int | None,
 ) -> Iterator[Line]:
     """Figures in each of the largest categories, where the rows have several."""
     for field, names in pattern.about.breakdowns.items():
-        found = {model: _in_categories(one, field, names, numbers) for model, one in scored.items()}
+        found = {model: _in_categories(one, field, names, numbers, most) for model, one in scored.items()}
         for name in filter(lines.__contains__, names):
             scores: dict[str, dict[str, Score]] = {}
             for model, categories in found.items():
@@ -90,14 +99,19 @@ def _breakdowns(
             }
             word = pattern.about.fields.get(field) or pattern.term(field)
             title = f"by {word}" if name == HEADLINE else f"by {word}, {lines[name].label}"
-            for category in sorted(sizes, key=lambda category: -sizes[category])[:MOST_CATEGORIES]:
+            for category in sorted(sizes, key=lambda category: -sizes[category])[:most]:
                 yield replace(
-                    lines[name], label=category, scores=scores[category], breakdown=title, baselines={}
+                    lines[name],
+                    label=category,
+                    scores=scores[category],
+                    breakdown=title,
+                    has_leaders=False,
+                    baselines={},
                 )
 
 
 def _in_categories(
-    one: Scored, field: str, names: Sequence[str], numbers: ImageNumbers
+    one: Scored, field: str, names: Sequence[str], numbers: ImageNumbers, most: int | None
 ) -> dict[str, dict[str, Score]]:
     """One model's scores by category, and then by figure."""
     entry, records = one.entry, one.records or []
@@ -109,7 +123,7 @@ def _in_categories(
     figures = {name: replace(entry.figures[name], by=None, weights=None) for name in names}
     number = numbers.within(entry, records)
     scores = {}
-    for category in sorted(groups, key=lambda category: -len(groups[category]))[:MOST_CATEGORIES]:
+    for category in sorted(groups, key=lambda category: -len(groups[category]))[:most]:
         own = groups[category]
         count = len({record["id"] for record in own})
         frames = {

@@ -1,21 +1,39 @@
-"""Which models are checkpoints of one training run, or seeds of one recipe, going by their labels."""
+"""Which models are checkpoints of one run, and which runs are seeds of one method. Only their labels decide."""
 
-import json
-import re
 from collections import Counter
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import takewhile
+from itertools import combinations
 from statistics import fmean, stdev
 
 from vlbench.analysis.comparison import Line
+from vlbench.compat.rows import former_name
 from vlbench.ordering import natural
 from vlbench.results.folder import StoredResult
-from vlbench.results.schema import Label
+from vlbench.results.schema import EVALUATION_SEED, Label, model_labels
 
-SEED = "seed"
+METHOD, SEED, STEP, EPOCH = "method", "seed", "step", "epoch"
 _MOST_AXES = 2
-_NUMBER = re.compile(r"([0-9]{1,100})")
+
+
+@dataclass(frozen=True)
+class Method:
+    """The models whose labels agree but for the seed, the step and the epoch."""
+
+    key: str
+    """Its label `method`, and then any other labels, as in `wise alpha=0.5`."""
+    label: str
+    runs: dict[Label, list[str]]
+    """The models of each seed, by step. A run without a seed stands under None."""
+
+    @property
+    def models(self) -> list[str]:
+        return [model for run in self.runs.values() for model in run]
+
+    @property
+    def has_steps(self) -> bool:
+        """True if some run has several checkpoints, so that one must be chosen."""
+        return any(len(run) > 1 for run in self.runs.values())
 
 
 @dataclass(frozen=True)
@@ -23,6 +41,10 @@ class Series:
     name: str
     steps: dict[float, list[str]]
     """The models at each value of the label, in order: one, or one for each seed."""
+
+    @property
+    def models(self) -> list[str]:
+        return [model for members in self.steps.values() for model in members]
 
 
 @dataclass(frozen=True)
@@ -47,133 +69,148 @@ def point_of(line: Line, models: Sequence[str]) -> Point | None:
 
 
 class Labelled:
-    """The labels of an output folder's models, and the series that follow from them."""
+    """The labels of an output folder's models, and the methods and curves that follow from them."""
 
-    def __init__(self, found: Sequence[StoredResult]) -> None:
+    def __init__(self, found: Iterable[StoredResult]) -> None:
         results: dict[str, list[StoredResult]] = {}
         for stored in sorted(found, key=lambda stored: natural(stored.model)):
-            results.setdefault(stored.model, []).append(stored)
-        self.labels = {model: _agreed(own) for model, own in results.items()}
-        self.names = sorted({name for labels in self.labels.values() for name in labels}, key=natural)
-        configs = {model: _config(own[0]) for model, own in results.items()}
-        uses = Counter(configs.values())
-        # A model in memory has no checkpoint in its config, and goes by its name.
-        self._origins = {model: text + model * (uses[text] > 1) for model, text in configs.items()}
-        self._classes = {model: str(own[0].result.run.model.get("class")) for model, own in results.items()}
+            if stored.result.run.control is None:
+                results.setdefault(stored.model, []).append(stored)
+        self.labels = {model: {METHOD: model} | _agreed(own) for model, own in results.items()}
+        self.copies = _copies(self.labels, results)
+        """Further folders of a checkpoint, by the folder that stands for it in its method."""
+        repeated = {copy for own in self.copies.values() for copy in own}
+        groups: dict[str, list[str]] = {}
+        for model in (model for model in self.labels if model not in repeated):
+            groups.setdefault(self._name(model), []).append(model)
+        self.methods = [self._method(name, models) for name, models in groups.items()]
+
+    def step(self, model: str) -> float | None:
+        """Return a model's step, or else its epoch."""
+        return next((step for name in (STEP, EPOCH) if (step := self._number(model, name)) is not None), None)
+
+    def step_word(self, models: Iterable[str]) -> str:
+        """Return `epoch` if that is what the steps of all these models count, and otherwise `step`."""
+        stepped = [model for model in models if self.step(model) is not None]
+        return EPOCH if stepped and all(self._number(m, EPOCH) == self.step(m) for m in stepped) else STEP
+
+    def twins(self, method: Method) -> list[str]:
+        """Return those of a method's models that score differently, though no label tells them apart."""
+        places = {model: (seed, self.step(model)) for seed, run in method.runs.items() for model in run}
+        uses = Counter(places.values())
+        return [model for model, place in places.items() if uses[place] > 1]
+
+    def path(self, method: Method) -> Series:
+        """Return a method's models by step. Those without a step, and twins, have no place on it."""
+        twins, steps = set(self.twins(method)), {model: self.step(model) for model in method.models}
+        return _series(
+            method.key, {m: step for m, step in steps.items() if step is not None and m not in twins}
+        )
 
     def curves(self) -> dict[str, list[Series]]:
-        """For each numeric label that some run has several values of, its series."""
-        curves: dict[str, list[Series]] = {}
-        for axis in sorted(self.names, key=lambda name: name != "step"):
-            models = [model for model, labels in self.labels.items() if _is_number(labels.get(axis))]
-            # An epoch that follows from the step would draw the same curves again.
-            repeats = any(
-                _follows(*([self.labels[m].get(name) for m in models] for name in (axis, drawn)))
-                for drawn in curves
-            )
-            if axis == SEED or repeats or len(curves) == _MOST_AXES:
-                continue
-            series = []
-            for name, members in self._groups(models, axis).items():
-                steps: dict[float, list[str]] = {}
-                for model in members:
-                    steps.setdefault(float(self.labels[model][axis] or 0), []).append(model)
-                series.append(Series(name, dict(sorted(steps.items()))))
-            if any(len(one.steps) > 1 for one in series):
-                curves[axis] = series
-        return curves
+        """Return the series along the step, and along any other numeric label that a method has several values of."""
+        paths = [path for path in map(self.path, self.methods) if path.steps]
+        curves = {self.step_word(self.labels): paths}
+        for axis in sorted(
+            {name for own in self.labels.values() for name in own}
+            - {METHOD, SEED, STEP, EPOCH, EVALUATION_SEED}
+        ):
+            curves[axis] = self._along(axis)
+        drawn = [axis for axis, series in curves.items() if any(len(one.steps) > 1 for one in series)]
+        return {axis: curves[axis] for axis in drawn[:_MOST_AXES]}
 
     def seeds(self) -> dict[str, list[str]]:
-        """The sets of models that differ only in their seed, each under a name."""
-        groups = self._groups([model for model, labels in self.labels.items() if SEED in labels], None)
-        return {name: members for name, members in groups.items() if len(members) > 1}
-
-    def _groups(self, models: Sequence[str], axis: str | None) -> dict[str, list[str]]:
-        """Models that differ only in `axis` and in their seed."""
-        by_words = self._split(models, axis, trust_words=True)
-        places = [
-            [(self.labels[m].get(axis or SEED), self.labels[m].get(SEED)) for m in own] for own in by_words
-        ]
-        clash = any(len(set(own)) < len(own) for own in places)
-        named: dict[str, list[str]] = {}
-        for members in self._split(models, axis, trust_words=False) if clash else by_words:
-            words = " ".join(str(value) for _, value in self._words(members[0], axis))
-            name = words if words and axis and not clash else _pattern(members)
-            taken = name in named or (name in self.labels and name not in members)
-            named[f"{members[0]} and others" if taken else name] = members
-        return named
-
-    def _split(self, models: Sequence[str], axis: str | None, trust_words: bool) -> list[list[str]]:
-        """By the user's own labels, or else by a checkpoint's path less the numbers that count steps and seeds."""
-        families: dict[Hashable, dict[str, list[Label]]] = {}
-        for model in models:
-            words = self._words(model, axis)
-            pieces = _NUMBER.split("" if words and trust_words else self._origins[model])
-            others = {k: v for k, v in self.labels[model].items() if _is_number(v) and k not in (axis, SEED)}
-            key = (self._classes[model], words, tuple(pieces[::2]), tuple(others))
-            families.setdefault(key, {})[model] = [*map(int, pieces[1::2]), *others.values()]
-        groups: dict[Hashable, list[str]] = {}
-        for kind, family in families.items():
-            seeds = [self.labels[model].get(SEED) for model in family]
-            steps = [self.labels[model].get(axis or SEED) for model in family]
-            kept = [
-                index
-                for index, column in enumerate(map(list, zip(*family.values(), strict=True)))
-                if column != seeds and not (axis and _follows(column, steps))
-            ]
-            for model, numbers in family.items():
-                groups.setdefault((kind, *(numbers[index] for index in kept)), []).append(model)
-        return list(groups.values())
-
-    def _words(self, model: str, axis: str | None) -> tuple[tuple[str, Label], ...]:
-        """The labels that are words of the user's own, and not swept config keys."""
-        return tuple(
-            (name, value)
-            for name, value in self.labels[model].items()
-            if not _is_number(value)
-            and name not in (axis, SEED)
-            and json.dumps(value) not in self._origins[model]
+        """Return the sets of models that differ only in their seed, each under a name."""
+        sets = (
+            models
+            for method in self.methods
+            for models in (self.path(method).steps.values() if method.has_steps else [method.models])
         )
+        return {former_name(models): models for models in sets if len(models) > 1}
+
+    def _along(self, axis: str) -> list[Series]:
+        places: dict[tuple[str, float | None], dict[str, float]] = {}
+        for method in self.methods:
+            twins = self.twins(method)
+            for model in method.models:
+                if (value := self._number(model, axis)) is not None and model not in twins:
+                    step = self.step(model) if method.has_steps else None
+                    places.setdefault((self._name(model, [axis]), step), {})[model] = value
+        return [
+            _series(name if step is None else at_step(name, step), own)
+            for (name, step), own in places.items()
+        ]
+
+    def _name(self, model: str, ignored: Collection[str] = ()) -> str:
+        labels = self.labels[model]
+        others = [
+            f"{name}={value}"
+            for name, value in labels.items()
+            if name not in (METHOD, SEED, STEP, EPOCH, *ignored)
+        ]
+        return " ".join([str(labels[METHOD]), *others])
+
+    def _method(self, name: str, models: Sequence[str]) -> Method:
+        runs: dict[Label, list[str]] = {}
+        for model in sorted(models, key=lambda model: self.step(model) or 0):
+            runs.setdefault(self.labels[model].get(SEED), []).append(model)
+        # A model without the seed or the step that the others have, such as the one they began from, stays apart.
+        if len(runs) > 1:
+            runs.pop(None, None)
+        runs = {
+            seed: [model for model in runs[seed] if self.step(model) is not None] or runs[seed]
+            for seed in sorted(runs, key=lambda seed: natural(str(seed)))
+        }
+        # A model's folder keeps its name.
+        is_taken = name in self.labels and list(runs.values()) != [[name]]
+        return Method(f"{METHOD}={name}" if is_taken else name, str(self.labels[models[0]][METHOD]), runs)
+
+    def _number(self, model: str, name: str) -> float | None:
+        value = self.labels.get(model, {}).get(name)
+        is_number = isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < 1e300
+        return float(value or 0) if is_number else None
+
+
+def at_step(method: str, step: float) -> str:
+    """Return the name of a method's checkpoints at one step, as in `ours@300`."""
+    return f"{method}@{step:.15g}"
+
+
+def _series(name: str, places: Mapping[str, float]) -> Series:
+    steps: dict[float, list[str]] = {}
+    for model, step in places.items():
+        steps.setdefault(step, []).append(model)
+    return Series(name, dict(sorted(steps.items())))
+
+
+def _copies(
+    labels: Mapping[str, Mapping[str, Label]], results: Mapping[str, Sequence[StoredResult]]
+) -> dict[str, list[str]]:
+    """Folders with equal labels hold one checkpoint, unless they score the same rows differently."""
+    alike: dict[frozenset[tuple[str, Label]], list[str]] = {}
+    for model in sorted(labels, key=lambda model: -len(results[model])):
+        alike.setdefault(frozenset(labels[model].items()), []).append(model)
+    copies = {}
+    for first, *others in alike.values():
+        own = [stored for model in (first, *others) for stored in results[model]]
+        if others and not any(_contradict(*pair) for pair in combinations(own, 2)):
+            copies[first] = others
+    return copies
+
+
+def _contradict(one: StoredResult, other: StoredResult) -> bool:
+    first, second = (stored.result for stored in (one, other))
+    if first.run.fingerprint and first.run.fingerprint == second.run.fingerprint:
+        return False
+    cells = [(s.result.task, s.dataset, s.result.run.items_hash, s.result.run.protocol) for s in (one, other)]
+    return cells[0] == cells[1] and first.total_acc != second.total_acc
 
 
 def _agreed(results: Sequence[StoredResult]) -> dict[str, Label]:
-    """A label that differs among one model's results is the cell's, and not the model's."""
+    """Return a model's labels. One that differs among its results is the cell's, and not the model's."""
     values: dict[str, set[Label]] = {}
     for stored in results:
-        for name, value in stored.result.run.labels.items():
-            values.setdefault(name, set()).add(value)
+        for name, value in model_labels(stored.result.run.labels).items():
+            if value is not None:
+                values.setdefault(name, set()).add(value)
     return {name: next(iter(values[name])) for name in sorted(values) if len(values[name]) == 1}
-
-
-def _config(stored: StoredResult) -> str:
-    options = stored.result.run.config.get("model")
-    own = (
-        {key: value for key, value in options.items() if key != "name"}
-        if isinstance(options, Mapping)
-        else {}
-    )
-    return json.dumps(own, sort_keys=True)
-
-
-def _is_number(value: Label) -> bool:
-    return isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < 1e300
-
-
-def _follows(values: Sequence[Label], causes: Sequence[Label]) -> bool:
-    """Whether each cause has one value."""
-    return len(set(zip(causes, values, strict=True))) == len(set(causes))
-
-
-def _pattern(names: Sequence[str]) -> str:
-    """What the names share, with a star for what differs: `run_epoch_*`."""
-    pieces = [_NUMBER.split(name) for name in names]
-    if len({tuple(own[::2]) for own in pieces}) == 1:
-        return "".join(column[0] if len(set(column)) == 1 else "*" for column in zip(*pieces, strict=True))
-    start = _shared_start(names).rstrip("0123456789")
-    end = _shared_start([name[len(start) :][::-1] for name in names])[::-1].lstrip("0123456789")
-    return f"{start}*{end}" if start or end else f"{names[0]} and others"
-
-
-def _shared_start(texts: Sequence[str]) -> str:
-    alike = takewhile(lambda letters: len(set(letters)) == 1, zip(*texts, strict=False))
-    return "".join(letters[0] for letters in alike)

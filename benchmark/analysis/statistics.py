@@ -21,6 +21,7 @@ Integers = NDArray[np.int64]
 _Z = NormalDist().inv_cdf(0.975)
 _ROUNDING = 1e-12
 _MOST_ENUMERATED = 12
+_LEAST_P = 1e-15
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,8 @@ class Difference:
     value: float
     interval: tuple[float, float] | None
     p: float
+    error: float
+    """The standard error."""
 
 
 @dataclass(frozen=True)
@@ -132,7 +135,56 @@ def paired_test(first: Measurement, second: Measurement) -> Difference:
         )
     limit = 1.0 if gap.is_fraction else math.inf
     low, high = max(-limit, gap.value - margin), min(limit, gap.value + margin)
-    return Difference(gap.value, (low, high) if math.isfinite(low) else None, _sign_flip(gap.credits))
+    interval = (low, high) if math.isfinite(low) else None
+    return Difference(gap.value, interval, _sign_flip(gap.credits), math.sqrt(variance + gap.hidden_variance))
+
+
+def seed_test(first: Sequence[Measurement], second: Sequence[Measurement], fixed: bool = False) -> Difference:
+    """Test the mean of the seeds in `first` less that of `second`, counting both the seeds and the images.
+
+    The seeds' variance gets Student's t at Satterthwaite's degrees of freedom, and the images' variance its own t.
+    The two margins add in squares, as in Banerjee's test, since one t for their sum is too bold where a few seeds
+    happen to agree. A side with one measurement is taken to vary between seeds as the other does, unless it
+    is `fixed`, as a pretrained model is. docs/compare.md has the simulations.
+    """
+    from scipy.optimize import brentq
+    from scipy.special import stdtrit
+
+    means = mean_of(first), mean_of(second)
+    paired = paired_test(*means)
+    varying = [seeds for seeds in (first, second) if len(seeds) > 1]
+    if not varying:
+        return paired
+    borrowed = 1 if len(varying) == 1 and not fixed else 0
+    scales = np.array([1 / len(seeds) + borrowed for seeds in varying])
+    freedoms = np.array([len(seeds) - 1 for seeds in varying])
+    parts = scales * [np.var([seed.value for seed in seeds], ddof=1) for seeds in varying]
+    between_seeds = float(parts.sum())
+    if between_seeds <= _ROUNDING**2:
+        return paired
+    # Two seeds that happen to agree must not lend their side the freedom of the other side's five.
+    freedom = min(float(own.sum() ** 2 / (own**2 / freedoms).sum()) for own in (parts, scales))
+    # Where seeds disagree on single images, both variances have counted it.
+    between_images = max(0.0, paired.error**2 - float(scales @ [_disagreement(seeds) for seeds in varying]))
+    image_freedom = _freedom(_combine(means, [1, -1]))
+
+    def margin(p: float) -> float:
+        seeds, images = (float(stdtrit(own, p / 2)) for own in (freedom, image_freedom))
+        return math.sqrt(seeds**2 * between_seeds + images**2 * between_images)
+
+    gap, p = abs(paired.value), _LEAST_P
+    if margin(_LEAST_P) > gap:
+        p = (
+            math.exp(brentq(lambda log: margin(math.exp(log)) - gap, math.log(_LEAST_P), 0))
+            if gap > 1e-9
+            else 1
+        )
+    # Counting the seeds never makes a difference surer than the images alone do.
+    low, high = paired.interval or (paired.value, paired.value)
+    limit = 1.0 if means[0].is_fraction and means[1].is_fraction else math.inf
+    low, high = min(low, paired.value - margin(0.05)), max(high, paired.value + margin(0.05))
+    error = max(paired.error, math.sqrt(between_seeds + between_images))
+    return Difference(paired.value, (max(-limit, low), min(limit, high)), max(p, paired.p), error)
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
@@ -246,6 +298,12 @@ def _combine(parts: Sequence[Measurement], scales: Sequence[float]) -> Measureme
         hidden_variance=sum(scale**2 * part.hidden_variance for scale, part in scaled),
         is_fraction=all(part.is_fraction for part in parts),
     )
+
+
+def _disagreement(seeds: Sequence[Measurement]) -> float:
+    """Return the variance between seeds that comes of their erring on different images."""
+    mean = mean_of(seeds)
+    return sum(_squares(_combine([seed, mean], [1, -1]).jackknife) for seed in seeds) / (len(seeds) - 1)
 
 
 def _sign_flip(gaps: Floats) -> float:

@@ -1,0 +1,118 @@
+"""The columns that a table can have, and the names by which the report, `--select` and `compare` know them.
+
+A column's key is `TASK/NAME` for a suite's mean or a dataset's headline, and `TASK/NAME/PART` for a suite's
+part, a dataset's other figure or a category. A user may leave the task out, or give a glob.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from functools import partial
+
+from vlbench.analysis.comparison import Line
+from vlbench.analysis.entries import Entry
+from vlbench.analysis.rollups import averages, lines_of, roll_up
+from vlbench.config.suites import RollUp
+from vlbench.results.schema import HEADLINE
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    task: str
+    part: str
+    """The suite's part, the figure or the category. Empty for a suite's mean and a dataset's headline."""
+    line: Line
+    """Its scores are by model."""
+    entries: Sequence[Entry]
+    """The results that it is over."""
+    mean: RollUp | None = None
+
+    @property
+    def name(self) -> str:
+        return f"{self.line.subject}/{self.part}" if self.part else self.line.subject
+
+    @property
+    def key(self) -> str:
+        return f"{self.task}/{self.name}"
+
+    @property
+    def is_whole(self) -> bool:
+        return not self.part
+
+    @property
+    def title(self) -> str:
+        return self.line.subject if self.is_whole else f"{self.line.subject} {self.line.label}"
+
+    @property
+    def datasets(self) -> set[str]:
+        return {entry.dataset for entry in self.entries}
+
+
+def columns_of(
+    entries: Sequence[Entry], suites: Sequence[RollUp], lines: Mapping[str, Sequence[Line]]
+) -> list[Column]:
+    """Return one task's columns, the suites' first. `lines` has each dataset's, the headline first."""
+    task = entries[0].result.task
+    headlines = {dataset: own[0] for dataset, own in lines.items()}
+    covered = {dataset for suite in suites for dataset in suite.datasets}
+    plain = [
+        own[0]
+        for dataset, own in lines.items()
+        if dataset not in covered and all(line.breakdown for line in own[1:])
+    ]
+    columns = []
+    for suite in [*suites, *averages(plain)]:
+        members = lines_of(suite, entries, headlines)
+        for _, mean in sorted(suite.walk(), key=lambda pair: len(pair[0])):
+            if line := roll_up(suite, mean, members):
+                over = [
+                    entry for entry in entries if entry.dataset in mean.datasets and entry.dataset in members
+                ]
+                columns.append(Column(task, "" if mean is suite else mean.name, line, over, mean))
+    for dataset, own in lines.items():
+        over = [entry for entry in entries if entry.dataset == dataset]
+        columns += [Column(task, _part(line, over[0]), line, over) for line in own]
+    # Where a suite has the name of a dataset, or a figure that of a category, the first keeps it.
+    distinct: dict[str, Column] = {}
+    for column in columns:
+        distinct.setdefault(column.key, column)
+    return list(distinct.values())
+
+
+def main_columns(columns: Sequence[Column]) -> list[Column]:
+    """Return each suite, and each dataset that is in none. A suite of which one dataset was run gives way to it."""
+    by_key = {column.key: column for column in columns}
+
+    def chosen() -> Iterator[Column]:
+        covered: set[tuple[str, str]] = set()
+        for column in columns:
+            datasets = column.line.main.basis.datasets
+            if column.is_whole and column.mean:
+                covered |= {(column.task, dataset) for dataset in datasets}
+                yield column if len(datasets) > 1 else by_key[f"{column.task}/{min(datasets)}"]
+            elif column.is_whole and (column.task, column.line.subject) not in covered:
+                yield column
+
+    return list(dict.fromkeys(chosen()))
+
+
+def named(name: str, columns: Sequence[Column]) -> list[Column]:
+    """Return the columns that `name` means: by their key, by their name in any task, or as a glob of either."""
+    matches = partial(fnmatchcase, pat=name)
+    return (
+        [column for column in columns if column.key == name]
+        or [column for column in columns if column.name == name]
+        or [column for column in columns if matches(column.key) or matches(column.name)]
+    )
+
+
+def may_name(name: str, task: str, subject: str) -> bool:
+    """Return False if `name` can mean no column of this dataset or suite, whose records then need no reading."""
+    return bool(set(name) & set("*?[")) or f"{name}/".startswith((f"{subject}/", f"{task}/{subject}/"))
+
+
+def _part(line: Line, entry: Entry) -> str:
+    if not line.breakdown:
+        return "" if line.name == HEADLINE else line.name
+    is_first = any(names[:1] == (line.name,) for names in entry.about.breakdowns.values())
+    return line.label if is_first else f"{line.label}/{line.name}"

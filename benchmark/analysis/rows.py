@@ -1,0 +1,173 @@
+"""A table's rows, which are models or methods: their names, the choice of a step, and their ranking."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
+
+from vlbench.analysis.columns import Column
+from vlbench.analysis.comparison import Line, comparable_groups
+from vlbench.analysis.scores import Score
+from vlbench.analysis.seeds import mean_over_seeds
+from vlbench.analysis.series import SEED, Labelled, Method, at_step
+from vlbench.compat.rows import former_name
+from vlbench.errors import UserError
+
+_TIE = 1e-12
+
+
+@dataclass(frozen=True)
+class Row:
+    key: str
+    """A model's folder, a method, or a method at one step, as in `ours@300`."""
+    models: tuple[str, ...]
+    """One for each seed."""
+    steps: tuple[float | None, ...] = ()
+    """The step of each model."""
+    has_seeds: bool = False
+    """False for a model that states no training seed. A test takes such a model as fixed."""
+    is_method: bool = False
+    aliases: tuple[str, ...] = ()
+    selected_on: str | None = None
+    """The key of the column on which its steps were chosen."""
+    passed_over: tuple[str, ...] = ()
+    """The checkpoints that could not take part in that choice."""
+    notes: tuple[str, ...] = ()
+    """What a reader of its figures must know."""
+    copies: Mapping[str, Sequence[str]] = field(default_factory=dict, compare=False)
+    """Further folders that hold results of one of its models."""
+
+    @property
+    def folders(self) -> list[str]:
+        return [folder for model in self.models for folder in (model, *self.copies.get(model, ()))]
+
+    def answers_to(self, name: str) -> bool:
+        return name == self.key or name in self.aliases
+
+    def matches(self, pattern: str) -> bool:
+        return any(fnmatchcase(name, pattern) for name in (self.key, *self.aliases))
+
+
+def model_row(labelled: Labelled, model: str) -> Row:
+    return Row(model, (model,), (labelled.step(model),), SEED in labelled.labels.get(model, {}))
+
+
+def method_row(labelled: Labelled, method: Method, models: Sequence[str]) -> Row:
+    """Return the method's row, with one of its `models` for each seed."""
+    steps = tuple(map(labelled.step, models))
+    notes = []
+    if method.has_steps or len(set(steps)) > 1:
+        word = labelled.step_word(models)
+        places = ["none" if step is None else f"{step:.15g}" for step in steps]
+        seeds = [labelled.labels[model].get(SEED) for model in models]
+        each = ", ".join(f"{place} (seed {seed})" for place, seed in zip(places, seeds, strict=True))
+        notes.append(f"{method.key} is at {word} {each if len(set(steps)) > 1 else places[0]}.")
+    former = [former_name(method.models)] if len(method.models) > 1 else []
+    aliases = (method.label, f"method={method.label}", *former)
+    return Row(
+        method.key,
+        tuple(models),
+        steps,
+        None not in method.runs,
+        True,
+        aliases,
+        notes=tuple(notes),
+        copies=labelled.copies,
+    )
+
+
+def step_rows(labelled: Labelled, method: Method) -> Iterator[Row]:
+    """Yield a row for each step of a method, over the seeds that have reached it."""
+    for step, models in labelled.path(method).steps.items():
+        key, lacking = at_step(method.key, step), len(method.runs) - len(models)
+        yield replace(
+            method_row(labelled, method, models),
+            key=key,
+            aliases=(at_step(method.label, step), *([former_name(models)] if len(models) > 1 else [])),
+            notes=(f"{key} has {len(models)} of the method's {len(method.runs)} seeds.",) if lacking else (),
+        )
+
+
+def sole_row(labelled: Labelled, method: Method, select: Column | None) -> Row:
+    """Return the one row that stands for a method, or raise if it does not say which checkpoints those are."""
+    if twins := labelled.twins(method):
+        raise UserError(
+            f"{twins[0]} and {', '.join(twins[1:4])} are all labelled {method.key}, and no seed or step tells each "
+            "from the rest. Name a model's folder instead, or label them apart, as with +labels.method=NAME."
+        )
+    if not method.has_steps:
+        return method_row(labelled, method, method.models)
+    if select is None:
+        *_, last = labelled.path(method).steps
+        raise UserError(
+            f"{method.key} has several {labelled.step_word(method.models)}s. Choose each run's best with "
+            f"--select COLUMN, or name one, as in {at_step(method.key, last)}."
+        )
+    return _best_row(labelled, method, select)
+
+
+def ranked(line: Line, rows: Sequence[Row], base: Row | None = None) -> Line:
+    """Return `line` with a score for each of `rows` that has one, under its key, in place of the models' scores.
+
+    So only these rows and the `base` decide the groups, the leaders, the marks and the adjusted p-values.
+    """
+    every = [*rows, base] if base else rows
+    scores = {row.key: score for row in every if (score := score_of(line, row))}
+    return replace(
+        line, scores=scores, base=base.key if base and base.key in scores else None, has_leaders=True
+    )
+
+
+def score_of(line: Line, row: Row) -> Score | None:
+    """Return a row's score. A seed on another basis than most of its method's seeds is left out of the mean."""
+    if not (own := _scores(line, row.models, row.copies)):
+        return None
+    if not row.has_seeds and len(row.models) == 1:
+        return own[row.models[0]]
+    kept = comparable_groups(own)[0]
+    return mean_over_seeds(
+        [own[m] for m in row.models if m in kept], [m for m in row.models if m not in kept]
+    )
+
+
+def _scores(line: Line, models: Sequence[str], copies: Mapping[str, Sequence[str]]) -> dict[str, Score]:
+    """Return the score of each model that has one. Of its several folders, that with the most rows counts."""
+    scores = {}
+    for model in models:
+        if own := [line.scores[name] for name in (model, *copies.get(model, ())) if name in line.scores]:
+            scores[model] = max(own, key=lambda score: score.basis.rows)
+    return scores
+
+
+def _best_row(labelled: Labelled, method: Method, select: Column) -> Row:
+    line, word = select.line, labelled.step_word(method.models)
+    sign = 1 if line.higher_is_better else -1
+    chosen: list[str] = []
+    passed_over: list[str] = []
+    notes = []
+    for seed, run in method.runs.items():
+        name = method.key if seed is None else f"{method.key} (seed {seed})"
+        scores = _scores(line, run, labelled.copies)
+        if not scores and len(run) == 1:
+            chosen += run
+            continue
+        if not scores:
+            raise UserError(
+                f"No {word} of {name} has a result on {select.key}, so its best cannot be chosen."
+            )
+        # A mean over all of a suite goes before means over a part of it, however many steps have those.
+        rivals = max(comparable_groups(scores), key=lambda group: len(scores[group[0]].basis.datasets))
+        top = max(sign * scores[model].value for model in rivals)
+        best = [model for model in run if model in rivals and sign * scores[model].value >= top - _TIE]
+        chosen.append(best[0])
+        if len(best) > 1:
+            notes.append(
+                f"{name} has {len(best)} {word}s that tie on {select.name}, and the earliest is taken."
+            )
+        if others := [model for model in run if model not in rivals]:
+            passed_over += others
+            steps = ", ".join(f"{labelled.step(model):.15g}" for model in others)
+            notes.append(
+                f"{name}: {word} {steps} had no comparable result on {select.name}, and was passed over."
+            )
+    row = method_row(labelled, method, chosen)
+    return replace(row, selected_on=select.key, passed_over=tuple(passed_over), notes=(*row.notes, *notes))

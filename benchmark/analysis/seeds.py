@@ -1,0 +1,39 @@
+"""A method's score as the mean over its seeds, and the test between two scores of either kind."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from statistics import fmean
+
+from vlbench.analysis.scores import Score
+from vlbench.analysis.statistics import Difference, Measurement, mean_of, paired_test, seed_test
+
+
+def mean_over_seeds(seeds: Sequence[Score], left_out: Sequence[str] = ()) -> Score:
+    """Return the mean of scores that have one basis. A mean of several has a deviation in place of an interval."""
+    mean = replace(seeds[0], seeds=tuple(seeds), left_out=tuple(left_out))
+    if len(seeds) == 1:
+        return mean
+    measurements = _measurements(mean)
+    return replace(
+        mean,
+        value=fmean(seed.value for seed in seeds),
+        interval=None,
+        measurement=mean_of(measurements) if len(measurements) == len(seeds) else None,
+        marks=frozenset(mark for seed in seeds for mark in seed.marks),
+        whole=None,
+        guessing=None,
+        ties=0,
+    )
+
+
+def difference_of(first: Score, second: Score) -> Difference | None:
+    """Test `first` less `second`, which have one basis. Return None if either lacks records."""
+    if first.measurement is None or second.measurement is None:
+        return None
+    if len(first.seeds) < 2 and len(second.seeds) < 2:
+        return paired_test(first.measurement, second.measurement)
+    return seed_test(_measurements(first), _measurements(second), fixed=not (first.seeds and second.seeds))
+
+
+def _measurements(score: Score) -> list[Measurement]:
+    return [seed.measurement for seed in score.seeds or [score] if seed.measurement is not None]

@@ -1,0 +1,201 @@
+"""An output folder as rows and columns. The report, `load_results` and `compare` all start here."""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+
+from vlbench.analysis.columns import Column, columns_of, main_columns, may_name, named
+from vlbench.analysis.comparison import Line
+from vlbench.analysis.entries import Entry, entries_by_task
+from vlbench.analysis.measuring import Scored
+from vlbench.analysis.records import ImageNumbers
+from vlbench.analysis.rollups import suites_of
+from vlbench.analysis.rows import Row, method_row, model_row, sole_row, step_rows
+from vlbench.analysis.scoring import MOST_CATEGORIES, lines_of, score_all
+from vlbench.analysis.series import Labelled, Method
+from vlbench.errors import UserError, unknown_name
+from vlbench.ordering import natural
+from vlbench.results.folder import StoredResult
+
+
+class Analysis:
+    """The results of a folder. Columns are worked out from the results of the rows that they are asked for, alone.
+
+    Args:
+        found: The results, with any controls.
+        problems: Records that cannot be used are named in this list, each once.
+    """
+
+    def __init__(self, found: Sequence[StoredResult], problems: list[str]) -> None:
+        self.tasks = entries_by_task(found)
+        self._controls = entries_by_task(found, controls=True)
+        entries = [entry for own in self.tasks.values() for entry in own]
+        self.labelled = Labelled(entry.stored for entry in entries if not entry.swapped)
+        self._blind = {entry.model for entry in entries if entry.blind}
+        self.models = sorted({entry.model for entry in entries}, key=natural)
+        self._problems = problems
+        self._numbers = {task: ImageNumbers() for task in (*self.tasks, *self._controls)}
+        self._lines: dict[tuple[frozenset[Entry], int | None], list[Line]] = {}
+
+    def rows(self, names: Sequence[str] = (), select: str | None = None) -> list[Row]:
+        """Return the rows that `names` mean, in their order. By default, return each method and each other model.
+
+        With `select`, a method stands for each of its runs' best step on that column. A model stands for itself.
+        """
+        found: list[Row | Method] = []
+        for name in names:
+            if not (own := self._named(name, select is not None)):
+                raise unknown_name(
+                    "model or method", name, [*self.models, *(m.key for m in self.labelled.methods)]
+                )
+            found += own
+        methods = [one for one in found if isinstance(one, Method)] if names else self.labelled.methods
+        column = None if select is None else self._selecting(select, methods)
+        if not names:
+            return self._usual_rows(column)
+        rows = (one if isinstance(one, Row) else sole_row(self.labelled, one, column) for one in found)
+        return list({row.key: row for row in rows}.values())
+
+    def row(self, name: str, select: str | None = None) -> Row:
+        """Return the one row that `name` means."""
+        first, *others = self.rows([name], select)
+        if others:
+            raise UserError(
+                f"{name} could be {first.key} or {' or '.join(row.key for row in others[:5])}. Name one."
+            )
+        return first
+
+    def knows(self, name: str) -> bool:
+        """Return True if `name` means some model or method."""
+        return bool(self._named(name, selecting=True))
+
+    def controls(self, row: Row) -> dict[str, Row]:
+        """Return a row for each kind of control that the row's models have. Rank those apart from the models."""
+        folders: dict[str, dict[str, str]] = {}
+        for entry in (entry for own in self._controls.values() for entry in own):
+            if (control := entry.result.run.control) and control.of in row.models:
+                folders.setdefault(control.kind, {})[control.of] = entry.model
+        return {
+            kind: Row(
+                f"{row.key} ({kind})", tuple(own[m] for m in row.models if m in own), has_seeds=row.has_seeds
+            )
+            for kind, own in sorted(folders.items())
+        }
+
+    def columns(self, rows: Iterable[Row], names: Sequence[str] = ()) -> list[Column]:
+        """Return the columns that `names` mean. By default, return each suite and each dataset that is in none."""
+        if not names:
+            return main_columns(self.all_columns(rows))
+        models = _models_of(rows)
+        chosen = {column.key: column for name in names for column in self._columns_named(name, models)}
+        return list(chosen.values())
+
+    def all_columns(self, rows: Iterable[Row], categories: bool = False) -> list[Column]:
+        """Return every suite's means and every dataset's figures that any of `rows` has."""
+        return list(self._columns(_models_of(rows), "*", categories))
+
+    def steps_of(self, rows: Iterable[Row]) -> list[Row]:
+        """Return the `rows`, and a row for each step of the methods among them."""
+        rows = list(rows)
+        keys = {row.key for row in rows if row.is_method}
+        methods = [method for method in self.labelled.methods if method.key in keys]
+        return [*rows, *(row for method in methods for row in step_rows(self.labelled, method))]
+
+    def score(
+        self, entries: Sequence[Entry], most: int | None = MOST_CATEGORIES
+    ) -> tuple[list[Scored], list[Line]]:
+        """Read the records of results on one dataset, and return their scores and their lines, which are kept."""
+        entries = sorted(entries, key=lambda entry: (entry.blind, natural(entry.model)))
+        numbers, problems = self._numbers[entries[0].result.task], list[str]()
+        scored = score_all(entries, numbers, problems)
+        self._problems += [problem for problem in problems if problem not in self._problems]
+        self._lines[frozenset(entries), most] = lines = lines_of(scored, numbers, most=most)
+        return scored, lines
+
+    def _named(self, name: str, selecting: bool) -> list[Row | Method]:
+        labelled = self.labelled
+        if name in self.models:
+            return [model_row(labelled, name)]
+        wholes = [(method, method_row(labelled, method, method.models)) for method in labelled.methods]
+        steps = [row for method in labelled.methods for row in step_rows(labelled, method)]
+        methods = [method for method, row in wholes if row.matches(name) and method.models != [method.key]]
+        usual = [row for row in self._usual_rows(None) if row.is_method and row.matches(name)]
+        models = [row for model in self.models if (row := model_row(labelled, model)).matches(name)]
+        # The former name of a curve looks like a glob of its folders, and as a row it always was one.
+        labelled_so = [method for method in methods if name in (method.label, f"method={method.label}")]
+        choices: list[Sequence[Row | Method]] = [
+            [method for method in labelled.methods if method.key == name],
+            [row for row in steps if row.key == name],
+            labelled_so,
+            [method for method, row in wholes if row.answers_to(name) and not method.has_steps],
+            [row for row in steps if row.answers_to(name)],
+            [*methods, *(row for row in models if not any(row.key in m.models for m in methods))]
+            if selecting
+            else [],
+            sorted([*usual, *models], key=lambda row: natural(row.key)),
+            [row for row in steps if row.matches(name)],
+        ]
+        return list(next(filter(None, choices), []))
+
+    def _usual_rows(self, select: Column | None) -> list[Row]:
+        rows: list[Row] = []
+        taken: set[str] = set()
+        for method in self.labelled.methods:
+            try:
+                own = [sole_row(self.labelled, method, select)]
+            except UserError as error:
+                # Nobody asked for this method, so it must not stop the table. Each of its steps gets a row.
+                own = list(step_rows(self.labelled, method))
+                if select and str(error) not in self._problems:
+                    self._problems.append(str(error))
+            for row in own:
+                if len(row.models) > 1 or row.selected_on:
+                    rows.append(row)
+                    taken |= set(self._folders(method) if row.selected_on else row.folders)
+        rows += [model_row(self.labelled, model) for model in self.models if model not in taken]
+        return sorted(rows, key=lambda row: (row.models[0] in self._blind, natural(row.key)))
+
+    def _folders(self, method: Method) -> list[str]:
+        return method_row(self.labelled, method, method.models).folders
+
+    def _selecting(self, name: str, methods: Sequence[Method]) -> Column:
+        """Return the column on which to choose steps. The name is checked even where there are none to choose."""
+        models = {model for method in methods if method.has_steps for model in self._folders(method)}
+        first, *others = self._columns_named(name, models or self.models)
+        if others and models:
+            keys = " or ".join(column.key for column in (first, *others[:4]))
+            raise UserError(f"The steps must be chosen on one column, and {name} could be {keys}. Name one.")
+        return first
+
+    def _columns_named(self, name: str, models: Collection[str]) -> list[Column]:
+        for categories in (False, True):
+            if found := named(name, list(self._columns(models, name, categories))):
+                return found
+        if found := named(name, known := list(self._columns(models, "*", categories=False))):
+            return found
+        names = {column.name for column in (*known, *self._columns(models, name, categories=True))}
+        raise unknown_name("column", name, names)
+
+    def _columns(self, models: Collection[str], name: str, categories: bool) -> Iterator[Column]:
+        """Yield the columns of these models, at least those that `name` may mean."""
+        for task in sorted(self._numbers):
+            every = (*self.tasks.get(task, ()), *self._controls.get(task, ()))
+            # A model that only rates the datasets is no row, and gives no column.
+            entries = [e for e in every if e.model in models and (e.swapped or not e.about.contestant)]
+            if not entries:
+                continue
+            suites = suites_of(entries)
+            needed = {one for suite in suites if may_name(name, task, suite.name) for one in suite.datasets}
+            by_dataset: dict[str, list[Entry]] = {}
+            for entry in sorted(entries, key=lambda entry: natural(entry.dataset)):
+                if entry.dataset in needed or may_name(name, task, entry.dataset):
+                    by_dataset.setdefault(entry.dataset, []).append(entry)
+            lines = {dataset: self._lines_of(own, categories) for dataset, own in by_dataset.items()}
+            yield from columns_of(entries, suites, lines)
+
+    def _lines_of(self, entries: Sequence[Entry], categories: bool) -> list[Line]:
+        most = None if categories else MOST_CATEGORIES
+        lines = self._lines.get((frozenset(entries), most)) or self.score(entries, most)[1]
+        return [line for line in lines if categories or not line.breakdown]
+
+
+def _models_of(rows: Iterable[Row]) -> set[str]:
+    return {model for row in rows for model in row.folders}
