@@ -5,8 +5,8 @@ PYTHON ?= $(shell for python in python3 python3.13 python3.12 python3.11; do \
 	&& echo $$python && break; done)
 OLDEST ?= .venv-oldest
 JOBS ?= 2
-OLDEST_TESTS = tests/benchmark/weights/test_archive.py $(addprefix tests/models/,albef/test_archive.py clip pixar \
-	test_generative.py test_hf_dual.py common/test_built_in.py common/test_hf_matching.py common/test_pretrained.py)
+OLDEST_TESTS = $(addprefix tests/benchmark/weights/,test_archive.py test_sharded.py test_training_files.py) \
+	$(addprefix tests/models/,clip pixar test_generative.py test_hf_dual.py common/test_built_in.py common/test_hf_matching.py common/test_pretrained.py)
 RUN = . $(VENV)/bin/activate &&
 
 .PHONY: demo test test-oldest lint types check format

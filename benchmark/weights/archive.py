@@ -14,7 +14,7 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -42,6 +42,7 @@ _STORAGES = {
 _MODULE_SLOTS = ("_modules", "_parameters", "_buffers")
 _SETTINGS = ("", "hyper_parameters.", "hparams.", "args.", "config.", "cfg.")
 _LABELS = {"step": ("global_step", "step"), "epoch": ("epoch",), "seed": ("seed",)}
+LABEL_KEYS = {place + key for place in _SETTINGS for keys in _LABELS.values() for key in keys}
 # What zipfile raises for bytes that are not a whole archive.
 _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, UnicodeDecodeError)
 
@@ -96,6 +97,8 @@ class _Unpickler(pickle.Unpickler):
             "_rebuild_from_type_v2",
         ):  # A tensor that was given attributes.
             return lambda rebuild, _, arguments, __: rebuild(*arguments)
+        if (module, name) == ("torch", "Size"):
+            return lambda sizes: tuple(sizes)
         return _STORAGES.get(name, _Inert) if module == "torch" else _Inert
 
     def persistent_load(self, pid: Any) -> tuple[Any, str, int]:
@@ -113,20 +116,8 @@ class Archive:
         self.shapes: Shapes = {}
         self._values: dict[str, Any] = {}
         self._record_sizes: dict[str, int] = {}
-        with _explain_os_errors(path):
-            with path.open("rb") as file:
-                start = file.read(32)
-            if start.startswith(b"version https://git-lfs"):
-                raise UserError(f"{path} is a Git LFS pointer, not the weights. Run `git lfs pull`.")
-            zipped = start.startswith(b"PK\x03\x04")
-            self._safetensors = not zipped and start[8:9] == b"{"
-            if self._safetensors:
-                self._read_safetensors_header()
-            else:
-                content = self._unpickle_zip() if zipped else self._unpickle_legacy()
-                self._values = dict(_flattened(content, "", set()))
-                tensors = {name: value for name, value in self._values.items() if hasattr(value, "stride")}
-                self.shapes = {name: tuple(map(int, tensor.shape)) for name, tensor in tensors.items()}
+        with explain_os_errors(path):
+            self._read_index()
 
     def labels(self) -> dict[str, int]:
         """The step, the epoch and the seed, as far as the trainer wrote them down."""
@@ -140,14 +131,35 @@ class Archive:
         return found
 
     def read(self, names: Iterable[str]) -> dict[str, torch.Tensor]:
+        return dict(self.tensors(names))
+
+    def tensors(self, names: Iterable[str]) -> Iterator[tuple[str, torch.Tensor]]:
+        """Yield the tensors one by one, so that a model that goes to a device is never whole in memory."""
         reader = self._safetensors_reader if self._safetensors else self._torch_reader
-        with _explain_os_errors(self.path), reader() as read:
-            return {name: read(name) for name in names}
+        with explain_os_errors(self.path), reader() as read:
+            for name in sorted(names, key=lambda name: getattr(self._values.get(name), "record", "")):
+                yield name, read(name)
+
+    def _read_index(self) -> None:
+        """Read the tensors' names and shapes, and the plain values."""
+        with self.path.open("rb") as file:
+            start = file.read(32)
+        if start.startswith(b"version https://git-lfs"):
+            raise UserError(f"{self.path} is a Git LFS pointer, not the weights. Run `git lfs pull`.")
+        zipped = start.startswith(b"PK\x03\x04")
+        self._safetensors = not zipped and start[8:9] == b"{"
+        if self._safetensors:
+            self._read_safetensors_header()
+        else:
+            content = self._unpickle_zip(self.path) if zipped else self._unpickle_legacy()
+            self._values = dict(_flattened(content, "", set()))
+            tensors = {name: value for name, value in self._values.items() if hasattr(value, "stride")}
+            self.shapes = {name: tuple(map(int, tensor.shape)) for name, tensor in tensors.items()}
 
     def _read_safetensors_header(self) -> None:
         from safetensors import SafetensorError, safe_open
 
-        with _blame_file(self.path, SafetensorError), safe_open(self.path, "numpy") as opened:
+        with blame_file(self.path, SafetensorError), safe_open(self.path, "numpy") as opened:
             self._values = opened.metadata() or {}
             names = opened.keys()
             self.shapes = {name: tuple(opened.get_slice(name).get_shape()) for name in names}
@@ -157,11 +169,11 @@ class Archive:
         import torch
 
         # Only torch's code runs here, and on arbitrary bytes its unpickler can raise nearly anything.
-        with self.path.open("rb") as file, _blame_file(self.path, Exception):
+        with self.path.open("rb") as file, blame_file(self.path, Exception):
             return torch.load(file, map_location="cpu", weights_only=True)
 
-    def _unpickle_zip(self) -> Any:
-        with _blame_file(self.path, *_ZIP_ERRORS), zipfile.ZipFile(self.path) as archive:
+    def _unpickle_zip(self, file: Path | io.BytesIO) -> Any:
+        with blame_file(self.path, *_ZIP_ERRORS), zipfile.ZipFile(file) as archive:
             entries = {entry.filename.partition("/")[2]: entry for entry in archive.infolist()}
             if "data.pkl" not in entries:
                 raise UserError(
@@ -171,6 +183,9 @@ class Archive:
             entry.CRC = entry.CRC or None  # type: ignore[assignment]  # torch can be told to write none.
             data = archive.read(entry)
         self._record_sizes = {name: entry.file_size for name, entry in entries.items()}
+        return self._unpickle(data)
+
+    def _unpickle(self, data: bytes) -> Any:
         try:
             return _Unpickler(data, self.classes).load()
         except Exception as error:  # The archive is whole, so the fault may well lie with the stand-ins.
@@ -183,7 +198,7 @@ class Archive:
     def _safetensors_reader(self) -> Iterator[Callable[[str], torch.Tensor]]:
         from safetensors import SafetensorError, safe_open
 
-        with _blame_file(self.path, SafetensorError):
+        with blame_file(self.path, SafetensorError):
             opened: Any = safe_open(self.path, "pt")
         with opened:
             yield lambda name: opened.get_tensor(name).clone()
@@ -196,14 +211,14 @@ class Archive:
             yield self._values.__getitem__
             return
         with self.path.open("rb") as file:
-            with _blame_file(self.path, RuntimeError):
+            with blame_file(self.path, RuntimeError):
                 archive: Any = torch.PyTorchFileReader(file)
 
-            @cache  # Sharded training leaves many tensors in one record.
+            @lru_cache(1)  # Sharded training leaves many tensors in one record, and they are read together.
             def record(key: str, length: int, dtype: torch.dtype) -> torch.Tensor:
                 if self._record_sizes.get(key) != length * dtype.itemsize:
-                    raise _damaged(self.path, f"Its record {key} is absent or has the wrong size.")
-                with _blame_file(self.path, RuntimeError):
+                    raise damaged(self.path, f"Its record {key} is absent or has the wrong size.")
+                with blame_file(self.path, RuntimeError):
                     storage = archive.get_storage_from_record(key, length, dtype)
                 return torch.empty(0, dtype=dtype).set_(storage.untyped_storage())
 
@@ -212,7 +227,7 @@ class Archive:
                 if not isinstance(stored.dtype, str):
                     raise UserError(f"{name} in {self.path} has a dtype that vlbench does not read.")
                 values = record(stored.record, stored.length, getattr(torch, stored.dtype))
-                with _blame_file(self.path, RuntimeError):
+                with blame_file(self.path, RuntimeError):
                     tensor = values.as_strided(stored.shape, stored.stride, stored.offset)
                 # A copy keeps no more of a shared record than it needs.
                 return tensor if tensor.numel() == len(values) and tensor.is_contiguous() else tensor.clone()
@@ -232,7 +247,7 @@ def _flattened(content: Any, prefix: str, above: set[int]) -> Iterator[tuple[str
 
 
 @contextmanager
-def _explain_os_errors(path: Path) -> Iterator[None]:
+def explain_os_errors(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
@@ -242,7 +257,7 @@ def _explain_os_errors(path: Path) -> Iterator[None]:
 
 
 @contextmanager
-def _blame_file(path: Path, *errors: type[Exception]) -> Iterator[None]:
+def blame_file(path: Path, *errors: type[Exception]) -> Iterator[None]:
     """Report `errors` as damage to the file. Keep the block to a library's parsing, so that no bug passes for it."""
     try:
         yield
@@ -252,10 +267,10 @@ def _blame_file(path: Path, *errors: type[Exception]) -> Iterator[None]:
             raise
         # torch's message for a refused pickle advises running its code, so that one is left out.
         detail = "" if isinstance(error, pickle.UnpicklingError) else first_line(error)
-        raise _damaged(path, detail) from error
+        raise damaged(path, detail) from error
 
 
-def _damaged(path: Path, cause: str) -> UserError:
+def damaged(path: Path, cause: str) -> UserError:
     return UserError(
         f"{path} is not a whole PyTorch checkpoint that can be read without running pickled code. "
         f"If it was cut short while it was saved or downloaded, get it again. {cause}".rstrip()

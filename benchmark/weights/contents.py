@@ -17,9 +17,15 @@ OPEN_CLIP_WEIGHTS = (
     *("model.safetensors", "pytorch_model.bin", "pytorch_model.pth", "model.pth"),
 )
 WEIGHT_SUFFIXES = (".pt", ".pth", ".bin", ".ckpt", ".safetensors", ".npz")
+# In the order in which transformers looks for them.
+TRANSFORMERS_WEIGHTS = (
+    *("model.safetensors", "model.safetensors.index.json"),
+    *("pytorch_model.bin", "pytorch_model.bin.index.json"),
+)
+# The files of torch.distributed.checkpoint.
+DISTRIBUTED_INDEX, DISTRIBUTED_SHARDS = ".metadata", "*.distcp"
 
-_INDEXES = ("model.safetensors.index.json", "pytorch_model.bin.index.json")
-_WEIGHTS = (*OPEN_CLIP_WEIGHTS, *_INDEXES, "adapter_model.safetensors", "adapter_model.bin")
+_WEIGHTS = (*OPEN_CLIP_WEIGHTS, *TRANSFORMERS_WEIGHTS, "adapter_model.safetensors", "adapter_model.bin")
 _SETTINGS = (
     "config.json", "config.*.json", "adapter_config.json", "generation_config.json", "*processor_config.json",
     "*tokenizer_config.json", "quantiz*_config.json", OPEN_CLIP_CONFIG, "chat_template.*",
@@ -42,6 +48,8 @@ def files_read(folder: Path) -> list[str]:
         read -= {"pytorch_model.bin", "pytorch_model.bin.index.json"}
     if OPEN_CLIP_CONFIG in names and names.isdisjoint(OPEN_CLIP_WEIGHTS):
         read.update(loose_weights(names))
+    if shards_of_ranks := [name for name in names if fnmatchcase(name, DISTRIBUTED_SHARDS)]:
+        read.update((DISTRIBUTED_INDEX, *shards_of_ranks))
     read.update(
         file.relative_to(folder).as_posix() for place in _IN_SUBFOLDERS for file in folder.glob(place)
     )

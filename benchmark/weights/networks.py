@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from vlbench.errors import UserError
 from vlbench.weights.archive import Archive, Shapes
+from vlbench.weights.refusals import MERGE_ZERO
 
 if TYPE_CHECKING:
     from collections.abc import Iterable
@@ -52,8 +53,13 @@ class StoredNetwork:
         ]
 
 
-def find_network(archive: Archive, anchor: str, wanted: str | None = None) -> StoredNetwork | None:
-    """The network that has a tensor whose name matches the pattern `anchor`. `wanted` chooses among several."""
+def find_network(
+    archive: Archive, anchor: str, wanted: str | None = None, strict: bool = True
+) -> StoredNetwork | None:
+    """Return the network that has a tensor whose name matches the pattern `anchor`.
+
+    `wanted` chooses among several. If `strict`, it must also fit a file's only network.
+    """
     names = {_WRAPPERS.sub("", stored): stored for stored in archive.shapes}
     pattern = re.compile(rf"(?:(.*?)\.)??(?:{anchor})")
     keys = sorted({match[1] or "" for name in names if (match := pattern.fullmatch(name))})
@@ -61,7 +67,7 @@ def find_network(archive: Archive, anchor: str, wanted: str | None = None) -> St
         return None
     usual = [key for key in keys if len(keys) == 1 or set(key.split(".")) <= _USUAL_KEYS]
     fitting = usual
-    if wanted is not None:
+    if wanted is not None and (strict or len(keys) > 1):
         exact = [key for key in keys if _shown(key) == wanted]
         whole_parts = [key for key in keys if f".{wanted}." in f".{key}."]
         fitting = exact or whole_parts or [key for key in keys if wanted in key]
@@ -79,11 +85,22 @@ def find_network(archive: Archive, anchor: str, wanted: str | None = None) -> St
         for name, stored in names.items()
         if name.startswith(start) and not name.startswith(nested)
     }
+    if any(name.endswith("weight") and archive.shapes[stored] == (0,) for name, stored in own.items()):
+        raise UserError(
+            f"{archive.path} has empty tensors, as DeepSpeed's ZeRO stage 3 leaves in a rank's file. {MERGE_ZERO}"
+        )
     return StoredNetwork(archive, key, own, others, usual == [key])
 
 
 def contents(archive: Archive) -> str:
     """What a file holds, for a message that refuses it."""
+    if archive.classes & {"DTensor", "ShardedTensor"}:
+        return (
+            "It holds one rank's shards. Save with torch.distributed.checkpoint and give that folder, "
+            "or save a full state dict."
+        )
+    if archive.path.name.endswith("_optim_states.pt"):
+        return f"It holds one rank's part of DeepSpeed's optimiser. {MERGE_ZERO}"
     if not archive.shapes:
         return "It holds no tensors that can be read; pickled code is never run."
     starts = list(dict.fromkeys(".".join(name.split(".")[:2]) for name in archive.shapes))

@@ -5,6 +5,11 @@ from fnmatch import fnmatchcase
 
 from vlbench.errors import UserError
 
+MERGE_ZERO = (
+    "Merge the ranks' files with the zero_to_fp32.py that DeepSpeed saved beside them, and give the file that it "
+    "writes. A --max_shard_size above the model's size keeps that in one piece."
+)
+
 
 def check_keys(
     source: str, missing: Iterable[str], unexpected: Iterable[str], harmless: Sequence[str] = ()

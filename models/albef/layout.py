@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from vlbench.errors import UserError
 from vlbench.weights import HashedFiles
-from vlbench.weights.archive import Archive
 from vlbench.weights.networks import StoredNetwork, contents, find_network
+from vlbench.weights.sharded import open_archive
 
 PATCH = 16
 WIDTH = 768
@@ -27,7 +27,7 @@ class Layout:
 
 def read_layout(files: HashedFiles, weights_key: str | None) -> Layout:
     with files.unchanged():
-        archive = Archive(files.path)
+        archive = open_archive(files.path)
     stored = find_network(archive, r"visual_encoder\.pos_embed", weights_key)
     shapes = stored.shapes if stored else {}
     grid = math.isqrt(max(math.prod(shapes.get(POSITIONS, ())) // WIDTH - 1, 1))

@@ -15,9 +15,9 @@ from vlbench.interfaces.detector import REAL, Detector, Edit
 from vlbench.models.common.built_in import BuiltIn
 from vlbench.models.common.options import Option, count, flag, one_of, optional, text
 from vlbench.models.common.pixels import prepared
-from vlbench.models.pixar.files import ENTRY_FILES
 from vlbench.models.pixar.prompt import Prompt
 from vlbench.weights import Checkpoint, find_checkpoint
+from vlbench.weights.contents import TRANSFORMERS_WEIGHTS
 
 if TYPE_CHECKING:
     from vlbench.models.pixar.network import Network, Reading
@@ -103,7 +103,11 @@ class Pixar(BuiltIn, Detector):
         return self._files.commits() | self._tower_files.commits()
 
     def downloads(self) -> list[str]:
-        return [files.source for files in (self._files, self._tower_files) if not files.is_here(*ENTRY_FILES)]
+        return [
+            files.source
+            for files in (self._files, self._tower_files)
+            if not files.is_here(*TRANSFORMERS_WEIGHTS)
+        ]
 
     def load(self) -> None:
         _ = self._prompt, self._network

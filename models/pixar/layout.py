@@ -11,8 +11,8 @@ from vlbench.data.documents import read_json
 from vlbench.errors import UserError
 from vlbench.interfaces.model import Runtime
 from vlbench.models.pixar.network import Network
-from vlbench.models.pixar.shards import read_tensors
 from vlbench.weights import Checkpoint, check_keys
+from vlbench.weights.sharded import read_shards
 
 # Applied in order. The checkpoint names SAM's parts as Meta's code does, and transformers has its own names.
 _RENAMES = (
@@ -49,7 +49,7 @@ _LLAMA_FIELDS = (
 def load_network(checkpoint: Checkpoint, image_width: int, runtime: Runtime) -> Network:
     """Build the network with no storage, then hand it the checkpoint's tensors."""
     config = read_json(checkpoint.file("config.json"))
-    tensors = {_renamed(name): tensor for name, tensor in read_tensors(checkpoint, runtime).items()}
+    tensors = {_renamed(name): tensor for name, tensor in read_shards(checkpoint, runtime).items()}
     llama = LlamaConfig(**{key: config[key] for key in _LLAMA_FIELDS if config.get(key) is not None})
     with torch.device("meta"):
         network = Network(llama, _sam_config(tensors, checkpoint.source), image_width)

@@ -159,14 +159,13 @@ def test_pickled_code_is_not_run(copy, tmp_path):
             return Path.touch, (tmp_path / "ran",)
 
     change_shard(copy, lambda shard: shard.update(extra=Touch()))
-    with pytest.raises(UserError, match="holds code"):
-        Pixar(copy).load()
+    Pixar(copy).load()
     assert not (tmp_path / "ran").exists()
 
 
 def test_a_cut_or_absent_shard_is_named(copy):
     (copy / LAST_SHARD).write_bytes((copy / LAST_SHARD).read_bytes()[:5000])
-    with pytest.raises(UserError, match=f"Cannot read the weights in .*{LAST_SHARD}"):
+    with pytest.raises(UserError, match=f"{LAST_SHARD} is not a whole"):
         Pixar(copy).load()
     (copy / LAST_SHARD).unlink()
     with pytest.raises(UserError, match=f"has no {LAST_SHARD}"):

@@ -1,3 +1,5 @@
+"""Files that hold more than tensors: configs, optimisers and pickled code."""
+
 import argparse
 import os
 import sys
@@ -12,7 +14,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from vlbench import UserError
-from vlbench.models.albef.archive import read_tensors, tensor_shapes
+from vlbench.weights.archive import Archive
+from vlbench.weights.networks import find_network
 
 STATE = {
     "plain": torch.arange(6.0).view(2, 3),
@@ -38,8 +41,9 @@ ATTACKS = [Hostile((os.mkdir, ("ran",))), Hostile((eval, ("__import__('os').mkdi
 
 
 def assert_holds_state(path):
-    assert tensor_shapes(path) == {name: tuple(tensor.shape) for name, tensor in STATE.items()}
-    torch.testing.assert_close(read_tensors(path, STATE), STATE, rtol=0, atol=0)
+    stored = find_network(Archive(path), "plain")
+    assert stored.shapes == {name: tuple(tensor.shape) for name, tensor in STATE.items()}
+    torch.testing.assert_close(stored.read(STATE), STATE, rtol=0, atol=0)
 
 
 @pytest.mark.parametrize("content", [STATE, {"model": OrderedDict(STATE), "epoch": 29}])
@@ -80,7 +84,7 @@ def test_pickled_code_is_not_run(attack):
 
     torch.save({"model": STATE, "config": attack}, "old.pth", _use_new_zipfile_serialization=False)
     with pytest.raises(UserError, match="without running pickled code"):
-        tensor_shapes(Path("old.pth"))
+        Archive(Path("old.pth"))
     assert not Path("ran").exists()
 
 
@@ -98,6 +102,6 @@ def test_a_file_cut_anywhere_is_refused():
     def refused(length):
         Path("cut.pth").write_bytes(whole[:length])
         with pytest.raises(UserError, match=r"cut\.pth is not a whole"):
-            read_tensors(Path("cut.pth"), STATE)
+            Archive(Path("cut.pth")).read(STATE)
 
     refused()

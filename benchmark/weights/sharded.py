@@ -1,0 +1,140 @@
+"""Weights that lie in several files: a folder of torch.distributed.checkpoint, or the shards of transformers."""
+
+from __future__ import annotations
+
+import io
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from vlbench.data.documents import read_json
+from vlbench.errors import UserError
+from vlbench.interfaces.model import Runtime
+from vlbench.weights.archive import LABEL_KEYS, Archive, blame_file, damaged, explain_os_errors
+from vlbench.weights.checkpoint import Checkpoint
+from vlbench.weights.contents import DISTRIBUTED_INDEX, DISTRIBUTED_SHARDS, TRANSFORMERS_WEIGHTS
+from vlbench.weights.refusals import MERGE_ZERO
+
+if TYPE_CHECKING:
+    import torch
+
+# open_clip's trainer writes its epoch and step to this file.
+_TRAINERS_LABELS = "_metadata_extra.pt"
+
+
+def is_distributed(folder: Path) -> bool:
+    """Return True for a folder that torch.distributed.checkpoint wrote, or began to."""
+    return any(folder.glob(DISTRIBUTED_SHARDS))
+
+
+def open_archive(path: Path) -> Archive:
+    """Open a file of weights, or a folder of torch.distributed.checkpoint."""
+    if path.match(DISTRIBUTED_SHARDS) or path.name == DISTRIBUTED_INDEX:
+        raise UserError(
+            f"{path} is one part of a torch.distributed.checkpoint. Give its folder, {path.parent}"
+        )
+    return _DistributedArchive(path) if is_distributed(path) else Archive(path)
+
+
+def refuse_trainers_folder(folder: Path) -> None:
+    """Raise, with the way on, if a folder has its weights only in a form that is not read from there."""
+    if (folder / "zero_to_fp32.py").is_file() or any(folder.glob("*_optim_states.pt")):
+        raise UserError(f"{folder} is a checkpoint of DeepSpeed. {MERGE_ZERO}")
+    inner = sorted({str(file.parent) for file in folder.glob(f"*/{DISTRIBUTED_SHARDS}")})
+    if inner:
+        raise UserError(
+            f"{folder} has folders of torch.distributed.checkpoint in it. Give the one with the model: "
+            f"{', '.join(inner[:4])}"
+        )
+
+
+def read_shards(checkpoint: Checkpoint, runtime: Runtime) -> dict[str, torch.Tensor]:
+    """Return every tensor of a folder as transformers saves it, on the runtime's device and in its precision."""
+    tensors = {}
+    for archive in map(Archive, _shard_files(checkpoint)):
+        for name, tensor in archive.tensors(archive.shapes):
+            tensors[name] = tensor.to(runtime.device, runtime.dtype)
+    return tensors
+
+
+def _shard_files(checkpoint: Checkpoint) -> list[Path]:
+    name = next((name for name in TRANSFORMERS_WEIGHTS if checkpoint.has(name)), None)
+    if name is None:
+        raise UserError(f"The checkpoint {checkpoint.source} has none of {', '.join(TRANSFORMERS_WEIGHTS)}.")
+    path = checkpoint.file(name)
+    if not name.endswith(".json"):
+        return [path]
+    index = read_json(path)
+    if not isinstance(index, dict) or not isinstance(index.get("weight_map"), dict):
+        raise UserError(f"{path} has no weight_map. Download the checkpoint again.")
+    return [checkpoint.file(shard) for shard in sorted(set(index["weight_map"].values()))]
+
+
+@dataclass(frozen=True)
+class _Chunk:
+    """The bytes that torch.save wrote for a plain value, or for the block of a tensor that begins at `corner`."""
+
+    file: Path
+    start: int
+    length: int
+    corner: tuple[int, ...]
+
+    def content(self) -> io.BytesIO:
+        with self.file.open("rb") as file:
+            file.seek(self.start)
+            return io.BytesIO(file.read(self.length))
+
+
+class _DistributedArchive(Archive):
+    """torch's own reader would run the pickled code in the folder's index, and in its plain values."""
+
+    def _read_index(self) -> None:
+        index = self.path / DISTRIBUTED_INDEX
+        if not index.is_file():
+            raise UserError(
+                f"{self.path} lacks the hidden file {DISTRIBUTED_INDEX}, which torch.distributed.checkpoint writes "
+                "last. Wait until the checkpoint is saved, or copy the folder with its hidden files."
+            )
+        metadata, files = self._unpickle(index.read_bytes()), set(self.path.glob(DISTRIBUTED_SHARDS))
+        self._chunks: dict[str, list[_Chunk]] = {}
+        with blame_file(index, KeyError, TypeError, AttributeError):
+            entries = metadata["state_dict_metadata"].items()
+            self.shapes = {name: tuple(entry["size"]) for name, entry in entries if "size" in entry}
+            for item, place in metadata["storage_data"].items():
+                file, corner = self.path / place["relative_path"], tuple(item.get("offset") or ())
+                if file not in files:
+                    raise UserError(
+                        f"{self.path} lacks {file.name}. Gather every rank's files in the folder."
+                    )
+                chunk = _Chunk(file, place["offset"], place["length"], corner)
+                self._chunks.setdefault(item["fqn"], []).append(chunk)
+        for name in LABEL_KEYS & (self._chunks.keys() - self.shapes.keys()):
+            self._values[name] = self._unpickle_zip(self._chunks[name][0].content())
+
+    def labels(self) -> dict[str, int]:
+        beside = self.path / _TRAINERS_LABELS
+        return (Archive(beside).labels() if beside.is_file() else {}) | super().labels()
+
+    def tensors(self, names: Iterable[str]) -> Iterator[tuple[str, torch.Tensor]]:
+        with explain_os_errors(self.path):
+            for name in names:
+                yield name, self._assembled(name)
+
+    def _assembled(self, name: str) -> torch.Tensor:
+        import torch
+
+        blocks = {}
+        for chunk in self._chunks.get(name, ()):
+            # Only torch's code runs here, and on arbitrary bytes its unpickler can raise nearly anything.
+            with blame_file(chunk.file, Exception):
+                blocks[chunk.corner] = torch.load(chunk.content(), map_location="cpu", weights_only=True)
+        if not blocks or sum(block.numel() for block in blocks.values()) != math.prod(self.shapes[name]):
+            raise damaged(self.path, f"Its shards do not cover {name}.")
+        whole = torch.empty(self.shapes[name], dtype=next(iter(blocks.values())).dtype)
+        with blame_file(self.path, RuntimeError, ValueError):
+            for corner, block in blocks.items():
+                spans = zip(corner, block.shape, strict=True)
+                whole[tuple(slice(start, start + size) for start, size in spans)] = block
+        return whole
