@@ -6,6 +6,7 @@ A wrapper that reads a further file adds it here; until then, `Checkpoint.file` 
 
 import json
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -16,6 +17,8 @@ OPEN_CLIP_WEIGHTS = (
     *("open_clip_pytorch_model.bin", "open_clip_pytorch_model.pth"),
     *("model.safetensors", "pytorch_model.bin", "pytorch_model.pth", "model.pth"),
 )
+MODULES = "modules.json"
+"""sentence-transformers lists a model's modules in this file. Each has its own folder, or uses the top one."""
 WEIGHT_SUFFIXES = (".pt", ".pth", ".bin", ".ckpt", ".safetensors", ".npz")
 # In the order in which transformers looks for them.
 TRANSFORMERS_WEIGHTS = (
@@ -29,6 +32,7 @@ _WEIGHTS = (*OPEN_CLIP_WEIGHTS, *TRANSFORMERS_WEIGHTS, "adapter_model.safetensor
 _SETTINGS = (
     "config.json", "config.*.json", "adapter_config.json", "generation_config.json", "*processor_config.json",
     "*tokenizer_config.json", "quantiz*_config.json", OPEN_CLIP_CONFIG, "chat_template.*",
+    MODULES, "config_sentence_transformers.json", "sentence_*_config.json", "router_config.json",
 )  # fmt: skip
 _TOKENIZERS = (
     "tokenizer*.json", "tokenizer.model*", "*.tokenizer", "*.model", "*.spm", "*vocab*.json", "vocab.txt",
@@ -53,6 +57,12 @@ def files_read(folder: Path) -> list[str]:
     read.update(
         file.relative_to(folder).as_posix() for place in _IN_SUBFOLDERS for file in folder.glob(place)
     )
+    for module in _module_folders(folder):
+        read.update(
+            file.relative_to(folder).as_posix()
+            for file in module.rglob("*")
+            if not _matches(file.name, (".*", "*.md"))
+        )
     if explicit := _json_value(folder / "config.json", "transformers_weights"):
         read.add(str(explicit))
     for index in [name for name in read if name.endswith(".index.json")]:
@@ -68,6 +78,15 @@ def loose_weights(names: Collection[str]) -> list[str]:
         for name in names
         if name.endswith(WEIGHT_SUFFIXES) and not _matches(name, (".*", *_TRAINER_STATE))
     )
+
+
+def _module_folders(folder: Path) -> list[Path]:
+    """Return the subfolders that hold modules of sentence-transformers, such as a Dense head or a Router's routes."""
+    routes = [_json_value(folder / name, "types") for name in ("router_config.json", "config.json")]
+    paths = [path for listed in routes if isinstance(listed, dict) for path in listed]
+    with suppress(FileNotFoundError, ValueError, TypeError, KeyError):  # Its loader will explain.
+        paths += [module["path"] for module in json.loads((folder / MODULES).read_bytes())]
+    return [folder / path for path in map(str, paths) if folder.resolve() != (folder / path).resolve()]
 
 
 def _matches(name: str, patterns: Iterable[str]) -> bool:
