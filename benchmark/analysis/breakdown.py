@@ -7,6 +7,11 @@ NO_CATEGORY = "(none)"
 RecordT = TypeVar("RecordT", bound=Mapping[str, Any])
 
 
+def aspect_of(category: str) -> str:
+    """Return the first part of a category such as `Attribute/color`. A category of one part is its own aspect."""
+    return category.partition("/")[0].strip() or category
+
+
 def by_category(records: Iterable[RecordT], field: str = "category") -> dict[str, list[RecordT]]:
     """The records under each value of `field`, sorted by name. Empty if no record has a value.
 

@@ -16,7 +16,7 @@ from vlbench.errors import UserError, failure_of
 from vlbench.interfaces.dataset import ImageRef
 from vlbench.interfaces.detector import Detector
 from vlbench.interfaces.judge import Judge
-from vlbench.interfaces.model import DualEncoder, PairScorer
+from vlbench.interfaces.model import CaptionLearner, DualEncoder, PairScorer
 from vlbench.storage.files import to_json
 
 __all__ = ["Finding", "check_model"]
@@ -26,6 +26,7 @@ _CHECKS = {
     DualEncoder: capabilities.dual_encoder_checks,
     Detector: capabilities.detector_checks,
     Judge: capabilities.judge_checks,
+    CaptionLearner: capabilities.caption_learner_checks,
 }
 
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 from itertools import combinations
 from numbers import Real
@@ -13,14 +13,14 @@ from typing import Any
 import numpy as np
 
 from vlbench.engine.core import Engine
-from vlbench.engine.matching import match, reads_images, score_kind
+from vlbench.engine.matching import learned_scores, match, reads_images, score_kind
 from vlbench.engine.precision import TOLERANCES
 from vlbench.errors import ImageError, UserError
 from vlbench.interfaces.dataset import ImageRef
 from vlbench.interfaces.declarations import method_of, owner_of_method
 from vlbench.interfaces.detector import Detector, Edit, label_index, object_probabilities, score_value
 from vlbench.interfaces.judge import Answer, NoAnswer, Picture, Question
-from vlbench.interfaces.model import DualEncoder, Model, PairScorer, Tokens
+from vlbench.interfaces.model import DualEncoder, LabelledCaptions, Model, PairScorer, Tokens
 from vlbench.storage.cache import Store
 
 CAT, ASTRONAUT = "cat", "astronaut"
@@ -59,6 +59,22 @@ def pair_scorer_checks(engine: Engine, photos: Photos) -> list[Check]:
         [Check("probabilities", checker.probabilities)] if score_kind(engine.model) == "probability" else []
     )
     return checker.checks() + ranges
+
+
+def caption_learner_checks(engine: Engine, photos: Photos) -> list[Check]:
+    # Each row has words of its own, so only its own answer could tell which of its captions is true.
+    rows = [LabelledCaptions((f"{n}.jpg",), (f"a cat{n}", f"a dog{n}"), ((0, 0),)) for n in range(10)]
+
+    def same_scores() -> None:
+        if learned_scores(engine, rows, 0) != learned_scores(engine, rows, 0):
+            raise UserError(f"{engine.name}.cross_validate gives other scores for the same rows and seed.")
+
+    def unseen_answers() -> None:
+        turned = [replace(rows[0], matches=((0, 1),)), *rows[1:]]
+        if learned_scores(engine, rows, 0)[0] != learned_scores(engine, turned, 0)[0]:
+            raise UserError(f"{engine.name}.cross_validate scores a row by that row's own answer.")
+
+    return [Check("repeatability", same_scores, essential=True), Check("cross-validation", unseen_answers)]
 
 
 def dual_encoder_checks(engine: Engine, photos: Photos) -> list[Check]:

@@ -61,8 +61,12 @@ class Settings:
             explain=_one_of(config, "explain", (True, False)),
             workers=None if config["workers"] in ("auto", None) else _whole(config, "workers", 0),
             image_memory=_amount(config, "image_memory"),
-            control=config["control"] if config["control"] in CONTROLS else None,
+            control=control_of(config),
         )
+
+
+def control_of(config: Config) -> ControlKind | None:
+    return config["control"] if config.get("control") in CONTROLS else None
 
 
 def is_users_control(value: Any) -> bool:

@@ -37,7 +37,7 @@ from vlbench.distributed.worker import (
 from vlbench.engine.devices import resolve_device
 from vlbench.errors import UserError
 from vlbench.identity import files_of, wrapper_of
-from vlbench.interfaces.dataset import Item
+from vlbench.interfaces.dataset import Item, is_controlled
 from vlbench.interfaces.declarations import is_built_in
 from vlbench.interfaces.model import Model
 from vlbench.interfaces.task import Config, Task
@@ -158,6 +158,7 @@ class RankShards:
                 model=copy if rank in lacking else None,
                 fingerprint=cell.engine.fingerprint,
                 rows=[(item.id, *item.content()) for item in part],
+                stand_ins={item.id: item.images for item in part if is_controlled(item)},
                 digests={
                     path: files[path].digest for item in part for path in files_of(item) if path in files
                 },

@@ -6,7 +6,7 @@ from collections.abc import Generator, Sequence
 from typing import Any, Protocol
 
 from vlbench.errors import ImageError
-from vlbench.interfaces.dataset import Item
+from vlbench.interfaces.dataset import Item, own_image
 from vlbench.interfaces.task import Context, Outcome, Task
 
 Outcomes = Generator[tuple[int, Outcome | ImageError], None, None]
@@ -44,7 +44,7 @@ def partition(items: Sequence[Item], ranks: int, owners: dict[str, int] | None =
     owners = {} if owners is None else owners
     by_image: dict[str, list[int]] = {}
     for index, item in enumerate(items):
-        by_image.setdefault(item.images[0].path if item.images else item.id, []).append(index)
+        by_image.setdefault(own_image(item.images[0]).path if item.images else item.id, []).append(index)
     parts: list[list[int]] = [[] for _ in range(ranks)]
     for image in by_image.keys() & owners.keys():
         parts[owners[image]] += by_image.pop(image)

@@ -25,6 +25,7 @@ from vlbench.config.settings import Settings
 from vlbench.distributed.shards import Shard
 from vlbench.engine.slot import EngineSlot
 from vlbench.errors import UserError
+from vlbench.interfaces.dataset import ImageRef, with_images
 from vlbench.interfaces.model import Model
 from vlbench.interfaces.task import Config, Context
 from vlbench.storage.hashes import FileHash
@@ -120,6 +121,8 @@ class Assignment:
     fingerprint: str | None
     rows: list[tuple[str, ...]]
     """The id and the content of each item to score."""
+    stand_ins: dict[str, tuple[ImageRef, ...]]
+    """The images that a control gives each item, by its id."""
     digests: dict[str, bytes]
     """The hashes under which the first rank files the outcomes, by path."""
     keeps_images: bool
@@ -193,6 +196,8 @@ class _Worker:
         }
         engine.keeps_images = assignment.keeps_images
         by_id = {item.id: item for item in dataset.items()}
+        for key in by_id.keys() & assignment.stand_ins.keys():
+            by_id[key] = with_images(by_id[key], assignment.stand_ins[key])
         items = [by_id[row[0]] for row in assignment.rows if row[0] in by_id]
         if [(item.id, *item.content()) for item in items] != assignment.rows:
             raise UserError(

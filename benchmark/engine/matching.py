@@ -27,12 +27,12 @@ from vlbench.engine.inputs import read_texts, reads_images
 from vlbench.engine.photos import Photo
 from vlbench.engine.served import asks_a_server, served_scores
 from vlbench.errors import ImageError, UnansweredError
-from vlbench.interfaces.dataset import ImageRef
-from vlbench.interfaces.model import Model, PairScorer
+from vlbench.interfaces.dataset import ImageRef, StandIn
+from vlbench.interfaces.model import CaptionLearner, LabelledCaptions, Model, PairScorer
 from vlbench.interfaces.score import Score
 from vlbench.wrapping.legacy import LegacyScorer
 
-__all__ = ["Scores", "match", "reads_images", "score_formula", "score_kind"]
+__all__ = ["Scores", "learned_scores", "match", "reads_images", "score_formula", "score_kind"]
 
 Request = tuple[ImageRef, Sequence[str]]
 
@@ -66,11 +66,13 @@ _Unscored = tuple[_ImageRequests, list[bytes]]
 
 
 def score_kind(model: Model) -> str:
+    if isinstance(model, CaptionLearner):
+        return "score"
     return model.score_kind if isinstance(model, PairScorer) and model.can(PairScorer) else "cosine"
 
 
 def score_formula(model: Model) -> str:
-    if isinstance(model, PairScorer) and model.can(PairScorer):
+    if isinstance(model, CaptionLearner) or (isinstance(model, PairScorer) and model.can(PairScorer)):
         return model.score_formula
     return "cosine of the image and text embeddings"
 
@@ -85,6 +87,13 @@ def match(
             yield from _match_window(engine, requests, window, paired)
     finally:
         engine.store.flush()
+
+
+def learned_scores(engine: Engine, rows: Sequence[LabelledCaptions], seed: int) -> list[list[float]]:
+    """Return a `CaptionLearner`'s score of each caption of each row. They never enter the store."""
+    output = engine.call(lambda: engine.ready().cross_validate(rows, seed), "cross_validate")
+    names, texts = [row.photos[0] for row in rows], [list(row.captions) for row in rows]
+    return outputs.pair_scores(output, names, texts, f"{engine.name}.cross_validate")
 
 
 def _match_window(
@@ -199,21 +208,25 @@ def _pair_scores(engine: Engine, images: list[_ImageRequests]) -> _Answers:
         else:
             yield image, answer(image)
 
+    def keep(fresh: dict[bytes, bytes]) -> None:
+        engine.store.put_soon(fresh)
+        stored.update(fresh)
+
     def run(prepared: list[Any], indices: list[int]) -> list[dict[bytes, float]]:
         batch = [new[index] for index in indices]
         if len(batch) > 1:
-            fresh = _score(engine, prepared, batch)
+            keep(_score(engine, prepared, batch))
         else:  # One image may still have more captions than fit.
             [(image, keys)] = batch
-            parts = engine.batches.map(
+            # A control's grey image has the captions of all the rows.
+            is_stand_in = image.photo is not None and isinstance(image.photo.ref, StandIn)
+            for done in engine.batches.map(
                 keys,
                 lambda some: list(_score(engine, prepared, [(image, some)]).values()),
                 "captions",
-                len(keys),
-            )
-            fresh = {image.key + key: value for done in parts for key, value in done}
-        engine.store.put_soon(fresh)
-        stored.update(fresh)
+                2 * engine.batch_size("score") if is_stand_in else len(keys),
+            ):
+                keep({image.key + key: value for key, value in done})
         return [answer(image) for image, _ in batch]
 
     if photos := [image.photo for image, _ in new if image.photo is not None]:

@@ -3,7 +3,8 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar
 
@@ -17,6 +18,18 @@ class ImageRef:
     """Crop to (left, top, right, bottom) first."""
     upright: bool = False
     """A user's own photo, turned by its EXIF tag. Public benchmarks are read as their authors read them."""
+
+
+@dataclass(frozen=True, slots=True)
+class StandIn(ImageRef):
+    """An image that a control shows in place of a row's `own`."""
+
+    own: ImageRef = field(kw_only=True, compare=False)
+
+
+def own_image(image: ImageRef) -> ImageRef:
+    """Return the image that the dataset lists, whether or not a control has replaced it."""
+    return image.own if isinstance(image, StandIn) else image
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,6 +90,21 @@ class Source:
 
 
 ItemT = TypeVar("ItemT", bound=Item)
+
+
+def with_images(item: ItemT, images: tuple[ImageRef, ...]) -> ItemT:
+    changed = copy(item)  # A user's subclass may have another constructor.
+    object.__setattr__(changed, "images", images)
+    return changed
+
+
+def is_controlled(item: Item) -> bool:
+    return any(isinstance(image, StandIn) for image in item.images)
+
+
+def as_listed(item: ItemT) -> ItemT:
+    """Return a row as its dataset lists it, without a control's images."""
+    return with_images(item, tuple(map(own_image, item.images))) if is_controlled(item) else item
 
 
 class _ClassName:

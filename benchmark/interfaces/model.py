@@ -1,8 +1,9 @@
-"""What every wrapper has, and the two capabilities that match captions to images."""
+"""What every wrapper has, and the capabilities that match captions to images."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, SupportsIndex
@@ -212,3 +213,20 @@ class PairScorer(Model, ABC):
     def retrieval_stages(self) -> tuple[DualEncoder, PairScorer] | None:
         """Return the model whose cosine picks retrieval's top k, and the model that reranks them. It must not load."""
         return None
+
+
+@built_in
+class CaptionLearner(Model, ABC):
+    """A blind baseline that learns from the answers of the rows that it scores. No other model is given those.
+
+    A score depends on all the rows, so it is never cached.
+    """
+
+    needs_images: bool = False
+
+    score_formula: str = "the wrapper's own cross-validated score; the image is not read"
+    """The score in words. It is recorded in the result."""
+
+    @abstractmethod
+    def cross_validate(self, rows: Sequence[LabelledCaptions], seed: int) -> list[list[float]]:
+        """Return a float for each caption of each row, from a fit that did not see that row's answer."""

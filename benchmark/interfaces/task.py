@@ -124,6 +124,8 @@ class Task(ABC, Generic[ItemT]):
     """The fields of a record that its sample entry has."""
     needs_images: ClassVar[bool] = True
     """False for a task that reads only the items' texts, so that no photo need be there."""
+    takes_controls: ClassVar[bool] = False
+    """True if `control=` may replace the items' images with `StandIn`s."""
     about: ClassVar[About] = About()
     """How the report speaks of this task."""
     version: ClassVar[int | str]

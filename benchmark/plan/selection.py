@@ -1,7 +1,7 @@
-"""Which rows of a dataset a run scores."""
+"""Which rows of a dataset a run scores, and with which photos."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
@@ -12,6 +12,7 @@ from vlbench.errors import ImageError, UserError
 from vlbench.identity import files_of
 from vlbench.interfaces.dataset import Dataset, Item
 from vlbench.interfaces.declarations import stated_by
+from vlbench.plan.controls import GREY, with_blank_photos, with_shuffled_photos
 from vlbench.storage.hashes import Digests, FileHash, current_stamp
 
 FileHashes = dict[str, FileHash]
@@ -70,3 +71,16 @@ def select_rows(dataset: Dataset[Any], settings: Settings, needs_images: bool) -
     }
     noted += stated_by(dataset, "notes", list)
     return Selection(len(listed), items, missing, noted, needs_images, list(paths))
+
+
+def under_control(selection: Selection, settings: Settings) -> Selection:
+    """Return the same rows with the photos of the settings' control."""
+    paths = selection.paths
+    if settings.control == "blank":
+        items, paths = with_blank_photos(selection.items), [*paths, GREY]
+        note = "This is a control: the model saw a grey image in place of every photo."
+    else:
+        files = selection.hash_files(Digests(settings.cache_dir))
+        items = with_shuffled_photos(selection.items, files, settings.seed)
+        note = f"This is a control: the model saw other rows' photos in place of each row's own (seed {settings.seed})."
+    return replace(selection, items=items, paths=paths, notes=[note, *selection.notes])

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, Protocol
 
 from vlbench.config.building import build_dataset, build_task
-from vlbench.config.settings import Settings
+from vlbench.config.settings import Settings, control_of
 from vlbench.distributed.shards import Scoring, Shard
 from vlbench.engine.core import Engine
 from vlbench.engine.slot import EngineSlot
@@ -13,7 +13,7 @@ from vlbench.interfaces.dataset import Dataset, Item
 from vlbench.interfaces.model import Model
 from vlbench.interfaces.task import Config, Task
 from vlbench.plan.cells import Cell, CellRequest
-from vlbench.plan.selection import Selection, select_rows
+from vlbench.plan.selection import Selection, select_rows, under_control
 
 _MOST_ROWS_KEPT = 300_000
 
@@ -55,9 +55,17 @@ class Session:
                 f"The dataset {dataset.name} holds {dataset.kind} data, and the task {task.name} needs "
                 f"{task.data_kind} data. `vlbench list` shows the datasets."
             )
+        if (control := control_of(request.config)) and task.takes_controls is not True:
+            raise MismatchError(
+                f"control={control} is for the tasks that match captions to photos, and {task.name} is not one."
+            )
         return task, dataset
 
     def selection(self, dataset: Dataset[Any], settings: Settings, needs_images: bool) -> Selection:
+        if settings.control and not needs_images:
+            raise MismatchError(
+                f"A blind model reads no photos, so control={settings.control} would not change its score."
+            )
         key = (settings.max_items, settings.skip_missing, needs_images)
         if id(dataset) not in self._selections:
             self._make_room()
@@ -65,7 +73,11 @@ class Session:
         if key not in selections:
             with self._failures.remembered((id(dataset), key)):
                 selections[key] = select_rows(dataset, settings, needs_images)
-        return selections[key]
+        if not settings.control:
+            return selections[key]
+        if (controlled := (key, settings.control, settings.seed)) not in selections:
+            selections[controlled] = under_control(selections[key], settings)
+        return selections[controlled]
 
     def shard(self, cell: Cell, task: Task[Any], items: Sequence[Item]) -> Scoring:
         """Return the scoring of `items`, by this process alone or with the other ranks."""

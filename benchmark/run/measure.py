@@ -8,9 +8,10 @@ from typing import Any
 
 from vlbench import identity, notes, terminal
 from vlbench.analysis import statistics
+from vlbench.config.settings import CONTROLS, is_users_control
 from vlbench.engine.photos import FileChangedError
 from vlbench.errors import ImageError, UnansweredError, UserError
-from vlbench.interfaces.dataset import Item
+from vlbench.interfaces.dataset import Item, as_listed
 from vlbench.interfaces.declarations import method_of, stated_by
 from vlbench.interfaces.task import Json, Summary, Task
 from vlbench.plan.cells import Cell
@@ -31,7 +32,7 @@ class Evaluation:
     task: Task[Any]
     """The result of `cell.task.for_items`, which scored and summarised the items."""
     items: Sequence[Item]
-    """The items that have an outcome."""
+    """The items that have an outcome, with their own photos even under a control."""
     files: FileHashes
     summary: Summary
     figures: dict[str, StoredFigure]
@@ -92,6 +93,7 @@ def measure(cell: Cell, session: Session, journal: Journal | None = None) -> Eva
         *summary.notes,
         *selection.notes,
         *cell.notes,
+        *_notes_on_users_control(cell),
         *noted,
         *engine.load_notes,
         *stated_by(engine.model, "notes", list),
@@ -100,7 +102,7 @@ def measure(cell: Cell, session: Session, journal: Journal | None = None) -> Eva
     return Evaluation(
         cell=cell,
         task=task,
-        items=items,
+        items=list(map(as_listed, items)),
         files=files,
         summary=summary,
         figures=_figures(cell, summary),
@@ -118,6 +120,13 @@ def measure(cell: Cell, session: Session, journal: Journal | None = None) -> Eva
         resumed=resumed,
         seconds=seconds + scoring_seconds,
     )
+
+
+def _notes_on_users_control(cell: Cell) -> list[str]:
+    """A mistyped control in a config file cannot be told from a user's own key, so the result says which it was."""
+    if isinstance(value := cell.config.get("control"), str) and is_users_control(value):
+        return [f"The config's control is not {' or '.join(CONTROLS)}, so vlbench replaced no photo."]
+    return []
 
 
 def _journal_key(item: Item, files: FileHashes, task_fingerprint: str) -> bytes:

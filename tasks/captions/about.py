@@ -3,6 +3,7 @@
 from vlbench.interfaces.about import About, Metric
 
 _TERMS = {"clean_text": "captions without punctuation and case"}
+_BREAKDOWNS = {"aspect": ("total_acc",), "category": ("total_acc",)}
 
 ITC = About(
     title="Caption choice",
@@ -25,6 +26,7 @@ ITC = About(
     contrast=("pos_txt", "neg_txt"),
     contrast_scores=("pos_score", "neg_score"),
     photos=("images",),
+    breakdowns=_BREAKDOWNS,
     draws_more=False,
 )
 ITM = About(
@@ -40,6 +42,7 @@ ITM = About(
     terms=_TERMS,
     fields={"text": "caption", "label": "matches", "score": "match probability"},
     content=("text",),
+    breakdowns=_BREAKDOWNS,
     draws_more=False,
 )
 TEXT_ONLY = About(
@@ -60,5 +63,6 @@ TEXT_ONLY = About(
     content=("pos_txt", "pos_txt2", "neg_txt"),
     contrast=("pos_txt", "neg_txt"),
     contrast_scores=("pos_score", "neg_score"),
+    breakdowns=_BREAKDOWNS,
     draws_more=False,
 )

@@ -14,16 +14,16 @@ RULES: tuple[Rule, ...] = ("text", "image", "group")
 PAIRWISE = Figure("pairwise accuracy", value="pairs_won", per="pairs", chance=0.5)
 
 
+def chance_of(rows: Iterable[CaptionRow], rule: Rule) -> float | None:
+    return _mean(Counter(row.shape.chances[row.shape.deciding(rule)] for row in rows))
+
+
 def headline(
     rows: Sequence[CaptionRow], dataset: CaptionDataset | None, rule: Rule
 ) -> tuple[dict[str, Figure], list[str]]:
     """The official figure, with the plain mean beside it where the two differ, and a note on that."""
-
-    def chance(among: Iterable[CaptionRow]) -> float | None:
-        return _mean(Counter(row.shape.chances[row.shape.deciding(rule)] for row in among))
-
     several_images = all(len(row.images) > 1 and row.shape.contests["text"] for row in rows)
-    plain = Figure(f"{rule} score" if several_images else "accuracy", chance=chance(rows))
+    plain = Figure(f"{rule} score" if several_images else "accuracy", chance=chance_of(rows, rule))
     sizes = Counter(row.category for row in rows if row.category is not None)
     counted = None if dataset is None else dataset.headline_categories(sizes)
     if counted is None:
@@ -41,7 +41,7 @@ def headline(
         label=f"macro {plain.label}",
         by="category",
         weights=dict.fromkeys(counted, 1.0),
-        chance=_mean(Counter(chance(members[name]) for name in counted if name in members)),
+        chance=_mean(Counter(chance_of(members[name], rule) for name in counted if name in members)),
     )
     return {"total_acc": official, "accuracy": plain}, [
         f"total_acc is the official figure, the unweighted mean over {len(counted):,} of the {len(sizes):,} "

@@ -1,17 +1,18 @@
 """itc: a row is right when each of its true pairs scores strictly above the false ones that it faces."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from PIL.Image import Image
 
 from vlbench.engine.matching import reads_images, score_formula
 from vlbench.errors import ImageError
-from vlbench.interfaces.model import DualEncoder, PairScorer
+from vlbench.interfaces.dataset import as_listed
 from vlbench.interfaces.task import Context, Json, Outcome, Record, Summary
 from vlbench.tasks.captions import about, cards, figures, metrics
 from vlbench.tasks.captions.contests import Rule, score_of
 from vlbench.tasks.captions.rows import CaptionDataset, CaptionRow
-from vlbench.tasks.captions.scoring import CaptionTask, Tally, score_rows
+from vlbench.tasks.captions.scoring import MatchingTask, Tally, photo_cluster, photo_fields
 
 _TWO_TRUE_CAPTIONS = "Each row has two true captions, and is right only if both score above the false one."
 _ALL_COMPARISONS = (
@@ -20,17 +21,16 @@ _ALL_COMPARISONS = (
 )
 
 
-class Itc(CaptionTask):
-    version = 1
+class Itc(MatchingTask):
+    version = 2
     name = "itc"
-    needs = (PairScorer, DualEncoder)
     sample_keys = ("img_path", "pos_score", "pos_txt", "neg_score", "neg_txt", "result")
     about = about.ITC
 
     def score(
         self, items: Sequence[CaptionRow], context: Context[CaptionRow]
     ) -> Iterator[tuple[int, Outcome | ImageError]]:
-        return score_rows([self._as_scored(row) for row in items], context.engine)
+        return self._outcomes(items, context.engine)
 
     def summarise(
         self, items: Sequence[CaptionRow], outcomes: Sequence[Outcome], context: Context[CaptionRow]
@@ -49,7 +49,7 @@ class Itc(CaptionTask):
             notes.append(_ALL_COMPARISONS)
         elif all(len(row.captions) == 3 for row in items):
             notes.append(_TWO_TRUE_CAPTIONS)
-        for grouping in dataset.groupings(items) if dataset else ():
+        for grouping in dataset.groupings(list(map(as_listed, items))) if dataset else ():
             figure, note = figures.add_grouping(grouping, items, records)
             further, notes = further | figure, notes + note
         values: Json = {"accuracy": metrics.accuracy(records)}
@@ -58,16 +58,21 @@ class Itc(CaptionTask):
             values.setdefault("group_score", values["accuracy"])
         if rule != "group":
             further.pop(f"{rule}_score", None)  # It is the headline.
-        if categories := metrics.category_accuracies(records):
-            values["categories"] = categories
+        cluster, row_of = photo_cluster(items), {row.id: row for row in items}
+        values |= metrics.add_breakdowns(
+            records, cluster, lambda own: figures.chance_of((row_of[record["id"]] for record in own), rule)
+        )
         return Summary(
             records=records,
-            figures=main | further,
+            figures={
+                name: replace(figure, cluster=cluster) if figure.cluster == "img_path" else figure
+                for name, figure in (main | further).items()
+            },
             metrics=values,
             formula=score_formula(context.engine.model),
             counts=tally.counts(),
             protocol=self._protocol(),
-            tables=metrics.category_tables(categories, "rows"),
+            tables=metrics.breakdown_tables(values, "rows"),
             notes=notes + self._protocol_notes() + tally.notes(),
         )
 
@@ -91,7 +96,7 @@ def _record(row: CaptionRow, outcome: Outcome, rule: Rule, pairwise: bool) -> Re
     true, false = closest
     record: Record = {
         "id": row.id,
-        "img_path": row.images[true[0]].path,
+        **photo_fields(row.images[true[0]]),
         "pos_score": score_of(true, scores),
         "pos_txt": row.captions[true[1]],
         "neg_score": score_of(false, scores),

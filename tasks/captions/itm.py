@@ -13,13 +13,14 @@ from vlbench.analysis.statistics import auc
 from vlbench.engine.core import Engine
 from vlbench.engine.matching import reads_images, score_formula, score_kind
 from vlbench.errors import ImageError, MismatchError, UserError, unknown_name
-from vlbench.interfaces.model import DualEncoder, PairScorer
+from vlbench.interfaces.dataset import own_image
+from vlbench.interfaces.model import DualEncoder
 from vlbench.interfaces.task import Context, Figure, Json, Outcome, Record, Summary
 from vlbench.storage.cache import key_of
 from vlbench.tasks.captions import about, cards, metrics
 from vlbench.tasks.captions.calibration import Floats, calibrate, sigmoid
 from vlbench.tasks.captions.rows import CaptionRow
-from vlbench.tasks.captions.scoring import CaptionTask, Tally, score_rows
+from vlbench.tasks.captions.scoring import MatchingTask, Tally, photo_cluster, photo_fields
 
 PROBABILITIES = ("auto", "calibrated", "sigmoid")
 THRESHOLD = 0.5
@@ -34,10 +35,9 @@ class _Probabilities:
     notes: list[str] = field(default_factory=list)
 
 
-class Itm(CaptionTask):
-    version = 1
+class Itm(MatchingTask):
+    version = 2
     name = "itm"
-    needs = (PairScorer, DualEncoder)
     sample_keys = ("img_path", "score", "text", "result")
     about = about.ITM
 
@@ -57,7 +57,7 @@ class Itm(CaptionTask):
     ) -> Iterator[tuple[int, Outcome | ImageError]]:
         engine = context.engine
         native = self._takes_scores_as_they_are(engine)
-        for index, outcome in score_rows([self._as_scored(row) for row in items], engine, self._capability):
+        for index, outcome in self._outcomes(items, engine, self._capability):
             if native and not isinstance(outcome, ImageError):
                 _check_probabilities(outcome["scores"], items[index], engine)
             yield index, outcome
@@ -72,13 +72,13 @@ class Itm(CaptionTask):
             records += _raw_records(row, outcome)
         scores = np.array([record["score"] for record in records], dtype=np.float64)
         labels = np.array([record["label"] for record in records], dtype=bool)
-        found = self._probabilities(scores, labels, [record["img_path"] for record in records], context)
+        photo = photo_cluster(items)
+        found = self._probabilities(scores, labels, [record[photo] for record in records], context)
         accepted = found.values > THRESHOLD
         for record, value, right in zip(
             records, found.values.tolist(), (accepted == labels).tolist(), strict=True
         ):
             record["score"], record["result"] = value, "correct" if right else "incorrect"
-        categories = metrics.category_accuracies(records)
         values: Json = {
             **metrics.classification(labels, accepted),
             "roc_auc": auc(found.values, labels),
@@ -86,24 +86,22 @@ class Itm(CaptionTask):
         }
         if found.calibrated:
             values["uncalibrated_roc_auc"] = auc(scores, labels)
-        if categories:
-            values["categories"] = categories
-        # Chance is what always giving the commoner answer scores. The images of a row are resampled together.
-        true, one_image = int(labels.sum()), all(len(row.images) == 1 for row in items)
-        chance = max(true, len(labels) - true) / len(labels)
-        figure = Figure(chance=chance, cluster="img_path" if one_image else "id")
+        # The images of a row are resampled together.
+        cluster = photo if all(len(row.images) == 1 for row in items) else "id"
+        values |= metrics.add_breakdowns(records, cluster, _chance)
+        chance = _chance(records)
         mostly_false = (
             f"Most captions are false, so rejecting all scores {chance:.1%}. See recall and roc_auc."
         )
-        notes = found.notes + ([mostly_false] if 2 * true < len(labels) else [])
+        notes = found.notes + ([mostly_false] if 2 * labels.sum() < len(labels) else [])
         return Summary(
             records=records,
-            figures={"total_acc": figure},
+            figures={"total_acc": Figure(chance=chance, cluster=cluster)},
             metrics=values,
             formula=found.formula,
             counts=tally.counts(),
             protocol=self._protocol(),
-            tables=[metrics.classification_table(values), *metrics.category_tables(categories, "items")],
+            tables=[metrics.classification_table(values), *metrics.breakdown_tables(values, "items")],
             notes=notes + self._protocol_notes() + tally.notes(),
         )
 
@@ -143,6 +141,12 @@ class Itm(CaptionTask):
         return _calibrated(scores, labels, images, context)
 
 
+def _chance(records: Sequence[Record]) -> float:
+    """Return what always giving the commoner answer scores."""
+    true: int = sum(record["label"] for record in records)
+    return max(true, len(records) - true) / len(records)
+
+
 def _check_probabilities(scores: list[list[float]], row: CaptionRow, engine: Engine) -> None:
     for score in chain.from_iterable(scores):
         if not 0 <= score <= 1:
@@ -155,22 +159,20 @@ def _check_probabilities(scores: list[list[float]], row: CaptionRow, engine: Eng
 
 def _raw_records(row: CaptionRow, outcome: Outcome) -> Iterator[Record]:
     """One for each image with each caption, holding the model's raw score and no result yet."""
-    matches, crops_of_one_photo = (
-        row.shape.matches,
-        len({image.path for image in row.images}) < len(set(row.images)),
-    )
+    matches = row.shape.matches
+    paths_repeat = len({image.path for image in row.images}) < len(set(map(own_image, row.images)))
     for i, image in enumerate(row.images):
         for c, caption in enumerate(row.captions):
             record = {
                 "id": row.id,
-                "img_path": image.path,
+                **photo_fields(image),
                 "score": outcome["scores"][i][c],
                 "text": caption,
                 "label": int((i, c) in matches),
             }
             if row.category is not None:
                 record["category"] = row.category
-            if crops_of_one_photo:
+            if paths_repeat:
                 record["image"] = i
             if "details" in outcome:
                 record["details"] = outcome["details"][i][c]

@@ -1,12 +1,13 @@
 """Figures of caption tasks, as plain functions. An undefined figure is None."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from vlbench.analysis.breakdown import by_category
-from vlbench.interfaces.task import Json, Record, Table
+from vlbench.analysis.breakdown import aspect_of, by_category
+from vlbench.analysis.statistics import estimate
+from vlbench.interfaces.task import Figure, Json, Record, Table
 
 _MOST_CATEGORIES_PRINTED = 20
 
@@ -15,19 +16,62 @@ def accuracy(records: Sequence[Record]) -> float | None:
     return _ratio(sum(record["result"] == "correct" for record in records), len(records))
 
 
-def category_accuracies(records: Sequence[Record]) -> dict[str, Json]:
-    """Each category's `accuracy` and `count` of records. Empty if no record has a category."""
-    return {
-        name: {"accuracy": accuracy(own), "count": len(own)} for name, own in by_category(records).items()
+def add_breakdowns(
+    records: Sequence[Record], cluster: str, chance: Callable[[Sequence[Record]], float | None]
+) -> Json:
+    """Give each record its aspect, and return the metrics by category and by aspect. Without categories, none.
+
+    Args:
+        records: They have aspects only if a category has several parts, as `Attribute/color` does.
+        cluster: The field by which records are resampled together.
+        chance: Gives the chance of some of the records.
+    """
+    categorised = [record for record in records if record.get("category")]
+    if not categorised:
+        return {}
+    if any("/" in str(record["category"]) for record in categorised):
+        for record in categorised:
+            record["aspect"] = aspect_of(str(record["category"]))
+
+    def figures(own: Sequence[Record]) -> Json:
+        interval = estimate(own, {"accuracy": Figure(cluster=cluster)})["accuracy"].interval
+        return {
+            "accuracy": accuracy(own),
+            "interval": None if interval is None else list(interval),
+            "chance": chance(own),
+            "count": len(own),
+        }
+
+    breakdowns = {
+        field: {name: figures(own) for name, own in groups.items()}
+        for field in ("aspect", "category")
+        if (groups := by_category(records, field))
     }
+    categories = {
+        name: {key: each[key] for key in ("accuracy", "count")}
+        for name, each in breakdowns.get("category", {}).items()
+    }
+    return {"categories": categories, "breakdowns": breakdowns}
 
 
-def category_tables(categories: dict[str, Json], unit: str) -> list[Table]:
-    """The breakdown for the terminal, unless it is too long to take in."""
-    if not 0 < len(categories) <= _MOST_CATEGORIES_PRINTED:
-        return []
-    rows = [(name, f"{each['accuracy']:.1%}", f"{each['count']:,}") for name, each in categories.items()]
-    return [Table("By category", ("category", "accuracy", unit), rows, minor=True)]
+def breakdown_tables(values: Json, unit: str) -> list[Table]:
+    """Return the breakdowns among the metrics for the terminal, except one that is too long to take in."""
+
+    def cells(name: str, each: Json) -> tuple[str, ...]:
+        interval = "{:.1%} to {:.1%}".format(*each["interval"]) if each["interval"] else ""
+        chance = "" if each["chance"] is None else f"{each['chance']:.1%}"
+        return name, f"{each['accuracy']:.1%}", f"{each['count']:,}", interval, chance
+
+    return [
+        Table(
+            f"By {field}",
+            (field, "accuracy", unit, "95% interval", "chance"),
+            [cells(name, each) for name, each in groups.items()],
+            minor=True,
+        )
+        for field, groups in values.get("breakdowns", {}).items()
+        if len(groups) <= _MOST_CATEGORIES_PRINTED
+    ]
 
 
 def classification(labels: NDArray[np.bool_], accepted: NDArray[np.bool_]) -> dict[str, float | None]:

@@ -2,16 +2,19 @@
 
 import string
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import asdict, dataclass
+from types import MappingProxyType
 
 from vlbench.engine.core import Engine
-from vlbench.engine.matching import Scores, match
+from vlbench.engine.matching import Scores, learned_scores, match
 from vlbench.engine.served import asks_a_server, served_cost
 from vlbench.errors import ImageError, checked_flag
-from vlbench.interfaces.model import Model
+from vlbench.interfaces.dataset import ImageRef, StandIn, is_controlled
+from vlbench.interfaces.model import CaptionLearner, DualEncoder, LabelledCaptions, Model, PairScorer
 from vlbench.interfaces.task import Context, Cost, Json, Outcome, Task
+from vlbench.storage.cache import key_of
 from vlbench.tasks.captions.contests import Rule
 from vlbench.tasks.captions.rows import CaptionDataset, CaptionRow
 
@@ -23,12 +26,6 @@ class CaptionTask(Task[CaptionRow]):
     def __init__(self, clean_text: bool = False) -> None:
         """With `clean_text`, every caption loses its punctuation and case before the model reads it."""
         self.clean_text = checked_flag("task.clean_text", clean_text)
-
-    def cost(self, items: Sequence[CaptionRow], context: Context[CaptionRow]) -> Cost:
-        if not asks_a_server(context.engine.model):
-            return Cost()
-        rows = map(self._as_scored, items)
-        return served_cost(context.engine, [(image, row.captions) for row in rows for image in row.images])
 
     def _as_scored(self, row: CaptionRow) -> CaptionRow:
         if not self.clean_text:
@@ -43,6 +40,57 @@ class CaptionTask(Task[CaptionRow]):
     def _protocol_notes(self) -> list[str]:
         note = "Punctuation and case were removed from every caption (task.clean_text=true)."
         return [note] if self.clean_text else []
+
+
+class MatchingTask(CaptionTask):
+    """A caption task that scores each image of a row with each of its captions."""
+
+    needs = (PairScorer, DualEncoder, CaptionLearner)
+    takes_controls = True
+    _learned: Mapping[str, list[float]] = MappingProxyType({})
+    """A `CaptionLearner`'s scores of each row's captions, by the row's id."""
+
+    def cost(self, items: Sequence[CaptionRow], context: Context[CaptionRow]) -> Cost:
+        if not asks_a_server(context.engine.model):
+            return Cost()
+        rows = map(self._as_scored, items)
+        return served_cost(context.engine, [(image, row.captions) for row in rows for image in row.images])
+
+    def for_items(self, items: Sequence[CaptionRow], context: Context[CaptionRow]) -> Task[CaptionRow]:
+        """A learner is fitted here, once and to all the rows, so that neither ranks nor resuming change a score."""
+        if not isinstance(context.engine.model, CaptionLearner):
+            return self
+        rows = [
+            LabelledCaptions(
+                tuple(str(image.path) for image in row.images), row.captions, tuple(sorted(row.shape.matches))
+            )
+            for row in map(self._as_scored, items)
+        ]
+        task, scores = copy(self), learned_scores(context.engine, rows, context.seed)
+        task._learned = {row.id: own for row, own in zip(items, scores, strict=True)}
+        return task
+
+    def fingerprint(self) -> str:
+        return key_of(repr(self._learned)).hex() if self._learned else ""
+
+    def _outcomes(
+        self, items: Sequence[CaptionRow], engine: Engine, capability: type[Model] | None = None
+    ) -> Iterator[tuple[int, Outcome | ImageError]]:
+        if not isinstance(engine.model, CaptionLearner):
+            return score_rows([self._as_scored(row) for row in items], engine, capability)
+        return enumerate(
+            {"scores": [self._learned[row.id]] * len(row.images), "truncated": 0} for row in items
+        )
+
+
+def photo_fields(image: ImageRef) -> Json:
+    """Return a record's path of the photo that the model saw, and under a control that of the row's own too."""
+    return {"img_path": image.path} | ({"own_img_path": image.own.path} if isinstance(image, StandIn) else {})
+
+
+def photo_cluster(rows: Sequence[CaptionRow]) -> str:
+    """Return the field with the path of a record's own photo, by which records are resampled together."""
+    return "own_img_path" if any(map(is_controlled, rows[:1])) else "img_path"
 
 
 def clean(caption: str) -> str:

@@ -15,13 +15,14 @@ from vlbench.tasks.captions import about, cards, metrics
 from vlbench.tasks.captions.rows import CaptionRow
 from vlbench.tasks.captions.scoring import CaptionTask, Tally, has_identical_captions
 
+_CHANCE = 1 / 3
 _ROWS_AT_A_TIME = 512
 _PAIRS = ((0, 1), (0, 2), (1, 2))
 """Of (true, true, false). An outcome's `cosines` are in this order."""
 
 
 class TextOnly(CaptionTask):
-    version = 1
+    version = 2
     name = "tot"
     needs = (DualEncoder,)
     needs_images = False
@@ -63,16 +64,16 @@ class TextOnly(CaptionTask):
                 "cosines": outcome["cosines"],
             }
             records.append(record if row.category is None else record | {"category": row.category})
-        categories = metrics.category_accuracies(records)
+        values: Json = {"accuracy": metrics.accuracy(records)}
+        values |= metrics.add_breakdowns(records, "img_path", lambda _: _CHANCE)
         return Summary(
             records=records,
-            figures={"total_acc": Figure(chance=1 / 3)},
-            metrics={"accuracy": metrics.accuracy(records)}
-            | ({"categories": categories} if categories else {}),
+            figures={"total_acc": Figure(chance=_CHANCE)},
+            metrics=values,
             formula="cosine of two text embeddings",
             counts=asdict(tally),
             protocol=self._protocol(),
-            tables=metrics.category_tables(categories, "rows"),
+            tables=metrics.breakdown_tables(values, "rows"),
             notes=self._protocol_notes() + tally.notes(),
         )
 

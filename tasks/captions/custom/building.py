@@ -14,7 +14,7 @@ from vlbench.interfaces.dataset import ImageRef
 from vlbench.tasks.captions.contests import Pair
 from vlbench.tasks.captions.custom import boxes
 from vlbench.tasks.captions.custom.answers import Question, right_options
-from vlbench.tasks.captions.custom.columns import number_of, synonym_of
+from vlbench.tasks.captions.custom.columns import MAKE_NEGATIVES, number_of, synonym_of
 from vlbench.tasks.captions.custom.plausibility import check_columns
 from vlbench.tasks.captions.rows import CaptionRow, CroppedRow
 
@@ -82,7 +82,7 @@ class RowBuilder:
             return true, tuple((index, index) for index in range(len(true)))
         true += filter(None, self._captions(entry, "positive2"))
         if not (false := list(filter(None, self._captions(entry, "negative")))):
-            raise empty_error("negative", entry.place)
+            raise UserError(f"{empty_error('negative', entry.place)} {MAKE_NEGATIVES}")
         return true + false, tuple((0, index) for index in range(len(true)))
 
     def _from_options(self, entries: Sequence[Entry]) -> list[Truth]:

@@ -41,6 +41,8 @@ _OPTION = re.compile(r"(option|choice|caption|text|candidate)(\d{1,4}|[a-h])|()(
 _NUMBERED = re.compile(r"(\D+)(\d{0,4})")
 _SINGLE = ("positive2", "category", "id", "answer")
 
+MAKE_NEGATIVES = "If you have only true captions, `vlbench negatives FILE --out tests.csv` makes false ones."
+
 Positions = dict[str, list[int]]
 
 
@@ -66,9 +68,10 @@ class CaptionColumns:
         absent = [each for named in self._chosen.values() for each in named if bare(each) not in keys]
         absent += [name for name, found in positions.items() if not found and name not in self._chosen]
         if absent:
-            raise absence_error(
-                absent, headings, place, f"Give the table a heading for {', '.join(self.required)}."
-            )
+            advice = f"Give the table a heading for {', '.join(self.required)}."
+            if "negative" in absent:
+                advice += f" {MAKE_NEGATIVES}"
+            raise absence_error(absent, headings, place, advice)
         positions |= self._optional(keys, positions)
         if stray := sorted(self._chosen.keys() - positions.keys()):
             raise ColumnError(

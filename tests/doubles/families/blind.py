@@ -2,14 +2,17 @@
 
 import transformers as hf
 
+from vlbench.interfaces.model import LabelledCaptions
 from vlbench.models.blind_length import BlindLength
 from vlbench.models.blind_lm import BlindLanguageModel
+from vlbench.models.blind_words import BlindWords
 
 from doubles.families import tiny, version_case
 from doubles.outputs import reseeded, scores
 from doubles.tiny_matchers import PIECES, bert_tokenizer
 
 
+@tiny("blind_words")
 @tiny("blind_length")
 def without_weights(folder):
     return {}
@@ -33,3 +36,11 @@ def blind_lm(request):
 @version_case(BlindLength)
 def blind_length(request):
     return scores(BlindLength())
+
+
+@version_case(BlindWords)
+def blind_words(request):
+    colours = ["red", "blue", "dark green", "grey", "pink"]
+    captions = [(f"A {colours[n % 3]} cup.", f"a {colours[(n * n + 1) % 5]} cup") for n in range(20)]
+    rows = [LabelledCaptions((str(n // 2),), pair, ((0, 0),)) for n, pair in enumerate(captions)]
+    return [BlindWords(word_pairs).cross_validate(rows, 0) for word_pairs in (False, True)]

@@ -1,0 +1,46 @@
+"""A baseline that never sees the photo, and learns from the benchmark's other rows which words are false."""
+
+import random
+from collections.abc import Sequence
+
+from vlbench.analysis.blind import cross_validated_scores
+from vlbench.errors import UserError, checked_flag
+from vlbench.interfaces.declarations import built_in
+from vlbench.interfaces.model import CaptionLearner, LabelledCaptions
+
+_COIN = 1e-6
+"""The most that chance adds to a score."""
+
+
+@built_in
+class BlindWords(CaptionLearner):
+    """With `word_pairs`, it counts pairs of neighbouring words too, and so sees their order."""
+
+    version = 1
+    uses_device = False
+
+    def __init__(self, word_pairs: bool = False) -> None:
+        self.word_pairs = checked_flag("model.word_pairs", word_pairs)
+        counted = "words and pairs of words" if word_pairs else "words"
+        self.score_formula = f"a cross-validated logistic regression on {counted}; the image is not read"
+
+    def cross_validate(self, rows: Sequence[LabelledCaptions], seed: int) -> list[list[float]]:
+        if len({row.photos for row in rows}) < 2:
+            raise UserError(
+                "blind_words learns from the rows of other photos, and all these rows have the same photo. "
+                "Score more rows."
+            )
+        rng, scores = random.Random(seed), []
+        for row, learned in zip(rows, cross_validated_scores(rows, self.word_pairs, seed), strict=True):
+            # A tie is wrong, so without a toss a set that gives nothing away would score 0, and not chance.
+            tosses = {caption: _COIN * rng.random() for caption in sorted(row.captions)}
+            scores.append(
+                [score + tosses[caption] for caption, score in zip(row.captions, learned, strict=True)]
+            )
+        return scores
+
+    def notes(self) -> list[str]:
+        return [
+            "This baseline learned from the labels of the other scored rows, so it learns little from few rows. "
+            "Where it could not tell two captions apart, it tossed a coin."
+        ]
