@@ -16,7 +16,7 @@ from vlbench.errors import UserError, failure_of
 from vlbench.interfaces.dataset import ImageRef
 from vlbench.interfaces.detector import Detector
 from vlbench.interfaces.judge import Judge
-from vlbench.interfaces.model import CaptionLearner, DualEncoder, PairScorer
+from vlbench.interfaces.model import CaptionLearner, DualEncoder, PairScorer, TextEncoder
 from vlbench.storage.files import to_json
 
 __all__ = ["Finding", "check_model"]
@@ -24,6 +24,7 @@ __all__ = ["Finding", "check_model"]
 _CHECKS = {
     PairScorer: capabilities.pair_scorer_checks,
     DualEncoder: capabilities.dual_encoder_checks,
+    TextEncoder: capabilities.text_encoder_checks,
     Detector: capabilities.detector_checks,
     Judge: capabilities.judge_checks,
     CaptionLearner: capabilities.caption_learner_checks,
@@ -41,6 +42,8 @@ class Finding:
 def check_model(engine: Engine) -> Iterator[Finding]:
     """Yield the findings for each capability that the model has, as they are made."""
     offered = [capability for capability in _CHECKS if engine.model.can(capability)]
+    if DualEncoder in offered and TextEncoder in offered:  # A dual encoder's checks cover its captions.
+        offered.remove(TextEncoder)
     if not offered:
         names = ", ".join(capability.__name__ for capability in _CHECKS)
         raise UserError(f"{engine.name} has no capability. Subclass one of vlbench's {names}.")

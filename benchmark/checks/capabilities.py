@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from vlbench.engine.core import Engine
+from vlbench.engine.embeddings import embed_texts
 from vlbench.engine.matching import learned_scores, match, reads_images, score_kind
 from vlbench.engine.precision import TOLERANCES
 from vlbench.errors import ImageError, UserError
@@ -79,6 +80,11 @@ def caption_learner_checks(engine: Engine, photos: Photos) -> list[Check]:
 
 def dual_encoder_checks(engine: Engine, photos: Photos) -> list[Check]:
     return _CaptionChecks(engine, partial(_match, engine, photos, DualEncoder)).checks()
+
+
+def text_encoder_checks(engine: Engine, photos: Photos) -> list[Check]:
+    checker = _CaptionChecks(engine, partial(_match_names, engine))
+    return [check for check in checker.checks() if check.run != checker.image_matters]
 
 
 class _CaptionChecks:
@@ -236,6 +242,14 @@ def _match(engine: Engine, photos: Photos, capability: type[Model], batch: Batch
             message = message.replace(photo.path, f"the photo of the {name}")
         raise UserError(message) from error
     return scores
+
+
+def _match_names(engine: Engine, batch: Batch) -> Scores:
+    """Score captions against the names of the photos, for a model that reads only text."""
+    engine.store, engine.reverses_texts = Store(None, ""), batch is _REORDERED
+    texts = [*batch, *(text for captions in batch.values() for text in captions)]
+    vectors = dict(zip(texts, embed_texts(engine, texts)[0], strict=True))
+    return {(name, text): float(vectors[name] @ vectors[text]) for name in batch for text in batch[name]}
 
 
 @dataclass(frozen=True)

@@ -168,14 +168,23 @@ class Model:
 
 
 @built_in
-class DualEncoder(Model, ABC):
-    """Embeds images and captions apart. A pair's score is the cosine, which the engine takes."""
+class TextEncoder(Model, ABC):
+    """Embeds captions. A model that can do no more fits only the tasks that read no image."""
 
     default_text_batch_size: int | None = None
     """The number of captions in a call under `batch_size=auto`."""
 
     text_order: str = "length"
     """Captions are batched by "length", for little padding, or in "alphabetical" order, for shared prefixes."""
+
+    @abstractmethod
+    def encode_texts(self, texts: list[str]) -> torch.Tensor:
+        """Return [n, d] embeddings of captions."""
+
+
+@built_in
+class DualEncoder(TextEncoder):
+    """Embeds images and captions apart. A pair's score is the cosine, which the engine takes."""
 
     @abstractmethod
     def encode_images(self, images: list[Image]) -> torch.Tensor:

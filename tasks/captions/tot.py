@@ -9,7 +9,7 @@ from PIL.Image import Image
 from vlbench.engine.embeddings import embed_texts
 from vlbench.engine.inputs import read_texts
 from vlbench.errors import MismatchError
-from vlbench.interfaces.model import DualEncoder
+from vlbench.interfaces.model import DualEncoder, TextEncoder
 from vlbench.interfaces.task import Context, Figure, Json, Outcome, Record, Summary
 from vlbench.tasks.captions import about, cards, metrics
 from vlbench.tasks.captions.rows import CaptionRow
@@ -24,7 +24,7 @@ _PAIRS = ((0, 1), (0, 2), (1, 2))
 class TextOnly(CaptionTask):
     version = 2
     name = "tot"
-    needs = (DualEncoder,)
+    needs = (DualEncoder, TextEncoder)
     needs_images = False
     sample_keys = ("img_path", "pos_score", "pos_txt", "pos_txt2", "neg_score", "neg_txt", "result")
     about = about.TEXT_ONLY

@@ -17,7 +17,7 @@ from vlbench.plan.controls import GREY
 from vlbench.tasks.captions.itc import Itc
 from vlbench.tasks.captions.rows import FIRST_IS_TRUE, CaptionRow
 
-from doubles import runs
+from doubles import runs, toys
 from doubles.scripted_captions import Rows, photo, run
 
 
@@ -110,27 +110,25 @@ def test_a_sample_shows_what_the_model_saw(control):
     assert [colour for colour, share in shares.items() if share > 0.02] == [seen]
 
 
-def test_a_dual_encoder_needs_no_new_embedding(cli, monkeypatch):
+def test_a_dual_encoder_needs_no_new_embedding_and_the_real_result_stays(cli):
     table()
-    Path("counting.py").write_text(
-        "import numpy, vlbench\n"
-        "class Counting(vlbench.DualEncoder):\n"
-        "    fingerprint, uses_device, images = 'one', False, []\n"
-        "    def encode_images(self, images):\n"
-        "        self.images += images\n"
-        "        return numpy.array([image.getpixel((0, 0)) for image in images], float)\n"
-        "    def encode_texts(self, texts):\n"
-        "        return numpy.array([[len(text), 1, 2] for text in texts], float)\n"
-    )
-    monkeypatch.syspath_prepend(Path.cwd())
-    model = ["model=noise", "model._target_=counting.Counting"]
-    assert cli("-m", *model, *runs.PAIRS, "control=none,shuffled")[0] == 0
-    assert len(__import__("counting").Counting.images) == 6
+    command = [*toys.write_configs(), "model=dual", "model.fingerprint=one", *runs.PAIRS]
+    assert cli(*command)[0] == 0
+    real = runs.snapshot("output/dual")
+    assert cli(*command, "control=shuffled", "overwrite=true")[0] == 0
+    assert len(toys.calls("image")) == 6
+    assert runs.snapshot("output/dual") == real
+    result, records = only_result("dual?*")
+    assert result["run"]["control"] == {"kind": "shuffled", "of": "dual"}
+    for record in records:
+        assert record["pos_score"] == pytest.approx(toys.cosine(record["img_path"], record["pos_txt"]))
 
 
 def test_a_sweep_skips_what_has_nothing_to_control(cli):
     table()
-    code, out, err = cli("-m", "model=noise,blind_words", "control=none,shuffled", *runs.PAIRS)
+    code, out, err = cli(
+        *toys.write_configs(), "-m", "model=pair,blind_words", "control=none,shuffled", *runs.PAIRS
+    )
     assert code == 0, out + err
     assert "A blind model reads no photos" in " ".join((out + err).split())
     assert len(list(Path("output").glob("*/itc/pairs.json"))) == 3
@@ -139,7 +137,7 @@ def test_a_sweep_skips_what_has_nothing_to_control(cli):
 @pytest.mark.parametrize("task", ["tot", "retrieval", "classification"])
 def test_other_tasks_refuse_a_control(task):
     with pytest.raises(MismatchError, match="control=blank is for the tasks that match captions"):
-        vlbench.evaluate("noise", task, "demo", control="blank")
+        vlbench.evaluate(toys.Dual(), task, "demo", control="blank")
 
 
 def test_an_evaluator_takes_a_control():
@@ -150,15 +148,22 @@ def test_an_evaluator_takes_a_control():
 
 def test_a_users_own_key_named_control_replaces_no_photo(cli):
     table()
-    assert cli("model=noise", "+control=canny", *runs.PAIRS)[0] == 0
-    result, records = only_result("noise")
+    assert cli(*toys.write_configs(), "model=pair", "+control=canny", *runs.PAIRS)[0] == 0
+    result, records = only_result("pair")
     assert "own_img_path" not in records[0]
     assert "vlbench replaced no photo" in result["notes"][0]
 
 
 def test_two_ranks_give_the_records_of_one(cli):
     table(40)
-    sweep = ["-m", "model=noise,blind_words", "control=none,shuffled,blank", *runs.PAIRS, "cache_dir=null"]
+    sweep = [
+        *toys.write_configs(),
+        "-m",
+        "model=pair,blind_words",
+        "control=none,shuffled,blank",
+        *runs.PAIRS,
+        "cache_dir=null",
+    ]
     assert cli(*sweep)[0] == 0
     done = runs.run_process(*sweep, "devices=[cpu,cpu]", "output_dir=two")
     assert done.returncode == 0, done.stderr
@@ -238,3 +243,18 @@ def test_a_table_without_false_captions_names_the_command_that_makes_them(text):
     Path("pairs.csv").write_text(text)
     with pytest.raises(UserError, match="vlbench negatives"):
         vlbench.evaluate("blind_words", "itc", "pairs.csv")
+
+
+def test_the_learner_solves_spatial_relations_until_their_answers_are_exchanged(shared):
+    result, records = run("blind_words", "itc", "Relation_spatial_vg", data_root=str(shared / "data"))
+    assert result["total_acc"] > 0.9
+    rng = random.Random(0)
+    rows = [
+        CaptionRow(
+            each["id"],
+            (ImageRef(each["img_path"]),),
+            tuple(rng.sample([each["pos_txt"], each["neg_txt"]], 2)),
+        )
+        for each in records[::4]
+    ]
+    assert 0.45 < vlbench.evaluate("blind_words", "itc", Rows(rows), num_samples=0)["total_acc"] < 0.55
