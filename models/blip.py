@@ -12,6 +12,7 @@ from vlbench.interfaces.model import DualEncoder, Model, PairScorer, Tokens
 from vlbench.models.common.hf_matching import MatchingModel, Pairs
 from vlbench.models.common.options import Option, flag
 from vlbench.models.common.pair_scores import head_logits, match_probabilities
+from vlbench.models.common.placement import DeviceMap, is_spread
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -39,8 +40,9 @@ class Blip(MatchingModel):
         enc_token: bool = False,
         base: str | None = None,
         shortcuts: bool = True,
+        device_map: DeviceMap | None = None,
     ) -> None:
-        super().__init__(checkpoint, revision, base, shortcuts)
+        super().__init__(checkpoint, revision, base, shortcuts, device_map)
         self.enc_token = enc_token
 
     @overridable
@@ -60,6 +62,8 @@ class Blip(MatchingModel):
     def heatmap(self, image: Image, margin: Margin) -> Heatmap | None:
         from vlbench.models.maps.blip import matching_map
 
+        if is_spread(self._network):
+            return None
         ids = [tokens.ids for tokens in self.tokenize_texts(list(margin.texts))]
         return matching_map(self._network, self.prepare_image, ids, image, margin)
 
@@ -70,8 +74,10 @@ class Blip(MatchingModel):
     @cached_property
     def _stages(self) -> tuple[DualEncoder, PairScorer]:
         return (
-            _Cosine(self.checkpoint, self.revision, False, self.base, self.shortcuts),
-            _MatchLogit(self.checkpoint, self.revision, self.enc_token, self.base, self.shortcuts),
+            _Cosine(self.checkpoint, self.revision, False, self.base, self.shortcuts, self._device_map),
+            _MatchLogit(
+                self.checkpoint, self.revision, self.enc_token, self.base, self.shortcuts, self._device_map
+            ),
         )
 
     def _head_scores(self, first_tokens: Tensor) -> list[float]:

@@ -66,7 +66,11 @@ class BridgeTower(MatchingModel):
 
     def _bridges(self, states: list[Tensor], transform: nn.Module, modality: int) -> list[Tensor]:
         """What a tower's top layers hand to each cross-modal layer."""
-        marker = self._network.bridgetower.token_type_embeddings.weight[modality]
+        import torch
+
+        marker = self._network.bridgetower.token_type_embeddings(
+            torch.tensor(modality, device=self.runtime.device)
+        )
         return [_at(transform, depth)(state) + marker for depth, state in enumerate(states)]
 
     def _score_pairs(self, encoded: list[Tensor], pairs: Pairs) -> list[float]:

@@ -16,8 +16,10 @@ from vlbench.interfaces.declarations import built_in, overridable
 from vlbench.interfaces.judge import Answer, Judge, NoAnswer, Picture, Question
 from vlbench.interfaces.model import PairScorer, Tokens
 from vlbench.interfaces.score import Score
+from vlbench.models.common import yes_no
 from vlbench.models.common.built_in import PROBE_CAPTIONS, loading, probe_image
 from vlbench.models.common.options import Option
+from vlbench.models.common.placement import DeviceMap
 from vlbench.models.common.pretrained import Pretrained
 from vlbench.weights import first_line
 
@@ -26,7 +28,6 @@ if TYPE_CHECKING:
 
     from vlbench.models.common.chat import Chat, Opening
 
-_PROMPT = 'Does this figure show "{caption}"? Please answer yes or no.'
 _MAX_CAPTION_TOKENS = 512
 # One digit is one token in every vocabulary; 10 is not.
 _RATINGS = tuple("0123456789")
@@ -34,12 +35,6 @@ _ASK_RATING = "Rate it from 0 (worst) to 9 (best). Answer with one digit."
 _ASK_CHOICE = "Answer with one of these words:"
 # A network keeps state between an opening and its questions, and `evaluate_diagram` may be gathered.
 _ONE_AT_A_TIME = threading.Lock()
-
-
-def _with_caption(name: str, prompt: object) -> str:
-    if not isinstance(prompt, str) or "{caption}" not in prompt:
-        raise UserError("model.prompt has no {caption}. Put it where the caption belongs.")
-    return prompt
 
 
 @built_in
@@ -51,24 +46,25 @@ class Generative(Pretrained, PairScorer, Judge):
     # Images go through the network one by one, so a small batch only keeps the progress bar moving.
     default_batch_size = 4
 
-    prompt = Option(_with_caption)
+    prompt = Option(yes_no.with_caption)
     processor: Option[dict[str, Any]] = Option(lambda _, options: dict(options or {}))
 
     def __init__(
         self,
         checkpoint: str,
         revision: str | None = None,
-        prompt: str = _PROMPT,
+        prompt: str = yes_no.PROMPT,
         processor: Mapping[str, Any] | None = None,
         base: str | None = None,
         shortcuts: bool = True,
+        device_map: DeviceMap | None = None,
     ) -> None:
-        super().__init__(checkpoint, revision, base, shortcuts)
+        super().__init__(checkpoint, revision, base, shortcuts, device_map)
         self.prompt, self.processor = prompt, processor
 
     @overridable
     def score_formula(self) -> str:
-        return f"P(yes) / (P(yes) + P(no)) as the answer to: {self.prompt}"
+        return yes_no.formula(self.prompt)
 
     def _identity(self) -> tuple[Any, ...]:
         wording = (self.prompt, _MAX_CAPTION_TOKENS, _ASK_RATING, _ASK_CHOICE)

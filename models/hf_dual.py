@@ -2,14 +2,21 @@
 
 from __future__ import annotations
 
+import json
+import re
+import zlib
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from vlbench.errors import UserError
 from vlbench.interfaces.declarations import built_in
-from vlbench.interfaces.model import DualEncoder, Tokens
+from vlbench.interfaces.model import DualEncoder, Runtime, Tokens
 from vlbench.models.common.built_in import PROBE_CAPTIONS, loading
+from vlbench.models.common.mixable import Mixable
+from vlbench.models.common.placement import DeviceMap, is_spread
 from vlbench.models.common.pretrained import Pretrained
+from vlbench.weights.mixing import check_mixable, mix_into
 
 if TYPE_CHECKING:
     import torch
@@ -19,25 +26,103 @@ if TYPE_CHECKING:
     from vlbench.interfaces.preprocessing import Preprocessing
 
 # Their text towers are causal or mask their padding. Any other is padded to full length, as in training.
-_IGNORE_PADDING = ("clip", "align", "altclip", "chinese_clip", "vision-text-dual-encoder")
+_IGNORE_PADDING = (
+    "clip",
+    "align",
+    "altclip",
+    "chinese_clip",
+    "flava",
+    "metaclip_2",
+    "vision-text-dual-encoder",
+)
 _SIGLIPS = ("siglip", "siglip2")
+# FLAVA's checkpoints hold the heads of its pre-training too.
+_HARMLESS = (
+    "*.position_ids", "*.token_type_ids",
+    "image_codebook.*", "itm_head.*", "mim_head.*", "mlm_head.*", "mmm_image_head.*", "mmm_text_head.*",
+)  # fmt: skip
+# A trainer or the library may rewrite these settings, and none changes what the weights mean.
+_INCIDENTAL = re.compile(
+    r"_.*|.*(dropout|dtype|initializer|init_value|_token_id|_weight$|_version|_processor_type|label|_config_dict).*"
+    r"|architectures|processor_class|problem_type|use_cache|return_dict|output_.*|gradient_checkpointing"
+)
 
 
 @built_in
-class HfDual(Pretrained, DualEncoder):
-    """`checkpoint` is a hub name or a folder. `base` gives what it lacks: see `Pretrained`."""
+class HfDual(Pretrained, Mixable, DualEncoder):
+    """`checkpoint` is a hub name or a folder. `base` gives what it lacks: see `Pretrained`.
+
+    With `mix_with`, which is another checkpoint, the weights are (1 - alpha) x `mix_with` + alpha x `checkpoint`.
+    """
 
     version = 1
     config_name = "hf_dual"
+    checkpoint_options = (*Pretrained.checkpoint_options, "mix_with")
+
+    def __init__(
+        self,
+        checkpoint: str,
+        revision: str | None = None,
+        base: str | None = None,
+        shortcuts: bool = True,
+        device_map: DeviceMap | None = None,
+        mix_with: str | None = None,
+        alpha: float | None = None,
+    ) -> None:
+        super().__init__(checkpoint, revision, base, shortcuts, device_map)
+        self._set_mixture(mix_with, alpha)
+
+    def labels(self) -> dict[str, Any]:
+        return super().labels() | self._mixture_labels()
+
+    def downloads(self) -> list[str]:
+        others = self._mixed_with.downloads() if self._mixed_with else []
+        return list(dict.fromkeys([*super().downloads(), *others]))
 
     def _identity(self) -> tuple[Any, ...]:
-        return "transformers dual encoder", *self._weights_and()
+        mixture = ("mixed", self._tuned_share, *self._mixed_with._chain) if self._mixed_with else ()
+        return "transformers dual encoder", *self._weights_and(), *mixture
+
+    @cached_property
+    def _mixed_with(self) -> HfDual | None:
+        if self.mix_with is None:
+            return None
+        other = HfDual(self.mix_with)
+        other.runtime = self.runtime
+        return other
+
+    @property
+    def _computes_weights(self) -> bool:
+        return self.mix_with is not None or super()._computes_weights
+
+    def _read_network(
+        self, runtime: Runtime, loader: Any, harmless: Sequence[str], merge: bool = False, **options: Any
+    ) -> Any:
+        if (other := self._mixed_with) is None:
+            return super()._read_network(runtime, loader, harmless, merge, **options)
+        # A folder of weights alone says nothing of its tokenizer or its image processor.
+        own, others = self._mixing_facts(), other._mixing_facts()
+        shared = [name for name in own if name in others]
+        check_mixable({name: own[name] for name in shared}, {name: others[name] for name in shared})
+        network = super()._read_network(runtime, loader, harmless, True, **options)
+        mix_into(network, other._read_network(runtime, loader, harmless, True, **options), self._tuned_share)
+        return network
+
+    def _mixing_facts(self) -> dict[str, Any]:
+        """Return the settings in which two models must agree for a mixture of their weights to mean anything."""
+        facts = {"model_type": self._stated_config.model_type} | _flattened(self._stated_config.to_dict())
+        if self._has("image processor"):
+            facts |= _flattened(json.loads(self._image_processor.to_json_string()), "the image processor's ")
+        if self._has("tokenizer"):
+            vocabulary = json.dumps(self._tokenizer.get_vocab(), sort_keys=True)
+            facts["the vocabulary's checksum"] = f"{zlib.crc32(vocabulary.encode()):08x}"
+        return facts
 
     @cached_property
     def _network(self) -> Any:
         from transformers import AutoModel
 
-        network = self._load_network(AutoModel, harmless=["*.position_ids"])
+        network = self._load_network(AutoModel, _HARMLESS)
         if not (hasattr(network, "get_image_features") and hasattr(network, "get_text_features")):
             raise UserError(f"{self.checkpoint} is a {type(network).__name__}, which is not a dual encoder.")
         return network
@@ -119,6 +204,8 @@ class HfDual(Pretrained, DualEncoder):
     def heatmap(self, image: Image, margin: Margin) -> Heatmap | None:
         from vlbench.explaining.towers import transformers_map
 
+        if is_spread(self._network):
+            return None
         return transformers_map(self._network, self._image_processor, image, margin)
 
     def _encode_texts(self, texts: list[str], shortcut: bool) -> torch.Tensor:
@@ -144,4 +231,13 @@ class HfDual(Pretrained, DualEncoder):
 
 def _features(output: Any) -> torch.Tensor:
     features: torch.Tensor = getattr(output, "pooler_output", output)
-    return features
+    # FLAVA projects every token, and its contrastive loss reads the first.
+    return features[:, 0] if features.ndim == 3 else features
+
+
+def _flattened(settings: Mapping[str, Any], start: str = "") -> dict[str, Any]:
+    flat = {}
+    for key, value in settings.items():
+        if not _INCIDENTAL.fullmatch(key):
+            flat |= _flattened(value, f"{start}{key}.") if isinstance(value, dict) else {start + key: value}
+    return flat

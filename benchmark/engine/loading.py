@@ -39,6 +39,11 @@ class Lazy(ABC):
     @abstractmethod
     def holds_weights(self) -> bool: ...
 
+    @property
+    def chooses_devices(self) -> bool:
+        """True if its options put weights on particular GPUs, which every rank of a run would then take."""
+        return False
+
     @abstractmethod
     def forget_files(self) -> None:
         """Drop all that was read from files, the weights included."""

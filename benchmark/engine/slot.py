@@ -7,7 +7,8 @@ from vlbench.config.settings import Settings
 from vlbench.engine import devices
 from vlbench.engine.core import Engine
 from vlbench.engine.loader import PreparedImages
-from vlbench.errors import Failures
+from vlbench.engine.loading import Lazy
+from vlbench.errors import Failures, UserError
 from vlbench.interfaces.model import Model
 from vlbench.interfaces.task import Config
 
@@ -49,6 +50,11 @@ class EngineSlot:
             if settings.workers is None and len(settings.devices) > 1:
                 config = Config(config | {"workers": max(1, devices.cores() // len(settings.devices))})
             wrapper = self._build(config, settings.devices[0]) if model is None else model
+            if len(settings.devices) > 1 and isinstance(wrapper, Lazy) and wrapper.chooses_devices:
+                raise UserError(
+                    "model.device_map spreads one copy of the model over the GPUs, and devices puts a copy on "
+                    "each. Set only one of them."
+                )
             self._engine = Engine.from_config(wrapper, config, model is None, self._prepared)
             self._engine_for = wanted
         return self._engine

@@ -1,4 +1,4 @@
-"""PEFT adapters, run unmerged by PEFT's own layers."""
+"""PEFT adapters, run by PEFT's own layers."""
 
 from __future__ import annotations
 
@@ -12,6 +12,38 @@ from vlbench.weights import Checkpoint, check_keys, first_line
 ADAPTER_CONFIG = "adapter_config.json"
 ADAPTER_WEIGHTS = ("adapter_model.safetensors", "adapter_model.bin")
 
+# A LoRA's initialisation may take its starting values out of the base's weights, and does not save what is left.
+# These leave the base alone.
+_KEEP_THE_BASE = ("gaussian", "eva", "orthogonal", "mica", "nora")
+# These depend only on the base, so PEFT repeats them as it loads. Others need data or random numbers that are lost.
+_REPEATABLE = ("pissa", "olora")
+
+
+def changes_base(adapter: Checkpoint) -> bool:
+    start = adapter.settings(ADAPTER_CONFIG).get("init_lora_weights")
+    return isinstance(start, str) and start.lower() not in _KEEP_THE_BASE
+
+
+def check_repeatable(adapter: Checkpoint, beside_base: bool = False) -> None:
+    """Refuse an adapter that was trained on base weights which cannot be made again."""
+    if not changes_base(adapter):
+        return
+    start = adapter.settings(ADAPTER_CONFIG)["init_lora_weights"]
+    began = (
+        f"The adapter {adapter.source} began with init_lora_weights={start}, which changes the base's weights"
+    )
+    if beside_base:
+        raise UserError(
+            f"{began}, and the weights beside it may be the original or the changed ones. If they are the changed "
+            f"ones, set init_lora_weights to true in its {ADAPTER_CONFIG}. If not, move the adapter to a folder of "
+            "its own."
+        )
+    if start.lower() not in _REPEATABLE:
+        raise UserError(
+            f"{began} in a way that cannot be repeated. From the training run, save the merged model "
+            "(merge_and_unload), or a plain LoRA (save_pretrained with path_initial_model_for_weight_conversion)."
+        )
+
 
 def require_peft(adapter: Checkpoint) -> None:
     if find_spec("peft") is None:
@@ -19,7 +51,11 @@ def require_peft(adapter: Checkpoint) -> None:
 
 
 def with_adapter_layers(network: Any, adapter: Checkpoint) -> Any:
-    """A PeftModel around `network`, which gets the adapter's layers, not yet filled."""
+    """Return a PeftModel around `network` with empty layers, for a file that holds the base's weights too."""
+    return _wrapped(network, adapter, repeat_start=False)
+
+
+def _wrapped(network: Any, adapter: Checkpoint, repeat_start: bool) -> Any:
     require_peft(adapter)
     import peft
     import torch
@@ -34,15 +70,21 @@ def with_adapter_layers(network: Any, adapter: Checkpoint) -> Any:
                 "Give one that changes weights, such as LoRA."
             )
         config.inference_mode = True
+        if changes_base(adapter) and not repeat_start:
+            config.init_lora_weights = True
         with torch.random.fork_rng(devices=[]), warnings.catch_warnings(action="ignore"):
             return peft.PeftModel(network, config)
     except (ValueError, TypeError, KeyError) as error:
         raise _misfit(adapter, error) from error
 
 
-def adapted(network: Any, adapter: Checkpoint) -> Any:
-    """`network`, which is on the CPU or on its device, with the adapter in it. Every tensor must fit."""
-    wrapped = with_adapter_layers(network, adapter)
+def adapted(network: Any, adapter: Checkpoint, merge: bool = False) -> Any:
+    """Return `network` with the adapter in it, as layers or merged into its weights. Every tensor must fit.
+
+    If the adapter `changes_base`, give the network in float32, so that no rounding comes before the decomposition.
+    """
+    check_repeatable(adapter)
+    wrapped = _wrapped(network, adapter, repeat_start=True)
     file = adapter.file(next((name for name in ADAPTER_WEIGHTS if adapter.has(name)), ADAPTER_WEIGHTS[0]))
     with adapter.unchanged(), warnings.catch_warnings(action="ignore"):
         try:
@@ -50,7 +92,13 @@ def adapted(network: Any, adapter: Checkpoint) -> Any:
         except Exception as error:  # PEFT passes on what torch, pickle and safetensors raise.
             raise _misfit(adapter, error) from error
     check_keys(adapter.source, report.missing_keys, report.unexpected_keys)
-    return wrapped.get_base_model().requires_grad_(False).eval()
+    try:
+        network = wrapped.merge_and_unload() if merge else wrapped.get_base_model()
+    except (ValueError, NotImplementedError, AttributeError) as error:
+        raise UserError(
+            f"The adapter {adapter.source} cannot be merged into its base's weights: {first_line(error)}"
+        ) from error
+    return network.requires_grad_(False).eval()
 
 
 def _misfit(adapter: Checkpoint, error: Exception) -> UserError:

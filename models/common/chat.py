@@ -15,6 +15,8 @@ from PIL.Image import Image
 
 from vlbench.errors import UserError
 from vlbench.interfaces.judge import NoAnswer
+from vlbench.models.common import yes_no
+from vlbench.models.common.placement import input_device
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +28,6 @@ RESUMABLE = frozenset(
 
 # Put inside text such as `<image>` so that it is not read as a control token, and taken out of the ids again.
 _BREAK = "\U0010fffd"
-_LEAST_PROBABILITY = 0.01
 
 
 class Reply(NamedTuple):
@@ -55,7 +56,7 @@ class Chat:
         return Opening(self, network, parts, resume)
 
     def token_ids(self, text: str) -> list[int]:
-        return self._encode(self._defused(text))
+        return self.encode(self.defused(text))
 
     def cut(self, text: str, limit: int) -> str:
         ids = self.token_ids(text)
@@ -63,7 +64,7 @@ class Chat:
 
     def template_ids(self, parts: Sequence[str | Image]) -> list[int]:
         """The user's turn, with a placeholder for each image."""
-        return self._encode(self._render(parts))
+        return self.encode(self._render(parts))
 
     def inputs(self, parts: Sequence[str | Image]) -> dict[str, Any]:
         """What the network takes for the user's turn."""
@@ -79,7 +80,7 @@ class Chat:
     def spellings(self, word: str) -> list[tuple[int, ...]]:
         """The ways to begin a reply with `word`: one token, or a space and one token."""
         if word not in self._spellings:
-            forms = {tuple(self._encode(gap + form)) for gap in ("", " ") for form in (word, word.title())}
+            forms = {tuple(self.encode(form)) for form in yes_no.spellings(word)}
             self._spellings[word] = sorted(
                 ids
                 for ids in forms
@@ -92,7 +93,7 @@ class Chat:
 
     def check_fit(self, probability: float, answers: Sequence[str]) -> None:
         """A model that wants to think aloud first still gives shares, but they say little."""
-        if probability < _LEAST_PROBABILITY and not self._warned:
+        if probability < yes_no.LEAST_PROBABILITY and not self._warned:
             self._warned = True
             log.warning(
                 "The model gave the answers %s a probability of only %.2g in all. It may not answer at once, "
@@ -103,7 +104,7 @@ class Chat:
 
     def _render(self, parts: Sequence[str | Image]) -> str:
         content = [
-            {"type": "text", "text": self._defused(part)} if isinstance(part, str) else {"type": "image"}
+            {"type": "text", "text": self.defused(part)} if isinstance(part, str) else {"type": "image"}
             for part in parts
         ]
         turn = {"role": "user", "content": content}
@@ -114,11 +115,13 @@ class Chat:
             self._processor.apply_chat_template([turn], add_generation_prompt=True, tokenize=False, **at_once)
         )
 
-    def _defused(self, text: str) -> str:
+    def defused(self, text: str) -> str:
+        """Return a user's text in a form in which `encode` reads no control token."""
         return self._control_start.sub(lambda start: start[0] + _BREAK, text)
 
-    def _encode(self, text: str) -> list[int]:
-        ids = self._tokenizer(text, add_special_tokens=False, verbose=False)["input_ids"]
+    def encode(self, text: str, add_special_tokens: bool = False) -> list[int]:
+        """Return the ids of a text in which control tokens count, except where they were `defused`."""
+        ids = self._tokenizer(text, add_special_tokens=add_special_tokens, verbose=False)["input_ids"]
         return [token for token in ids if token != self._break_id]
 
 
@@ -194,7 +197,7 @@ class Opening:
         if limit and tokens >= limit:
             raise NoAnswer(f"the input has {tokens} tokens, and the model reads {limit}", retry=False)
         placed = {
-            name: value.to(network.device, network.dtype if value.is_floating_point() else None)
+            name: value.to(input_device(network), network.dtype if value.is_floating_point() else None)
             for name, value in inputs.items()
             if isinstance(value, torch.Tensor)
         }

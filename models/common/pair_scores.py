@@ -6,6 +6,8 @@ from collections.abc import Iterable, Sequence
 from itertools import islice
 from typing import TYPE_CHECKING
 
+from vlbench.models.common.placement import weights_at_hand
+
 if TYPE_CHECKING:
     from torch import Tensor, nn
 
@@ -18,7 +20,10 @@ def head_logits(head: nn.Module, features: Tensor) -> Tensor:
     if type(head) is not nn.Linear:  # An adapter's layer does more than its weight says.
         adapted: Tensor = head(features)
         return adapted.float()
-    return functional.linear(features.float(), head.weight.float(), head.bias.float())
+    with weights_at_hand(head):
+        return functional.linear(
+            features.to(head.weight.device).float(), head.weight.float(), head.bias.float()
+        )
 
 
 def match_probabilities(logits: Tensor) -> list[float]:

@@ -4,17 +4,27 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
 
 from vlbench.errors import UserError
-from vlbench.interfaces.declarations import built_in
+from vlbench.interfaces.declarations import built_in, is_built_in
+from vlbench.interfaces.model import Runtime
+from vlbench.models.common import placement
 from vlbench.models.common.built_in import BuiltIn
 from vlbench.models.common.fitting import CONFIGS, refuse_misfit
-from vlbench.models.common.options import Option, flag, optional, required, text
+from vlbench.models.common.options import Configurable, Option, flag, optional, required, text
 from vlbench.weights import Checkpoint, find_checkpoint
-from vlbench.weights.adapters import ADAPTER_CONFIG, ADAPTER_WEIGHTS, adapted, require_peft
+from vlbench.weights.adapters import (
+    ADAPTER_CONFIG,
+    ADAPTER_WEIGHTS,
+    adapted,
+    changes_base,
+    check_repeatable,
+    require_peft,
+)
 from vlbench.weights.archive import Archive
 
 _WEIGHTS = tuple(
@@ -31,14 +41,26 @@ _FILES = {
 }
 
 
+class _DeviceMap(Option[Any]):
+    """A user's subclass may have a `device_map` of its own. There it is an option only once it is passed on."""
+
+    def __set__(self, wrapper: Configurable, value: object) -> None:
+        if getattr(wrapper, "_has_map_option", False):
+            super().__set__(wrapper, value)
+        else:
+            vars(wrapper)["device_map"] = value
+
+
 @built_in
 class Pretrained(BuiltIn):
     """`checkpoint` is a hub name or a folder: a whole model, weights alone, or a PEFT adapter.
 
-    What it lacks comes from `base`, which by default is the model that its config names.
+    What it lacks comes from `base`, which by default is the model that its config names. `device_map` spreads
+    the network over several devices.
     """
 
     checkpoint_options = ("checkpoint", "revision", "base")
+    neutral_options = ("device_map",)
     config_name: ClassVar[str]
     """What users call the wrapper."""
     needed: ClassVar[tuple[str, ...]] = tuple(_FILES)
@@ -47,11 +69,29 @@ class Pretrained(BuiltIn):
     revision = Option(optional(text))
     base = Option(optional(text))
     shortcuts = Option(flag)
+    device_map = _DeviceMap(optional(placement.checked_map))
+    _has_map_option = False
 
     def __init__(
-        self, checkpoint: str, revision: str | None = None, base: str | None = None, shortcuts: bool = True
+        self,
+        checkpoint: str,
+        revision: str | None = None,
+        base: str | None = None,
+        shortcuts: bool = True,
+        device_map: placement.DeviceMap | None = None,
     ) -> None:
         self.checkpoint, self.revision, self.base, self.shortcuts = checkpoint, revision, base, shortcuts
+        self._has_map_option = device_map is not None or is_built_in(type(self))
+        if self._has_map_option or not hasattr(self, "device_map"):
+            self.device_map = device_map
+
+    @property
+    def chooses_devices(self) -> bool:
+        return self._device_map is not None and placement.chooses_gpus(self._device_map)
+
+    @property
+    def _device_map(self) -> Any:
+        return self.device_map if self._has_map_option else None
 
     def labels(self) -> dict[str, Any]:
         """Return the labels that the transformers Trainer writes beside the weights."""
@@ -118,9 +158,14 @@ class Pretrained(BuiltIn):
                 break
             refuse_misfit(base, self.config_name)
             chain.append(base)
+        for link in chain:  # This comes before the cache is read, which may hold scores of a wrong base.
+            check_repeatable(link, beside_base=link.names is not None and link.has(*_WEIGHTS))
         if self.base and len(chain) == 1 and all(_holder(chain, part) for part in self.needed):
             self._load_notes.append(f"{self.checkpoint} lacks nothing, so model.base was not used.")
         return chain
+
+    def _has(self, part: str) -> bool:
+        return _holder(self._chain, part) is not None
 
     def _source_of(self, part: str) -> Checkpoint:
         if holder := _holder(self._chain, part):
@@ -160,13 +205,50 @@ class Pretrained(BuiltIn):
         )
 
     def _load_network(self, loader: Any, harmless: Sequence[str] = (), **options: Any) -> Any:
+        """Return the network with any adapter, in the runtime's precision and in its places."""
+        runtime, device_map = self.runtime, self._device_map
+        if device_map is not None:
+            placement.require_accelerate()
+        in_fp32 = self._computes_weights
+        if device_map is None and not in_fp32:
+            return self._read_network(runtime, loader, harmless, **options)
+        on_cpu = replace(runtime, device="cpu", precision="fp32" if in_fp32 else runtime.precision)
+        with self._source_of("weights").unchanged():
+            network = self._read_network(on_cpu, loader, harmless, **options)
+            # Buffers that no file holds, such as rotary frequencies, stay in float32, as in the library.
+            for tensor in network.state_dict(keep_vars=True).values() if in_fp32 else ():
+                if tensor.is_floating_point():
+                    tensor.data = tensor.data.to(runtime.dtype)
+            if device_map is None:
+                return network.to(runtime.device)
+            placement.spread(network, device_map, runtime.device)
+        return network
+
+    @property
+    def _computes_weights(self) -> bool:
+        """True if the weights are computed from those in the files. That is done in float32, and rounded once."""
+        return any(map(changes_base, self._adapters))
+
+    def _read_network(
+        self, runtime: Runtime, loader: Any, harmless: Sequence[str], merge: bool = False, **options: Any
+    ) -> Any:
+        """Return the network on the device of `runtime`. `merge` leaves no layers of an adapter in it."""
         weights, adapters = self._source_of("weights"), self._adapters
+        if merge and weights in adapters:
+            raise UserError(
+                f"The adapter in {weights.source} cannot be merged while it lies with its base. "
+                "Move it to a folder of its own."
+            )
         if not weights.has("config.json"):
             options["config"] = self._stated_config
-        network = weights.network(loader, self.runtime, harmless, **options)
+        source = weights
+        if self._device_map is not None:
+            # The tensors then stay mapped from their files until they are spread, and need not fit in memory.
+            source = replace(weights, source=weights.location, hashed=None)
+        network = source.network(loader, runtime, harmless, **options)
         for adapter in adapters:
             if adapter is not weights:
-                network = adapted(network, adapter)
+                network = adapted(network, adapter, merge)
         return network.requires_grad_(False)
 
 

@@ -13,8 +13,10 @@ MAX_TOKENS = 40
 SMALL = {"hidden_size": 64, "num_attention_heads": 2, "intermediate_size": 32, "num_hidden_layers": 3}
 
 
-def bert_tokenizer():
-    return transformers.BertTokenizer({piece: index for index, piece in enumerate(PIECES)})
+def bert_tokenizer(padding_side="right"):
+    return transformers.BertTokenizer(
+        {piece: index for index, piece in enumerate(PIECES)}, padding_side=padding_side
+    )
 
 
 def blip():

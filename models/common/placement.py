@@ -1,0 +1,157 @@
+"""Spreading a transformers network over GPUs, the CPU and the disk, as `model.device_map` says."""
+
+from __future__ import annotations
+
+import shutil
+import tempfile
+import weakref
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, nullcontext
+from importlib.util import find_spec
+from itertools import chain
+from typing import Any
+
+from vlbench.engine.devices import resolve_device
+from vlbench.errors import UserError, missing_extra, unknown_name
+
+Place = str | int
+"""A device's name, a GPU's number, or "disk"."""
+DeviceMap = Place | dict[str, Place]
+
+_STRATEGIES = ("auto", "balanced", "balanced_low_0", "sequential")
+_HOST = ("cpu", "disk")
+
+
+def checked_map(name: str, value: object) -> DeviceMap:
+    if isinstance(value, Mapping) and value and all(type(place) in (str, int) for place in value.values()):
+        return {str(part): place for part, place in value.items()}
+    if isinstance(value, str | int) and not isinstance(value, bool):
+        return value
+    raise UserError(
+        f"model.{name} is {value!r}. Give auto, a device, or a device for each of the network's modules, "
+        "as in {vision_model: 0, text_model: disk}."
+    )
+
+
+def chooses_gpus(device_map: DeviceMap) -> bool:
+    places = device_map.values() if isinstance(device_map, dict) else [device_map]
+    return any(place not in _HOST for place in places)
+
+
+def require_accelerate() -> None:
+    if find_spec("accelerate") is None:
+        raise missing_extra("model.device_map", "accelerate")
+
+
+def is_spread(module: Any) -> bool:
+    """Return True if accelerate moves this module's inputs, and perhaps fetches its weights, at each call."""
+    return hasattr(module, "_hf_hook")
+
+
+def weights_at_hand(module: Any) -> AbstractContextManager[Any]:
+    """Read a module's own weights within this block. Outside it, offloaded ones are placeholders without values."""
+    if not is_spread(module):
+        return nullcontext()
+    from accelerate.utils import align_module_device
+
+    fetched: AbstractContextManager[Any] = align_module_device(module)
+    return fetched
+
+
+def input_device(network: Any) -> Any:
+    """Return the device for a network's inputs. Its own `device` is that of a weight, which may be offloaded."""
+    return network._hf_hook.execution_device if is_spread(network) else network.device
+
+
+def spread(network: Any, device_map: DeviceMap, device: str) -> None:
+    """Move a finished network from the CPU to its places. It then reads nothing more from its checkpoint's files.
+
+    `device` holds the modules that the map does not name, and computes for those that are offloaded.
+    """
+    import torch
+    from accelerate import dispatch_model
+
+    # These read the weights of their children without calling them, so they must fetch those too.
+    whole = [
+        type(module).__name__
+        for module in network.modules()
+        if isinstance(module, torch.nn.MultiheadAttention) or hasattr(module, "base_layer")
+    ]
+    stated = _stated_places(network, device_map, device, whole)
+    places = dict(_leaves(network, "", stated, _checked_place(device)))
+    state = {}
+    for name, tensor in _tensors(network):
+        place = next(places[part] for part in _enclosing(name) if part in places)
+        if name in places and place in _HOST:  # No module of its own would fetch it.
+            place = places[name] = _checked_place(device)
+        if place != "disk":
+            tensor.data = tensor.data.to(place, copy=tensor.is_cpu)
+        if place == "cpu":
+            state[name] = tensor.data
+    if set(places.values()) == {_checked_place(device)}:
+        return
+    folder = tempfile.mkdtemp(prefix="vlbench-offload-")
+    weakref.finalize(network, shutil.rmtree, folder, ignore_errors=True)
+    dispatch_model(
+        network,
+        places,
+        main_device=device,
+        state_dict=state,
+        offload_dir=folder,
+        skip_keys=network._skip_keys_device_placement,
+        preload_module_classes=whole,
+        force_hooks=True,
+    )
+    for buffer in network.buffers():  # They are never offloaded.
+        buffer.data = buffer.data.clone()
+
+
+def _stated_places(network: Any, device_map: DeviceMap, device: str, whole: list[str]) -> dict[str, str]:
+    """Return the place of each module or tensor that the map names. The whole network has the name ""."""
+    from accelerate.utils import get_balanced_memory, get_max_memory, infer_auto_device_map
+
+    if device_map in _STRATEGIES:
+        options = {"no_split_module_classes": [*(network._no_split_modules or ()), *whole]}
+        memory = {"cpu": get_max_memory()["cpu"]} if device == "cpu" else None
+        if device_map != "sequential" and device != "cpu":
+            memory = get_balanced_memory(network, low_zero=device_map == "balanced_low_0", **options)
+        device_map = infer_auto_device_map(network, memory, **options)
+    stated = device_map if isinstance(device_map, dict) else {"": device_map}
+    known = [name for name, _ in chain(network.named_modules(remove_duplicate=False), _tensors(network))]
+    if unknown := sorted(stated.keys() - known):
+        raise unknown_name("module in model.device_map", unknown[0], dict(network.named_children()))
+    return {name: _checked_place(place) for name, place in stated.items()}
+
+
+def _checked_place(place: Place) -> str:
+    if place in _HOST:
+        return str(place)
+    import torch
+
+    try:
+        device = torch.device(resolve_device(f"cuda:{place}" if str(place).isdigit() else str(place)))
+    except UserError as error:
+        raise UserError(
+            f"model.device_map takes {', '.join(_STRATEGIES)}, disk or devices. {error}"
+        ) from error
+    return "cpu" if device.type == "cpu" else f"{device.type}:{device.index or 0}"
+
+
+def _leaves(part: Any, name: str, stated: dict[str, str], inherited: str) -> Iterator[tuple[str, str]]:
+    """Yield the places of parts that do not overlap. The longest name in `stated` decides, as in transformers."""
+    place, start = stated.get(name, inherited), f"{name}." if name else ""
+    if name and not any(other.startswith(start) for other in stated):
+        yield name, place
+        return
+    for own, child in chain(part.named_children(), _tensors(part, recurse=False)):
+        yield from _leaves(child, start + own, stated, place)
+
+
+def _tensors(module: Any, recurse: bool = True) -> Iterator[tuple[str, Any]]:
+    options = {"recurse": recurse, "remove_duplicate": False}
+    return chain(module.named_parameters(**options), module.named_buffers(**options))
+
+
+def _enclosing(name: str) -> list[str]:
+    parts = name.split(".")
+    return [".".join(parts[:end]) for end in range(1, len(parts) + 1)]
