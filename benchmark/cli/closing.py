@@ -30,7 +30,7 @@ def print_statuses(statuses: Sequence[CellStatus]) -> None:
 
 def print_report(statuses: Sequence[CellStatus], output_dir: Path, build: bool) -> None:
     """Build the report, or say that it is out of date, and warn of figures far from the published ones."""
-    from vlbench.report import build_report
+    from vlbench.report import building
 
     ours = [status.path for status in statuses if status.may_be_published]
     outdated = not build and (output_dir / "report").is_dir() and any(o.state == "done" for o in statuses)
@@ -42,7 +42,7 @@ def print_report(statuses: Sequence[CellStatus], output_dir: Path, build: bool) 
                 terminal.err().print(line)
     try:
         if build:
-            terminal.out().print(f"\nReport: {build_report(output_dir)}")
+            terminal.out().print(f"\nReport: {building.build(output_dir, {}, allow_pending=True)}")
     except UserError as error:
         # Finished results may be looked at in a folder that is not the user's to write.
         if any(status.state == "done" for status in statuses) or not isinstance(error.__cause__, OSError):

@@ -1,48 +1,76 @@
 """`vlbench report [OUTPUT_DIR]`."""
 
 import argparse
+from collections.abc import Sequence
+from pathlib import Path
 
 from vlbench import terminal
 from vlbench.errors import UserError
 
 
 def main(argv: list[str]) -> int:
+    options = vars(_parser().parse_args(argv))
+    folder = Path(options.pop("output_dir").removeprefix("output_dir=")).expanduser()
+    table = options.pop("table")
+    options["names"] = _read_names("--name", options["names"])
+    options["latex_names"] = _read_names("--latex-name", options["latex_names"])
+
+    from vlbench.report.building import build
+
+    terminal.out().print(f"Report: {build(folder, options, table)}")
+    return 0
+
+
+def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         "vlbench report",
-        description="Turn a folder of results into OUTPUT_DIR/report/index.html: the paper's table, leaderboards "
+        description="Turn a folder of results into OUTPUT_DIR/report/index.html: the paper's tables, leaderboards "
         "with intervals, paired tests, curves, every record, and the tables as CSV, Markdown and LaTeX.",
-        epilog="OUTPUT_DIR/report.yaml can hold the same choices, as base, rows, columns, names, published and photos.",
+        epilog="OUTPUT_DIR/report.yaml can hold the same choices, and further tables and plots.",
     )
     add = parser.add_argument
     add("output_dir", nargs="?", default="output", metavar="OUTPUT_DIR", help="also written output_dir=DIR")
-    add("--base", metavar="MODEL", help="test each model against this one, and show its change from it")
-    add(
-        "--row",
-        action="append",
-        metavar="MODEL",
-        help="a row of the paper's table; repeat it, or give a glob",
-    )
-    add(
-        "--column",
-        action="append",
-        metavar="[TASK/]NAME[/PART]",
-        help="likewise a column: a suite or a dataset",
-    )
-    add("--name", action="append", metavar="KEY=NAME", help="the display name of a row or a column")
     add("--published", action="append", metavar="FILE", help="a CSV file of model, dataset, value and source")
     add("--photos", type=int, metavar="N", help="store up to N pictures, whatever the folder's size")
-    options = parser.parse_args(argv)
-    names = {}
-    for given in options.name or ():
-        key, _, names[key] = given.partition("=")
-        if not names[key]:
-            raise UserError(f"--name {given} gives no display name. Write it as --name {key}=Ours.")
-
-    from vlbench.report import build_report
-
-    folder = options.output_dir.removeprefix("output_dir=")
-    page = build_report(
-        folder, options.base, options.row, options.column, names or None, options.published, options.photos
+    add = parser.add_argument_group("the paper's table").add_argument
+    add(
+        "--row",
+        dest="rows",
+        action="append",
+        metavar="ROW",
+        help="a method or a model; repeat it, or give a glob",
     )
-    terminal.out().print(f"Report: {page}")
-    return 0
+    add(
+        "--column", dest="columns", action="append", metavar="[TASK/]NAME[/PART]", help="a suite or a dataset"
+    )
+    add("--base", metavar="ROW", help="test each row against this one, and show its change from it")
+    add("--select", metavar="COLUMN", help="take each run's best step on this column, and not its last")
+    add(
+        "--name", dest="names", action="append", metavar="KEY=NAME", help="a row's or a column's display name"
+    )
+    add("--caption", metavar="TEXT", help="the table's caption")
+    add(
+        "--table",
+        metavar="NAME",
+        help="write tables/NAME.tex from these flags alone, whatever report.yaml says",
+    )
+    add = parser.add_argument_group("its LaTeX").add_argument
+    add("--latex-name", dest="latex_names", action="append", metavar="KEY=LATEX", help="a name as raw LaTeX")
+    add("--latex-caption", metavar="LATEX", help="the caption as raw LaTeX")
+    add("--label", metavar="LABEL", help="by default tab:paper")
+    add(
+        "--intervals", action=argparse.BooleanOptionalAction, help="print the 95%% intervals of single models"
+    )
+    add("--width", type=int, metavar="POINTS", help="the width of the paper's text; by default 345")
+    return parser
+
+
+def _read_names(flag: str, pairs: Sequence[str] | None) -> dict[str, str] | None:
+    """Split each KEY=NAME at its first `=`. A key that has one itself writes it as `\\=`."""
+    names = {}
+    for pair in pairs or ():
+        key, _, name = pair.replace("\\=", "\0").partition("=")
+        if not name:
+            raise UserError(f"{flag} {pair} gives no display name. Write it as {flag} KEY=Ours.")
+        names[key.replace("\0", "=")] = name.replace("\0", "\\=")
+    return names or None

@@ -17,19 +17,21 @@ def build_report(
     names: Mapping[str, str] | None = None,
     published: Sequence[str | Path] | None = None,
     photos: int | None = None,
+    select: str | None = None,
 ) -> Path:
     """Write `output_dir/report`, and return the path of its page. Files that are left out are logged.
 
     Args:
         output_dir: The folder of results. An argument that is None is taken from its `report.yaml`, if any.
-        base: A model's folder. The others are tested against it, and show their change from it.
+        base: A method or a model. The other rows are tested against it, and show their change from it.
         rows, columns: Those of the paper's table, in order. Globs are allowed.
         names: Display names, by row or column.
         published: Tables of further published figures.
         photos: The most pictures to store. By default the folder stays under 50 MB where its records allow.
+        select: A column. Each run is shown at its best step on it, and otherwise at its last.
 
     Example:
-        build_report("output", base="start", columns=["val"], names={"tuned_epoch_9": "Ours"})
+        build_report("output", base="ft", rows=["ft", "negclip"], select="val", names={"negclip": "Ours"})
     """
     from vlbench.report.building import build  # It imports matplotlib, which a run's hints do without.
 
@@ -40,5 +42,6 @@ def build_report(
         "names": names,
         "published": published,
         "photos": photos,
+        "select": select,
     }
     return build(Path(output_dir).expanduser(), given)

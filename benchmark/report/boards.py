@@ -1,19 +1,19 @@
 """Which tables a task gets."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
 from vlbench.analysis.comparison import Line
 from vlbench.analysis.entries import Entry
-from vlbench.analysis.rollups import explained, lines_of, roll_up, suites_of
+from vlbench.analysis.rollups import averages, explained, lines_of, roll_up, suites_of
 from vlbench.analysis.scores import MARKS, Mark
 from vlbench.analysis.scoring import MOST_CATEGORIES
 from vlbench.config.suites import RollUp
 from vlbench.report.published import References
+from vlbench.report.wording import Names
 
-_MOST_RANKINGS = 8
 Kind = Literal["ranking", "aspects", "categories", "datasets"]
 
 
@@ -29,6 +29,14 @@ class Board:
     note: str = ""
     row_word: str = ""
     """Of aspects and categories: what a row is."""
+    names: Names = field(default_factory=Names)
+    by_method: Line | None = None
+    """The first line with a score for each method, where those are not just the single models."""
+
+    @property
+    def summary(self) -> Line:
+        """The line that says who leads. A single seed never does."""
+        return self.by_method or self.lines[0]
 
     @property
     def task(self) -> str:
@@ -37,7 +45,11 @@ class Board:
     @property
     def heading(self) -> str:
         """The title, where it stands without the page around it."""
-        return f"{self.title} (task {self.task})"
+        return f"{self.shown_title} (task {self.task})"
+
+    @property
+    def shown_title(self) -> str:
+        return self.names.plain.get(f"{self.task}/{self.title}", self.title)
 
     @property
     def corner(self) -> str:
@@ -47,7 +59,11 @@ class Board:
         return word.capitalize()
 
     def name_of(self, line: Line) -> str:
-        name = line.subject if self.kind == "datasets" else line.label.removeprefix(f"{line.group} ")
+        name = line.label.removeprefix(f"{line.group} ")
+        if self.kind == "datasets":
+            name = self.names.plain.get(f"{self.task}/{line.subject}", line.subject)
+        elif not line.breakdown:
+            name = self.names.plain.get(f"{self.task}/{line.subject}/{line.name}", name)
         return name + " ↓" * (not line.higher_is_better)
 
     @cached_property
@@ -118,7 +134,7 @@ def boards_of(
         covered |= set(suite.datasets)
     plain = [name for name, own in datasets.items() if name not in covered and len(_figures(own)) == 1]
     averaged = set()
-    for mean in _averages([headlines[name] for name in plain if name != "demo"]):
+    for mean in averages([headlines[name] for name in plain]):
         boards.append(
             Board(over(mean.datasets), mean.name, "ranking", rolled(mean, [mean]), "Their plain mean.")
         )
@@ -145,22 +161,6 @@ def _how(suite: RollUp) -> str:
         f"Average is the mean of the {len(suite.parts)} parts, {explained([suite])}. "
         f"Each part is the mean of its subsets, {explained(suite.means)}."
     )
-
-
-def _averages(headlines: Sequence[Line]) -> list[RollUp]:
-    """Where there are too many datasets for a table each, a mean for each set of them that are alike."""
-    if len(headlines) <= _MOST_RANKINGS:
-        return []
-    alike: dict[tuple[float | None, str, bool, bool], list[str]] = {}
-    for line in headlines:
-        alike.setdefault((line.chance, line.label, line.percent, line.higher_is_better), []).append(
-            line.subject
-        )
-    means = []
-    for (chance, label, *_), names in alike.items():
-        kind = f" ({label}{f', chance {chance:.1%}' if chance else ''})" * (len(alike) > 1)
-        means.append(RollUp(f"{len(names)} datasets{kind}", tuple(names)))
-    return [mean for mean in means if len(mean.parts) > 1]
 
 
 def _dataset_boards(entries: Sequence[Entry], lines: Sequence[Line]) -> list[Board]:

@@ -2,27 +2,38 @@
 
 import logging
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from vlbench.analysis.entries import entries_by_task, mixed_weights
-from vlbench.errors import UserError, unknown_name
-from vlbench.report.findings import examine
+from vlbench.analysis.entries import mixed_weights
+from vlbench.analysis.tables import Analysis
+from vlbench.errors import UserError
+from vlbench.report.findings import Overview, examine, overview_of
 from vlbench.report.folder import INDEX, Draft, drafting
-from vlbench.report.options import Options, options_for
+from vlbench.report.naming import check_names
+from vlbench.report.options import FILE, Options, TableOptions, read_options
 from vlbench.report.page.writing import write_page
-from vlbench.report.published import References, built_in, read_published
+from vlbench.report.paper import PaperTable, make_table, without_pending
+from vlbench.report.published import Published, References, built_in, read_published
 from vlbench.results.folder import find_results
 from vlbench.results.layout import result_files
 
 log = logging.getLogger(__name__)
 
 
-def build(output_dir: Path, given: Mapping[str, Any]) -> Path:
+def build(
+    output_dir: Path, given: Mapping[str, Any], table: str | None = None, allow_pending: bool = False
+) -> Path:
+    """Write the report, and return the path of its page. `read_options` explains `given` and `table`.
+
+    With `allow_pending`, as at the end of a sweep, report.yaml may name results that are still to come.
+    """
     if not output_dir.is_dir():
         raise UserError(f"{output_dir} is not a folder. Give the output_dir of your runs.")
-    options = options_for(output_dir, given)
+    options = read_options(output_dir, given, table)
     problems: list[str] = []
     try:
         # A folder that is no output folder is left untouched.
@@ -30,35 +41,84 @@ def build(output_dir: Path, given: Mapping[str, Any]) -> Path:
             raise _no_results(output_dir)
         # The results are read under the lock, so that the build that ends last has the newest.
         with drafting(output_dir / "report") as draft:
-            _write(output_dir, options, draft, problems)
+            _write(output_dir, options, draft, problems, allow_pending)
     finally:
-        for problem in problems:
+        for problem in dict.fromkeys(problems):
             log.warning("%s", problem)
     return output_dir / "report" / INDEX
 
 
-def _write(output_dir: Path, options: Options, draft: Draft, problems: list[str]) -> None:
+def _write(
+    output_dir: Path, options: Options, draft: Draft, problems: list[str], allow_pending: bool
+) -> None:
     own = [row for path in options.published for row in read_published(path.expanduser())]
+    published = [*own, *built_in()]
     if not (found := find_results(output_dir, problems)):
         raise _no_results(output_dir)
     problems += mixed_weights(found)
-    tasks = entries_by_task(found)
-    models = sorted({entry.model for entries in tasks.values() for entry in entries})
-    if options.base is not None and options.base not in models:
-        raise unknown_name("base model", options.base, models)
-    findings, matched = [], set()
-    for entries in tasks.values():
-        references = References([*own, *built_in()], entries)
-        findings.append(examine(entries, options.base, references, draft, problems))
-        matched |= references.matched
-    problems += [
-        f"Left out: no result has the {row.figure or 'headline'} of {row.dataset}, which {row.place} gives."
-        for row in own
-        if row not in matched
+    analysis = Analysis(found, problems)
+    if not analysis.tasks:
+        raise _no_results(output_dir)
+
+    @contextmanager
+    def pending(consequence: str) -> Iterator[None]:
+        """Turn a choice that the results cannot meet yet into a problem, where that is allowed."""
+        try:
+            yield
+        except UserError as error:
+            if not allow_pending:
+                raise
+            problems.append(f"{consequence}, as {FILE} asks for what is not there yet. {error}")
+
+    references = [References(published, entries) for entries in analysis.tasks.values()]
+    findings = [
+        examine(entries, analysis, beside, draft, problems)
+        for entries, beside in zip(analysis.tasks.values(), references, strict=True)
     ]
+    problems += _unused(own, references)
+    overview: Overview | None = None
+    with pending("The tasks' tables have no base and no chosen steps"):
+        overview = overview_of(options.top, analysis)
+    overview = overview or overview_of(replace(options.top, base=None, select=None), analysis)
+    tables: list[PaperTable] = []
+    for name, wanted in options.tables.items():
+        with pending(f"The table {name} is not written"):
+            tables.append(_table(name, wanted, analysis, published, allow_pending))
+    problems += [f"The table {one.name} is incomplete. {note}" for one in tables for note in one.lacking]
     # The folder may be sent on, and need not say where it lay.
     inside = re.compile(rf"(?<!\S){re.escape(str(output_dir))}[/\\]")
-    write_page(findings, options, [inside.sub("", problem) for problem in problems], draft)
+    write_page(
+        [task.under(overview) for task in findings],
+        overview,
+        [table for table in tables if table.columns],
+        analysis=analysis,
+        published=published,
+        options=options,
+        problems=[inside.sub("", problem) for problem in dict.fromkeys(problems)],
+        output_dir=output_dir,
+        draft=draft,
+    )
+
+
+def _table(
+    name: str, options: TableOptions, analysis: Analysis, published: Sequence[Published], allow_pending: bool
+) -> PaperTable:
+    if not allow_pending:
+        check_names(options, analysis, published)
+        return make_table(name, options, analysis, published)
+    options, lacking = without_pending(options, analysis, published)
+    return replace(make_table(name, options, analysis, published), lacking=lacking)
+
+
+def _unused(own: Sequence[Published], references: Sequence[References]) -> Iterator[str]:
+    """Say why each of the user's own published figures that stands in no table does not."""
+    for row in own:
+        if any(row in task.shown for task in references):
+            continue
+        if reason := next((task.withheld[row] for task in references if row in task.withheld), ""):
+            yield f"Left out: the figures of {row.model} on {row.dataset} in {row.place}, since {reason}."
+        else:
+            yield f"Left out: no result has the {row.figure or 'headline'} of {row.dataset}, which {row.place} gives."
 
 
 def _no_results(output_dir: Path) -> UserError:

@@ -1,26 +1,40 @@
 """Everything that the report says of one task. The records of only one dataset are in memory at a time."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from vlbench.analysis.comparison import Line
 from vlbench.analysis.entries import Entry
-from vlbench.analysis.records import ImageNumbers
-from vlbench.analysis.scoring import lines_of, score_all
+from vlbench.analysis.rows import Row, model_row, ranked
+from vlbench.analysis.tables import Analysis
 from vlbench.interfaces.task import Json
 from vlbench.ordering import natural
 from vlbench.report.boards import Board, boards_of
 from vlbench.report.folder import Draft
+from vlbench.report.naming import resolve_names
+from vlbench.report.options import TableOptions
 from vlbench.report.page.cases import Cases, categories_in
 from vlbench.report.page.swaps import SwapCounts, count_swaps
+from vlbench.report.paper import find_base
 from vlbench.report.published import References
+from vlbench.report.wording import Names
+
+
+@dataclass(frozen=True)
+class Overview:
+    """The whole folder as rows, under the report's top-level choices."""
+
+    rows: Sequence[Row]
+    base: Row | None
+    names: Names
 
 
 @dataclass
 class Findings:
     task: str
     entries: Sequence[Entry]
-    base: str | None
+    base: str | None = None
+    """The model that the others are tested against."""
     boards: list[Board] = field(default_factory=list)
     samples: list[Json] = field(default_factory=list)
     datasets: list[Json] = field(default_factory=list)
@@ -34,22 +48,46 @@ class Findings:
         boards = {line: board for board in self.boards for line in board.lines}
         return [(board, line) for line, board in boards.items()]
 
+    def under(self, overview: Overview) -> "Findings":
+        """Return the findings with the user's base and names. A base counts only in a task that it has run.
+
+        A task's tables rank single models, so a method over several seeds is the base only of their verdicts.
+        """
+        models = overview.base.models if overview.base else ()
+        base = next((entry.model for entry in self.entries if (entry.model,) == models), None)
+        lines = {line: replace(line, base=base if base in line.scores else None) for _, line in self.lines}
+        boards = []
+        for board in self.boards:
+            own = [lines[line] for line in board.lines]
+            by_row = ranked(own[0], overview.rows, overview.base)
+            # A selected checkpoint may lack this figure, and then the single models are all there is to rank.
+            by_method = by_row if by_row.scores and by_row.scores.keys() != own[0].scores.keys() else None
+            boards.append(replace(board, lines=own, names=overview.names, by_method=by_method))
+        return replace(self, base=base, boards=boards)
+
+
+def overview_of(options: TableOptions, analysis: Analysis) -> Overview:
+    rows, base = analysis.rows(select=options.select), find_base(options, analysis)
+    models = [model_row(analysis.labelled, model) for model in analysis.models]
+    every = [*rows, *models, *([base] if base else [])]
+    return Overview(
+        rows, base, resolve_names(options, analysis.labelled, every, analysis.all_columns(models))
+    )
+
 
 def examine(
-    entries: Sequence[Entry], base: str | None, references: References, draft: Draft, problems: list[str]
+    entries: Sequence[Entry], analysis: Analysis, references: References, draft: Draft, problems: list[str]
 ) -> Findings:
-    """`base` counts only in a task that it has run."""
+    """Read one task's records, and write the data of its samples."""
     entries = sorted(entries, key=lambda entry: (natural(entry.dataset), entry.blind, natural(entry.model)))
     first = entries[0]
-    findings = Findings(first.result.task, entries, base if any(e.model == base for e in entries) else None)
+    findings = Findings(first.result.task, entries)
     by_dataset: dict[str, list[Entry]] = {}
     for entry in entries:
         by_dataset.setdefault(entry.dataset, []).append(entry)
-    numbers = ImageNumbers()
     lines = {}
     for dataset, own in by_dataset.items():
-        scored = score_all(own, numbers, problems)
-        lines[dataset] = lines_of(scored, numbers, findings.base)
+        scored, lines[dataset] = analysis.score(own)
         cases = Cases(scored, draft.pictures, problems)
         findings.samples += cases.samples()
         table = cases.records()

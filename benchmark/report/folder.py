@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from vlbench.errors import UserError
-from vlbench.report.pictures import Pictures
+from vlbench.report.page.pictures import Pictures
 from vlbench.storage.files import locked, replacing, staging
 
 INDEX = "index.html"

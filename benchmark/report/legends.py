@@ -1,6 +1,7 @@
 """What is said around a table. The page and every export take it from here, so that none says less."""
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 
 from vlbench.analysis.comparison import Line
 from vlbench.analysis.entries import Entry
@@ -8,13 +9,21 @@ from vlbench.interfaces.task import Table
 from vlbench.ordering import natural
 from vlbench.report import wording
 from vlbench.report.boards import Board
+from vlbench.report.wording import Names
 
-BOLD = "Bold: the best, and those that a paired test cannot tell from it."
+BOLD = "Bold: the best, and those that {test} cannot tell from it."
 INTERVALS = "Small figures are 95% intervals, resampled by image."
 LOWER = "↓ Lower is better."
 PERCENT = "Fractions are times 100."
-BASE = "Bold: the best. Changes are from {}: △ better and ▽ worse, by a paired test."
+BASE = "Bold: the best. Changes are from {base}: △ better and ▽ worse, by {test}."
+PAIRED_TEST = "a paired test"
+SEED_TEST = "a test over seeds and images"
+SEEDS = "± is the sample standard deviation over seeds."
+_SINGLE_MODELS = (
+    "This table ranks single checkpoints, and its test does not count the variation between seeds."
+)
 _LONGEST_RULE = 100
+_MOST_NAMED = 4
 
 
 def warnings_of(board: Board) -> list[str]:
@@ -23,47 +32,81 @@ def warnings_of(board: Board) -> list[str]:
 
 def legend_of(board: Board) -> list[str]:
     lines = board.lines
+    titled = [(board.name_of(line), line) for line in lines]
     base = next((line.base for line in lines if line.base in line.scores), None)
+    bold = BOLD.format(test=PAIRED_TEST) if any(line.leaders for line in lines) else ""
+    has_seeds = any(len(score.seeds) > 1 for score in board.summary.scores.values())
     parts = [
         board.note,
         PERCENT * any(line.percent for line in lines),
         INTERVALS * any(score.interval is not None for line in lines for score in line.scores.values()),
-        BASE.format(base) if base else BOLD * any(line.leaders for line in lines),
+        BASE.format(base=board.names.of(base), test=PAIRED_TEST) if base else bold,
+        _SINGLE_MODELS if has_seeds else "",
         LOWER * any(not line.higher_is_better for line in lines),
         *(mark.legend for mark in board.marks),
-        *apart(lines),
-        *sources(lines),
-        *(
-            f"Published figures are left out, since they are of {needs}."
-            for needs in dict.fromkeys(
-                line.withheld for line in lines if line.withheld and not line.references
-            )
-        ),
+        *explain_ties(titled, board.names),
+        *apart(lines, board.names),
+        *sources(lines, [title for title, _ in titled]),
+        *withheld(titled),
     ]
     return [part for part in parts if part]
 
 
-def apart(lines: Sequence[Line]) -> list[str]:
-    """Why each model that is not comparable is not, by the first line that shows it."""
+def grouped(pairs: Iterable[tuple[str, str]], most: int | None = None) -> dict[str, str]:
+    """Given pairs of a name and a statement, return each statement with a list of the names that it is about."""
+    names: dict[str, list[str]] = {}
+    for name, statement in dict.fromkeys(pairs):
+        names.setdefault(statement, []).append(name)
+    return {
+        statement: ", ".join(own[:most]) + (f" and {len(own) - most} more" if most and own[most:] else "")
+        for statement, own in names.items()
+    }
+
+
+def apart(lines: Sequence[Line], names: Names | None = None) -> list[str]:
+    """Say why each model that is not comparable is not, by the first line that shows it."""
     reasons: dict[str, str] = {}
     for line in lines:
         reasons |= {
             model: why for model in line.scores if model not in reasons and (why := line.why_apart(model))
         }
-    by_reason: dict[str, list[str]] = {}
-    for model, why in reasons.items():
-        by_reason.setdefault(why, []).append(model)
-    return [f"≠ {', '.join(models)}: {why}." for why, models in by_reason.items()]
+    pairs = ((names.of(model) if names else model, why) for model, why in reasons.items())
+    return [f"≠ {models}: {why}." for why, models in grouped(pairs).items()]
 
 
-def sources(lines: Sequence[Line]) -> list[str]:
-    models: dict[str, dict[str, None]] = {}
-    for line in lines:
+def sources(lines: Sequence[Line], titles: Sequence[str] = ()) -> list[str]:
+    """Say where each published figure is from. If the sources differ, `titles` name the lines."""
+    places: dict[tuple[str, str], list[str]] = {}
+    for line, title in zip(lines, titles or [line.label for line in lines], strict=True):
         for reference in line.references:
-            models.setdefault(reference.source, {})[reference.model] = None
+            places.setdefault((reference.model, reference.source), []).append(title)
+    counts = Counter(model for model, _ in places)
+    pairs = (
+        (model, f"from {source}" if counts[model] == 1 else f"on {', '.join(own)} from {source}")
+        for (model, source), own in places.items()
+    )
+    said = "; ".join(f"{models} {origin}" for origin, models in grouped(pairs).items())
+    return [f"Published, and not ranked or tested: {said}."] if said else []
+
+
+def withheld(titled: Sequence[tuple[str, Line]]) -> list[str]:
+    """Say which lines lack their published figures, and why."""
+    reasons = grouped(((title, line.withheld) for title, line in titled if line.withheld), _MOST_NAMED)
+    return [f"Published figures are left out of {titles}, since {why}." for why, titles in reasons.items()]
+
+
+def explain_ties(titled: Sequence[tuple[str, Line]], names: Names) -> list[str]:
+    """Explain why a blind model is far below chance where it mostly ties, since that looks like a bug."""
+    pairs = (
+        (f"{title} ({score.ties:.0%} of the rows)", names.of(model))
+        for title, line in titled
+        for model, score in line.scores.items()
+        if score.blind and score.ties >= 0.5
+    )
     return [
-        f"Published, and not ranked or tested: {', '.join(own)} from {source}."
-        for source, own in models.items()
+        f"{model} is low on {titles} because it gives the captions equal scores there, as a rule on length "
+        "does for captions of equal length. A tie counts as wrong."
+        for model, titles in grouped(pairs, _MOST_NAMED).items()
     ]
 
 

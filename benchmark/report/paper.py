@@ -1,229 +1,266 @@
-"""The paper's table: a row for each model and a column for each suite, across tasks.
+"""A table for the paper: a row for each method or model, and a column for each suite, across tasks.
 
-`Paper` holds every row and column that could be chosen. assets/paper.js arranges it as `arranged` does.
+Only the results of its own rows decide a table. The one exception is the warning that a blind model solves a column.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
-from vlbench.analysis.comparison import LEVEL, Line
+from vlbench.analysis.columns import Column
+from vlbench.analysis.comparison import Line
+from vlbench.analysis.rows import Row, model_row, ranked
 from vlbench.analysis.scores import MARKS
-from vlbench.analysis.series import point_of
-from vlbench.analysis.statistics import holm
-from vlbench.ordering import natural
+from vlbench.analysis.tables import Analysis
+from vlbench.errors import UserError, unknown_name
 from vlbench.report import legends, wording
-from vlbench.report.boards import Board
-from vlbench.report.export.sheets import Cell, Sheet
-from vlbench.report.options import Options, select
-from vlbench.results.schema import HEADLINE
-
-WORDS = {
-    "heading": "Results",
-    "corner": "Model",
-    "bold": legends.BOLD,
-    "base": legends.BASE,
-}
-PUBLISHED = " (published)"
-"""Ends the key of a published row, which may have the name of one of ours."""
-_SEEDS = "± is the standard deviation over seeds. A mean over seeds is not tested."
+from vlbench.report.export.sheets import Cell, Sheet, score_cell
+from vlbench.report.naming import PUBLISHED, has_column, means_published, resolve_names
+from vlbench.report.options import TableOptions
+from vlbench.report.published import Published, References
+from vlbench.report.wording import Names
+from vlbench.results.folder import StoredResult
 
 
 @dataclass(frozen=True)
-class Value:
-    value: float
-    text: str
-    small: str = ""
-    signs: str = ""
-    group: int | None = None
-    """Comparable values share it, and 0 is the main group. None for a published figure."""
-    legend: Sequence[str] = ()
+class PaperTable:
+    name: str
+    options: TableOptions
+    rows: Sequence[Row]
+    published: Sequence[str]
+    """The published models that have a row."""
+    base: Row | None
+    columns: Sequence[Column]
+    """Their lines have a score for each model, and the published figures."""
+    lines: Sequence[Line]
+    """The line of each column, with a score for each row."""
+    names: Names
+    warnings: Sequence[str] = ()
+    lacking: Sequence[str] = ()
+    """What was asked for and has no results yet."""
+
+    @property
+    def results(self) -> list[StoredResult]:
+        return list({entry: entry.stored for column in self.columns for entry in column.entries}.values())
+
+    @property
+    def every_row(self) -> list[Row]:
+        """The rows, and the base even if it is not shown."""
+        return list({row.key: row for row in (*self.rows, self.base) if row}.values())
+
+    def title_of(self, column: Column) -> str:
+        return self.names.plain.get(column.key, column.title)
 
 
-@dataclass(frozen=True)
-class Column:
-    title: str
-    small: str
-    scale: int
-    way: int
-    """1 if higher is better, and otherwise -1."""
-    values: dict[str, Value]
-    """By row."""
-    tests: list[tuple[str, str, float, bool]]
-    """The better model, the worse, the unadjusted p, and whether the gap is real among all the line's tests."""
-    legend: list[str]
-
-
-@dataclass(frozen=True)
-class Choice:
-    rows: list[str]
-    columns: list[str]
-    base: str | None
-    names: Mapping[str, str]
-
-
-@dataclass
-class Paper:
-    rows: dict[str, str] = field(default_factory=dict)
-    """With the remark on each one's name."""
-    columns: dict[str, Column] = field(default_factory=dict)
-    lines: dict[str, tuple[Board, Line]] = field(default_factory=dict)
-    """Behind each column."""
-
-
-def paper_of(boards: Sequence[Board], seeds: Mapping[str, Sequence[str]]) -> Paper:
-    paper = Paper()
-    for board in boards:
-        entry = board.entries[0]
-        # Those that only rate are no rows of a paper's table.
-        if board.kind == "categories" or (entry.about.contestant and not entry.swapped):
-            continue
-        for line in board.lines:
-            whole = line.name in (HEADLINE, line.subject)
-            key = "/".join([board.task, line.subject, *[line.name] * (not whole)])
-            if key not in paper.columns:
-                paper.lines[key] = board, line
-                paper.columns[key] = _column(board, line, whole, seeds)
-    blind = {model for board in boards for model in board.blind}
-    published = {
-        name: "published" for c in paper.columns.values() for name, v in c.values.items() if v.group is None
-    }
-    ours = {name for column in paper.columns.values() for name in column.values} - published.keys()
-    for name in sorted(ours, key=lambda name: (name in blind, natural(name))):
-        paper.rows[name] = f"{len(seeds[name])} seeds" if name in seeds else "blind" * (name in blind)
-    paper.rows |= published
-    return paper
-
-
-def choice_of(paper: Paper, options: Options, seeds: Mapping[str, Sequence[str]]) -> Choice:
-    """The user's rows and columns. By default, each suite and other dataset, and each model or set of seeds."""
-    row_names = {key: [key.removesuffix(PUBLISHED)] for key in paper.rows}
-    column_names = {key: [key.partition("/")[2]] for key in paper.columns}
-    columns = select("column", options.columns, column_names) or list(dict.fromkeys(_main_columns(paper)))
-    merged = {model for members in seeds.values() for model in members}
-    usual = [
-        key
-        for key in sorted(paper.rows, key=lambda key: key != options.base)
-        if (key not in merged or key == options.base)
-        and any(key in paper.columns[name].values for name in columns)
-    ]
-    names = {
-        key: shown
-        for name, shown in options.names.items()
-        for key in select("row or column", [name], row_names | column_names)
-    }
-    return Choice(select("row", options.rows, row_names) or usual, columns, options.base, names)
-
-
-def arranged(paper: Paper, choice: Choice) -> Sheet:
-    columns = [paper.columns[key] for key in choice.columns]
-    cells = [_cells(column, choice) for column in columns]
-    header = [
-        Cell(choice.names.get(key, paper.columns[key].title), paper.columns[key].small)
-        for key in choice.columns
-    ]
-    blocks: list[list[list[Cell]]] = [[], []]
-    for row in choice.rows:
-        name = Cell(choice.names.get(row, row.removesuffix(PUBLISHED)), paper.rows[row])
-        blocks[paper.rows[row] == "published"].append([name, *(own.get(row, Cell("–")) for own in cells)])
-    base = choice.base and WORDS["base"].format(choice.names.get(choice.base, choice.base))
-    legend = [
-        base or WORDS["bold"] * any(cell.bold for own in cells for cell in own.values()),
-        *(
-            text
-            for column in columns
-            for row in choice.rows
-            if row in column.values
-            for text in column.values[row].legend
-        ),
-        *(text for column in columns for text in column.legend),
-    ]
-    blocks = [block for block in blocks if block]
-    said = list(dict.fromkeys(filter(None, legend)))
-    return Sheet(WORDS["heading"], [Cell(WORDS["corner"]), *header], blocks, said, may_shrink=True)
-
-
-def _cells(column: Column, choice: Choice) -> dict[str, Cell]:
-    """The best is that of the chosen rows, and the tests against the base are adjusted for just those."""
-    values = {row: column.values[row] for row in choice.rows if row in column.values}
-    rivals = [row for row, value in values.items() if value.group == 0]
-    best = max(rivals, key=lambda row: column.way * values[row].value) if len(rivals) > 1 else None
-    level = {worse for better, worse, _, real in column.tests if better == best and not (real or choice.base)}
-    base = column.values.get(choice.base or "")
-    tests = [
-        (worse, -1, p) if better == choice.base else (better, 1, p)
-        for better, worse, p, _ in column.tests
-        if choice.base in (better, worse) and (worse if better == choice.base else better) in values
-    ]
-    ways = {
-        row: way * (p < LEVEL) for (row, way, _), p in zip(tests, holm([p for *_, p in tests]), strict=True)
-    }
-    cells = {}
-    for row, value in values.items():
-        bold = best is not None and row in rivals and (value.value == values[best].value or row in level)
-        cells[row] = Cell(value.text, value.small, value.signs, bold=bold)
-        if base and row != choice.base and value.group == base.group:
-            change = (
-                wording.signed(value.value - base.value, column.scale)
-                + wording.AGAINST_BASE[ways.get(row, 0)]
-            )
-            cells[row] = replace(cells[row], change=change)
-    return cells
-
-
-def _main_columns(paper: Paper) -> Iterator[str]:
-    """The first line of each ranking. A suite of which one dataset was run goes by that dataset."""
-    rankings = {
-        key: pair
-        for key, pair in paper.lines.items()
-        if pair[0].kind == "ranking" and pair[1] is pair[0].lines[0]
-    }
-    means = [(board.task, line.main.basis.datasets) for board, line in rankings.values() if line.is_mean]
-    for key, (board, line) in rankings.items():
-        datasets = line.main.basis.datasets
-        if len(datasets) == 1:
-            yield f"{board.task}/{min(datasets)}"
-        elif not line.group and not any(task == board.task and line.subject in own for task, own in means):
-            yield key
-
-
-def _column(board: Board, line: Line, whole: bool, seeds: Mapping[str, Sequence[str]]) -> Column:
-    title = line.subject if whole else f"{line.subject} {line.label}"
-    about = [board.task, line.label * (whole and not line.is_mean), wording.shortfall(line)]
-    values = {}
-    for name, models in ({model: [model] for model in line.scores} | dict(seeds)).items():
-        if (point := point_of(line, models)) is None:
-            continue
-        marks = [mark for mark in MARKS if any(mark in line.marks(model) for model in point.models)]
-        small = wording.span(line, point.interval)
-        legend = [legends.INTERVALS * bool(small), *(mark.legend for mark in marks)]
-        if name in seeds:
-            small = f"± {wording.points(line, point.spread)}" if point.spread is not None else small
-            small += f" ({len(point.models)} of {len(models)} seeds)" * (len(point.models) < len(models))
-            legend.append(_SEEDS)
-        if why := line.why_apart(point.models[0]):
-            legend.append(f"≠ {name} on {title}: {why}.")
-        group = next(index for index, own in enumerate(line.groups) if point.models[0] in own)
-        signs = "".join(mark.sign for mark in marks)
-        values[name] = Value(
-            point.value, wording.points(line, point.value), small.strip(), signs, group, legend
+def make_table(
+    name: str, options: TableOptions, analysis: Analysis, published: Sequence[Published]
+) -> PaperTable:
+    """Work out a table. A `UserError` says which of its rows or columns cannot be had."""
+    ours = [key for key in options.rows if analysis.knows(key) or not _is_published(key, published)]
+    if options.rows and not ours:
+        raise UserError(f"The table {name} has only published rows. Add one of your own models.")
+    rows = analysis.rows(ours, options.select)
+    base = find_base(options, analysis)
+    if not options.rows:
+        rows.sort(key=lambda row: base is None or row.key != base.key)
+    every = [*rows, base] if base else rows
+    columns = [with_published(column, published) for column in analysis.columns(every, options.columns)]
+    lines = [ranked(column.line, rows, base) for column in columns]
+    if not options.rows:
+        rows = [row for row in rows if any(row.key in line.scores for line in lines)]
+    available = list(dict.fromkeys(one.model for line in lines for one in line.references))
+    theirs = _published_rows(options.rows, analysis, published, available) if options.rows else available
+    lines = [
+        replace(
+            line,
+            references=tuple(one for one in line.references if one.model in theirs),
+            withheld=line.withheld if theirs or not options.rows else "",
         )
-    for one in line.references:
-        legend = [f"Published, and not ranked or tested: {one.source}."]
-        values[one.model + PUBLISHED] = Value(one.value, wording.points(line, one.value), legend=legend)
-    return Column(
-        title=title + " ↓" * (not line.higher_is_better),
-        small=", ".join(filter(None, about)),
-        scale=line.scale,
-        way=1 if line.higher_is_better else -1,
-        values=values,
-        tests=[(*pair, test.difference.p, test.is_real) for pair, test in line.tests.items()],
-        legend=[
-            legends.PERCENT * line.percent,
-            legends.LOWER * (not line.higher_is_better),
-            *(
-                f"{title}: {name} scores {wording.points(line, value)}."
-                for name, value in line.baselines.items()
-            ),
-            *(f"{title}: {warning}" for warning in wording.warnings_on(line)),
-        ],
+        for line in lines
+    ]
+    names = resolve_names(options, analysis.labelled, every, columns, theirs)
+    table = PaperTable(name, options, rows, theirs, base, columns, lines, names)
+    return replace(table, warnings=[*_selection_warnings(table, analysis), *_blind_warnings(table, analysis)])
+
+
+def without_pending(
+    options: TableOptions, analysis: Analysis, published: Sequence[Published]
+) -> tuple[TableOptions, list[str]]:
+    """Return `options` less the rows, columns and base that have no results yet, and a sentence that names those."""
+    ours = [key for key in options.rows if analysis.knows(key)]
+    if options.rows and not ours:
+        raise UserError(f"None of the rows {', '.join(options.rows)} has a result.")
+    rows = [key for key in options.rows if key in ours or _is_published(key, published)]
+    base = options.base if options.base and analysis.knows(options.base) else None
+    present = analysis.rows([*ours, base] if ours and base else ours, options.select)
+    columns = [key for key in options.columns if has_column(analysis, present, key)]
+    if options.columns and not columns:
+        raise UserError(f"None of the columns {', '.join(options.columns)} has a result.")
+    wanted = dict.fromkeys(filter(None, (*options.rows, options.base, *options.columns)))
+    lacking = ", ".join(key for key in wanted if key not in (*rows, base, *columns))
+    notes = [f"Left out, with no results yet: {lacking}."] if lacking else []
+    return replace(options, rows=rows, base=base, columns=columns), notes
+
+
+def find_base(options: TableOptions, analysis: Analysis) -> Row | None:
+    if options.base is None:
+        return None
+    if not analysis.knows(options.base):
+        known = [*analysis.models, *(method.key for method in analysis.labelled.methods)]
+        raise unknown_name("base model", options.base, known)
+    return analysis.row(options.base, options.select)
+
+
+def _is_published(key: str, published: Sequence[Published]) -> bool:
+    return any(means_published(key, row.model) for row in published)
+
+
+def with_published(column: Column, published: Sequence[Published]) -> Column:
+    return replace(column, line=References(published, column.entries).beside(column.line, column.mean))
+
+
+def sheet_of_table(table: PaperTable) -> Sheet:
+    names, lines = table.names, table.lines
+    blind = {key for line in lines for key, score in line.scores.items() if score.blind}
+    ours = []
+    for row in table.rows:
+        seeds = f"{len(row.models)} seed{'s' if len(row.models) > 1 else ''}"
+        remark = "blind" if row.key in blind else seeds if row.is_method and row.has_seeds else ""
+        name = Cell(names.of(row.key), remark, latex=names.latex.get(row.key, ""))
+        ours.append([name, *(_cell(table, line, row) for line in lines)])
+    theirs = []
+    for model in table.published:
+        key = model + PUBLISHED
+        values = (next((one.value for one in line.references if one.model == model), None) for line in lines)
+        name = Cell(names.plain.get(key, model), "published", latex=names.latex.get(key, ""))
+        theirs.append([name, *map(Cell, map(wording.points, lines, values))])
+    header = [_heading(table, column, line) for column, line in zip(table.columns, lines, strict=True)]
+    return Sheet(
+        heading=table.options.caption or "Results",
+        header=[Cell("Method" if any(row.is_method for row in table.rows) else "Model"), *header],
+        blocks=[block for block in (ours, theirs) if block],
+        legend=list(dict.fromkeys(_legend(table, [cell for row in ours for cell in row]))),
+        warnings=[*table.lacking, *table.warnings],
     )
+
+
+def _published_rows(
+    keys: Sequence[str], analysis: Analysis, published: Sequence[Published], available: Sequence[str]
+) -> list[str]:
+    """A model that is named in full gets its row even without a figure, so that the legend can say why."""
+    models = []
+    for key in keys:
+        exact = [row.model for row in published if key in (row.model, row.model + PUBLISHED)]
+        if not exact:
+            models += [model for model in available if means_published(key, model)]
+        elif not analysis.knows(key):
+            models += exact
+    return list(dict.fromkeys(models))
+
+
+def _heading(table: PaperTable, column: Column, line: Line) -> Cell:
+    figure = line.label if column.is_whole and not line.is_mean else ""
+    remark = ", ".join(filter(None, (column.task, figure, wording.shortfall(line))))
+    arrow = "" if line.higher_is_better else " ↓"
+    return Cell(table.title_of(column) + arrow, remark, latex=table.names.latex.get(column.key, ""))
+
+
+def _cell(table: PaperTable, line: Line, row: Row) -> Cell:
+    cell = score_cell(line, row.key)
+    if (score := line.scores.get(row.key)) is None:
+        return cell
+    if table.base:
+        # The base may be no row, or may lack this column. Either way, bold is the best of the rows that are shown.
+        rivals = [key for key in line.groups[0] if any(key == other.key for other in table.rows)]
+        is_best = len(rivals) > 1 and row.key in rivals and score.value == line.scores[rivals[0]].value
+        cell = replace(cell, bold=is_best)
+    if score.left_out:
+        cell = replace(cell, remark=f"{len(score.seeds)} of {len(row.models)} seeds")
+    return cell
+
+
+def _legend(table: PaperTable, cells: Sequence[Cell]) -> Iterator[str]:
+    lines, names = table.lines, table.names
+    titled = list(zip(map(table.title_of, table.columns), lines, strict=True))
+    if any(line.percent for line in lines):
+        yield legends.PERCENT
+    if any(cell.deviation for cell in cells):
+        yield legends.SEEDS
+    if any(cell.interval for cell in cells):
+        yield legends.INTERVALS
+    yield from _steps(table)
+    counts_seeds = any(len(score.seeds) > 1 for line in lines for score in line.scores.values())
+    test = legends.SEED_TEST if counts_seeds else legends.PAIRED_TEST
+    if table.base:
+        yield legends.BASE.format(base=names.of(table.base.key), test=test)
+    elif any(cell.bold for cell in cells):
+        yield legends.BOLD.format(test=test)
+    single = [names.of(row.key) for row in table.every_row if len(row.models) == 1]
+    if counts_seeds and len(single) > 1:
+        yield f"Between single models ({', '.join(single)}), the test counts only the images."
+    if not all(line.higher_is_better for line in lines):
+        yield legends.LOWER
+    yield from (mark.legend for mark in MARKS if any(mark.sign in cell.signs for cell in cells))
+    yield from legends.explain_ties(titled, names)
+    for title, line in titled:
+        yield from (
+            f"≠ {names.of(key)} on {title}: {why}." for key in line.scores if (why := line.why_apart(key))
+        )
+        yield from (
+            f"{title}: {name} scores {wording.points(line, value)}." for name, value in line.baselines.items()
+        )
+        yield from (f"{title}: {remark}" for remark in line.remarks)
+    yield from legends.sources(lines, [title for title, _ in titled])
+    yield from legends.withheld(titled)
+
+
+def _steps(table: PaperTable) -> Iterator[str]:
+    """Say how the steps were chosen, and which they are."""
+    if key := next((row.selected_on for row in table.every_row if row.selected_on), None):
+        title = table.names.plain.get(key, key.partition("/")[2])
+        yield f"Each run is shown at the checkpoint that scored best on {title}."
+    for row in table.every_row:
+        yield from (note.replace(row.key, table.names.of(row.key), 1) for note in row.notes)
+
+
+def _selection_warnings(table: PaperTable, analysis: Analysis) -> Iterator[str]:
+    """Warn of each column that shares data with the one that chose the steps."""
+    if not (selected := [row for row in table.every_row if row.selected_on]):
+        return
+
+    def data_of(column: Column) -> set[tuple[str, str]]:
+        # Two tasks can score the same rows of one dataset.
+        return {
+            (one.dataset, way)
+            for one in column.entries
+            for way in (column.task, one.result.run.items_hash)
+            if way
+        }
+
+    used = data_of(analysis.columns(selected, [str(selected[0].selected_on)])[0])
+    if titles := [table.title_of(column) for column in table.columns if data_of(column) & used]:
+        yield (
+            f"Warning: data of {', '.join(titles)} was used to choose the checkpoints, "
+            "so those figures are optimistic."
+        )
+
+
+def _blind_warnings(table: PaperTable, analysis: Analysis) -> Iterator[str]:
+    """Warn of each column that a blind model solves in whole or in part, whether or not that model is a row."""
+    for column in table.columns:
+        entries = [one for one in analysis.tasks[column.task] if one.blind and one.dataset in column.datasets]
+        if not entries:
+            continue
+        rows = [*table.every_row, *(model_row(analysis.labelled, one.model) for one in entries)]
+        title = table.title_of(column)
+        # A mean of datasets that are in no suite is another column once the blind model's datasets join it.
+        with suppress(UserError):
+            if warning := wording.blind_warning(analysis.columns(rows, [column.key])[0].line):
+                yield f"{title} is solved blind: {warning}"
+                continue
+        if column.mean:
+            parts = analysis.columns(rows, sorted({f"{column.task}/{one.dataset}" for one in entries}))
+            if solved := [(part.title, part.line.solved_by[0]) for part in parts if part.line.solved_by]:
+                by_model = legends.grouped(solved)
+                said = "; ".join(f"{datasets} by {model}" for model, datasets in by_model.items())
+                yield f"{title} includes subsets that are solved blind, without seeing an image: {said}."

@@ -15,6 +15,7 @@ from vlbench.config import catalog
 from vlbench.config.suites import RollUp
 from vlbench.data.tables import read_table
 from vlbench.errors import UserError
+from vlbench.interfaces.task import Json
 from vlbench.report.wording import points
 from vlbench.results.schema import HEADLINE, Result
 
@@ -22,6 +23,7 @@ _COLUMNS = ("model", "dataset", "value", "source", "task", "figure", "settings",
 _WHERE_DATA_LIES = re.compile(r"^name$|(root|path|folder|dir|url|annotations)$")
 # Independent runs differ by a tenth of a point, and other resizers or rules for ties by about one.
 _FAR_POINTS, _FAR_ROWS = 2, 3
+_DEFAULT_RUN = "they are of the whole set under the default protocol"
 
 
 @dataclass(frozen=True)
@@ -83,8 +85,9 @@ class References:
         for row in published:
             if row.task in ("", entries[0].result.task):
                 self._rows.setdefault(row.dataset, []).append(row)
-        self.matched: set[Published] = set()
-        """The rows that have named a figure of some result."""
+        self.shown: set[Published] = set()
+        self.withheld: dict[Published, str] = {}
+        """The rows that name a figure of some result but may not stand beside it, each with the reason."""
 
     def beside(self, line: Line, mean: RollUp | None = None) -> Line:
         """`line` with its published figures. A suite's line is given with its `mean`."""
@@ -92,24 +95,36 @@ class References:
             return line
         names = [line.subject, *(mean.datasets if mean else ())]
         references, remarks = [], []
-        withheld: list[Published] = []
+        withheld: dict[str, list[str]] = {}
         for model in dict.fromkeys(row.model for name in names for row in self._rows.get(name, ())):
             if not (parts := self._parts(model, line, mean)):
                 continue
             value = sum(weight * row.value for row, weight in parts.items()) / line.scale
             source = "; ".join(dict.fromkeys(row.source for row in parts))
-            matching = [name for name in line.scores if self._matches(name, line, list(parts))]
+            if len(parts) > 1:
+                source = f"our mean of {len(parts)} figures in {source}"
+            obstacles = {name: self._obstacle(name, line, list(parts)) for name in line.scores}
+            # A blind model that is shown on the others' rows has been run on more.
+            eligible = [name for name in line.scores if not line.scores[name].blind] or list(line.scores)
+            matching = [name for name in eligible if not obstacles[name]]
             if set(matching) & set(line.groups[0]):
                 references.append(Reference(model, value, source))
-            elif INCOMPLETE not in line.main.marks:
-                withheld += parts
+                self.shown.update(parts)
+            else:
+                reason = next(filter(None, map(obstacles.get, line.groups[0])), _DEFAULT_RUN)
+                withheld.setdefault(reason, []).append(model)
+                self.withheld |= dict.fromkeys(parts, reason)
             remarks += [
                 f"{name} scores {points(line, line.scores[name].value)}, far from the {points(line, value)} "
                 f"that is published for it ({source}). Check its weights, its data and its precision."
                 for name in matching
                 if self._is_preset(name, line, next(iter(parts)).preset) and _is_far(line, name, value)
             ]
-        return replace(line, references=tuple(references), remarks=tuple(remarks), withheld=_needs(withheld))
+        reasons = "; ".join(
+            f"{reason} ({', '.join(models)})" if references or len(withheld) > 1 else reason
+            for reason, models in withheld.items()
+        )
+        return replace(line, references=tuple(references), remarks=tuple(remarks), withheld=reasons)
 
     def _parts(self, model: str, line: Line, mean: RollUp | None) -> dict[Published, float]:
         """The model's published figures that give the line's, with their weights. Empty if any is lacking."""
@@ -120,7 +135,6 @@ class References:
         if row := self._find(model, line.subject, keys):
             if line.percent and not 0 <= row.value <= 100:
                 raise UserError(f"{row.place}: {line.label} is a percentage, and cannot be {row.value:g}.")
-            self.matched.add(row)
             return {row: 1.0}
         if mean is None:
             return {}
@@ -153,19 +167,26 @@ class References:
     def _results(self, model: str, line: Line) -> list[Entry]:
         return [self._entries[model, name] for name in line.scores[model].basis.datasets or [line.subject]]
 
-    def _matches(self, model: str, line: Line, rows: Sequence[Published]) -> bool:
-        score = line.scores[model]
-        # A blind model that is shown on the others' rows has been run on more.
-        if INCOMPLETE in score.marks or (score.blind and not all(one.blind for one in line.scores.values())):
-            return False
+    def _obstacle(self, model: str, line: Line, rows: Sequence[Published]) -> str:
+        """Return why `rows` may not stand beside this model's score, or nothing if they may."""
+        if INCOMPLETE in line.scores[model].marks:
+            return "they are of all the subsets"
         settings = dict(setting for row in rows for setting in row.settings)
         sizes = {row.dataset: int(row.rows) for row in rows if row.rows}
-        return all(
-            _is_whole(one, settings)
-            and _has(one, settings)
-            and sizes.get(one.dataset) in (None, one.coverage[1])
-            for one in self._results(model, line)
-        )
+        by_user = not set(rows) & set(built_in())
+        for entry in self._results(model, line):
+            # Only the user's own rows can be of the user's own dataset, which has no built-in form to differ from.
+            defaults = defaults_of("dataset", entry.stored.dataset)
+            if by_user and entry.options("dataset").get("_target_") not in (None, defaults.get("_target_")):
+                defaults = {}
+            if not (_is_whole(entry, settings) and _has_settings(entry, settings, defaults)):
+                wanted = " ".join(f"{key}={value}" for key, value in settings.items())
+                return f"they are of runs with {wanted}" if wanted else _DEFAULT_RUN
+            if defaults and False in map(entry.result.run.dataset.get, ("pinned", "own_prompts")):
+                return "they are of the authors' annotations and prompts"
+            if reason := _other_size(entry, sizes.get(entry.dataset), defaults):
+                return reason
+        return ""
 
     def _is_preset(self, model: str, line: Line, preset: str) -> bool:
         return all(is_preset(entry.result, preset) for entry in self._results(model, line))
@@ -186,14 +207,31 @@ def _is_whole(entry: Entry, settings: Mapping[str, str]) -> bool:
     scored, listed = entry.coverage
     limit = settings.get("max_items", "")
     wanted = min(listed, int(limit)) if limit.isdecimal() else listed
-    facts = entry.result.run.dataset
-    return entry.is_ours and scored == wanted and False not in (facts.get("pinned"), facts.get("own_prompts"))
+    return entry.is_ours and scored == wanted
 
 
-def _has(entry: Entry, settings: Mapping[str, str]) -> bool:
-    """Whether the run had these settings, and otherwise the defaults of all that bears on the score."""
+def _other_size(entry: Entry, rows: int | None, defaults: Json) -> str:
+    """Return how the result's copy of the dataset differs in size from the published one, if it does.
+
+    The published size is `rows`, or else what the dataset's built-in config states.
+    """
+    listed = entry.coverage[1]
+    sizes: dict[str, tuple[object, object]] = {"rows": (rows, listed)}
+    if rows is None:
+        sizes = {
+            "images": (defaults.get("images"), listed),
+            "captions": (defaults.get("captions"), entry.result.counts.get("captions")),
+        }
+    for unit, (published, found) in sizes.items():
+        if isinstance(published, int) and isinstance(found, int) and published != found:
+            return f"they are of {published:,} {unit}, and this copy of {entry.dataset} has {found:,}"
+    return ""
+
+
+def _has_settings(entry: Entry, settings: Mapping[str, str], dataset: Json) -> bool:
+    """Return True if the run had `settings`, and otherwise the defaults of its task and of `dataset`."""
     run = entry.result.run
-    task, dataset = defaults_of("task", entry.result.task), defaults_of("dataset", entry.stored.dataset)
+    task = defaults_of("task", entry.result.task)
     expected = {f"task.{key}": task[key] for key in run.protocol if key in task} | {
         f"dataset.{key}": value
         for key, value in dataset.items()
@@ -214,11 +252,3 @@ def _is_far(line: Line, model: str, published: float) -> bool:
     return line.percent and abs(score.value - published) > max(
         _FAR_POINTS / 100, _FAR_ROWS / score.basis.rows
     )
-
-
-def _needs(rows: Sequence[Published]) -> str:
-    """What a result needs for these figures to stand beside it."""
-    settings = " ".join(dict.fromkeys(f"{key}={value}" for row in rows for key, value in row.settings))
-    if not rows:
-        return ""
-    return f"runs with {settings}" if settings else "the whole set under the default protocol"

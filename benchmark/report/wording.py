@@ -1,12 +1,25 @@
 """Figures and findings in words, the same on the page, in the charts and in the exported tables."""
 
 import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from vlbench.analysis.comparison import Line
 from vlbench.analysis.scores import Score
 
 AGAINST_BASE = {1: "△", -1: "▽", 0: ""}
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
+
+
+@dataclass(frozen=True)
+class Names:
+    """The display names that the user gave, by a row's or a column's key."""
+
+    plain: Mapping[str, str] = field(default_factory=dict)
+    latex: Mapping[str, str] = field(default_factory=dict)
+
+    def of(self, key: str) -> str:
+        return self.plain.get(key, key)
 
 
 def one_line(text: str) -> str:
@@ -59,9 +72,9 @@ def shortfall(line: Line) -> str:
     return f"{scored:,} of {listed:,} rows" if scored < listed else ""
 
 
-def verdict(line: Line) -> str:
+def verdict(line: Line, names: Names) -> str:
     """Who leads, whether the lead is real, and whether it is worth anything."""
-    name, best = line.groups[0][0], line.main.value
+    name, best = names.of(line.groups[0][0]), line.main.value
     way = 1 if line.higher_is_better else -1
     unbeaten = [
         f" The baseline, {baseline}, scores {points(line, value)}, which "
@@ -69,22 +82,23 @@ def verdict(line: Line) -> str:
         for baseline, value in line.baselines.items()
         if way * (value - best) > -1e-12
     ]
-    return _lead(line) + "".join(unbeaten)
+    return _lead(line, names) + "".join(unbeaten)
 
 
-def _lead(line: Line) -> str:
+def _lead(line: Line, names: Names) -> str:
     best, *rest = line.groups[0]
     if not rest:
         return (
-            f"Only {best} was run."
+            f"Only {names.of(best)} was run."
             if len(line.scores) == 1
             else "No ranking: these results are not comparable."
         )
     second = line.base if line.base in rest else rest[0]
     gap = abs(line.scores[best].value - line.scores[second].value)
     lead = f"{points(line, gap)}{' points' * line.percent}"
-    ahead = f"{best} is {lead} {'above' if line.higher_is_better else 'below'} {second}"
     test = line.tests.get((best, second))
+    best, second = names.of(best), names.of(second)
+    ahead = f"{best} is {lead} {'above' if line.higher_is_better else 'below'} {second}"
     if test is None:
         return f"{ahead}. Without {'the base model' if line.base else 'records'}, that is not tested."
     interval = test.difference.interval

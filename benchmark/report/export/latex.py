@@ -1,21 +1,48 @@
-"""A sheet as LaTeX that fits the page of the article class.
-
-Widths are estimated from above, in points. assets/latex.js does the same for a table that is arranged on the page.
-"""
+"""The one writer of LaTeX. A table stays within the text's width, and its letters stay legible."""
 
 import math
 import re
+import textwrap
+import unicodedata
 from collections.abc import Sequence
-from itertools import zip_longest
 
 from vlbench.report.export.sheets import Cell, Sheet
 from vlbench.report.wording import one_line
 
-Stack = list[tuple[str, float]]
-"""The lines of a cell, each as LaTeX and with its width."""
+_COLUMN_WIDTH = 225
+"""A wider table spans both columns of a paper that has two."""
+_LEAST_SCALE = 0.75
+"""A table that would have to shrink further is cut into parts. Its 9-point letters then stay above 6.5."""
+_COLUMN_GAP = 8
+_LINES_PER_PAGE, _LEAST_LINES, _LETTERS_PER_LEGEND_LINE = 42, 16, 85
+_LETTERS_PER_HEADING_LINE, _LONGEST_WORD = 11, 20
 
-ESCAPES = {
+_GREEK = (
+    "alpha beta gamma delta varepsilon zeta eta theta iota kappa lambda mu nu xi - pi rho varsigma sigma tau "
+    "upsilon varphi chi psi omega"
+)
+_SIGNS = (
+    r"οo µ\mu ϵ\epsilon ϕ\phi ϑ\vartheta ∆\Delta ℓ\ell ≠\neq ⊂\subset ±\pm −- ⁻{}^- ↓\downarrow ↑\uparrow "
+    r"→\rightarrow ←\leftarrow △\bigtriangleup ▽\bigtriangledown ≤\leq ≥\geq ≈\approx ∼\sim ∞\infty ×\times "
+    r"·\cdot √\surd ✓\surd ✗\times"
+)
+"""Each sign, followed by its command in math mode."""
+_MATH = {
+    **{chr(code): f"\\{name}" for code, name in enumerate(_GREEK.split(), ord("α")) if name != "-"},
+    # The other capitals look like Latin ones, and LaTeX has no command for them.
+    **{
+        chr(code): f"\\{name.removeprefix('var').capitalize()}" if latin == "-" else rf"\mathrm{{{latin}}}"
+        for code, name, latin in zip(
+            range(ord("Α"), ord("Ω") + 1), _GREEK.split(), "AB--EZH-IK-MN-O-P--T--X--", strict=True
+        )
+    },
+    **{sign[0]: sign[1:] for sign in _SIGNS.split()},
+    **{letter: f"{{}}_{digit}" for digit, letter in enumerate("₀₁₂₃₄₅₆₇₈₉")},
+    **{letter: f"{{}}^{digit}" for digit, letter in enumerate("⁰¹²³⁴⁵⁶⁷⁸⁹")},
+}
+_ESCAPES = {
     **{sign: f"\\{sign}" for sign in "&%$#_{}"},
+    **{letter: f"${command}$" for letter, command in _MATH.items()},
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
     "^": r"\textasciicircum{}",
@@ -26,142 +53,157 @@ ESCAPES = {
     "[": "{[}",
     "]": "{]}",
     "*": "{*}",
-    "≠": r"$\neq$",
-    "⊂": r"$\subset$",
     "†": r"\dag{}",
     "‡": r"\ddag{}",
     "§": r"\S{}",
     "°": r"\textdegree{}",
-    "±": r"$\pm$",
-    "−": "$-$",
-    "↓": r"$\downarrow$",
-    "△": r"$\bigtriangleup$",
-    "▽": r"$\bigtriangledown$",
     "–": "--",
 }
-_PAGE, _SHRUNK_PAGE, _ONE_OF_TWO_COLUMNS, _GAP = 345, 620, 225, 8
-_TEXT, _CHANGE, _TINY = 9, 7.6, 6.6
-_WIDEST_NAME, _WIDEST_HEADING = 110, 54
-_PAGE_LINES, _LEAST_LINES, _LETTERS_A_LINE = 44, 20, 85
-_SHRINK = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
 
 
-def latex(sheet: Sheet) -> str:
-    """Cells are one line if all fit so. Otherwise they are stacked, and the table is cut into parts that fit."""
-    rows = [sheet.header, *(row for block in sheet.blocks for row in block)]
-    stacks = [[_inline(cell) for cell in row] for row in rows]
-    if sum(_widths(stacks)) > _PAGE:
-        stacks = [
-            [_stacked(name, _WIDEST_NAME), *(_stacked(c, _WIDEST_HEADING) for c in cells)]
-            for name, *cells in rows
+def latex(sheet: Sheet, label: str, width: int, caption: str | None = None) -> str:
+    """Return the floats that hold `sheet`, for a paper whose text is `width` points wide.
+
+    `caption` is raw LaTeX. Without one, the sheet's heading is the caption.
+    """
+    rows = [row for block in sheet.blocks for row in block]
+    widest = width / _LEAST_SCALE
+    # Intervals go below their figures only if the table would otherwise have to be cut.
+    stacked = sum(_column_widths(sheet.header, rows, stacked=False)) > widest and any(
+        cell.interval for row in rows for cell in row
+    )
+    name_width, *widths = _column_widths(sheet.header, rows, stacked)
+    room = max(_LEAST_LINES, _LINES_PER_PAGE - len(sheet.footer) // _LETTERS_PER_LEGEND_LINE)
+    starts_block = [index == 0 for block in sheet.blocks for index in range(len(block))]
+    tabulars, heights = [], []
+    for columns in _partition_evenly(widths, widest - name_width):
+        header, *body = ([row[0], *(row[index + 1] for index in columns)] for row in (sheet.header, *rows))
+        header_height = 2 + max(len(_heading_lines(cell)) for cell in header)
+        lines = [_row_lines(row, stacked) for row in body]
+        for part in _partition([len(own) for own in lines], room - header_height):
+            tabulars.append(_tabular(header, [(starts_block[index], lines[index]) for index in part]))
+            heights.append(header_height + sum(len(lines[index]) for index in part))
+    floats = _partition(heights, room)
+    kind = "table*" if name_width + sum(widths) > _COLUMN_WIDTH else "table"
+    text = [r"% Needs \usepackage{booktabs,graphicx}.", *(f"% {one_line(note)}" for note in sheet.notes)]
+    for number, members in enumerate(floats, 1):
+        part_of = f" (part {number} of {len(floats)})" if len(floats) > 1 else ""
+        text += [
+            rf"\begin{{{kind}}}",
+            r"\centering\small\sloppy\setlength{\tabcolsep}{4pt}",
+            rf"\caption{{{caption or prose(sheet.heading)}{part_of}}}",
+            rf"\label{{{label if number == 1 else f'{label}-{number}'}}}\smallskip",
+            *(line for index in members for line in tabulars[index]),
+            rf"\parbox{{\linewidth}}{{\raggedright\footnotesize {prose(sheet.footer)}}}",
+            rf"\end{{{kind}}}",
         ]
-    widths, legend = _widths(stacks), " ".join(sheet.legend)
-    shrinks = sheet.may_shrink and sum(widths) > _PAGE
-    room = max(_LEAST_LINES, _PAGE_LINES - len(legend) // _LETTERS_A_LINE)
-    if shrinks:  # It gets lower as well, though by less than the estimate of its width says.
-        room = max(room, math.floor(room * 0.7 * min(sum(widths), _SHRUNK_PAGE) / _PAGE))
-    ruled = [at == 0 for block in sheet.blocks for at in range(len(block))]
-    tabulars = []
-    for columns in _runs(widths[1:], (_SHRUNK_PAGE if shrinks else _PAGE) - widths[0]):
-        chosen = [[row[0], *(row[at + 1] for at in columns)] for row in stacks]
-        header, body = (
-            _lines(chosen[0], from_below=True),
-            [_lines(row, from_below=False) for row in chosen[1:]],
-        )
-        for part in _runs([len(lines) for lines in body], room - len(header)):
-            lines = [line for at in part for line in [r"\midrule"] * (ruled[at] or at == part[0]) + body[at]]
-            begin = [_SHRINK] * shrinks + [rf"\begin{{tabular}}{{l{'r' * len(columns)}}}", r"\toprule"]
-            tabulars.append(
-                [*begin, *header, *lines, r"\bottomrule", rf"\end{{tabular}}{'}' * shrinks}\par\medskip"]
-            )
-    floats = _runs([len(tabular) - 3 for tabular in tabulars], room)
-    kind = "table*" if sum(widths) > _ONE_OF_TWO_COLUMNS else "table"
-    text = [
-        rf"% Needs \usepackage{{booktabs{',graphicx' * shrinks}}}.",
-        *(f"% {one_line(n)}" for n in sheet.notes),
-    ]
-    for number, own in enumerate(floats, 1):
-        caption = _prose(sheet.heading + f", part {number} of {len(floats)}" * (len(floats) > 1))
-        text += [rf"\begin{{{kind}}}", r"\centering\small\sloppy\setlength{\tabcolsep}{4pt}"]
-        text += [rf"\caption{{{caption}}}\smallskip", *(line for at in own for line in tabulars[at])]
-        text += [rf"\parbox{{\linewidth}}{{\raggedright\footnotesize {_prose(legend)}}}", rf"\end{{{kind}}}"]
     return "\n".join(text) + "\n"
 
 
-def _escape(text: str) -> str:
-    return "".join(ESCAPES.get(letter, letter) for letter in one_line(text))
-
-
-def _prose(text: str) -> str:
-    """A line may break inside a long name."""
-    words = one_line(text).split(" ")
-    return " ".join(r"\allowbreak{}".join(map(_escape, _wrapped(word, _TEXT, 150))) for word in words)
-
-
-def _width(text: str, size: float) -> float:
-    def em(letter: str) -> int:
-        if letter in " .,:;!'il()[]-":
-            return 40
-        if letter in "0123456789–" or ("a" <= letter <= "z" and letter not in "mw"):
-            return 58
-        return 82 if "A" <= letter <= "Z" and letter not in "MW" else 106
-
-    return math.ceil(size * sum(map(em, text)) / 100)
-
-
-def _wrapped(text: str, size: float, limit: float) -> list[str]:
-    """Lines break after a space, `_`, `-` or `/`, and inside a word only if it is too long by itself."""
-    lines = [""]
-    for word in re.findall(r"[^ _/-]+[ _/-]?|[ _/-]", text):
-        for piece in [word] if _width(word.rstrip(), size) <= limit * 1.5 else word:
-            if lines[-1] and _width((lines[-1] + piece).rstrip(), size) > limit:
-                lines.append("")
-            lines[-1] += piece
-    return [line.strip() for line in lines]
-
-
-def _parts(cell: Cell, texts: Sequence[str], smalls: Sequence[str]) -> Stack:
-    form = r"\textbf{%s}" if cell.bold else "%s"
-    signs = rf"\textsuperscript{{{_escape(cell.signs)}}}" if cell.signs else ""
-    stack = [
-        (
-            form % _escape(text) + signs,
-            _width(text, _TEXT + cell.bold) + _width(cell.signs, _TEXT),
-        )
-        for text in texts
-    ]
-    stack += [(rf"{{\tiny {_escape(small)}}}", _width(small, _TINY)) for small in smalls if small]
-    return stack + [(rf"{{\scriptsize {_escape(cell.change)}}}", _width(cell.change, _CHANGE))] * bool(
-        cell.change
+def prose(text: str) -> str:
+    """Escape running text, and let its lines break inside long names."""
+    return " ".join(
+        r"\allowbreak{}".join(map(_escape, textwrap.wrap(word, _LONGEST_WORD, break_on_hyphens=False)))
+        for word in one_line(text).split(" ")
     )
 
 
-def _inline(cell: Cell) -> Stack:
-    parts = _parts(cell, [cell.text], [cell.small])
-    return [(" ".join(text for text, _ in parts), sum(width + 4 for _, width in parts) - 4)]
+def _escape(text: str) -> str:
+    # macOS stores an accent in a folder's name as a letter of its own, which pdflatex does not know.
+    letters = unicodedata.normalize("NFC", one_line(text)).replace("--", "-\0-")
+    return "".join(_ESCAPES.get(letter, letter) for letter in letters).replace("\0", "{}")
 
 
-def _stacked(cell: Cell, limit: float) -> Stack:
-    return _parts(cell, _wrapped(cell.text, _TEXT, limit), _wrapped(cell.small, _TINY, limit))
+def _tabular(header: Sequence[Cell], rows: Sequence[tuple[bool, Sequence[str]]]) -> list[str]:
+    """Each of `rows` says whether it starts a block, and has its lines."""
+    corner, *headings = header
+    lines = [
+        r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+        rf"\begin{{tabular}}{{l{'r' * len(headings)}}}",
+        r"\toprule",
+        " & ".join([_text(corner), *map(_heading, headings)]) + r" \\",
+    ]
+    for index, (starts_block, own) in enumerate(rows):
+        if starts_block or index == 0:
+            lines.append(r"\midrule")
+        lines += own
+    return [*lines, r"\bottomrule", r"\end{tabular}}\par\medskip"]
 
 
-def _widths(rows: Sequence[Sequence[Stack]]) -> list[float]:
-    return [_GAP + max(width for stack in column for _, width in stack) for column in zip(*rows, strict=True)]
+def _heading_lines(cell: Cell) -> list[str]:
+    """Return a heading's lines as plain text. They break after a space, `_`, `-` or `/`."""
+    lines: list[str] = []
+    for text in filter(None, (cell.text, cell.remark and f"({cell.remark})")):
+        lines.append("")
+        for word in re.findall(rf"[^ _/-]{{1,{_LONGEST_WORD}}}[ _/-]?|[ _/-]", text):
+            if lines[-1] and len((lines[-1] + word).rstrip()) > _LETTERS_PER_HEADING_LINE:
+                lines.append("")
+            lines[-1] += word
+    return [line.strip() for line in lines] or [""]
 
 
-def _runs(sizes: Sequence[float], room: float) -> list[list[int]]:
-    """The indices in order, cut wherever the next would not fit."""
-    runs: list[list[int]] = [[]]
+def _heading(cell: Cell) -> str:
+    lines = [_text(cell)] if cell.latex else [_escape(line) for line in _heading_lines(cell)]
+    if len(lines) == 1:
+        return lines[0]
+    stack = r"\\".join(lines)
+    return rf"\begin{{tabular}}[b]{{@{{}}r@{{}}}}{stack}\end{{tabular}}"
+
+
+def _text(cell: Cell) -> str:
+    """Return all of a cell but its interval and its change."""
+    text = cell.latex or _escape(cell.text)
+    if cell.bold:
+        text = rf"\textbf{{{text}}}"
+    if cell.deviation:
+        text += rf"\,$\pm$\,{_escape(cell.deviation)}"
+    if cell.signs:
+        text += rf"\textsuperscript{{{_escape(cell.signs)}}}"
+    return f"{text} ({_escape(cell.remark)})" if cell.remark else text
+
+
+def _row_lines(row: Sequence[Cell], stacked: bool) -> list[str]:
+    intervals = [cell.interval and rf"{{\footnotesize {_escape(cell.interval)}}}" for cell in row]
+    cells = [
+        " ".join(filter(None, (_text(cell), "" if stacked else interval, _escape(cell.change))))
+        for cell, interval in zip(row, intervals, strict=True)
+    ]
+    if stacked and any(intervals):
+        return [" & ".join(cells) + r" \\[-2pt]", " & ".join(intervals) + r" \\[1pt]"]
+    return [" & ".join(cells) + r" \\"]
+
+
+def _width(text: str) -> float:
+    """Estimate the width of 9-point text. It decides only where to cut, since `\\resizebox` does the fitting."""
+    return sum(3 if sign in " .,il()" else 4.7 if sign.islower() or sign.isdigit() else 8 for sign in text)
+
+
+def _column_widths(header: Sequence[Cell], rows: Sequence[Sequence[Cell]], stacked: bool) -> list[float]:
+    def cell_width(cell: Cell) -> float:
+        parts = (cell.text + (cell.deviation and f" ±{cell.deviation}") + cell.signs, cell.change)
+        first = _width(" ".join(filter(None, (*parts, cell.remark and f"({cell.remark})"))))
+        first += 0.6 * len(cell.text) if cell.bold else 0
+        interval = 0.9 * _width(cell.interval and f" {cell.interval}")
+        return max(first, interval) if stacked else first + interval
+
+    return [
+        _COLUMN_GAP + max([*map(_width, _heading_lines(heading)), *map(cell_width, cells)])
+        for heading, *cells in zip(header, *rows, strict=True)
+    ]
+
+
+def _partition(sizes: Sequence[float], room: float) -> list[list[int]]:
+    """Return the indices in order, cut wherever the next one would not fit."""
+    parts: list[list[int]] = [[]]
     for index, size in enumerate(sizes):
-        if runs[-1] and sum(sizes[at] for at in runs[-1]) + size > room:
-            runs.append([])
-        runs[-1].append(index)
-    return runs
+        if parts[-1] and sum(sizes[member] for member in parts[-1]) + size > room:
+            parts.append([])
+        parts[-1].append(index)
+    return parts
 
 
-def _lines(row: Sequence[Stack], from_below: bool) -> list[str]:
-    way = -1 if from_below else 1
-    lines = zip_longest(*([text for text, _ in stack][::way] for stack in row), fillvalue="")
-    *inner, last = [" & ".join(line) for line in lines][::way]
-    # A cell's own lines are closer to each other than to the next row's.
-    return [*(line + r" \\[-2pt]" for line in inner), last + r" \\" + "[1pt]" * bool(inner)]
+def _partition_evenly(sizes: Sequence[float], room: float) -> list[list[int]]:
+    """Like `_partition`, but ten columns that need two parts become five and five, not nine and one."""
+    count = len(_partition(sizes, room))
+    trials = (_partition(sizes, least) for least in range(0, math.ceil(room), 5))
+    return next((parts for parts in trials if len(parts) == count), _partition(sizes, room))

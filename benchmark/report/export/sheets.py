@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from vlbench.analysis.comparison import Line
 from vlbench.report import legends, wording
@@ -14,11 +14,16 @@ _MARKDOWN = re.compile(r"[\\`*\[\]<>|&~$#!@:]|(?<![^\W_])_|_(?![^\W_])")
 @dataclass(frozen=True)
 class Cell:
     text: str
-    small: str = ""
-    """An interval, or a remark on a name."""
+    remark: str = ""
+    """A few words on a name, such as "blind"."""
+    interval: str = ""
+    deviation: str = ""
+    """The standard deviation over seeds."""
     signs: str = ""
     change: str = ""
     bold: bool = False
+    latex: str = ""
+    """Raw LaTeX that the user gave in place of `text`."""
 
 
 @dataclass(frozen=True)
@@ -28,10 +33,14 @@ class Sheet:
     blocks: Sequence[Sequence[Sequence[Cell]]]
     """Rows, with a rule between one block of them and the next."""
     legend: Sequence[str]
+    warnings: Sequence[str] = ()
+    """They are printed before the legend."""
     notes: Sequence[str] = ()
     """The runs' own, which are too long for a paper's page."""
-    may_shrink: bool = False
-    """Whether it is better made smaller than cut in two."""
+
+    @property
+    def footer(self) -> str:
+        return " ".join([*self.warnings, *self.legend])
 
 
 def sheet_of(board: Board) -> Sheet:
@@ -44,56 +53,86 @@ def sheet_of(board: Board) -> Sheet:
     def plain(name: Cell, values: Sequence[float | None]) -> list[Cell]:
         return [name, *(Cell(wording.points(line, value)) for line, value in zip(lines, values, strict=True))]
 
+    def name_cell(model: str) -> Cell:
+        remark = "blind" if model in board.blind else ""
+        return Cell(board.names.of(model), remark, latex=board.names.latex.get(model, ""))
+
     header = [Cell(board.corner), *names]
     blocks = [
-        [
-            [Cell(model, "blind" * (model in board.blind)), *(_cell(line, model) for line in lines)]
-            for model in board.models
-        ],
+        [[name_cell(model), *(score_cell(line, model) for line in lines)] for model in board.models],
         [plain(Cell(name), values) for name, values in board.baselines.items()],
         [plain(Cell(name, "published"), values) for name, values in board.references.items()],
     ]
     said = []
     if board.kind == "ranking":
-        said = [f"Over {wording.extent(lines[0].main)}." * (not lines[0].group), wording.verdict(lines[0])]
+        said = [
+            f"Over {wording.extent(lines[0].main)}." * (not lines[0].group),
+            wording.verdict(board.summary, board.names),
+        ]
     else:
         header, *rows = map(list, zip(header, *(row for block in blocks for row in block), strict=True))
         blocks = [rows]
-    legend = [*filter(None, said), *legends.warnings_of(board), *legends.legend_of(board)]
+    legend = [*filter(None, said), *legends.legend_of(board)]
+    blocks = [block for block in blocks if block]
     return Sheet(
-        board.heading, header, [block for block in blocks if block], legend, legends.notes_of(board.entries)
+        board.heading, header, blocks, legend, legends.warnings_of(board), legends.notes_of(board.entries)
     )
 
 
-def markdown(sheet: Sheet) -> str:
-    def escape(text: str) -> str:
-        return _MARKDOWN.sub(r"\\\g<0>", wording.one_line(text))
+def condensed(sheet: Sheet, keep_intervals: bool) -> Sheet:
+    """Return `sheet` as a paper prints it: the headings' remarks and the numbers of seeds go into the legend.
 
+    A name keeps its remark if another has the same text.
+    """
+    rows = [row for block in sheet.blocks for row in block]
+    texts = [cell.text for cell in (*sheet.header, *(row[0] for row in rows))]
+    seeded = [row[0] for row in rows if any(cell.deviation for cell in row)]
+    moved = [cell for cell in (*sheet.header, *seeded) if cell.remark and texts.count(cell.text) == 1]
+
+    def printed(cell: Cell) -> Cell:
+        remark = "" if cell in moved else cell.remark
+        return replace(cell, remark=remark, interval=cell.interval if keep_intervals else "")
+
+    remarks = legends.grouped((cell.text, cell.remark) for cell in moved)
+    legend = [sentence for sentence in sheet.legend if keep_intervals or sentence != legends.INTERVALS]
+    return replace(
+        sheet,
+        header=[printed(cell) for cell in sheet.header],
+        blocks=[[[printed(cell) for cell in row] for row in block] for block in sheet.blocks],
+        legend=[*legend, *(f"{names}: {remark}." for remark, names in remarks.items())],
+    )
+
+
+def escape(text: str) -> str:
+    """Escape `text` for Markdown."""
+    return _MARKDOWN.sub(r"\\\g<0>", wording.one_line(text))
+
+
+def markdown(sheet: Sheet) -> str:
     def written(cell: Cell) -> str:
         text = f"**{escape(cell.text)}**" if cell.bold else escape(cell.text)
-        small = f"({escape(cell.small)})" if cell.small else ""
-        return " ".join(filter(None, (text + escape(cell.signs), small, cell.change)))
+        text += cell.deviation and f" ± {cell.deviation}"
+        asides = [f"({escape(aside)})" for aside in (cell.remark, cell.interval) if aside]
+        return " ".join(filter(None, (text + escape(cell.signs), *asides, cell.change)))
 
     header, *rows = ([*map(written, row)] for block in ([sheet.header], *sheet.blocks) for row in block)
     ruler = [":--", *["--:"] * (len(header) - 1)]
     table = "\n".join(f"| {' | '.join(row)} |" for row in (header, ruler, *rows))
     notes = "\n".join(f"- {escape(note)}" for note in sheet.notes)
     return (
-        "\n\n".join(
-            filter(None, (f"### {escape(sheet.heading)}", table, escape(" ".join(sheet.legend)), notes))
-        )
-        + "\n"
+        "\n\n".join(filter(None, (f"### {escape(sheet.heading)}", table, escape(sheet.footer), notes))) + "\n"
     )
 
 
-def _cell(line: Line, model: str) -> Cell:
+def score_cell(line: Line, model: str) -> Cell:
     if model not in line.scores:
         return Cell("–")
     score = line.scores[model]
     return Cell(
         wording.points(line, score.value),
-        wording.span(line, score.interval),
-        line.signs(model),
-        wording.change(line, model),
-        model in line.leaders,
+        interval=wording.span(line, score.interval),
+        deviation="" if score.deviation is None else wording.points(line, score.deviation),
+        signs=line.signs(model),
+        change=wording.change(line, model),
+        bold=model in line.leaders,
     )

@@ -2,6 +2,7 @@
 
 import csv
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,21 +12,46 @@ from vlbench.analysis.series import Series, point_of
 from vlbench.interfaces.task import Json
 from vlbench.report.boards import Board
 from vlbench.report.export.latex import latex
-from vlbench.report.export.sheets import Sheet, markdown
-from vlbench.report.paper import PUBLISHED, Choice, Paper
+from vlbench.report.export.sheets import Sheet, condensed, markdown
+from vlbench.report.naming import PUBLISHED
+from vlbench.report.paper import PaperTable, sheet_of_table
 from vlbench.report.wording import one_line, warnings_on
 
 _SCORE_COLUMNS = (
     "task dataset figure model rank value low high rows chance blind marks not_comparable solved_blind "
     "scored listed higher_is_better baselines change warnings source"
 )
+_ROW_COLUMNS = "row_value row_sd row_seeds row_change row_adjusted_p"
 _TEST_COLUMNS = "task dataset figure better worse difference low high p adjusted_p real"
 _CURVE_COLUMNS = "task dataset figure series label at value low high sd seeds marks"
 
 
-def write_sheet(sheet: Sheet, stem: Path) -> None:
-    stem.with_name(f"{stem.name}.md").write_text(markdown(sheet), encoding="utf-8")
-    stem.with_name(f"{stem.name}.tex").write_text(latex(sheet), encoding="utf-8")
+@dataclass(frozen=True)
+class WrittenTable:
+    """What the page shows of a paper's table."""
+
+    name: str
+    sheet: Sheet
+    latex: str
+
+
+def write_sheet(sheet: Sheet, stem: Path, width: int) -> None:
+    """Write a task's table as Markdown and as LaTeX."""
+    _write_text(stem, ".md", markdown(sheet))
+    _write_text(stem, ".tex", latex(sheet, f"tab:{stem.name}", width))
+
+
+def write_paper_table(table: PaperTable, folder: Path) -> WrittenTable:
+    """Write a paper's table in all its formats."""
+    options, stem, sheet = table.options, folder / table.name, sheet_of_table(table)
+    label = options.label or f"tab:{table.name}"
+    source = latex(condensed(sheet, options.intervals), label, options.width, options.latex_caption)
+    _write_text(stem, ".md", markdown(sheet))
+    _write_text(stem, ".tex", source)
+    write_csv(
+        stem.with_suffix(".csv"), f"row column {_SCORE_COLUMNS} {_ROW_COLUMNS}".split(), _paper_rows(table)
+    )
+    return WrittenTable(table.name, sheet, source)
 
 
 def write_scores(path: Path, lines: Iterable[tuple[Board, Line]]) -> None:
@@ -119,17 +145,46 @@ def write_swaps(path: Path, swaps: Iterable[Json], entries: Sequence[Entry]) -> 
     write_csv(path, header, rows)
 
 
-def write_paper(path: Path, paper: Paper, choice: Choice, seeds: Mapping[str, Sequence[str]]) -> None:
-    """The scores behind each cell, under the display names of its row and column. Each seed has its own line."""
-    rows = []
-    for key in choice.columns:
-        board, line = paper.lines[key]
-        field = "dataset" if board.entries[0].swapped else "model"
-        scores = {row[field] + PUBLISHED * ("source" in row): row for row in score_rows(board, line)}
-        for name in choice.rows:
-            place = {"row": choice.names.get(name, name), "column": choice.names.get(key, key)}
-            rows += [place | scores[model] for model in seeds.get(name, [name]) if model in scores]
-    write_csv(path, ["row", "column", *_SCORE_COLUMNS.split()], rows)
+def _paper_rows(table: PaperTable) -> Iterator[Json]:
+    """Yield the scores behind each cell, one for each seed, with the cell's own figures beside them."""
+    base = table.base.models[0] if table.base and len(table.base.models) == 1 else None
+    for column, line in zip(table.columns, table.lines, strict=True):
+        by_model = replace(column.line, base=base)
+        field = "dataset" if column.entries[0].swapped else "model"
+        scores = {
+            one[field] + (PUBLISHED if "source" in one else ""): one
+            for one in score_rows(Board(column.entries, column.title, "ranking", [by_model]), by_model)
+        }
+        members = {row.key: row.folders for row in table.rows}
+        members |= {model + PUBLISHED: [model + PUBLISHED] for model in table.published}
+        for key, models in members.items():
+            shared = {
+                "row": table.names.of(key),
+                "column": table.names.of(column.key),
+                **_cell_figures(line, key),
+            }
+            left_out = line.scores[key].left_out if key in line.scores else ()
+            yield from (
+                shared | scores[model] for model in models if model in scores and model not in left_out
+            )
+
+
+def _cell_figures(line: Line, key: str) -> Json:
+    if (score := line.scores.get(key)) is None:
+        return {}
+    figures: Json = {
+        "row_value": score.value,
+        "row_sd": score.deviation,
+        "row_seeds": len(score.seeds) or None,
+    }
+    if line.base and line.base != key and (base := line.scores[line.base]).basis == score.basis:
+        test = line.tests.get((key, line.base)) or line.tests.get((line.base, key))
+        figures |= {"row_change": score.value - base.value, "row_adjusted_p": test and test.adjusted_p}
+    return figures
+
+
+def _write_text(stem: Path, suffix: str, text: str) -> None:
+    stem.with_name(stem.name + suffix).write_text(text, encoding="utf-8")
 
 
 def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Json]) -> None:
@@ -146,7 +201,7 @@ def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Json]) -> None:
 def label_columns(entries: Sequence[Entry]) -> Json:
     """The labels that these results agree on. One that is named like a column of ours is `labels.NAME`."""
     first, *others = (entry.result.run.labels for entry in entries)
-    taken = f"{_SCORE_COLUMNS} row column metric true_words false_words fooled tried".split()
+    taken = f"{_SCORE_COLUMNS} {_ROW_COLUMNS} row column metric true_words false_words fooled tried".split()
     return {
         f"labels.{name}" if name in taken else name: value
         for name, value in first.items()

@@ -10,7 +10,7 @@ from vlbench.analysis.measuring import Scored
 from vlbench.analysis.records import file_name, row_keys
 from vlbench.analysis.words import differing_words
 from vlbench.interfaces.task import Json, Record
-from vlbench.report.pictures import Pictures
+from vlbench.report.page.pictures import Pictures
 from vlbench.results.schema import HEADLINE
 
 Row = dict[Entry, Json]

@@ -1,28 +1,94 @@
 """The data that the page's scripts get."""
 
+import os
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
+from pathlib import Path
 
 from vlbench.analysis.comparison import Line
+from vlbench.analysis.rows import Row, model_row, ranked, step_rows
+from vlbench.analysis.tables import Analysis
 from vlbench.interfaces.task import Json
 from vlbench.report import wording
-from vlbench.report.export.latex import ESCAPES
-from vlbench.report.findings import Findings, words_of
-from vlbench.report.paper import WORDS, Choice, Paper
+from vlbench.report.findings import Findings, Overview, words_of
+from vlbench.report.naming import PUBLISHED
+from vlbench.report.options import Options, TableOptions
+from vlbench.report.paper import PaperTable, with_published
+from vlbench.report.published import Published
 
 
-def paper_data(paper: Paper, choice: Choice) -> Json:
-    """Mappings go as pairs, since a script's objects reorder keys that are numbers and reserve others."""
-    columns = {
-        key: vars(column) | {"values": [[row, vars(value)] for row, value in column.values.items()]}
-        for key, column in paper.columns.items()
-    }
+def draft_figures(
+    analysis: Analysis, overview: Overview, tables: Sequence[PaperTable], published: Sequence[Published]
+) -> Json:
+    """Return every row and column that a reader can choose, with the figures of a draft.
+
+    Mappings go as pairs, since a script's objects reorder keys that are numbers and reserve others.
+    """
+    labelled = analysis.labelled
+    methods = [method for method in labelled.methods if len(method.models) > 1 and not labelled.twins(method)]
+    stepped = {method.key for method in methods if method.has_steps}
+    models = [model_row(labelled, model) for model in analysis.models]
+    steps = [row for method in methods if method.has_steps for row in step_rows(labelled, method)]
+    rows: dict[str, Row] = {}
+    for row in (*overview.rows, *steps, *models, *(row for table in tables for row in table.every_row)):
+        # Another table may have chosen a method's steps on another column.
+        if row.key not in stepped or row in overview.rows:
+            rows.setdefault(row.key, row)
+    columns = {column.key: column for table in tables for column in table.columns}
+    columns |= {column.key: with_published(column, published) for column in analysis.all_columns(models)}
+    lines = {key: ranked(column.line, list(rows.values())) for key, column in columns.items()}
+    theirs = [one.model for line in lines.values() for one in line.references]
+    theirs += [model for table in tables for model in table.published]
+    choices = {key: {"title": key, "hasSteps": key in stepped} for key in (*sorted(stepped), *rows)}
+    choices |= {model + PUBLISHED: {"title": model, "isPublished": True} for model in theirs}
     return {
-        "rows": list(paper.rows.items()),
-        "columns": list(columns.items()),
-        "choice": asdict(choice) | {"names": list(choice.names.items())},
-        "words": WORDS,
-        "escapes": ESCAPES,
+        "select": next((row.selected_on for row in overview.rows if row.selected_on), ""),
+        "rows": list(choices.items()),
+        "columns": [
+            [key, {"title": columns[key].title, "figures": list(_figures(line))}]
+            for key, line in lines.items()
+        ],
+    }
+
+
+def commands(tables: Sequence[PaperTable], options: Options, output_dir: Path) -> Json:
+    """Return what the page needs to state the command that writes each table. It holds no absolute path."""
+    return {
+        "tables": [_choices(table, options.photos) for table in tables],
+        "folder": output_dir.name if output_dir.is_absolute() else output_dir.as_posix(),
+        "published": [
+            Path(os.path.relpath(path.expanduser().resolve(), output_dir.resolve())).as_posix()
+            for path in options.published
+        ],
+    }
+
+
+def _figures(line: Line) -> Iterator[tuple[str, Json]]:
+    sign = 1 if line.higher_is_better else -1
+    for key, score in line.scores.items():
+        deviation = "" if score.deviation is None else f" ± {wording.points(line, score.deviation)}"
+        yield key, {"text": wording.points(line, score.value) + deviation, "merit": sign * score.value}
+    for one in line.references:
+        yield one.model + PUBLISHED, {"text": wording.points(line, one.value), "merit": sign * one.value}
+
+
+def _choices(table: PaperTable, photos: int | None) -> Json:
+    options, defaults = table.options, TableOptions()
+    flags = [
+        f"--{key.replace('_', '-')}={value}"
+        for key in ("caption", "latex_caption", "label", "width")
+        if (value := getattr(options, key)) != getattr(defaults, key)
+    ]
+    flags += ["--intervals"] if options.intervals else []
+    flags += [] if photos is None else [f"--photos={photos}"]
+    return {
+        "name": table.name,
+        "rows": [*(row.key for row in table.rows), *(model + PUBLISHED for model in table.published)],
+        "columns": [column.key for column in table.columns],
+        "base": table.base.key if table.base else "",
+        "select": next((row.selected_on for row in table.every_row if row.selected_on), ""),
+        "names": list(table.names.plain.items()),
+        "latexNames": list(table.names.latex.items()),
+        "flags": flags,
     }
 
 

@@ -6,23 +6,25 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cache
 from importlib.resources import files
+from pathlib import Path
 
 from jinja2 import Environment, FunctionLoader, StrictUndefined, Template
 
-from vlbench.analysis.series import Labelled, Series
-from vlbench.ordering import natural
+from vlbench.analysis.series import Series
+from vlbench.analysis.tables import Analysis
 from vlbench.report import legends, wording
 from vlbench.report.boards import Board
 from vlbench.report.charts import Chart, draw_charts
 from vlbench.report.charts.style import looks_of
 from vlbench.report.export import tables
-from vlbench.report.export.sheets import sheet_of
-from vlbench.report.findings import Findings
+from vlbench.report.export.sheets import score_cell, sheet_of
+from vlbench.report.findings import Findings, Overview
 from vlbench.report.folder import INDEX, OUTDATED, Draft, write_script
 from vlbench.report.options import Options
 from vlbench.report.page import payloads
-from vlbench.report.paper import arranged, choice_of, paper_of
-from vlbench.report.pictures import MOST_PICTURES
+from vlbench.report.page.pictures import MOST_PICTURES
+from vlbench.report.paper import PaperTable
+from vlbench.report.published import Published
 
 _SWAPS_SHOWN = 25
 _SWAPS_EXPORTED = 100
@@ -30,34 +32,48 @@ _FOLDER_BYTES, _LEAST_PICTURE_BYTES = 45e6, 10e6
 
 
 @dataclass(frozen=True)
-class _Exhibit:
+class _WrittenBoard:
     board: Board
     name: str
+    """The stem of its files, and its anchor."""
     charts: list[Chart]
 
 
-def write_page(findings: Sequence[Findings], options: Options, problems: Sequence[str], draft: Draft) -> None:
+def write_page(
+    findings: Sequence[Findings],
+    overview: Overview,
+    paper_tables: Sequence[PaperTable],
+    *,
+    analysis: Analysis,
+    published: Sequence[Published],
+    options: Options,
+    problems: Sequence[str],
+    output_dir: Path,
+    draft: Draft,
+) -> None:
     entries = [entry for task in findings for entry in task.entries]
-    labelled = Labelled([entry.stored for entry in entries])
-    curves = labelled.curves()
-    runs = {one.name for series in curves.values() for one in series}
-    paper = _paper(findings, labelled, options, runs, draft)
+    names = {**options.top.names, **overview.names.plain}
     curves = {
-        axis: [replace(one, name=options.names.get(one.name, one.name)) for one in series]
-        for axis, series in curves.items()
+        axis: [replace(one, name=names.get(one.name, one.name)) for one in series]
+        for axis, series in analysis.labelled.curves().items()
     }
-    models = sorted({entry.model for entry in entries}, key=natural)
     blind = {entry.model for entry in entries if entry.blind}
-    looks = looks_of(models, blind, next(iter(curves.values()), []), options.names)
+    looks = looks_of(analysis.models, blind, next(iter(curves.values()), []), names)
+    looks |= {row.key: looks[row.models[0]] for row in (*overview.rows, overview.base) if row}
+    # The user's names are taken first, so that no task's table gets one of them.
+    for name in options.tables:
+        draft.unique_name(name)
 
-    def exhibit(board: Board) -> _Exhibit:
+    def write_board(board: Board) -> _WrittenBoard:
         name = draft.unique_name(f"{board.task}-{board.title}")
         tables.write_scores(draft.root / "tables" / f"{name}.csv", [(board, line) for line in board.lines])
-        tables.write_sheet(sheet_of(board), draft.root / "tables" / name)
-        return _Exhibit(board, name, draw_charts(board, looks, curves, draft.root / "charts" / name))
+        tables.write_sheet(sheet_of(board), draft.root / "tables" / name, options.top.width)
+        return _WrittenBoard(board, name, draw_charts(board, looks, curves, draft.root / "charts" / name))
 
-    exhibits = [[exhibit(board) for board in task.boards] for task in findings]
+    boards = [[write_board(board) for board in task.boards] for task in findings]
     _export_everything(findings, curves, draft)
+    arranging = payloads.draft_figures(analysis, overview, paper_tables, published)
+    arranging |= payloads.commands(paper_tables, options, output_dir)
     comparisons, swaps = payloads.comparisons(findings), list(payloads.swaps(findings, _SWAPS_SHOWN))
     samples = {
         "datasets": [dataset for task in findings for dataset in task.datasets],
@@ -65,7 +81,7 @@ def write_page(findings: Sequence[Findings], options: Options, problems: Sequenc
     }
     has_cases = samples["drawn"] or any(dataset["source"] for dataset in samples["datasets"])
     data = {
-        "paper": paper,
+        "paper": draft.write_data("paper-table", arranging),
         "comparisons": comparisons and draft.write_data("comparisons", comparisons),
         "swaps": swaps and draft.write_data("swaps", swaps),
         "samples": has_cases and draft.write_data("samples", samples),
@@ -75,32 +91,19 @@ def write_page(findings: Sequence[Findings], options: Options, problems: Sequenc
     limits = (MOST_PICTURES, room) if options.photos is None else (options.photos, math.inf)
     data["pictures"] = draft.write_data("pictures", draft.pictures.store(*limits))
     page = _template().render(
-        tasks=list(zip(findings, exhibits, strict=True)),
+        tasks=list(zip(findings, boards, strict=True)),
+        tables=[tables.write_paper_table(table, draft.root / "tables") for table in paper_tables],
+        plots=[],
+        advice=[],
         looks=looks,
         entries=entries,
         problems=problems,
         data=data,
-        base=options.base,
+        base=next((names.get(task.base, task.base) for task in findings if task.base), None),
+        select=options.top.select,
         today=datetime.now(UTC).date(),
     )
     (draft.root / INDEX).write_text(page, encoding="utf-8", errors="replace")
-
-
-def _paper(
-    findings: Sequence[Findings], labelled: Labelled, options: Options, runs: set[str], draft: Draft
-) -> str:
-    """Export the paper's table, and return the address of its data. Empty if no task has a column for it."""
-    seeds = labelled.seeds()
-    paper = paper_of([board for task in findings for board in task.boards], seeds)
-    # A display name may be that of a curve, which is no row.
-    names = {key: name for key, name in options.names.items() if key not in runs or key in paper.rows}
-    choice = choice_of(paper, replace(options, names=names), seeds)
-    if not choice.columns:
-        return ""
-    stem = draft.root / "tables" / draft.unique_name("paper")
-    tables.write_sheet(arranged(paper, choice), stem)
-    tables.write_paper(stem.with_suffix(".csv"), paper, choice, seeds)
-    return draft.write_data("paper-table", payloads.paper_data(paper, choice))
 
 
 @cache
@@ -115,7 +118,7 @@ def _template() -> Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals.update(asset=asset, say=wording, legends=legends)
+    environment.globals.update(asset=asset, say=wording, legends=legends, score_cell=score_cell)
     return environment.get_template("page.html")
 
 

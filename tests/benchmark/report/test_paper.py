@@ -1,17 +1,15 @@
 import re
 import shutil
-import subprocess
 from pathlib import Path
 
+import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from scipy.stats import binomtest
 
 from vlbench.config.suites import find_suite
 from vlbench.errors import UserError
-from vlbench.report.export.latex import latex
-from vlbench.report.export.sheets import Cell, Sheet
 
 from doubles.result_files import page, rows, score, table, write
 
@@ -20,23 +18,9 @@ def exported(name="paper.md"):
     return Path("output/report/tables", name).read_text()
 
 
-def grid():
-    lines = [line for line in exported().splitlines() if line.startswith("|")]
+def grid(name="paper.md"):
+    lines = [line for line in exported(name).splitlines() if line.startswith("|")]
     return [[cell.strip() for cell in line.strip("|").split("|")] for line in lines if ":--" not in line]
-
-
-def assert_fits(sources):
-    """Each compiles in the article class, with the packages that it asks for."""
-    if not shutil.which("pdflatex"):
-        pytest.skip("pdflatex is not on PATH")
-    packages = {re.match(r"% Needs (.*)\.", source)[1] for source in sources}
-    body = "\\clearpage\n".join(sources)
-    Path("all.tex").write_text(
-        rf"\documentclass{{article}}{''.join(packages)}\begin{{document}}{body}\end{{document}}"
-    )
-    subprocess.run(["pdflatex", "-halt-on-error", "all.tex"], stdin=subprocess.DEVNULL, capture_output=True)
-    log = Path("all.log").read_text(errors="replace")
-    assert "Output written" in log and not re.findall(r"^!.*|Overfull.*|Float too large.*", log, re.M)
 
 
 def test_a_row_for_each_model_and_a_column_for_each_suite_across_tasks(build):
@@ -87,12 +71,18 @@ def test_with_a_base_each_model_is_tested_against_it_alone(build):
     ("options", "said"),
     [
         ({"base": "modle"}, "model"),
-        ({"rows": ["x*"]}, "row"),
+        ({"rows": ["x*"]}, "model or method"),
         ({"columns": ["sat"]}, "column"),
         ({"names": {"x": "y"}}, "row or column"),
         ({"photos": -1}, "0 or more"),
         ({"published": "absent.csv"}, "absent.csv"),
+        ({"select": "vall"}, "column"),
         ("bas: model", "base"),
+        ("tables: {main: {row: a}}", "table main.*rows"),
+        ("tables: {../up: {}}", "names a file"),
+        ("tables: {Paper: {}}", "but for their case"),
+        ("label: a}b", "label cannot be"),
+        ("plots: {one: {x: set}}", "needs the key y"),
         ("rows: {a: b}", "rows cannot be"),
         ("rows: [", "not valid YAML"),
     ],
@@ -107,35 +97,171 @@ def test_a_wrong_choice_is_named_and_the_last_report_stays(build, options, said)
     assert Path("output/report/index.html").read_bytes() == before
 
 
-@pytest.mark.parametrize("base", [None, "clip_ViT-B-32_negatives_seed0_epoch_0"])
-def test_the_latex_of_twelve_models_fits_an_article(build, base):
-    datasets = [*find_suite("VL-CheckList").roll_ups[0].datasets[::7], *(f"MY_OWN_SET_{n}" for n in range(8))]
-    for number in range(12):
-        for dataset in datasets:
-            model, counts = f"clip_ViT-B-32_negatives_seed0_epoch_{number}", {"scored": 4, "listed": 12345}
-            write(model, dataset, rows(f"{number + 4:04b}"), counts=counts, metrics={"calibrated": True})
-    build(base=base)
-    assert_fits([path.read_text() for path in Path("output/report/tables").glob("*.tex")])
+def write_runs(right, size=40):
+    """`right` has, for each method, seed and step, how many rows of val and of test are right."""
+    for (method, seed, step), counts in right.items():
+        for dataset, count in zip(("val", "test"), counts, strict=True):
+            labels = {"method": method, "seed": seed, "step": step}
+            answers = rows("1" * count + "0" * (size - count), start=1000 * (dataset == "test"))
+            write(f"{method}_s{seed}_e{step}", dataset, answers, run={"labels": labels})
 
 
-NAMES = st.text("WM@m%_-/ il1é&[\\{", min_size=1, max_size=60)
-SHEETS = st.tuples(
-    st.lists(NAMES, min_size=1, max_size=14), st.lists(NAMES, min_size=2, max_size=14), st.booleans()
+# The best step on val is the first for seed 0 and the second for seed 1. On test it is always the third.
+RUNS = {
+    (method, seed, step): (30 if step == seed + 1 else 20, lift + 2 * step + seed)
+    for method, lift in {"ft": 10, "neg": 25}.items()
+    for seed in (0, 1)
+    for step in (1, 2, 3)
+}
+
+
+def test_a_method_is_the_mean_of_its_runs_best_steps(build, cli):
+    write_runs(RUNS)
+    flags = "--select val --base ft --row ft --row neg --column test --name neg=Ours"
+    assert cli("report", *flags.split())[0] == 0
+    ft, neg = np.array([12, 15]) / 0.4, np.array([27, 30]) / 0.4
+    header, first, second = grid()
+    assert first == ["ft (2 seeds)", f"{ft.mean():.1f} ± {ft.std(ddof=1):.1f}"] and header[0] == "Method"
+    assert second[1].startswith(f"**{neg.mean():.1f}** ± {neg.std(ddof=1):.1f} +37.5")
+    text = exported()
+    assert "scored best on val" in text and "Ours is at step 1 (seed 0), 2 (seed 1)" in text
+    assert "a test over seeds and images" in text and "optimistic" not in text
+    found = table("paper", row="Ours")
+    assert [row["model"] for row in found] == ["neg_s0_e1", "neg_s1_e2"]
+    assert [float(found[0][key]) for key in ("row_value", "row_sd", "row_change")] == pytest.approx(
+        [neg.mean() / 100, neg.std(ddof=1) / 100, 0.375]
+    )
+    build(select="val")
+    assert "data of val was used to choose the checkpoints" in exported("paper.tex")
+    assert [row[0] for row in grid()[1:]] == ["ft (2 seeds)", "neg (2 seeds)"]
+
+
+def test_without_a_selection_each_row_names_its_step(build):
+    write_runs(RUNS)
+    build(names={"neg": "Ours"}, columns=["test"])
+    assert [row[0].removesuffix(" (2 seeds)") for row in grid()[1:]] == [
+        *(f"ft\\@{step}" for step in (1, 2, 3)),
+        *(f"Ours (step {step})" for step in (1, 2, 3)),
+    ]
+    with pytest.raises(UserError, match="--select"):
+        build(rows=["ft"])
+
+
+def test_bold_and_the_top_card_count_the_seeds(build):
+    """One lucky seed is the best model by far, but its method is no better than the other."""
+    right = {"lucky": (390, 200, 190), "steady": (280, 281, 282), "poor": (100, 101, 102)}
+    write_runs({(m, seed, 1): (n, n) for m, own in right.items() for seed, n in enumerate(own)}, size=400)
+    build(columns=["test"])
+    assert {row[0].split()[0]: "**" in row[1] for row in grid()[1:]} == {
+        "lucky": True,
+        "steady": True,
+        "poor": False,
+    }
+    card = re.search(r'<a class="card glance".*?</a>', page(), re.S)[0]
+    assert re.findall(r'class="who">(\w+)<', card) == ["steady", "lucky", "poor"]
+    assert "Too close to call between steady and lucky" in card and "lucky_s0 beats" not in page()
+
+
+def test_named_tables_have_their_own_choices_and_inherit_the_rest(build, cli):
+    write_runs(RUNS)
+    Path("output/report.yaml").write_text(
+        """
+        select: val
+        names: {ft: Tuned}
+        tables:
+          main: {rows: [ft, neg], columns: [test], base: ft, names: {neg: Ours}, caption: 100% ours, label: "tab:m"}
+          ablation: {rows: [neg], columns: [val], select: test}
+        """
+    )
+    build()
+    assert [row[0] for row in grid("main.md")[1:]] == ["Tuned (2 seeds)", "Ours (2 seeds)"]
+    assert r"\caption{100\% ours}" in exported("main.tex") and r"\label{tab:m}" in exported("main.tex")
+    assert grid("ablation.md")[1] == ["neg (2 seeds)", "50.0 ± 0.0"] and "neg is at step 3" in exported(
+        "ablation.md"
+    )
+    assert r"\label{tab:ablation}" in exported("ablation.tex") and len(grid()) == 3
+    for name in ("main", "ablation", "paper"):
+        assert all(f'"tables/{name}.{suffix}"' in page() for suffix in ("csv", "md", "tex"))
+    main = exported("main.tex")
+    assert cli("report", "--table", "extra", "--row", "ft@1", "--column", "val")[0] == 0
+    assert grid("extra.md")[1][0] == "ft\\@1 (2 seeds)" and exported("main.tex") == main
+
+
+ANSWERS = st.lists(st.sampled_from("01"), min_size=30, max_size=30).map("".join)
+STRANGERS = st.lists(
+    st.tuples(
+        st.sampled_from(["SugarCrepe_add_att", "SugarCrepe_swap_obj", "val", "new"]), ANSWERS, st.booleans()
+    ),
+    min_size=1,
+    max_size=6,
 )
 
 
-@settings(max_examples=2)
-@given(st.lists(SHEETS, min_size=12, max_size=12))
-def test_the_latex_fits_whatever_the_names(tables):
-    value = Cell("100.0", "100.0–100.0", "≠*⊂†°‡§", "−100.0▽", bold=True)
-    sheets = [
-        Sheet(
-            names[0],
-            [Cell(one, one) for one in header],
-            [[[Cell(name), *[value] * len(header[1:])] for name in names]],
-            names[:3],
-            may_shrink=shrinks,
-        )
-        for names, header, shrinks in tables
-    ]
-    assert_fits([latex(sheet) for sheet in sheets])
+@settings(max_examples=12, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.lists(ANSWERS, min_size=3, max_size=3), STRANGERS, st.sampled_from([None, "a"]), st.booleans())
+def test_unrelated_results_change_nothing_in_a_table_whose_rows_were_chosen(
+    build, ours, strangers, base, is_quick
+):
+    shutil.rmtree("output", ignore_errors=True)
+    for dataset in ("SugarCrepe_add_att", "val"):
+        write("a", dataset, rows(ours[0]))
+        for seed in (1, 2):
+            write(f"b{seed}", dataset, rows(ours[seed]), run={"labels": {"method": "b", "seed": seed}})
+
+    def written():
+        build(rows=["a", "b", "NegCLIP"], base=base)
+        return [exported(f"paper.{suffix}") for suffix in ("md", "tex", "csv")]
+
+    before = written()
+    assert "NegCLIP (published)" in before[0]
+    for number, (dataset, answers, is_seeded) in enumerate(strangers):
+        # Four quick runs outnumber the chosen models, and so would be the main group.
+        for seed in range(4):
+            run = {"labels": {"method": f"x{number}", "seed": seed}} if is_seeded else {}
+            own = rows(answers[:10] if is_quick else answers)
+            write(f"x{number}_{seed}", dataset, own, counts={"scored": len(own), "listed": 30}, run=run)
+    assert written() == before
+
+
+def test_a_suite_with_a_subset_that_is_solved_blind_carries_the_warning(build):
+    for number, dataset in enumerate(find_suite("SugarCrepe").roll_ups[0].datasets):
+        write("a", dataset, rows("1110" * 10, start=100 * number))
+        answers = "1" * 40 if dataset == "SugarCrepe_add_att" else "10" * 20
+        write("lengths", dataset, rows(answers, start=100 * number), blind=True)
+    build(rows=["a"])
+    assert "solved blind, without seeing an image\\: SugarCrepe_add_att by lengths" in exported()
+    assert "solved blind" in exported("paper.tex")
+    build(rows=["a"], columns=["SugarCrepe_add_att"])
+    assert "SugarCrepe_add_att is solved blind\\: lengths scores 100.0" in exported()
+    build(rows=["a"], columns=["SugarCrepe/swap"])
+    assert "solved blind" not in exported()
+
+
+def test_a_blind_model_that_only_ties_is_explained(build):
+    write("lengths", "set", [row | {"pos_score": 0.5} for row in rows("0" * 20)], blind=True)
+    build()
+    for text in (exported(), exported("itc-set.md"), page()):
+        assert "(100% of the rows) because it gives the captions equal scores" in text
+
+
+def test_display_names_reach_the_tasks_tables(build):
+    write_runs(RUNS)
+    write("start", "val", rows("0" * 40))
+    build(base="start", names={"start": "Zero-shot", "neg": "Ours", "val": "Validation"})
+    text = exported("itc-val.md")
+    assert "### Validation" in text and "| Zero-shot |" in text and "| Ours (seed 1, step 2) |" in text
+    assert "Changes are from Zero-shot" in text and "start" not in text and "neg" not in text
+    assert "Ours (seed 1, step 2)" in exported("itc-val.tex") and "Ours (seed 1, step 2)" in page()
+
+
+def test_a_sweep_does_not_fail_for_results_that_are_still_to_come(build, cli):
+    Path("output").mkdir(exist_ok=True)
+    Path("output/report.yaml").write_text(
+        "base: later\nrows: [blind_length, later]\ncolumns: [itc/demo, test]\nnames: {later: Ours}\n"
+        "tables: {main: {select: val}}\nplots: {both: {x: val, y: test}}"
+    )
+    assert cli("-m", "model=blind_length", "task=itc,itm", "num_samples=0")[0] == 0
+    assert [row[0] for row in grid()] == ["Model", "blind_length (blind)"]
+    assert "with no results yet\\: later, test." in exported() and "The table main is not written" in page()
+    with pytest.raises(UserError, match="later"):
+        build()

@@ -1,4 +1,5 @@
 import csv
+import re
 from pathlib import Path
 
 import pytest
@@ -91,7 +92,10 @@ def test_a_preset_that_is_far_from_its_figure_is_named_by_the_run_and_the_page(b
     (warning,) = far_from_published(paths)
     assert warning.startswith("SugarCrepe_add_att, accuracy: far scores 50.0, far from the 68.8")
     build()
-    assert page().count("that is published for it") == 1 and "far scores 50.0, far from the 68.8" in page()
+    assert (
+        set(re.findall(r"(\w+) scores [\d.]+, far from", page())) == {"far"}
+        and "far scores 50.0, far from the 68.8" in page()
+    )
 
 
 def test_a_users_own_rows(build, caplog):
@@ -124,3 +128,60 @@ def test_a_faulty_file_is_refused(build, text, said):
     Path("theirs.csv").write_text(text)
     with pytest.raises(UserError, match=said):
         build(published=["theirs.csv"])
+
+
+@pytest.mark.parametrize(
+    ("task", "dataset", "counts", "reason"),
+    [
+        (
+            "retrieval",
+            "COCO",
+            {"listed": 1000, "captions": 5002},
+            "5,000 images, and this copy of COCO has 1,000",
+        ),
+        (
+            "retrieval",
+            "COCO",
+            {"listed": 5000, "captions": 25000},
+            "25,010 captions, and this copy of COCO has 25,000",
+        ),
+        ("retrieval", "COCO", {"listed": 5000, "captions": 25010}, None),
+        ("classification", "CIFAR10", {"listed": 500}, "10,000 images, and this copy of CIFAR10 has 500"),
+        ("classification", "CIFAR10", {"listed": 10000}, None),
+    ],
+)
+def test_they_are_left_out_beside_a_copy_of_another_size(build, task, dataset, counts, reason):
+    write("a", dataset, rows("10"), task=task, counts=counts | {"scored": counts["listed"]})
+    build()
+    assert bool(published()) == (reason is None)
+    for text in (page(), Path("output/report/tables/paper.md").read_text()):
+        assert (f"since they are of {reason}" in text) == (reason is not None)
+
+
+def test_each_figure_in_the_papers_table_can_be_traced(build):
+    for dataset in ("one", "two", "SugarCrepe_add_att", "SugarCrepe_add_obj"):
+        write("a", dataset, rows("10"))
+    Path("theirs.csv").write_text("model,dataset,value,source\nX,one,1,Doe\nX,two,2,Roe\nY,two,3,Poe")
+    build(published=["theirs.csv"], rows=["a", "X", "Y", "NegCLIP"], columns=["one", "two", "SugarCrepe/add"])
+    assert (
+        "X on one from Doe; X on two from Roe; Y from Poe; NegCLIP from our mean of 2 figures in ytaek-oh/vl_compo"
+    ) in Path("output/report/tables/paper.md").read_text()
+
+
+def test_a_users_own_rows_stand_beside_their_own_dataset_of_a_built_in_name(build):
+    own = {"config": {"dataset": {"_target_": "vlbench.tasks.classification.custom.Custom", "path": "cars"}}}
+    write("a", "Cars", rows("10"), task="classification", run=own)
+    Path("theirs.csv").write_text("model,dataset,value,source\nTheirs,Cars,70,Doe")
+    build(published=["theirs.csv"])
+    assert published() == {"Theirs": pytest.approx(0.7)}
+
+
+def test_a_users_own_row_that_is_left_out_is_named_with_the_reason(build, caplog):
+    write("a", "val", rows("10"), counts={"scored": 2, "listed": 9})
+    Path("theirs.csv").write_text("model,dataset,value,source\nTheirs,val,70,Doe")
+    build(published=["theirs.csv"], rows=["a", "Theirs"])
+    assert "Theirs on val" in caplog.text and "the whole set" in caplog.text
+    assert (
+        "left out of val, since they are of the whole set"
+        in Path("output/report/tables/paper.md").read_text()
+    )

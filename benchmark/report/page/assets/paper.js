@@ -1,107 +1,77 @@
-// The paper's table, arranged by the reader as paper.py arranges the exported one.
+// The reader arranges a table here, and gets the command that writes it. The draft shows only figures that Python
+// has formatted. Bold, changes, marks and the legend depend on the chosen rows, and come with the command.
 
-const PUBLISHED = / \(published\)$/;
-
-section("paper", ["paper_"], (data) => {
+section("arrange", ["paper_"], (data) => {
   const [rows, columns] = [new Map(data.rows), new Map(data.columns)];
+  const start = setOptions("paper_table", data.tables.map(({ name }) => name));
+  const table = data.tables.find(({ name }) => name === start);
+  const edits = [...choices.keys()].filter((key) => key.startsWith("paper_") && key !== "paper_table");
+  const undone = Object.fromEntries(edits.map((key) => [key, null]));
+  byId("paper_table").onchange = ({ target }) => choose(target, { ...undone, paper_table: target.value });
+  byId("paper_reset").hidden = edits.length === 0;
+  byId("paper_reset").onclick = () => choose(byId("arrange"), undone);
+
   const listed = (name, known, usual) => {
     const wanted = distinct(choices.getAll(name)).filter((key) => known.has(key));
     return wanted.length ? wanted : usual;
   };
-  const names = new Map(data.choice.names);
+  const names = new Map(table.names);
   for (const [key, name] of choices) if (key.startsWith("paper_name_")) names.set(key.slice("paper_name_".length), name);
-  const bases = data.choice.base ? [data.choice.base] : [["", "None"], ...[...rows.keys()].filter((key) => !PUBLISHED.test(key))];
+  const ours = [...rows.keys()].filter((key) => !rows.get(key).isPublished);
   const chosen = {
-    rows: listed("paper_row", rows, data.choice.rows),
-    columns: listed("paper_column", columns, data.choice.columns),
-    base: setOptions("paper_base", bases),
+    rows: listed("paper_row", rows, table.rows),
+    columns: listed("paper_column", columns, table.columns),
+    base: setOptions("paper_base", [["", "None"], ...ours], table.base),
+    select: setOptions("paper_select", [["", "As the row names it"], ...[...columns.keys()].map((key) => [key, `The best on ${key}`])], table.select),
     names: new Map([...names].filter(([, name]) => name)),
   };
-  const sheet = arranged(rows, columns, chosen, data.words);
-  showSheet(sheet, columns, chosen);
+  byId("paper_select").closest("label").hidden = ![...rows.values()].some(({ hasSteps }) => hasSteps);
+  showDraft(rows, columns, chosen, data.select);
   showPicker("paper_row", chosen.rows, [...rows.keys()], chosen.names);
   showPicker("paper_column", chosen.columns, [...columns.keys()], chosen.names);
-
-  const source = latex(sheet, data.escapes);
-  byId("paper_source").value = source;
-  byId("paper_latex").href = `data:application/x-tex;charset=utf-8,${encodeURIComponent(source.toWellFormed())}`;
-  const quoted = (text) => (/^[\w./=-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`);
-  byId("paper_command").value = [
-    "vlbench report", ...(chosen.base && !rows.get(chosen.base).endsWith("seeds") ? [`--base=${chosen.base}`] : []),
-    ...chosen.rows.map((key) => `--row=${key}`), ...chosen.columns.map((key) => `--column=${key}`),
-    ...[...chosen.names].map(([key, name]) => `--name=${key}=${name}`),
-  ].map((word, index) => (index ? quoted(word) : word)).join(" ");
-  // The files hold the table as it was built.
-  const edits = [...choices.keys()].filter((key) => key.startsWith("paper_"));
-  for (const link of document.querySelectorAll("#paper .built")) link.hidden = edits.length > 0;
-  byId("paper_reset").hidden = edits.length === 0;
-  byId("paper_reset").onclick = () => choose(byId("paper"), Object.fromEntries(edits.map((key) => [key, null])));
+  byId("paper_command").value = commandFor(data, table, chosen);
+  byId("paper_target").textContent = `tables/${table.name}.tex`;
 });
 
-function arranged(rows, allColumns, { names, ...chosen }, words) {
-  const columns = chosen.columns.map((key) => allColumns.get(key));
-  const cells = columns.map((column) => cellsOf(column, chosen));
-  const blocks = [false, true].map((published) => chosen.rows.filter((row) => (rows.get(row) === "published") === published)
-    .map((row) => [
-      { text: names.get(row) ?? row.replace(PUBLISHED, ""), small: rows.get(row) },
-      ...cells.map((own) => own.get(row) ?? { text: "–" }),
-    ]));
-  const hasBold = cells.some((own) => [...own.values()].some(({ bold }) => bold));
-  return {
-    heading: words.heading,
-    header: [{ text: words.corner }, ...columns.map(({ title, small }, at) => ({ text: names.get(chosen.columns[at]) ?? title, small }))],
-    blocks: blocks.filter((block) => block.length),
-    legend: distinct([
-      chosen.base ? words.base.split("{}").join(names.get(chosen.base) ?? chosen.base) : hasBold && words.bold,
-      ...cells.flatMap((own) => [...own.values()].flatMap(({ legend }) => legend)),
-      ...columns.flatMap(({ legend }) => legend),
-    ].filter(Boolean)),
-  };
+function commandFor(data, table, chosen) {
+  const quoted = (text) => (/^[\w./=:-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`);
+  // The page does not store where it lies, since it may be sent on. Opened from disk, it knows.
+  const above = decodeURIComponent(new URL("..", location.href).pathname).replace(/^\/(?=[A-Za-z]:)/, "");
+  const folder = location.protocol === "file:" ? above : `${data.folder}/`;
+  const builtNames = new Map(table.names);
+  const pair = ([key, name]) => `${key.replaceAll("=", "\\=")}=${name}`;
+  const words = [
+    folder, `--table=${table.name}`,
+    ...chosen.rows.map((key) => `--row=${key}`), ...chosen.columns.map((key) => `--column=${key}`),
+    ...["base", "select"].filter((flag) => chosen[flag]).map((flag) => `--${flag}=${chosen[flag]}`),
+    ...[...chosen.names].map((named) => `--name=${pair(named)}`),
+    ...table.latexNames.filter(([key]) => chosen.names.get(key) === builtNames.get(key)).map((named) => `--latex-name=${pair(named)}`),
+    ...table.flags, ...data.published.map((path) => `--published=${folder}${path}`),
+  ];
+  return `vlbench report ${words.map(quoted).join(" ")}`;
 }
 
-function cellsOf(column, chosen) {
-  const every = new Map(column.values);
-  const values = new Map(chosen.rows.filter((row) => every.has(row)).map((row) => [row, every.get(row)]));
-  const rivals = [...values.keys()].filter((row) => values.get(row).group === 0);
-  const best = rivals.length > 1 ? rivals.reduce(
-    (one, other) => (column.way * (values.get(other).value - values.get(one).value) > 0 ? other : one)) : null;
-  const level = column.tests.filter(([better, , , real]) => better === best && !real && !chosen.base).map(([, worse]) => worse);
-  const tests = column.tests.filter((test) => test.includes(chosen.base))
-    .map(([better, worse, p]) => (better === chosen.base ? [worse, "▽", p] : [better, "△", p]))
-    .filter(([row]) => values.has(row)).sort((one, other) => one[2] - other[2]);
-  // Holm's method: the smallest p are real, up to the first that misses its mark.
-  const firstMiss = tests.findIndex(([, , p], place) => p * (tests.length - place) >= 0.05);
-  const ways = new Map(firstMiss < 0 ? tests : tests.slice(0, firstMiss));
-  const base = every.get(chosen.base);
-  return new Map([...values].map(([row, value]) => [row, {
-    ...value,
-    bold: best !== null && rivals.includes(row) && (value.value === values.get(best).value || level.includes(row)),
-    change: base && row !== chosen.base && value.group === base.group
-      ? signed(value.value - base.value, column.scale) + (ways.get(row) ?? "") : "",
-  }]));
-}
-
-/** A click on a heading puts the rows in its order, which the exports then have too. */
-function showSheet(sheet, columns, chosen) {
-  const table = byId("paper_table");
-  const small = (text) => (text ? element("small", {}, text) : null);
-  const headings = sheet.header.map(({ text, small: remark }, at) => {
-    const heading = element("th", { scope: "col", className: at ? "" : "label" }, text, small(remark));
-    const column = columns.get(chosen.columns[at - 1]);
-    const values = new Map(column?.values);
-    const merit = (row) => (values.has(row) ? column.way * values.get(row).value : -Number.MAX_VALUE);
-    const sorted = chosen.rows.toSorted(column ? (one, other) => merit(other) - merit(one) : naturally);
+/** A click on a heading puts the rows in its order. The figures are those of the step that `builtSelect` chose. */
+function showDraft(rows, columns, chosen, builtSelect) {
+  const draft = byId("paper_draft");
+  const figures = chosen.columns.map((key) => new Map(columns.get(key).figures));
+  const isKnown = (row) => (chosen.select && chosen.select === builtSelect) || !rows.get(row).hasSteps;
+  const heading = (text, className, order) => {
+    const cell = element("th", { scope: "col", className }, text);
+    const sorted = chosen.rows.toSorted(order);
     const isSorted = sorted.every((row, index) => row === chosen.rows[index]);
-    sortButton(heading, 0, () => choose(table, { paper_row: isSorted ? sorted.toReversed() : sorted }));
-    return heading;
+    sortButton(cell, 0, () => choose(draft, { paper_row: isSorted ? sorted.toReversed() : sorted }));
+    return cell;
+  };
+  const headings = chosen.columns.map((key, at) => {
+    const merit = (row) => figures[at].get(row)?.merit ?? -Number.MAX_VALUE;
+    return heading(chosen.names.get(key) ?? columns.get(key).title, "", (one, other) => merit(other) - merit(one));
   });
-  const cell = ({ text, small: remark, signs, change, bold }) => element("td", {},
-    element("span", { className: bold ? "value best" : "value" }, text, signs ? element("sup", {}, signs) : null),
-    small(remark), change ? element("small", { className: "change" }, change) : null);
-  table.replaceChildren(element("thead", {}, element("tr", {}, headings)), ...sheet.blocks.map(
-    (block) => element("tbody", {}, block.map(([name, ...cells]) => element("tr", {},
-      element("th", { scope: "row", className: "label" }, name.text, small(name.small)), cells.map(cell))))));
-  byId("paper_legend").textContent = sheet.legend.join(" ");
+  draft.replaceChildren(
+    element("thead", {}, element("tr", {}, heading("Model", "label", naturally), headings)),
+    element("tbody", {}, chosen.rows.map((row) => element("tr", {},
+      element("th", { scope: "row", className: "label" }, chosen.names.get(row) ?? rows.get(row).title),
+      figures.map((own) => element("td", {}, isKnown(row) ? own.get(row)?.text ?? "–" : "…"))))));
 }
 
 function showPicker(id, keys, known, names) {

@@ -26,7 +26,7 @@ def test_names_stay_text_in_latex_and_markdown(build):
     latex = Path("output/report/tables/itc-set.tex").read_text()
     assert (
         r"{[}a{]}\_b\&c\%d\$e\#f\{g\}\textbackslash{}input\textasciitilde{}\textasciicircum{}"
-        r"\textless{}i\textgreater{}\textbar{}{*}x{*} y & 75.0 {\tiny 30.1--95.4} \\"
+        r"\textless{}i\textgreater{}\textbar{}{*}x{*} y & 75.0 {\footnotesize 30.1--95.4} \\"
     ) in latex
     assert r"\begin{tabular}{lr}" in latex
     markdown = Path("output/report/tables/itc-set.md").read_text()
@@ -66,7 +66,11 @@ def test_every_export_says_that_only_some_rows_were_scored(monkeypatch):
     write("b", "set", rows("1" * 50))
     write("c", "set", rows("1" * 52), counts={"scored": 52, "listed": 7511})
     build_report("output")
-    files = [path.read_text() for path in Path("output/report/tables").iterdir() if path.suffix != ".csv"]
+    files = [
+        path.read_text()
+        for path in Path("output/report/tables").iterdir()
+        if path.suffixes in ([".md"], [".tex"])
+    ]
     assert len(files) == 4 and written
     for text in (" ".join(text.split()).lower() for text in (*files, *written)):
         assert "52 of 7,511 rows" in text and "part of the rows" in text and "50 rows against 52" in text

@@ -3,6 +3,7 @@
 import json
 import shlex
 import shutil
+from itertools import product
 from pathlib import Path
 
 import pytest
@@ -113,25 +114,57 @@ def tab(browser, output):
     assert not complaints and not browser.texts("section > .problems")
 
 
-def test_the_papers_table_is_arranged_and_its_command_writes_the_same_latex(tab, output, monkeypatch):
-    assert tab.on("#paper_source", "it.value") == (output / "report/tables/paper.tex").read_text()
-    assert {"SugarCrepe itc, 15 of 150 rows", "pixar pixar, accuracy"} <= set(tab.texts("#paper thead th"))
-    assert tab.texts("#paper tbody th")[3:5] == ["ep_2", "ep_10"]
-    tab.open(output / "report/index.html", "#paper?paper_row=start&paper_row=ep_2&paper_column=itc/animals")
-    tab.click("#arrange summary")
+def test_a_table_is_arranged_and_its_command_writes_that_table(tab, output, monkeypatch):
+    assert tab.on("#latex_paper textarea", "it.value") == (output / "report/tables/paper.tex").read_text()
+    assert {"SugarCrepe itc, 15 of 150 rows", "pixar pixar, accuracy"} <= set(
+        tab.texts("#table-paper thead th")
+    )
+    assert tab.texts("#table-paper tbody th")[3:5] == ["ep_2", "ep_10"]
+    folder = Path(shutil.copytree(output, "it's here/results"))
+    Path("theirs.csv").write_text("model,dataset,value,source\nTheirs,animals,70,Doe")
+    (folder / "report.yaml").write_text("base: ep_2\nnames: {start: Other}\ntables: {main: {caption: Mine}}")
+    monkeypatch.setattr(page, "draw_charts", lambda *_: [])
+    index = build_report(folder, published=["theirs.csv"], names={}, photos=0)
+    tab.open(index, "#arrange?paper_row=start&paper_row=ep_2&paper_column=itc/animals")
+    tab.click("#arranger summary")
     tab.set("#paper_row_add", "ep_10")
+    tab.set("#paper_row_add", "Theirs (published)")
     tab.click("[aria-label='Move ep_10 up']")
     tab.set("#paper_column_add", "itc/SugarCrepe/add")
     tab.set("[aria-label='Display name of ep_10']", "Ours & <b>co")
     tab.set("#paper_base", "start")
     tab.reload()
-    assert tab.texts("#paper tbody th") == ["start", "Ours & <b>co", "ep_2"]
-    assert tab.texts("#paper .change") == ["+40.0△", "+80.0△", "+2.5", "0.0"]
-    shutil.copytree(output, "output")
+    draft = tab.texts("#paper_draft tbody tr")
+    assert draft == ["start 50.0 20.0", "Ours & <b>co 90.0 100.0", "ep_2 52.5 20.0", "Theirs 70.0 –"]
+    command = shlex.split(tab.on("#paper_command", "it.value"))
+    monkeypatch.chdir(folder / "start")
+    assert command[0] == "vlbench" and main(command[1:]) == 0
+    tab.open(Path("../report/index.html").resolve())
+    assert tab.texts("#table-main tbody th") == ["start", "Ours & <b>co", "ep_2", "Theirs published"]
+    figures = [text.split()[0] for text in tab.texts("#table-main tbody .value")]
+    assert figures == [word for row in draft for word in row.split()[-2:]]
+    assert tab.texts("#table-main .change") == ["+40.0△", "+80.0△", "+2.5", "0.0"]
+    source = Path("../report/tables/main.tex").read_text()
+    assert r"Ours \& " in source and r"\caption{Mine}" in source
+
+
+def test_the_command_of_a_table_of_methods_writes_it_again(tab, monkeypatch):
+    for method, seed, step in product(("ft", "lr=3"), (0, 1), (1, 2)):
+        right = 10 + 3 * step * (1 if seed else -1) + len(method)
+        labels = {"method": method, "seed": seed, "step": step}
+        write(
+            f"{method}_{seed}_{step}", "val", rows("1" * right + "0" * (30 - right)), run={"labels": labels}
+        )
+    Path("output/report.yaml").write_text(
+        "tables: {main: {select: val, base: ft, names: {lr=3: Ours}, latex_names: {ft: $f$}, label: t, width: 400}}"
+    )
     monkeypatch.setattr(page, "draw_charts", lambda *_: [])
+    tab.open(build_report("output"))
+    source = Path("output/report/tables/main.tex").read_text()
+    shutil.rmtree("output/report/tables")
+    Path("output/report.yaml").unlink()
     assert main(shlex.split(tab.on("#paper_command", "it.value"))[1:]) == 0
-    download = tab.on("#paper_latex", "decodeURIComponent(it.href.split(',')[1])")
-    assert download == Path("output/report/tables/paper.tex").read_text() and r"Ours \& " in download
+    assert Path("output/report/tables/main.tex").read_text() == source and "$f$" in source
 
 
 def test_published_figures_curves_and_sorting(tab):
