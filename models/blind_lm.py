@@ -9,6 +9,7 @@ from vlbench.errors import UserError
 from vlbench.interfaces.declarations import built_in
 from vlbench.interfaces.model import PairScorer, Tokens
 from vlbench.models.common.built_in import loading
+from vlbench.models.common.placement import DeviceMap
 from vlbench.models.common.pretrained import Pretrained
 
 # Each token's logits are as long as the vocabulary, so a batch is sized in tokens.
@@ -27,9 +28,13 @@ class BlindLanguageModel(Pretrained, PairScorer):
     score_formula = "mean log-probability of the caption's tokens; the image is not read"
 
     def __init__(
-        self, checkpoint: str = "distilbert/distilgpt2", revision: str | None = None, base: str | None = None
+        self,
+        checkpoint: str = "distilbert/distilgpt2",
+        revision: str | None = None,
+        base: str | None = None,
+        device_map: DeviceMap | None = None,
     ) -> None:
-        super().__init__(checkpoint, revision, base)
+        super().__init__(checkpoint, revision, base, device_map=device_map)
 
     def _identity(self) -> tuple[Any, ...]:
         return "blind_lm", *self._weights_and()

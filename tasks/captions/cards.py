@@ -11,7 +11,7 @@ from vlbench.drawing import Line, Panel, card, format_scores
 from vlbench.engine.core import Engine
 from vlbench.engine.matching import reads_images
 from vlbench.errors import ImageError
-from vlbench.interfaces.dataset import ImageRef
+from vlbench.interfaces.dataset import ImageRef, StandIn
 from vlbench.interfaces.task import Record
 from vlbench.tasks.captions.contests import Matrix, Pair, Rule, score_of
 from vlbench.tasks.captions.rows import CaptionRow
@@ -174,6 +174,8 @@ def _verdict(right: bool, reason: str) -> str:
 
 def _panel(ref: ImageRef, blind: bool, title: str = "") -> Panel:
     """A blind model runs without the photos, so they may be absent."""
+    if isinstance(ref, StandIn):
+        title = f"{title} (a control's image)" if title else "a control's image"
     try:
         return Panel(open_image(ref), title)
     except ImageError:

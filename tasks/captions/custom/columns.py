@@ -70,7 +70,7 @@ class CaptionColumns:
         if absent:
             advice = f"Give the table a heading for {', '.join(self.required)}."
             if "negative" in absent:
-                advice += f" {MAKE_NEGATIVES}"
+                advice = f"{MAKE_NEGATIVES} {advice}"
             raise absence_error(absent, headings, place, advice)
         positions |= self._optional(keys, positions)
         if stray := sorted(self._chosen.keys() - positions.keys()):
