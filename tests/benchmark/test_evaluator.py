@@ -134,9 +134,9 @@ def test_the_lightning_callback_of_the_docs(training):
 
 def test_the_trainer_callback_of_the_docs(training):
     Path("example.py").write_text(EXAMPLES["with_trainer.py"])
-    logged = [
-        entry for entry in runpy.run_path("example.py")["trainer"].state.log_history if "itc/val" in entry
-    ]
+    history = runpy.run_path("example.py")["trainer"].state.log_history
+    logged = [entry for entry in history if "itc/val" in entry]
+    assert [entry["step"] for entry in history if "loss" in entry] == [entry["step"] for entry in logged]
     stored = [json.loads(path.read_text()) for path in sorted(Path("output").glob("*/itc/val.json"))]
     assert len(logged) == 2
     assert [(e["step"], e["itc/val"]) for e in logged] == [

@@ -116,6 +116,7 @@ def transformers_run():
         "trained",
         num_train_epochs=2,
         report_to=[],
+        logging_strategy="epoch",
         save_strategy="no",
         remove_unused_columns=False,
         use_cpu=True,
