@@ -5,7 +5,7 @@ PYTHON ?= $(shell for python in python3 python3.13 python3.12 python3.11; do \
 	&& echo $$python && break; done)
 OLDEST ?= .venv-oldest
 JOBS ?= 2
-OLDEST_TESTS = $(addprefix tests/benchmark/weights/,test_archive.py test_training_files.py) \
+OLDEST_TESTS = $(addprefix tests/benchmark/weights/,test_archive.py test_sharded.py test_training_files.py) \
 	$(addprefix tests/models/,clip pixar test_generative.py test_hf_dual.py common/test_built_in.py common/test_hf_matching.py common/test_pretrained.py)
 RUN = . $(VENV)/bin/activate &&
 

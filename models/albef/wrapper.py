@@ -23,6 +23,7 @@ from vlbench.storage.cache import key_of
 from vlbench.storage.files import user_cache_dir
 from vlbench.weights import HashedFiles, hub_file
 from vlbench.weights.hub import cached_commit
+from vlbench.weights.sharded import is_distributed
 
 if TYPE_CHECKING:
     import torch
@@ -164,7 +165,7 @@ class Albef(BuiltIn, PairScorer, DualEncoder):
 
             return download(self.checkpoint, _download_path(self.checkpoint))
         path = Path(self.checkpoint).expanduser()
-        if not path.is_file():
+        if not (path.is_file() or is_distributed(path)):
             raise UserError(
                 f"The checkpoint {self.checkpoint} is not a file. "
                 "Set model.checkpoint to the path or the http(s) URL of a .pth file."

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import math
 from copy import deepcopy
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,8 @@ from vlbench.weights.archive import Shapes
 Config = dict[str, Any]
 
 _RESNET_STRIDE = 32
+_TOWERS = ("vision_cfg", "text_cfg")
+_TRAINING_ONLY = ("drop", "pretrained")
 
 
 def is_json(arch: str) -> bool:
@@ -28,20 +31,22 @@ def read_architecture(arch: str) -> tuple[Config, Config]:
         return split_config(read_json(Path(arch).expanduser()), arch)
     file = package_folder() / "model_configs" / f"{arch}.json"
     if file.is_file():
-        return json.loads(file.read_bytes()), {}
+        return split_config(json.loads(file.read_bytes()), arch)
     library = open_clip(whole=True)
     if arch not in library.list_models():
         if ":" in arch:
             raise UserError(f"Give a hub name or a folder as model.pretrained={arch}, not as model.arch.")
         raise unknown_name("open_clip architecture", arch, library.list_models())
-    return library.get_model_config(arch), {}
+    return split_config(library.get_model_config(arch), arch)
 
 
 def split_config(content: Any, name: str) -> tuple[Config, Config]:
     """Of a model config as open_clip ships them, or of an open_clip_config.json, which adds preprocessing."""
     config = content.get("model_cfg", content) if isinstance(content, dict) else None
+    if isinstance(config, dict) and (kind := _unsupported_kind(config)):
+        raise UserError(f"{name} is {kind}, which model=clip does not run. Write a wrapper for it.")
     if not isinstance(config, dict) or not (
-        "embed_dim" in config and all(isinstance(config.get(key), dict) for key in ("vision_cfg", "text_cfg"))
+        "embed_dim" in config and all(isinstance(config.get(key), dict) for key in _TOWERS)
     ):
         raise UserError(f"{name} is not an open_clip model config, with embed_dim, vision_cfg and text_cfg.")
     size = image_size(config)
@@ -58,6 +63,39 @@ def split_config(content: Any, name: str) -> tuple[Config, Config]:
             "true or false, all without quotes."
         )
     return config, content.get("preprocess_cfg") or {}
+
+
+def _unsupported_kind(config: Config) -> str | None:
+    """open_clip 4 feeds these models in other ways than CLIP, whose way would give them wrong scores."""
+    vision, text = (part if isinstance(part := config.get(key), dict) else {} for key in _TOWERS)
+    naflex = str(vision.get("timm_model_name")).startswith("naflexvit")
+    kinds = {
+        "a model of sound": "audio_cfg" in config,
+        "a GenLIP or MaMMUT model": "genlip_cfg" in config
+        or ("multimodal_cfg" in config and not text)
+        or "cross_attn_ratio" in text,
+        "a NaFlex model": naflex or (vision.get("timm_model_kwargs") or {}).get("use_naflex"),
+        "a model with a text tower of the kind that open_clip 4 added": text.get("variable_text")
+        or text.get("tokenizer_type")
+        or text.get("text_arch", "clip") != "clip",
+    }
+    return next((kind for kind, applies in kinds.items() if applies), None)
+
+
+def activation(config: Config) -> str:
+    return "QuickGELU" if config.get("quick_gelu") else "GELU"
+
+
+def forward_settings(config: Config) -> Config:
+    """Return all that a config says of the forward pass, with open_clip's defaults, so that two can be compared."""
+    library = open_clip().model
+    settings = {"activation": activation(config), "embed_dim": config["embed_dim"]}
+    for tower, defaults in zip(_TOWERS, (library.CLIPVisionCfg(), library.CLIPTextCfg()), strict=True):
+        for key, value in (asdict(defaults) | config[tower]).items():
+            if not any(part in key for part in _TRAINING_ONLY):
+                settings[f"{tower}.{key}"] = value
+    size = image_size(config)
+    return settings | {"vision_cfg.image_size": [size, size] if isinstance(size, int) else size}
 
 
 def image_size(config: Config) -> Any:
@@ -115,6 +153,8 @@ def fitting_names(shapes: Shapes) -> list[str]:
     names = []
     for file in sorted((package_folder() / "model_configs").glob("*.json"), key=lambda file: file.stem):
         config = json.loads(file.read_bytes())
+        if _unsupported_kind(config):
+            continue
         vision = [config["vision_cfg"].get(key) for key in ("width", "patch_size", "layers")]
         if [*vision, config["embed_dim"], config["text_cfg"].get("width")] == [
             *(kernel[0], kernel[-1], depth, projection[-1], words[-1])

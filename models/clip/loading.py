@@ -1,49 +1,77 @@
 """Building an open_clip model, and filling every one of its tensors from a file."""
 
 from copy import deepcopy
-from pathlib import Path
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import torch
 from torch.overrides import TorchFunctionMode
 
 from vlbench.errors import UserError
-from vlbench.models.clip.architecture import Config, fitting_names
+from vlbench.models.clip.adapters import with_adapter
+from vlbench.models.clip.architecture import Config, fitting_names, forward_settings, sized
 from vlbench.models.clip.library import open_clip
-from vlbench.models.clip.stored import has_adapter_layers
+from vlbench.models.clip.weights import LONG_CLIP_START, LONG_CLIP_TABLE, Weights, has_adapter_layers
 from vlbench.weights import Checkpoint, check_keys, first_line
 from vlbench.weights.adapters import adapted, with_adapter_layers
+from vlbench.weights.mixing import check_mixable, mix_into
 from vlbench.weights.networks import StoredNetwork
 
 # OpenAI's archives hold their sizes as tensors. The others are constants, which some releases saved.
 _HARMLESS = ("input_resolution", "context_length", "vocab_size", "*attn_mask", "*.position_ids")
+# A cosine uses neither, and trainers add, reshape and move them.
+_UNUSED = ("logit_scale", "logit_bias")
 _RANDOM = ("normal_", "uniform_", "kaiming_uniform_", "trunc_normal_")
 
 
-def load_model(
-    config: Config, arch: str, path: Path, stored: StoredNetwork | None, adapter: Checkpoint | None
-) -> Any:
-    """On the CPU, in float32."""
-    model = _built(config, arch)
-    if stored is None:
-        try:
-            open_clip(whole=True).load_checkpoint(model, str(path))
-        except Exception as error:  # A foreign file can fail anywhere in open_clip's conversion.
-            raise UserError(
-                f"Cannot load {path} into the architecture {arch}: {first_line(error)}"
-            ) from error
-    elif has_adapter_layers(stored):
-        if adapter is None:
-            raise UserError(
-                f"{path} holds an unmerged PEFT adapter, whose scale it does not record. "
-                "Give the folder of its adapter_config.json as model.adapter."
-            )
-        with_adapter_layers(model, adapter)
-        _fill(model, stored, arch)
-        return model
-    else:
-        _fill(model, stored, arch)
-    return model if adapter is None else adapted(model, adapter)
+def load_model(weights: Weights, merge: bool = False) -> tuple[Any, Config]:
+    """Return the model, on the CPU and in float32, and its config. `merge` folds any adapter into the weights."""
+    arch, adapter = weights.source.arch, weights.adapter
+    with weights.source.unchanged():
+        path = weights.fetch()
+        stored = weights.stored or weights.find_in(path)
+        config = sized(weights.source.config, stored.shapes if stored else {}, str(path))
+        model = _built(config, arch)
+        if stored is None:
+            try:
+                open_clip(whole=True).load_checkpoint(model, str(path))
+            except Exception as error:  # A foreign file can fail anywhere in open_clip's conversion.
+                raise UserError(
+                    f"Cannot load {path} into the architecture {arch}: {first_line(error)}"
+                ) from error
+        elif has_adapter_layers(stored):
+            if adapter is None:
+                raise UserError(
+                    f"{path} holds an unmerged PEFT adapter, whose scale it does not record. "
+                    "Give the folder of its adapter_config.json as model.adapter."
+                )
+            with_adapter(model, adapter, merge, partial(_fill_with_adapter, model, stored, arch, adapter))
+            return model, config
+        else:
+            _fill(model, stored, arch)
+    if adapter is not None:
+        with_adapter(model, adapter, merge, lambda merge: adapted(model, adapter, merge=merge))
+    return model, config
+
+
+def load_mixture(tuned: Weights, base: Weights, alpha: float) -> tuple[Any, Config]:
+    """Return (1 - alpha) x base + alpha x tuned, as `load_model` does."""
+    check_mixable(forward_settings(tuned.config), forward_settings(base.config))
+    model, config = load_model(tuned, merge=True)
+    # The two may be alike but for the class that holds the text tower, and so for its tensors' names.
+    source = replace(base.source, config=base.source.config | {"custom_text": hasattr(model, "text")})
+    mix_into(model, load_model(replace(base, source=source), merge=True)[0], alpha, unused=_UNUSED)
+    return model, config
+
+
+def _fill_with_adapter(
+    model: Any, stored: StoredNetwork, arch: str, adapter: Checkpoint, merge: bool
+) -> None:
+    wrapped = with_adapter_layers(model, adapter)
+    _fill(model, stored, arch)
+    if merge:
+        wrapped.merge_and_unload()
 
 
 def _built(config: Config, arch: str) -> Any:
@@ -65,6 +93,10 @@ def _built(config: Config, arch: str) -> Any:
 def _fill(model: Any, stored: StoredNetwork, arch: str) -> None:
     library = open_clip()
     state = library.convert.convert_state_dict(model, stored.read(stored.stored_names))
+    first, later = state.get("positional_embedding"), state.get(LONG_CLIP_TABLE)
+    if first is not None and later is not None and first.shape == later.shape:
+        rest = state.pop(LONG_CLIP_TABLE)[LONG_CLIP_START:]
+        state["positional_embedding"] = torch.cat([first[:LONG_CLIP_START], rest])
     if "positional_embedding" in state and not hasattr(model, "positional_embedding"):
         state = library.model.convert_to_custom_text_state_dict(state)
     # timm builds its towers for a size of its own.
@@ -72,8 +104,7 @@ def _fill(model: Any, stored: StoredNetwork, arch: str) -> None:
     if found is not None and built is not None and found.shape != built.shape:
         model.visual.set_input_size(model.visual.image_size)
     own = model.state_dict()
-    # A cosine uses neither, and trainers add, reshape and move them.
-    for name in ("logit_scale", "logit_bias"):
+    for name in _UNUSED:
         value = state.pop(name, own.get(name))
         if name in own:
             state[name] = value.reshape(own[name].shape)

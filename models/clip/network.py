@@ -3,7 +3,6 @@
 import json
 from copy import copy
 from functools import cache, lru_cache, partial
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -12,14 +11,12 @@ from PIL.Image import Image, Resampling
 from vlbench.errors import UserError
 from vlbench.interfaces.model import Runtime, Tokens
 from vlbench.interfaces.preprocessing import Preprocessing
-from vlbench.models.clip.architecture import Config, context_length, image_size, is_json, sized
+from vlbench.models.clip.architecture import Config, context_length, image_size, is_json
 from vlbench.models.clip.library import open_clip
-from vlbench.models.clip.loading import load_model
-from vlbench.models.clip.source import Source, creation_arguments
-from vlbench.models.clip.stored import find_clip
+from vlbench.models.clip.source import Source, complete_preprocessing
 from vlbench.models.clip.towers import Towers
 from vlbench.models.common.pixels import Resize, Steps, preprocessing_of
-from vlbench.weights import Checkpoint, first_line
+from vlbench.weights import first_line
 
 _FILTERS = {"bicubic": Resampling.BICUBIC, "bilinear": Resampling.BILINEAR}
 # The engine reads a few thousand captions before it has them encoded.
@@ -28,22 +25,12 @@ _REMEMBERED_CAPTIONS = 2**15
 
 class Network:
     def __init__(
-        self,
-        source: Source,
-        tuned_from: str | None,
-        runtime: Runtime,
-        weights_key: str | None = None,
-        adapter: Checkpoint | None = None,
+        self, model: Any, config: Config, source: Source, preprocessing: Config, runtime: Runtime
     ) -> None:
-        with source.unchanged():
-            arguments = creation_arguments(source, tuned_from)
-            self.path = Path(arguments["pretrained"])
-            stored = find_clip(self.path, weights_key)
-            self.config = sized(source.config, stored.shapes if stored else {}, str(self.path))
-            model = load_model(self.config, source.arch, self.path, stored, adapter)
-            self._tokenizer = _tokenizer(source, self.config)
+        self.config = config
+        self._tokenizer = _tokenizer(source, config)
         self.towers = Towers(model.requires_grad_(False).eval().to(runtime.device, runtime.dtype))
-        self.preprocessing = _preprocessing(image_size(self.config), arguments["preprocessing"])
+        self.preprocessing = _preprocessing(image_size(config), preprocessing)
         if getattr(self.tokenizer, "reduction_fn", None) is not None:
             raise UserError(
                 "This model's tokenizer drops words at random, so its scores could not be repeated."
@@ -73,9 +60,7 @@ class Network:
 
 
 def _preprocessing(size: Any, stated: Config) -> Preprocessing:
-    usual = open_clip().pretrained.get_pretrained_cfg("ViT-B-32", "openai")
-    keys = ("mean", "std", "interpolation", "resize_mode", "fill_color")
-    options = {key: value for key in keys if (value := stated.get(key) or usual.get(key)) is not None}
+    options = complete_preprocessing(stated)
     high, wide = (size, size) if isinstance(size, int) else size
     mode, resample = options["resize_mode"], _FILTERS.get(options["interpolation"])
     if resample is not None and (mode == "squash" or (mode == "shortest" and high == wide)):
@@ -95,7 +80,8 @@ def _tokenizer(source: Source, config: Config) -> Any:
             name = source.repository.location
         options |= {"tokenizer_mode": text["tokenizer_mode"]} if text.get("tokenizer_mode") else {}
         try:
-            return open_clip().tokenizer.HFTokenizer(name, context_length=length, **options)
+            with source.unchanged():
+                return open_clip().tokenizer.HFTokenizer(name, context_length=length, **options)
         except (OSError, ValueError) as error:
             raise UserError(f"Cannot load the tokenizer of {name}: {first_line(error)}") from error
     if "siglip" in source.arch.lower() and not is_json(source.arch):
@@ -111,5 +97,12 @@ def _simple_tokenizer(length: int, options: str) -> Any:
     usual = getattr(library, "_tokenizer", None) if options == "{}" else None
     tokenizer = copy(usual) if usual else library.SimpleTokenizer(**json.loads(options))
     tokenizer.context_length = length
-    tokenizer.encode = lru_cache(_REMEMBERED_CAPTIONS)(tokenizer.encode)
+    words = lru_cache(_REMEMBERED_CAPTIONS)(tokenizer.encode)
+
+    def encode(text: str, add_special_tokens: bool = False) -> list[int]:
+        """open_clip 4 passes the second argument, which must not have a caption read a second time."""
+        ids: list[int] = words(text)
+        return [tokenizer.sot_token_id, *ids, tokenizer.eot_token_id] if add_special_tokens else ids
+
+    tokenizer.encode = encode
     return tokenizer

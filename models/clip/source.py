@@ -15,8 +15,9 @@ from vlbench.models.common.fitting import CONFIGS, refuse_misfit
 from vlbench.weights import Checkpoint, HashedFiles, find_checkpoint, first_line
 from vlbench.weights.adapters import ADAPTER_CONFIG
 from vlbench.weights.contents import OPEN_CLIP_CONFIG, OPEN_CLIP_WEIGHTS, WEIGHT_SUFFIXES, loose_weights
+from vlbench.weights.sharded import is_distributed, refuse_trainers_folder
 
-_PREPROCESSING = ("mean", "std", "interpolation", "resize_mode")
+_PREPROCESSING = ("mean", "std", "interpolation", "resize_mode", "fill_color")
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class Source:
     preprocessing: Config = field(default_factory=dict)
     tag: str | None = None
     file: HashedFiles | None = None
+    """A file of weights, or a folder of torch.distributed.checkpoint."""
     repository: Checkpoint | None = None
     adapter: Checkpoint | None = None
     """Set where `model.pretrained` is an adapter, and the rest describes the base that it names."""
@@ -48,25 +50,44 @@ class Source:
         return _weights_in(self.repository)
 
 
-def find_source(arch: str, pretrained: str, runtime: Runtime, follow: bool = True) -> Source:
-    """Downloads no weights, and does not import open_clip, which takes seconds."""
+def find_source(
+    arch: str,
+    pretrained: str,
+    runtime: Runtime,
+    option: str = "model.pretrained",
+    like: Source | None = None,
+    follow: bool = True,
+) -> Source:
+    """Resolve what the user gave as `option`. A file has the architecture of `like`, if that is given.
+
+    This downloads no weights, and does not import open_clip, which takes seconds.
+    """
     path = Path(pretrained).expanduser()
-    if path.is_file():
-        return Source(arch, *read_architecture(arch), file=HashedFiles(path, runtime))
+    if path.is_file() or (is_distributed(path) and not (path / OPEN_CLIP_CONFIG).is_file()):
+        file = HashedFiles(path, runtime)
+        return (
+            Source(like.arch, like.config, file=file)
+            if like
+            else Source(arch, *read_architecture(arch), file=file)
+        )
     if path.suffix in WEIGHT_SUFFIXES and not path.is_dir():
-        raise UserError(f"The checkpoint {pretrained} does not exist. Check model.pretrained.")
-    if "/" not in pretrained and not any((path / name).is_file() for name in CONFIGS):
-        if is_json(arch):
-            raise UserError(
-                f"'{pretrained}' is not a file. With a JSON model.arch, model.pretrained must be one."
-            )
-        return Source(arch, *read_architecture(arch), tag=pretrained)
+        raise UserError(f"The checkpoint {pretrained} does not exist. Check {option}.")
+    if not any((path / name).is_file() for name in CONFIGS):
+        refuse_trainers_folder(path)
+        if "/" not in pretrained:
+            if is_json(arch):
+                raise UserError(
+                    f"'{pretrained}' is not a file. With a JSON model.arch, {option} must be one."
+                )
+            return Source(arch, *read_architecture(arch), tag=pretrained)
     name = pretrained.removeprefix("hf-hub:").removeprefix("local-dir:")
     repository = find_checkpoint(name, runtime, probe=CONFIGS[::-1])
     if not repository.has(OPEN_CLIP_CONFIG):
         base = repository.settings(ADAPTER_CONFIG).get("base_model_name_or_path")
         if base and follow:
-            return replace(find_source(arch, str(base), runtime, follow=False), adapter=repository)
+            return replace(
+                find_source(arch, str(base), runtime, option, like, follow=False), adapter=repository
+            )
         if repository.has(ADAPTER_CONFIG):
             raise UserError(
                 f"{name} is a PEFT adapter. Give it as model.adapter={name}, "
@@ -74,43 +95,56 @@ def find_source(arch: str, pretrained: str, runtime: Runtime, follow: bool = Tru
             )
         refuse_misfit(repository, "clip")
         raise UserError(
-            f"{name} has no {OPEN_CLIP_CONFIG}. Give its file of weights as model.pretrained, with model.arch."
+            f"{name} has no {OPEN_CLIP_CONFIG}. Give its file of weights as {option}, with model.arch."
         )
     config = split_config(repository.settings(OPEN_CLIP_CONFIG), f"{OPEN_CLIP_CONFIG} of {name}")
     return Source(f"as in its {OPEN_CLIP_CONFIG}", *config, repository=repository)
 
 
-def creation_arguments(source: Source, tuned_from: str | None) -> dict[str, Any]:
-    """`pretrained`, the weights on disk, and their `preprocessing`. A known mismatch is an error."""
+def download(source: Source) -> Path:
+    """Return the weights on disk."""
     if source.repository is not None:
-        return {"pretrained": _weights_in(source.repository), "preprocessing": source.preprocessing}
-    weights, preprocessing = source.local_weights(), source.preprocessing
-    if tag := source.tag or tuned_from:
-        published = _published(source, tag)
-        preprocessing = {key: published[key] for key in _PREPROCESSING if key in published} | preprocessing
-        if source.tag:
-            try:
-                weights = open_clip().download_pretrained(published)
-            except Exception as error:  # open_clip passes on whatever its two download routes raise.
-                raise UserError(
-                    f"Cannot download the '{tag}' weights of {source.arch}: {first_line(error)} "
-                    "Check your connection, or give a local copy as model.pretrained=FILE."
-                ) from error
-    elif not preprocessing:
-        _refuse_unusual_preprocessing(source)
-    return {"pretrained": weights, "preprocessing": preprocessing}
-
-
-def _refuse_unusual_preprocessing(source: Source) -> None:
-    table = open_clip().pretrained
-    tags = table.list_pretrained_tags_by_model(source.arch)
-    usual = table.get_pretrained_cfg("ViT-B-32", "openai")
-    published = [table.get_pretrained_cfg(source.arch, tag) for tag in tags]
-    if tags and all(any(one[key] != usual[key] for key in _PREPROCESSING) for one in published):
+        return _weights_in(source.repository)
+    if source.file is not None:
+        return source.file.path
+    published = _published(source, str(source.tag))
+    try:
+        return Path(open_clip().download_pretrained(published))
+    except Exception as error:  # open_clip passes on whatever its two download routes raise.
         raise UserError(
-            f"Published {source.arch} models have their own preprocessing, which {source.local_weights()} does "
-            f"not record. Name the one that it follows, such as model.tuned_from={tags[0]}."
-        )
+            f"Cannot download the '{source.tag}' weights of {source.arch}: {first_line(error)} "
+            "Check your connection, or give a local file in the place of the tag."
+        ) from error
+
+
+def preprocessing_options(source: Source, tuned_from: str | None) -> Config:
+    """Return the arguments of `open_clip.image_transform`. They are OpenAI's wherever nothing states them."""
+    stated = source.preprocessing
+    if tag := source.tag or tuned_from:
+        stated = _published(source, tag) | stated
+    elif source.file and not stated:
+        tags = open_clip().pretrained.list_pretrained_tags_by_model(source.arch)
+        if tags and tags == unusual_tags(source.arch):
+            raise UserError(
+                f"Published {source.arch} models have their own preprocessing, which {source.local_weights()} does "
+                f"not record. Name the one that it follows, such as model.tuned_from={tags[0]}."
+            )
+    return complete_preprocessing(stated)
+
+
+def complete_preprocessing(stated: Config) -> Config:
+    usual = open_clip().pretrained.get_pretrained_cfg("ViT-B-32", "openai")
+    return {key: value for key in _PREPROCESSING if (value := stated.get(key) or usual.get(key)) is not None}
+
+
+def unusual_tags(arch: str) -> list[str]:
+    """Return the tags of an architecture whose preprocessing is not OpenAI's."""
+    table = open_clip().pretrained
+    return [
+        tag
+        for tag in table.list_pretrained_tags_by_model(arch)
+        if complete_preprocessing(table.get_pretrained_cfg(arch, tag)) != complete_preprocessing({})
+    ]
 
 
 def _published(source: Source, tag: str) -> dict[str, Any]:
@@ -137,6 +171,8 @@ def _published(source: Source, tag: str) -> dict[str, Any]:
 def _weights_in(repository: Checkpoint) -> Path:
     if usual := next((name for name in OPEN_CLIP_WEIGHTS if repository.has(name)), None):
         return repository.file(usual)
+    if repository.hashed and is_distributed(repository.hashed.path):
+        return repository.hashed.path
     others = loose_weights(repository.names or ())
     if len(others) != 1:
         problem = f"several files of weights ({', '.join(others[:4])})" if others else "no file of weights"

@@ -9,16 +9,15 @@ from typing import TYPE_CHECKING, Any
 from vlbench.errors import UserError
 from vlbench.interfaces.declarations import built_in
 from vlbench.interfaces.model import DualEncoder, Tokens
-from vlbench.models.clip.architecture import Config, context_length, image_size, is_json, sized
-from vlbench.models.clip.source import Source, find_source
-from vlbench.models.clip.stored import find_clip, has_adapter_layers, stated_activation
-from vlbench.models.common.built_in import PROBE_CAPTIONS, BuiltIn, loading, probe_image
+from vlbench.models.clip.architecture import Config, activation, context_length, image_size, is_json
+from vlbench.models.clip.source import find_source, preprocessing_options
+from vlbench.models.clip.weights import Weights
+from vlbench.models.common.built_in import PROBE_CAPTIONS, loading, probe_image
+from vlbench.models.common.mixable import Mixable
 from vlbench.models.common.options import Option, flag, optional, required, text
-from vlbench.storage.cache import Store, key_of
-from vlbench.weights import Checkpoint, find_checkpoint
-from vlbench.weights.adapters import ADAPTER_CONFIG, ADAPTER_WEIGHTS
-from vlbench.weights.contents import OPEN_CLIP_WEIGHTS
-from vlbench.weights.hub import cached_commit
+from vlbench.weights import find_checkpoint
+from vlbench.weights.adapters import ADAPTER_CONFIG
+from vlbench.weights.mixing import check_mixable
 
 if TYPE_CHECKING:
     import torch
@@ -27,7 +26,6 @@ if TYPE_CHECKING:
     from vlbench.interfaces.heatmap import Heatmap, Margin
     from vlbench.interfaces.preprocessing import Preprocessing
     from vlbench.models.clip.network import Network
-    from vlbench.weights.networks import StoredNetwork
 
 
 def _architecture(name: str, value: object) -> str:
@@ -37,7 +35,7 @@ def _architecture(name: str, value: object) -> str:
 
 
 @built_in
-class Clip(BuiltIn, DualEncoder):
+class Clip(Mixable, DualEncoder):
     """Any model of open_clip.
 
     Args:
@@ -47,13 +45,15 @@ class Clip(BuiltIn, DualEncoder):
         adapter: A PEFT adapter for `pretrained`, as a folder or a hub name.
         weights_key: Which network to score, in a file that holds several.
         shortcuts: False runs open_clip's own forward pass.
+        mix_with: A base to mix the weights with, as a tag, a hub name, a folder or a file.
+        alpha: The share of `pretrained` in that mixture: (1 - alpha) x base + alpha x tuned.
 
     Example:
         Clip("ViT-B-32", "runs/epoch_3.pt", weights_key="ema")
     """
 
-    version = 1
-    checkpoint_options = ("pretrained", "adapter")
+    version = 2
+    checkpoint_options = ("pretrained", "adapter", "mix_with")
     default_text_batch_size = 512  # Captions are packed, not padded, and a larger batch shares more prefixes.
     text_order = "alphabetical"
 
@@ -76,54 +76,42 @@ class Clip(BuiltIn, DualEncoder):
         weights_key: str | None = None,
         shortcuts: bool = True,
         default_arch: str = "ViT-B-32-quickgelu",
+        mix_with: str | None = None,
+        alpha: float | None = None,
     ) -> None:
         self.arch, self.pretrained, self.tuned_from, self.adapter = arch, pretrained, tuned_from, adapter
         self.weights_key, self.shortcuts, self.default_arch = weights_key, shortcuts, default_arch
+        self._set_mixture(mix_with, alpha)
 
     def _identity(self) -> tuple[Any, ...]:
-        source, stored = self._source, self._stored
-        # A file's name for its network matters only where it has a choice of them.
-        key = self.weights_key if stored is None else None if stored.is_default else stored.key
-        preprocessing = source.preprocessing if source.file else None
-        extras = (self._adapter, key, preprocessing)
-        return "open_clip", source.content, self._config, self.tuned_from, *(extras if any(extras) else ())
+        mixture = ("mixed", self._tuned_share, *self._base.identity()) if self._base else ()
+        return "open_clip", *self._weights.identity(self.tuned_from), *mixture
 
     def _former_identity(self) -> tuple[Any, ...]:
         name, content, _, *rest = self._identity()
-        return name, content, self._source.config, *rest
+        return name, content, self._weights.source.config, *rest
 
     def describe(self) -> dict[str, Any]:
-        config = self._network.config if "_network" in vars(self) else self._config
-        facts = {"arch": self._source.arch, "activation": self._activation}
+        weights = self._weights
+        config = self._network.config if "_network" in vars(self) else weights.config
+        facts = {"arch": weights.source.arch, "activation": activation(config)}
         sizes = {"image_size": image_size(config), "context_length": context_length(config)}
-        return facts | sizes | (self._stored.facts() if self._stored else {})
+        return facts | sizes | (weights.stored.facts() if weights.stored else {})
 
     def labels(self) -> dict[str, Any]:
-        return self._stored.archive.labels() if self._stored else {}
+        stored = self._weights.stored
+        return {**(stored.archive.labels() if stored else {}), **self._mixture_labels()}
 
     def notes(self) -> list[str]:
-        stored, notes = self._stored, []
-        if self._source.file and not (self.arch or self.tuned_from or (stored and stated_activation(stored))):
-            plain = self.default_arch.removesuffix("-quickgelu")
-            notes.append(
-                f"{self.pretrained} does not record its activation, and {self._activation} was assumed; the "
-                "other would give other scores. If it started from OpenAI's weights, set model.tuned_from=openai "
-                f"or model.arch={plain}-quickgelu. If not, set model.arch={plain}."
-            )
-        return notes + (stored.notes() if stored else []) + super().notes()
+        own = [note for weights in self._all_weights for note in weights.notes()]
+        return self._assumptions() + own + super().notes()
 
     def checkpoints(self) -> dict[str, str | None]:
-        own: dict[str, str | None] = {self.pretrained: None} if self._source.file else {}
-        if self._source.tag:
-            own = json.loads(self._tags.get([self._tag_key]).get(self._tag_key, b"{}"))
+        own = {name: commit for weights in self._all_weights for name, commit in weights.commits().items()}
         return own | super().checkpoints()
 
     def downloads(self) -> list[str]:
-        source = self._source
-        if source.tag and not self._tags.get([self._tag_key]):
-            return [f"open_clip's '{source.tag}' weights of {source.arch}, unless it has them already"]
-        wanted = [(source.repository, OPEN_CLIP_WEIGHTS), (self._adapter, ADAPTER_WEIGHTS)]
-        return [found.source for found, names in wanted if found and not found.is_here(*names)]
+        return list(dict.fromkeys(name for weights in self._all_weights for name in weights.downloads()))
 
     def load(self) -> None:
         with loading():
@@ -151,66 +139,68 @@ class Clip(BuiltIn, DualEncoder):
 
         return open_clip_map(self._network.towers.network, self._network.pixels, image, margin)
 
+    def _assumptions(self) -> list[str]:
+        """Return a note for each thing that changes the scores, and that no option, file or base has stated."""
+        notes: list[str] = []
+        if self.tuned_from or any(weights.source.file is None for weights in self._all_weights):
+            return notes
+        source = self._weights.source
+        if not (self.arch or any(weights.states_activation for weights in self._all_weights)):
+            plain = self.default_arch.removesuffix("-quickgelu")
+            notes.append(
+                f"{self.pretrained} does not record its activation, and {activation(source.config)} was assumed; the "
+                "other would give other scores. If it started from OpenAI's weights, set model.tuned_from=openai "
+                f"or model.arch={plain}-quickgelu. If not, set model.arch={plain}."
+            )
+        if tags := self._weights.tags_with_other_preprocessing():
+            notes.append(
+                f"{self.pretrained} does not record its preprocessing, and OpenAI's was assumed: its mean and "
+                f"standard deviation, and a centre crop. Some published {source.arch} models have another "
+                f"({', '.join(tags)}), which gives other scores. Name the tag that it follows with model.tuned_from."
+            )
+        return notes
+
     @cached_property
-    def _source(self) -> Source:
+    def _weights(self) -> Weights:
         source = find_source(self.arch or self.default_arch, self.pretrained, self.runtime)
         if self.tuned_from and source.file is None:
             raise UserError("model.tuned_from describes a local file, and model.pretrained is not one.")
-        return source
+        adapter = source.adapter
+        if self.adapter is not None:
+            if adapter:
+                raise UserError(
+                    f"{self.pretrained} is an adapter itself. Merge it, or leave out model.adapter."
+                )
+            adapter = find_checkpoint(self.adapter, self.runtime, probe=ADAPTER_CONFIG)
+            adapter.file(ADAPTER_CONFIG)
+        return Weights(self.pretrained, source, self.runtime, adapter, self.weights_key)
 
     @cached_property
-    def _adapter(self) -> Checkpoint | None:
-        if self.adapter is None:
-            return self._source.adapter
-        if self._source.adapter:
-            raise UserError(f"{self.pretrained} is an adapter itself. Merge it, or leave out model.adapter.")
-        adapter = find_checkpoint(self.adapter, self.runtime, probe=ADAPTER_CONFIG)
-        adapter.file(ADAPTER_CONFIG)
-        return adapter
-
-    @cached_property
-    def _stored(self) -> StoredNetwork | None:
-        """None for weights that are yet to be downloaded."""
-        with self._source.unchanged():
-            path = self._source.local_weights()
-            stored = find_clip(path, self.weights_key) if path else None
-        if stored and (stated := stated_activation(stored)) not in (None, self._activation):
-            plain = self._source.arch.removesuffix("-quickgelu")
-            raise UserError(
-                f"{self.pretrained} was trained with {stated}, and {self._source.arch} would give wrong scores. "
-                f"Give a model.arch that has it, such as {plain}{'-quickgelu' if stated == 'QuickGELU' else ''}."
-            )
-        if stored and has_adapter_layers(stored) and self._adapter and self._adapter.has(*ADAPTER_WEIGHTS):
-            self._load_notes.append(
-                f"The adapter's weights are those in {self.pretrained}, not in {self.adapter}."
-            )
-        return stored
-
-    @cached_property
-    def _config(self) -> Config:
-        return sized(self._source.config, self._stored.shapes if self._stored else {}, self.pretrained)
+    def _base(self) -> Weights | None:
+        if self.mix_with is None:
+            return None
+        arch, tuned = self.arch or self.default_arch, self._weights.source
+        source = find_source(arch, self.mix_with, self.runtime, "model.mix_with", like=tuned)
+        return Weights(self.mix_with, source, self.runtime, source.adapter, self.weights_key, is_base=True)
 
     @property
-    def _activation(self) -> str:
-        return "QuickGELU" if self._source.config.get("quick_gelu") else "GELU"
+    def _all_weights(self) -> list[Weights]:
+        return [self._weights, self._base] if self._base else [self._weights]
 
-    @cached_property
-    def _tags(self) -> Store:
-        """The commit that each tag was downloaded at, for runs that find every score in the cache."""
-        return Store(self.runtime.cache_dir, "open_clip tags", "commits of open_clip's tags")
+    def _load_network(self) -> Network:
+        from vlbench.models.clip.loading import load_mixture, load_model
+        from vlbench.models.clip.network import Network
 
-    @property
-    def _tag_key(self) -> bytes:
-        return key_of(self._source.arch, self._source.tag or "")
+        weights, base = self._weights, self._base
+        preprocessing = preprocessing_options(weights.source, self.tuned_from)
+        if base and base.source.file is None:  # A file does not state its preprocessing.
+            _check_same_preprocessing(preprocessing, weights, base)
+        model, config = load_mixture(weights, base, self._tuned_share) if base else load_model(weights)
+        return Network(model, config, weights.source, preprocessing, self.runtime)
 
     @cached_property
     def _network(self) -> Network:
-        from vlbench.models.clip.network import Network
-
-        _ = self._stored
-        network = Network(self._source, self.tuned_from, self.runtime, self.weights_key, self._adapter)
-        if self._source.tag:
-            self._tags.put({self._tag_key: json.dumps(cached_commit(network.path)).encode()})
+        network = self._load_network()
         towers, device = network.towers, self.runtime.device
         pixels = network.pixels(probe_image())[None].to(device, self.runtime.dtype)
         ids = network.tokenizer(list(PROBE_CAPTIONS))
@@ -225,3 +215,14 @@ class Clip(BuiltIn, DualEncoder):
             lambda: towers.network.encode_text(ids.to(device)),
         )
         return network
+
+
+def _check_same_preprocessing(options: Config, tuned: Weights, base: Weights) -> None:
+    # A tag has tuples where a JSON file has lists.
+    both = json.loads(json.dumps([options, preprocessing_options(base.source, None)]))
+    try:
+        check_mixable(*both)
+    except UserError as error:
+        if tuned.source.file and base.source.tag:
+            raise UserError(f"{error} If it is that, set model.tuned_from={base.source.tag} too.") from error
+        raise

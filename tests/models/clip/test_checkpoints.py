@@ -1,6 +1,7 @@
 """Files as trainers save them, against open_clip's own forward pass."""
 
 import argparse
+import copy
 import json
 import runpy
 import shlex
@@ -11,8 +12,10 @@ from pathlib import Path
 import lightning
 import numpy as np
 import open_clip
+import peft
 import pytest
 import torch
+import torch.distributed.checkpoint as dcp
 from safetensors.torch import save_file
 
 import vlbench
@@ -191,7 +194,100 @@ def test_an_activation_that_was_assumed_is_noted_in_the_result(model):
         assert vlbench.load_model("clip", pretrained="a.pt", **stated).notes() == []
 
 
-@pytest.mark.parametrize("targets", [["c_fc", "c_proj"], ["attn"], ["token_embedding", "conv1"]])
+def test_preprocessing_that_was_assumed_is_noted_where_the_tags_differ(model):
+    torch.save(model.state_dict(), "a.pt")
+    for arch, tag in (("ViT-L-14", "laion2b_s32b_b82k"), ("ViT-H-14", "dfn5b")):
+        (note,) = Clip(arch, "a.pt").notes()
+        assert all(part in note for part in ("OpenAI's was assumed", "deviation", tag, "model.tuned_from"))
+    assert Clip("ViT-L-14", "a.pt", tuned_from="laion400m_e32").notes() == []
+    assert Clip("ViT-L-14", "laion400m_e32").notes() == Clip("ViT-B-16", "a.pt").notes() == []
+
+
+def test_long_clips_two_position_tables_are_joined(model):
+    model = open_clip.create_model("tiny", force_context_length=248).eval()
+    state = {name: tensor.clone() for name, tensor in model.state_dict().items()}
+    usual = state["positional_embedding"]
+    early = (torch.arange(248) < 20)[:, None]
+    state["positional_embedding"] = torch.where(early, usual, torch.randn_like(usual))
+    state["positional_embedding_res"] = torch.where(early, torch.randn_like(usual), usual)
+    torch.save(state, "long.pt")
+    ours = Clip("tiny", "long.pt")
+    assert_same(ours, model)
+    assert "Long-CLIP" in ours.notes()[0]
+
+
+@pytest.mark.filterwarnings("ignore:torch.distributed is")
+def test_a_folder_of_torch_distributed_checkpoint_loads(model):
+    dcp.save({"model": model.state_dict(), "step": 500}, checkpoint_id="run/fsdp", no_dist=True)
+    ours = Clip("tiny", "run/fsdp")
+    assert_same(ours, model)
+    assert ours.labels() == {"step": 500}
+    with pytest.raises(UserError, match="Give the one with the model: run/fsdp"):
+        Clip("tiny", "run").load()
+    Path("run/fsdp/open_clip_config.json").write_text(json.dumps({"model_cfg": config_of("tiny")}))
+    assert_same(Clip(None, "run/fsdp"), model)
+
+
+def test_a_checkpoint_of_zero_is_refused_with_its_merge_script(model):
+    Path("step5").mkdir()
+    # Stage 3 leaves the smallest parameters whole.
+    state = {
+        name: tensor if tensor.ndim < 2 else torch.empty(0) for name, tensor in model.state_dict().items()
+    }
+    torch.save({"module": state}, "step5/zero_pp_rank_0_mp_rank_00_model_states.pt")
+    torch.save({"fp32_flat_groups": [torch.ones(9)]}, "step5/zero_pp_rank_0_mp_rank_00_optim_states.pt")
+    for path in ("step5", *Path("step5").iterdir()):
+        with pytest.raises(UserError, match=r"zero_to_fp32\.py"):
+            Clip("tiny", path).load()
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"text_cfg": {"tokenizer_type": "tiktoken"}},
+        {"vision_cfg": {"timm_model_name": "naflexvit_base_patch16_gap"}},
+        {"multimodal_cfg": {"layers": 2}, "text_cfg": None},
+        {"audio_cfg": {}},
+    ],
+)
+def test_a_model_that_is_fed_otherwise_than_clip_is_refused(change, model):
+    torch.save(model.state_dict(), "a.pt")
+    Path("new.json").write_text(json.dumps(config_of("tiny") | change))
+    with pytest.raises(UserError, match="which model=clip does not run"):
+        Clip("new.json", "a.pt").load()
+
+
+def attention_blocks(model):
+    return [*model.visual.transformer.resblocks, *model.transformer.resblocks]
+
+
+@pytest.mark.parametrize("targets", [["attn"], r".*resblocks\.\d\.attn"])
+def test_an_adapter_on_the_attention_of_open_clip_3_applies_in_any_version(targets):
+    model, _ = save_clip("tiny", "base.pt")
+    twin = copy.deepcopy(model)
+    for block in attention_blocks(twin):
+        own = block.attn
+        block.attn = torch.nn.MultiheadAttention(own.out_proj.in_features, own.num_heads)
+        block.attn.load_state_dict(own.state_dict())
+    tuned = with_lora(twin, targets)
+    tuned.save_pretrained("adapter")
+    torch.save(tuned.state_dict(), "together.pt")
+    model.load_state_dict(tuned.merge_and_unload().state_dict())
+    for file in ("base.pt", "together.pt"):
+        assert_same(Clip("tiny", file, adapter="adapter"), model)
+
+
+@torch.no_grad()
+def test_an_adapter_on_the_attention_of_open_clip_4_applies_in_any_version():
+    model, _ = save_clip("tiny", "base.pt")
+    tuned = peft.get_peft_model(model, peft.LoraConfig(r=2, target_modules=["out_proj"]))
+    for block in attention_blocks(model):
+        block.attn.out_proj.lora_B["default"].weight.normal_(std=0.1)
+    tuned.save_pretrained("adapter")
+    assert_same(Clip("tiny", "base.pt", adapter="adapter"), tuned.merge_and_unload())
+
+
+@pytest.mark.parametrize("targets", [["c_fc", "c_proj"], ["token_embedding", "conv1"]])
 def test_an_adapter_gives_pefts_own_forward_pass(targets):
     tuned = with_lora(save_clip("tiny", "base.pt")[0], targets)
     tuned.save_pretrained("adapter", save_embedding_layers=False)

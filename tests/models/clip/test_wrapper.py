@@ -14,7 +14,7 @@ from skimage import data
 import vlbench
 from vlbench.config.building import compose
 from vlbench.models.clip import Clip
-from vlbench.models.clip.source import creation_arguments, find_source
+from vlbench.models.clip.source import download, find_source
 
 from doubles import runs, toys
 from doubles.tiny_clips import VARIANTS, config_of, save_clip
@@ -129,7 +129,7 @@ def test_each_preset_is_a_published_tag_with_its_activation(monkeypatch, preset)
     monkeypatch.setattr(open_clip, "download_pretrained", lambda config: config["hf_hub"])
     config = compose([f"model={preset}"])["model"]
     source = find_source(config["arch"] or config["default_arch"], config["pretrained"], Clip.runtime)
-    assert ("laion" if preset == "clip_laion" else "openai") in creation_arguments(source, None)["pretrained"]
+    assert ("laion" if preset == "clip_laion" else "openai") in str(download(source))
 
 
 @pytest.mark.parametrize(
