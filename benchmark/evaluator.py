@@ -55,6 +55,7 @@ class Evaluator:
         from vlbench.config import objects
         from vlbench.config.settings import Settings
         from vlbench.config.suites import check_distinct_names, find_suite
+        from vlbench.plan.planner import Planner
         from vlbench.plan.session import Session
 
         objects.refuse_options(["model"], options)
@@ -69,8 +70,9 @@ class Evaluator:
         self._requests = _requests(datasets if several else [datasets], self._options)
         folders = [options["config_dir"]] if options.get("config_dir") else []
         names = dict.fromkeys(request.config.get("suite") for request in self._requests)
-        self._suites = [find_suite(name, folders) for name in names if name]
-        check_distinct_names(self._suites)
+        suites = [find_suite(name, folders) for name in names if name]
+        check_distinct_names(suites)
+        self._planner = Planner(self._session, suites)
         keys = set()
         # A wrong path should stop the training now, and not at its first call.
         for request in self._requests:
@@ -108,7 +110,6 @@ class Evaluator:
     def _score(self, model: Model, labels: Json) -> dict[str, float]:
         from vlbench.config.objects import config_of
         from vlbench.plan.names import Suffixes
-        from vlbench.plan.planner import build_cell
         from vlbench.results.schema import HEADLINE
         from vlbench.results.status import suite_means
         from vlbench.run.measure import measure
@@ -122,7 +123,7 @@ class Evaluator:
                 request.config | {"model": config_of("model", model, self._options), "labels": every}
             )
             request = replace(request, config=config, model=model, suffixes=Suffixes.of_labels(every))
-            cell = build_cell(request, self._session, self._suites)
+            cell = self._planner.build(self._planner.plan(request))
             evaluation = measure(cell, self._session)
             is_first_rank = not (self._replicas and self._replicas.rank)
             if self._writes and is_first_rank:

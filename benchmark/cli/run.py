@@ -72,7 +72,9 @@ def _command(options: argparse.Namespace, session: Session, concealer: Concealer
     output_dir = first.settings.output_dir
     with _writing_the_record(command, first):
         if command.sweep and launching.uses_sweeper_plugin(command.base):
-            statuses = launching.run_sweeper(grid, grid.composer.whole(first.lines), concealer, session)
+            statuses = launching.run_sweeper(
+                grid, grid.composer.whole(first.lines), concealer, Planner(session, command=command.line)
+            )
         else:
             statuses = _run(command, first, session, concealer)
     if not command.sweep and statuses[0].headline is None:
@@ -116,7 +118,7 @@ def _run(command: Command, first: FirstCell, session: Session, concealer: Concea
 
     # Submitting a job is costly, so for a launcher the planner builds each wrapper that it safely can.
     with Planner(
-        session, grid.suites, has_light_constructor if by_hydra else is_built_in, not by_hydra
+        session, grid.suites, has_light_constructor if by_hydra else is_built_in, not by_hydra, command.line
     ) as planner:
         # A single cell meets its problems at once.
         find_states = len(grid.points()) > 1 or (sweep and by_hydra)

@@ -7,7 +7,7 @@ from typing import Any
 
 from vlbench.config.values import leaves
 from vlbench.results import labels as rules
-from vlbench.results.schema import EVALUATION_SEED, Label, Result, Run
+from vlbench.results.schema import EVALUATION_SEED, Label, Result, Run, StatedLabels
 
 _FORMER_MENTIONS = {
     label: re.compile(rf"(?<![a-z])(?:{words})[-_=]?(\d{{1,18}})(k?)(?![a-z\d]|\.\d)", re.I)
@@ -28,18 +28,22 @@ def with_labels(results: Sequence[tuple[str, Result]]) -> Iterator[Result]:
         if run.stated is not None:
             yield result
             continue
-        labels, checkpoint = _labels(run, folder), checkpoint_of(run)
+        stated, paths = _stated_labels(run, folder), _paths(run)
+        key = rules.checkpoint_key(paths)
+        given = {name: stated[name] for name in stated if name == "method" or name in _typed_counts(run)}
+        labels = _labels(run, folder, stated, key, paths.get(key or ""))
+        run = replace(run, labels=labels, stated=StatedLabels(given=given), checkpoint=paths.get(key or ""))
         if folder not in variants and run.control is None:
-            # A method that the user stated stands, whatever the options.
-            options = {} if "method" in run.labels else _shared_options(run)
-            member = rules.Member(folder, labels, options, checkpoint, run.fingerprint)
-            variants[folder] = methods.admit(member, str(_options(run).get("name") or folder))
+            name = str(_options(run).get("name") or folder)
+            variants[folder] = methods.admit(
+                rules.member_of(folder, run, run.checkpoint), name, run.checkpoint or ""
+            )
         if variant := variants.get(folder):
-            labels[rules.VARIANT] = variant
-        yield replace(result, run=replace(run, labels=labels))
+            run = replace(run, labels=rules.with_variant(labels, variant))
+        yield replace(result, run=run)
 
 
-def stated_labels(run: Run, folder: str) -> dict[str, Label]:
+def _stated_labels(run: Run, folder: str) -> dict[str, Label]:
     """Return those of an earlier result's labels that the user gave, or that its checkpoint's content stated."""
     inferred = [_former_counts(path) for path in _paths(run).values()]
     given = run.config.get("labels")
@@ -57,15 +61,15 @@ def stated_labels(run: Run, folder: str) -> dict[str, Label]:
     return stated
 
 
-def checkpoint_of(run: Run) -> str | None:
-    paths = _paths(run)
-    return paths.get(rules.checkpoint_key(paths) or "")
+def _typed_counts(run: Run) -> set[str]:
+    given = run.config.get("labels")
+    return given.keys() & rules.COUNTS if isinstance(given, dict) else set()
 
 
-def _labels(run: Run, folder: str) -> dict[str, Label]:
-    paths, stated = _paths(run), stated_labels(run, folder)
-    key = rules.checkpoint_key(paths)
-    labels: dict[str, Label] = {**rules.counts_in(paths.get(key or "", "")), **stated}
+def _labels(
+    run: Run, folder: str, stated: dict[str, Label], key: str | None, path: str | None
+) -> dict[str, Label]:
+    labels: dict[str, Label] = {**rules.counts_in(path or ""), **stated}
     swept = {
         name.removeprefix("model."): value
         for name, value in stated.items()
@@ -75,10 +79,10 @@ def _labels(run: Run, folder: str) -> dict[str, Label]:
     name = str(_options(run).get("name") or re.split(r"_\w+-", folder)[0])
     if labels.get("method") is not None:
         method = str(labels["method"])
-    elif key and (labels.keys() & rules.COUNTS or any(label.startswith("model.") for label in stated)):
-        method = rules.method_in(paths[key], labels) or name
+    elif path and (labels.keys() & rules.COUNTS or any(label.startswith("model.") for label in stated)):
+        method = rules.method_in(path, labels) or name
     elif labels:
-        method = rules.method_in(name, labels) or "model"
+        method = rules.without_counts(name, labels) or "model"
     else:
         method = folder
     return labels | {"method": method}
@@ -89,15 +93,10 @@ def _options(run: Run) -> Mapping[str, Any]:
     return options if isinstance(options, dict) else {}
 
 
-def _shared_options(run: Run) -> dict[str, Any]:
-    apart = {"name", *_paths(run), *rules.COUNTS}
-    return {key: value for key, value in leaves(dict(_options(run))) if key not in apart}
-
-
 def _paths(run: Run) -> dict[str, str]:
     """Return the options that held paths. The files need not be on this machine, so the result has to tell."""
     return {
-        key: value.replace("\\", "/")
+        key: value
         for key, value in leaves(dict(_options(run)))
         if key not in ("name", "_target_")
         and isinstance(value, str)

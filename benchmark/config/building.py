@@ -25,6 +25,13 @@ def compose(
 
     `config_dirs` are the user's config folders. `values` sets dotted keys to Python values, which are not parsed.
     """
+    return compose_with_options(overrides, config_dirs, values)[0]
+
+
+def compose_with_options(
+    overrides: Sequence[str], config_dirs: Sequence[str | Path] = (), values: Json | None = None
+) -> tuple[Config, tuple[str, ...]]:
+    """Return what `compose` does, and the model's options that the overrides and the values have set."""
     from vlbench.config.composer import Composer
     from vlbench.config.overrides import single
 
@@ -34,7 +41,8 @@ def compose(
         raise UserError(
             "This takes one dataset. Run a suite with `vlbench suite=NAME`, or vlbench.Evaluator."
         )
-    return Config(composer.resolve(composer.draft(single(axes), values)))
+    draft = composer.draft(single(axes), values)
+    return Config(composer.resolve(draft)), draft.model_options
 
 
 def build_model(config: Config) -> Model:

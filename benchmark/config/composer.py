@@ -42,6 +42,8 @@ class Draft:
     choices: dict[str, str | None]
     overrides: tuple[Override | None, ...]
     """Each given override as it took effect, or None if it was left out."""
+    model_options: tuple[str, ...] = ()
+    """The model's options that were set to a number, or to another value than the config files have."""
 
     @property
     def lines(self) -> list[str]:
@@ -62,6 +64,8 @@ class Composer:
         self._loader = Loader(search_path)
         self.hydra = Hydra("vlbench", self._loader)
         self._reader = Reader(self._loader)
+        self.captured = self._reader.captured
+        """What the names in the patterns of `glob(...)` have captured, by key and by value."""
         self._searchpath: list[Override] = []
         self._find = cache(lambda group, name: catalog.find(group, name, config_dirs))
         self._check_default = cache(self._check_default)  # type: ignore[method-assign]
@@ -107,6 +111,7 @@ class Composer:
                 self._check_default(group, merged.choices.get(group))
             config = merged.config
             respell(config, merged.spellings)
+            defaults = _options_of(config.get("model"))
             applied = tuple(
                 override
                 if override.is_hydra_override() or self.chooses(override)
@@ -114,7 +119,13 @@ class Composer:
                 for override in overrides
             )
         assign(config, given or {})
-        return Draft(config, merged.choices, applied)
+        keys = {*(override.key_or_group for override in ours), *(given or {})}
+        options = tuple(
+            key
+            for key, value in _options_of(config.get("model")).items()
+            if defaults.get(key) != value or (type(value) in (int, float) and f"model.{key}" in keys)
+        )
+        return Draft(config, merged.choices, applied, options)
 
     def resolve(self, draft: Draft, number: int = 0) -> Json:
         """Return the config as plain data. `number` is the cell's place in its sweep, for `${hydra:job.num}`."""
@@ -198,6 +209,15 @@ class Composer:
             for hook in catalog.entries("foreign").values() if isinstance(document, dict) else ():
                 if advice := catalog.function_in(hook)(document, path):
                     raise UserError(advice)
+
+
+def _options_of(node: Any, prefix: str = "") -> Json:
+    """Return a config's values by their dotted keys. A list is one value."""
+    options: Json = {}
+    for key, value in node.items() if isinstance(node, dict) else ():
+        name = f"{prefix}{key}"
+        options |= _options_of(value, f"{name}.") if isinstance(value, dict) else {name: values.copied(value)}
+    return options
 
 
 @contextmanager

@@ -1,6 +1,5 @@
 """Overrides: parsing `key=value` into one value or the values of a sweep, and applying it to a config."""
 
-import glob
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -17,6 +16,8 @@ from hydra.errors import HydraException
 from omegaconf import OmegaConf
 
 from vlbench.config.catalog import is_yaml, parameter_type
+from vlbench.config.globs import check_distinct_labels, matching_paths
+from vlbench.config.settings import check_control
 from vlbench.config.values import MISSING, SECRET_VARIABLE, literal, select
 from vlbench.errors import UserError, unknown_name
 from vlbench.interfaces.task import Json
@@ -99,6 +100,8 @@ class Reader:
     def __init__(self, loader: ConfigLoader) -> None:
         self._loader = loader
         self._parser = OverridesParser.create(loader)
+        self.captured: dict[str, dict[str, Json]] = {}
+        """For each key, and each of its values that a pattern with names matched, what the names captured."""
 
     def axis(self, argument: str) -> Axis:
         key, equals, text = argument.partition("=")
@@ -151,27 +154,29 @@ class Reader:
         include, exclude = _patterns(arguments)
         key = override.key_or_group
         names = self._loader.get_group_options(key)
+        paths: dict[str, Json | None] = {}
         if names and not any(map(is_yaml, include)):
             found = [name for name in names if any(fnmatchcase(name, pattern) for pattern in include)]
             nothing = f"matches no {key}. `vlbench list` shows the names."
         else:
-            paths = {path for pattern in include for path in _paths(pattern)}
+            paths = {path: own for pattern in include for path, own in matching_paths(pattern).items()}
             found = sorted(paths, key=natural)
             nothing = f"matches no file or folder. The working folder is {Path.cwd()}."
         kept = [
-            literal(name)
+            name
             for name in found
             if not any(fnmatchcase(form, pattern) for pattern in exclude for form in (name, Path(name).name))
         ]
         if not kept:
             raise UserError(f"{key}={text} {nothing}")
-        return kept
-
-
-def _paths(pattern: str) -> list[str]:
-    # pathlib's glob takes no absolute pattern, and also matches the hidden files that trainers write aside.
-    end = "/" if pattern.endswith("/") else ""
-    return glob.glob(f"{Path(pattern).expanduser()}{end}", recursive=True)  # noqa: PTH207
+        if captured := {literal(path): own for path in kept if (own := paths.get(path))}:
+            if not key.startswith("model."):
+                raise UserError(
+                    f"The names in a pattern label models, and {key} is no option of the model. Write * in their place."
+                )
+            check_distinct_labels({path: paths[path] for path in kept}, text)
+            self.captured.setdefault(key, {}).update(captured)
+        return [literal(name) for name in kept]
 
 
 def _patterns(arguments: str) -> tuple[list[str], list[str]]:
@@ -212,6 +217,8 @@ def apply(config: Json, override: Override, optional: str) -> Override | None:
     node = select(config, parent)
     present = select(node, leaf)
     text = typed(override)
+    if key == "control" and override.type is OverrideType.CHANGE:
+        check_control(present, value)
     if isinstance(value, str) and (concealed := _CONCEALED_NUMBER.fullmatch(value)):
         value, text = 0, concealed[1]
     # A plain number in the place of a number is certainly a number, and its class need not be imported.
@@ -249,6 +256,8 @@ def assign(config: Json, given: Json) -> None:
         *parents, leaf = key.split(".")
         if (parents or [leaf])[0] not in config:
             raise unknown_name("option", key, config)
+        if key == "control":
+            check_control(config[key], value)
         node = config
         for parent in parents:
             if not isinstance(node.get(parent), dict):

@@ -224,10 +224,15 @@ def _hides(value: Any, key: str) -> bool:
     return words == "key" or words.endswith("token") or not re.fullmatch(r"[a-z_.]{1,30}", value)
 
 
-def _without_secrets_in_text(text: str) -> str:
+def without_copied_secrets(text: str) -> str:
+    """Hide the secrets that a config has copied from one key to another."""
     for secret in sorted(_interpolated, key=len, reverse=True):
         text = text.replace(secret, HIDDEN)
-    text = _IN_TEXT.sub(HIDDEN, text)
+    return text
+
+
+def _without_secrets_in_text(text: str) -> str:
+    text = _IN_TEXT.sub(HIDDEN, without_copied_secrets(text))
     return _ASSIGNMENT.sub(
         lambda m: f"{m[1] or m[2]}{': ' if m[1] else '='}{HIDDEN}" if _is_name(m[1] or m[2]) else m[0], text
     )

@@ -25,6 +25,7 @@ from vlbench.config.suites import find_suite
 from vlbench.config.values import literal
 from vlbench.engine.slot import loading_key
 from vlbench.errors import UserError
+from vlbench.interfaces.task import Json
 from vlbench.plan.cells import PlannedCell
 from vlbench.plan.grid import Grid, Point, reloads_model, suite_reference
 from vlbench.plan.names import Namer, Suffixes
@@ -54,6 +55,9 @@ class Job:
     arguments: list[str]
     """The whole sweep, as a sweeper is given it."""
     times: dict[str, Any]
+    captured: dict[str, dict[str, Json]]
+    """What the names in the command's patterns captured, since `arguments` lists only the paths."""
+    command: str | None
     sweep: bool
     session: Session | None = field(repr=False)
 
@@ -81,7 +85,7 @@ class Job:
             # Any option may be a relative path, so the cells run where the command was given, whatever hydra.job.chdir.
             with chdir(self.working_folder):
                 suites = [find_suite(name, self.config_dirs) for name in self.suites]
-                with Planner(session, suites) as planner:
+                with Planner(session, suites, command=self.command) as planner:
                     plan = self._plan(planner, number, lines)
                     for cell in plan.pending[:1]:
                         write_record(Path(hydra.runtime.output_dir), cell.request.config, lines)
@@ -97,6 +101,7 @@ class Job:
     def _plan(self, planner: Planner, number: int, lines: list[str]) -> Plan:
         composer = Composer(self.config_dirs, self.config_name)
         composer.times = self.times
+        composer.captured.update(self.captured)
         axes, assigned = composer.parse(self.arguments), self.folder / "cells" / f"{number}.json"
         if assigned.exists():
             return Plan([_planned(planner, composer, stored) for stored in json.loads(assigned.read_bytes())])
@@ -141,7 +146,7 @@ def launch(
         plan.pending, lambda cell: loading_key(cell.request.config) if per_model else cell.number
     )
     if jobs := [list(group) for _, group in groups]:
-        composer, job = grid.composer, _job(grid, whole, concealer, planner.session, sweep)
+        composer, job = grid.composer, _job(grid, whole, concealer, planner, sweep)
         for number, cells in enumerate(jobs):
             job.assign(number, cells, concealer)
         lines = [concealer.lines(_point_of(cells[0]).draft(composer).overrides) for cells in jobs]
@@ -166,9 +171,9 @@ def launch(
     return [statuses[cell.number] for cell in plan.cells]
 
 
-def run_sweeper(grid: Grid, whole: DictConfig, concealer: Concealer, session: Session) -> list[CellStatus]:
+def run_sweeper(grid: Grid, whole: DictConfig, concealer: Concealer, planner: Planner) -> list[CellStatus]:
     """Let a sweeper plugin choose the cells as it goes. Each job plans its own, so finished cells are left alone."""
-    job = _job(grid, whole, concealer, session, sweep=True)
+    job = _job(grid, whole, concealer, planner, sweep=True)
     in_order = sorted(zip(grid.axes, job.arguments, strict=True), key=lambda pair: not reloads_model(pair[0]))
     lines = [*(line for _, line in in_order), _pinned(grid.composer, "hydra.sweep.dir", job)]
     with _jobs_that_die(job.folder):
@@ -189,6 +194,7 @@ def _stored(cell: PlannedCell, concealer: Concealer) -> dict[str, Any]:
         "number": cell.number,
         "point": [concealer.lines(point.overrides), values, point.swept, point.suite],
         "suffixes": asdict(cell.request.suffixes),
+        "variant": cell.variant,
     }
 
 
@@ -198,7 +204,7 @@ def _planned(planner: Planner, composer: Composer, stored: dict[str, Any]) -> Pl
     point = Point(tuple(axis.values[0] for axis in composer.parse(lines)), values, tuple(swept), suite)
     suffixes = TypeAdapter(Suffixes).validate_python(stored["suffixes"])
     return planner.plan_grid(
-        composer, [point], lambda _: suffixes, stored["number"], find_states=False
+        composer, [point], lambda _: suffixes, stored["number"], find_states=False, variant=stored["variant"]
     ).cells[0]
 
 
@@ -228,7 +234,7 @@ def _launch(composer: Composer, whole: DictConfig, job: Job, lines: list[list[st
     callbacks.on_multirun_end(config=whole, config_name=job.config_name)
 
 
-def _job(grid: Grid, whole: DictConfig, concealer: Concealer, session: Session, sweep: bool) -> Job:
+def _job(grid: Grid, whole: DictConfig, concealer: Concealer, planner: Planner, sweep: bool) -> Job:
     composer = grid.composer
     folder = Path(whole.hydra.sweep.dir if sweep else whole.hydra.run.dir).expanduser().absolute()
     for earlier in (*folder.glob("cells/*.json"), *folder.glob("outcomes/*.json")):
@@ -243,7 +249,9 @@ def _job(grid: Grid, whole: DictConfig, concealer: Concealer, session: Session, 
         arguments=[_argument(axis, concealer) for axis in grid.axes],
         times=composer.times,
         sweep=sweep,
-        session=session,
+        captured=composer.captured,
+        command=planner.command,
+        session=planner.session,
     )
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -21,10 +21,11 @@ from vlbench.interfaces.judge import Judge
 from vlbench.interfaces.model import Model
 from vlbench.interfaces.task import Config, Context, Cost, Json, Task
 from vlbench.plan.grid import Point
+from vlbench.plan.labels import Labelling, LabelSources
 from vlbench.plan.names import Suffixes
 from vlbench.plan.selection import FileHashes, Selection
 from vlbench.results.layout import OutputPath
-from vlbench.results.schema import IDENTITY_RULES, Identity, Result
+from vlbench.results.schema import IDENTITY_RULES, Control, Identity, Result, Run
 from vlbench.results.status import CellNames, CellStatus, Headline
 from vlbench.storage.cache import key_of
 
@@ -45,6 +46,7 @@ class CellRequest:
     suffixes: Suffixes = field(default_factory=Suffixes)
     point: Point | None = None
     """The overrides that gave the config, from which a launcher's job composes it again."""
+    sources: LabelSources = field(default_factory=LabelSources)
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -56,7 +58,9 @@ class PlannedCell:
     number: int = 0
     """The cell's place in its sweep."""
     labels: Json = field(default_factory=dict)
-    """The labels that are known without the model. A checkpoint's content may add more when it is read."""
+    """The labels that a plan shows. Unless the wrapper was built, its checkpoint's content may add more."""
+    variant: str | None = None
+    """The label that keeps its model from being taken for another, if it needs one."""
     roll_ups: tuple[RollUp, ...] = ()
     """The roll-ups of the suites that requested this cell."""
     state: State = "not known yet"
@@ -84,6 +88,13 @@ class Cell:
     selection: Selection
     notes: Sequence[str]
     """The notes that were made while it was built."""
+    control: Control | None
+    label: Callable[[Run | None], Labelling]
+    """Settles the cell's labels, given the run of the result that it already has."""
+    suite_turns: Callable[[], Mapping[str, int]]
+    """Gives the turn of each requested suite's present form."""
+    command: str | None
+    """The command line that asked for the cell, without its secrets."""
 
     @property
     def config(self) -> Config:
@@ -171,6 +182,11 @@ class Cell:
             [suite for suite in by_name.values() if self.names.dataset in suite.datasets], self.names.task
         )
 
+    def suites_asked(self, stored: Mapping[str, int]) -> dict[str, int]:
+        """Return the turns that its result is to carry. That of a requested suite replaces a `stored` one."""
+        turns = {**stored, **{suite.name: self.suite_turns()[suite.name] for suite in self.planned.roll_ups}}
+        return {name: turn for name, turn in turns.items() if turn}
+
     def status(self, result: Result, reused: bool, minor_tables: bool = False) -> CellStatus:
         return CellStatus(
             self.names,
@@ -179,7 +195,7 @@ class Cell:
             Headline.of(result.headline, result.counts, result.number_of_data),
             tuple(map(sys.intern, result.notes)),
             tuple(table for table in result.tables if minor_tables or not table.minor),
-            self.engine.identity.built_in and not result.run.blind,
+            self.engine.identity.built_in and not result.run.blind and not self.control,
             self.planned.roll_ups,
         )
 

@@ -1,5 +1,6 @@
 """Reading what a command line and its config file ask for."""
 
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,9 +9,9 @@ from typing import Any
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
-from vlbench.config.composer import Composer
-from vlbench.config.overrides import single
-from vlbench.config.secrets import Concealer
+from vlbench.config.composer import PRIMARY, Composer
+from vlbench.config.overrides import Axis, single
+from vlbench.config.secrets import HIDDEN, Concealer, swept_without_secrets, without_secrets
 from vlbench.config.settings import Settings
 from vlbench.config.values import literal
 from vlbench.distributed.launching import uses_sweeper_plugin
@@ -37,6 +38,8 @@ class Command:
     sweep: bool
     base: DictConfig
     """Hydra's own composition of the fixed choices, for its `hydra` node."""
+    line: str
+    """The command as a shell takes it, without its secrets."""
 
     def first_cell(self, concealer: Concealer) -> FirstCell:
         """Return the first cell that has a config. If none has, raise the first cell's error."""
@@ -71,7 +74,8 @@ def read_command(
 ) -> Command:
     """Parse a command's overrides into its grid. A suite is a sweep, with or without `multirun`."""
     composer = Composer(config_dirs, config_name)
-    axes = sorted(composer.parse(arguments), key=lambda axis: not reloads_model(axis))
+    typed = composer.parse(arguments)
+    axes = sorted(typed, key=lambda axis: not reloads_model(axis))
     fixed = [axis.values[0] for axis in axes if not axis.swept and axis.key != "suite"]
     base = composer.whole([str(o.input_line) for o in fixed if o.is_hydra_override() or composer.chooses(o)])
     sweep = multirun or base.hydra.mode == RunMode.MULTIRUN
@@ -85,4 +89,18 @@ def read_command(
         single(grid.axes)
     grid.refuse_unused_options()
     composer.mode = RunMode.MULTIRUN if sweep or grid.suites else RunMode.RUN
-    return Command(grid, composer.mode is RunMode.MULTIRUN, base)
+    flags = [
+        *(["-m"] if multirun else []),
+        *(word for folder in config_dirs for word in ("--config-dir", str(folder))),
+        *(["--config-name", config_name] if config_name != PRIMARY else []),
+    ]
+    line = shlex.join(["vlbench", *flags, *map(_without_secrets, typed)])
+    return Command(grid, composer.mode is RunMode.MULTIRUN, base, line)
+
+
+def _without_secrets(axis: Axis) -> str:
+    values = [] if axis.continuous else [override.value() for override in axis.values]
+    hide = swept_without_secrets if axis.swept else without_secrets
+    if all(hide(value, axis.key) == value for value in values):
+        return axis.argument
+    return f"{axis.argument.partition('=')[0]}={HIDDEN}"

@@ -1,6 +1,5 @@
 """Expanding overrides and suites into cells, in an order that loads each model once."""
 
-import json
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -16,11 +15,14 @@ from vlbench.config import catalog
 from vlbench.config.composer import Composer, Draft, short_errors
 from vlbench.config.overrides import AbsentKeyError, Axis, typed, with_value
 from vlbench.config.secrets import swept_without_secrets
+from vlbench.config.settings import is_users_control
 from vlbench.config.suites import Suite, built_in_roll_ups, check_distinct_names, find_suite
 from vlbench.config.values import select
 from vlbench.engine.slot import LOADING_KEYS
 from vlbench.errors import UserError, unknown_name
 from vlbench.interfaces.task import Config, Json
+from vlbench.plan.labels import LabelSources, as_label
+from vlbench.results.schema import EVALUATION_SEED
 
 _SOURCE_KEYS = {f"dataset{key}" for key in ("", ".path", ".hub", ".root", ".name", ".split", ".subset")}
 """These keys say which data a dataset is."""
@@ -41,17 +43,23 @@ class Point:
         return composer.draft(self.overrides, self.values, optional="task")
 
     def config(self, composer: Composer, number: int = 0, draft: Draft | None = None) -> Config:
-        """Return the resolved config, with the swept values among its labels."""
-        draft = draft or self.draft(composer)
-        config = composer.resolve(draft, number)
+        """Return the resolved config."""
+        return Config(composer.resolve(draft or self.draft(composer), number) | {"suite": self.suite})
+
+    def label_sources(self, composer: Composer, draft: Draft, config: Config) -> LabelSources:
+        """Return what the overrides say of the cell's labels."""
+        values = {override.key_or_group: override.value() for override in draft.overrides if override}
         swept = {
-            key: _label(config, key, override.value())
-            for override in draft.overrides
-            if override and (key := override.key_or_group) in self.swept and _is_label(key)
+            EVALUATION_SEED if key == "seed" else key: _label(config, key, value)
+            for key, value in values.items()
+            if key in self.swept and _is_label(key, value)
         }
-        if swept and isinstance(config.get("labels"), dict | None):
-            config["labels"] = swept | (config.get("labels") or {})
-        return Config(config | {"suite": self.suite})
+        captured = {
+            key.removeprefix("model."): by_path[str(values[key])]
+            for key, by_path in composer.captured.items()
+            if str(values.get(key)) in by_path
+        }
+        return LabelSources(draft.model_options, swept, captured)
 
 
 class Grid:
@@ -223,18 +231,18 @@ def _names(axis: Axis) -> tuple[str, ...]:
     return tuple(names)
 
 
-def _is_label(key: str) -> bool:
-    """A result's model, task and dataset are named already."""
+def _is_label(key: str, value: Any) -> bool:
+    """A result's model, task, dataset and control are named already."""
+    if key == "control":
+        return is_users_control(value)
     return key not in (*catalog.GROUPS, "model.name", "dataset.name") and key.split(".")[0] != "labels"
 
 
 def _label(config: Json, key: str, given: Any) -> Any:
     """Return the label for a swept key. A choice from a group is labelled by its name."""
     value = select(config, key, given)
-    value = swept_without_secrets(given if isinstance(value, dict) and isinstance(given, str) else value, key)
-    if isinstance(value, dict | list) or (isinstance(value, float) and not abs(value) < float("inf")):
-        return json.dumps(value, ensure_ascii=False, default=str)
-    return value
+    shown = given if isinstance(value, dict) and isinstance(given, str) else value
+    return as_label(swept_without_secrets(shown, key))
 
 
 def cell_configs(targets: Sequence[str | os.PathLike[str]], options: Json) -> list[Config]:

@@ -3,10 +3,11 @@
 import json
 import re
 import uuid
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
-from itertools import product
+from functools import partial
+from itertools import product, takewhile
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -15,14 +16,16 @@ from hydra.core.override_parser.types import Override
 from vlbench.config.composer import Draft
 from vlbench.config.overrides import Axis, typed, with_value
 from vlbench.config.secrets import swept_without_secrets, without_secrets
+from vlbench.config.settings import CONTROLS, is_users_control
 from vlbench.config.values import select
 from vlbench.interfaces.task import Config, Json
-from vlbench.results.layout import file_name
+from vlbench.results.layout import control_name, file_name
 from vlbench.storage import files
 from vlbench.storage.cache import key_of
 
 _NAMING_KEYS = ("model", "task", "dataset", "model.name", "dataset.name")
 _MOST_PARTS = 4
+_LONGEST_PARTS = 120
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +37,8 @@ class Suffixes:
     dataset: str = ""
     swept: tuple[str, ...] = ()
     """The model's swept keys. A folder belongs to this cell if its results have the same values for them."""
+    form: str = ""
+    """A regular expression for the suffixes that other sweeps, whose paths differ in other parts, may have given."""
 
     @classmethod
     def of_labels(cls, labels: Mapping[str, Any]) -> "Suffixes":
@@ -46,10 +51,13 @@ class Namer:
     def __init__(self, axes: Sequence[Axis]) -> None:
         self._axes = {axis.key: axis for axis in axes if axis.swept and axis.key not in _NAMING_KEYS}
         self._known: dict[tuple[str, str], list[str]] = {}
-        self._levels: dict[tuple[str, bool], int | None] = {}
+        self._usual: dict[tuple[str, bool], Callable[[Override], str] | None] = {}
 
     def suffixes(self, draft: Draft) -> Suffixes:
         applied = {override.key_or_group: override for override in draft.overrides if override}
+        # A control's suffix is added whether or not it is swept.
+        if "control" in applied and not is_users_control(applied["control"].value()):
+            del applied["control"]
         choices = {
             key: self._choices(axis, applied[key]) for key, axis in self._axes.items() if key in applied
         }
@@ -58,21 +66,20 @@ class Namer:
         usual, *others = map(
             "".join, product(*(own if key in swept else own[:1] for key, own in choices.items()))
         )
-        return Suffixes((usual, *sorted(others, key=len)), dataset, swept)
+        form = "".join(
+            _form(applied[key], own) if key in swept else re.escape(own[0]) for key, own in choices.items()
+        )
+        return Suffixes((usual, *sorted(others, key=len)), dataset, swept, form)
 
     def _choices(self, axis: Axis, override: Override) -> list[str]:
         """Return what one swept value may add to a name. The shortest that tells the axis's values apart is first."""
         line, as_text = (axis.key, str(override.input_line)), isinstance(override.value(), str)
         if line not in self._known:
-            if (axis.key, as_text) not in self._levels:
-                self._levels[axis.key, as_text] = _level(axis, as_text)
-            level, texts = self._levels[axis.key, as_text], list(_candidates(override))
-            leaf = axis.key.rpartition(".")[2]
-            self._known[line] = (
-                [""]
-                if level is None
-                else [_suffix(leaf, text) for text in dict.fromkeys([texts[level], *texts])]
-            )
+            if (axis.key, as_text) not in self._usual:
+                self._usual[axis.key, as_text] = _usual_text(axis, as_text)
+            usual, leaf = self._usual[axis.key, as_text], axis.key.rpartition(".")[2]
+            texts = dict.fromkeys([usual(override), *_candidates(override)]) if usual else ()
+            self._known[line] = [_suffix(leaf, text) for text in texts] or [""]
         return self._known[line]
 
 
@@ -88,6 +95,7 @@ class ModelFolders:
         """Whether the chosen folders are kept from other sweeps until `release`."""
         self._chosen: dict[tuple[str, ...], str] = {}
         self._taken: set[str] = set()
+        self._listings: dict[Path, list[str]] = {}
         self._held = ExitStack()
         self._alive: Path | None = None
 
@@ -98,7 +106,16 @@ class ModelFolders:
         values = {key: _shown(config, key) for key in suffixes.swept}
         model = (str(output_dir), name, suffixes.model[0], repr(values))
         if model not in self._chosen:
-            folders = {suffix: output_dir / file_name(name + suffix) for suffix in suffixes.model}
+            if output_dir not in self._listings:
+                self._listings[output_dir] = sorted(folder.name for folder in output_dir.glob("*"))
+            form = f"{re.escape(file_name(f'{name}_')[:-1])}({suffixes.form})(?:_control-[a-z]+)?"
+            listing = self._listings[output_dir]
+            existing = (
+                [found[1] for found in map(re.compile(form).fullmatch, listing) if found] if listing else []
+            )
+            folders = {
+                suffix: output_dir / file_name(name + suffix) for suffix in (*suffixes.model, *existing)
+            }
             self._chosen[model] = suffix = self._choose(folders, values)
             self._taken.add(str(folders[suffix]).lower())
         return self._chosen[model]
@@ -152,10 +169,10 @@ def _suffix(key: str, value: Any) -> str:
     return f"_{key}-{value}"
 
 
-def _level(axis: Axis, as_text: bool) -> int | None:
-    """Return which of the `_candidates` tells all the values apart, or None if the names differ without one."""
+def _usual_text(axis: Axis, as_text: bool) -> Callable[[Override], str] | None:
+    """Return a function that gives each value a text of its own, or None if the names differ without one."""
     if axis.continuous:
-        return 0
+        return partial(_candidate, 0)
     values = [
         with_value(value, typed(value)) if as_text and isinstance(value.value(), int | float) else value
         for value in axis.values
@@ -163,8 +180,48 @@ def _level(axis: Axis, as_text: bool) -> int | None:
     values = list({value.get_value_element_as_str(): value for value in values}.values())
     if axis.key == "dataset.path" and _distinct([PurePath(_text(value)).stem for value in values]):
         return None  # Each is named after its file.
-    labels = [list(_candidates(value)) for value in values]
-    return next(level for level in (0, 1, -1) if level < 0 or _distinct([each[level] for each in labels]))
+    ways: list[Callable[[Override], str]] = [partial(_candidate, 0), partial(_candidate, 1)]
+    # Only a model's folder is found again under the name that an earlier release gave it.
+    if axis.key.startswith("model."):
+        ways.append(_differing_parts([_parts(value) for value in values]))
+    return next((way for way in ways if _distinct(list(map(way, values)))), partial(_candidate, -1))
+
+
+def _differing_parts(paths: Sequence[Sequence[str]]) -> Callable[[Override], str]:
+    """Return a function that joins the last part of a path and the parts in which the `paths` differ."""
+    start = sum(1 for _ in takewhile(_all_equal, zip(*paths, strict=False)))
+    from_end = zip(*(reversed(parts[start:]) for parts in paths), strict=False)
+    shared = {place for place, parts in enumerate(from_end) if place and _all_equal(parts)}
+
+    def join(override: Override) -> str:
+        parts = _parts(override)
+        kept = [
+            part for place, part in enumerate(reversed(parts[start:] or parts[-1:])) if place not in shared
+        ]
+        text = "-".join(reversed(kept))
+        return text if 0 < len(text) <= _LONGEST_PARTS else _candidate(-1, override)
+
+    return join
+
+
+def _all_equal(parts: Sequence[str]) -> bool:
+    return len(set(parts)) == 1
+
+
+def _parts(override: Override) -> list[str]:
+    return [part for part in (_tidy(part, whole=True) for part in PurePath(_text(override)).parts) if part]
+
+
+def _form(override: Override, choices: Sequence[str]) -> str:
+    """Return a regular expression for a value's suffixes, with any choice of the parts of its path."""
+    *folders, last = map(re.escape, _parts(override) or [""])
+    start = re.escape(_suffix(override.key_or_group.rpartition(".")[2], ""))
+    of_parts = start + "".join(f"(?:{folder}-)?" for folder in folders) + last
+    return f"(?:{'|'.join([of_parts, *map(re.escape, choices)])})"
+
+
+def _candidate(level: int, override: Override) -> str:
+    return list(_candidates(override))[level]
 
 
 def _candidates(override: Override) -> Iterator[str]:
@@ -188,13 +245,15 @@ def _distinct(names: Sequence[str]) -> bool:
     return len({name.lower() for name in names}) == len(names)
 
 
-def _tidy(value: str) -> str:
-    return re.sub(r"[^\w.+-]+", "_", value).strip("_.")[-60:]
+def _tidy(value: str, whole: bool = False) -> str:
+    text = re.sub(r"[^\w.+-]+", "_", value).strip("_.")
+    return text if whole else text[-60:]
 
 
 def _stored_config(folder: Path) -> Json | None:
-    """Return the config of a result in a model's folder, or None if there is no result to read."""
-    for path in sorted(folder.glob("*/*.json")):
+    """Return the config of a result in a model's folder or in one of its controls', or None if there is none."""
+    folders = (folder.with_name(file_name(control_name(folder.name, kind))) for kind in (None, *CONTROLS))
+    for path in (path for own in folders for path in sorted(own.glob("*/*.json"))):
         with suppress(OSError, ValueError, KeyError, TypeError, RecursionError):
             return dict(json.loads(path.read_bytes())["run"]["config"])
     return None

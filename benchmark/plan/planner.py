@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 from typing import Any, Self
 
@@ -23,11 +24,13 @@ from vlbench.interfaces.model import Model
 from vlbench.interfaces.task import Config, Context, Task
 from vlbench.plan.cells import Cell, CellRequest, PlannedCell, State
 from vlbench.plan.grid import Point
-from vlbench.plan.labels import stated_in_paths
+from vlbench.plan.labels import Labeller
 from vlbench.plan.names import ModelFolders, Suffixes
 from vlbench.plan.session import Session
-from vlbench.plan.stored import check_can_overwrite, stored_state
-from vlbench.results.layout import OutputPath
+from vlbench.plan.stored import check_can_overwrite, stored_state, suite_turns
+from vlbench.results.labels import advice
+from vlbench.results.layout import OutputPath, control_name, file_name
+from vlbench.results.schema import Control
 from vlbench.results.status import CellNames, CellStatus
 
 
@@ -57,7 +60,7 @@ class Plan:
         for (verdict, problem), (first, *others) in problems.items():
             more = f" and {len(others):,} more" if others else ""
             lines.append(f"{first.names}{more} {verdict}: {problem}")
-        return lines
+        return [*lines, *advice(str(cell.labels["method"]) for cell in self.cells if cell.labels)]
 
 
 class Planner:
@@ -68,6 +71,7 @@ class Planner:
         suites: The suites that were requested.
         may_build: Says of a wrapper's class whether to build it before its turn, to learn its cells' state.
         runs_here: False if the cells go to a launcher, whose jobs may have data that this machine lacks.
+        command: The command line, without its secrets, for the results to record.
     """
 
     def __init__(
@@ -76,7 +80,12 @@ class Planner:
         suites: Sequence[Suite] = (),
         may_build: Callable[[Any], bool] = is_built_in,
         runs_here: bool = True,
+        command: str | None = None,
     ) -> None:
+        self.command = command
+        self._labeller = cache(Labeller)
+        requested = [roll_up for suite in suites for roll_up in suite.roll_ups]
+        self._suite_turns = cache(lambda output_dir: suite_turns(output_dir, requested))
         self.session, self._suites, self._may_build, self._runs_here = session, suites, may_build, runs_here
         self._model_folders, self._disk = ModelFolders(), Folders()
         self._writers: dict[str, int] = {}
@@ -96,8 +105,12 @@ class Planner:
         suffixes_of: Callable[[Draft], Suffixes],
         first: int = 0,
         find_states: bool = True,
+        variant: str | None = None,
     ) -> Plan:
-        """Plan the points of a grid, numbered from `first`. A cell that has a mistake is planned as failed."""
+        """Plan the points of a grid, numbered from `first`. A cell that has a mistake is planned as failed.
+
+        A launcher's job passes the `variant` that the command's plan gave its cell.
+        """
         cells: list[PlannedCell] = []
         seen: set[str] = set()
         lacked: set[str] = set()
@@ -123,8 +136,16 @@ class Planner:
                     suffixes = suffixes_of(draft)
                     cell = replace(cell, names=_names_of(draft.choices, suffixes))
                     config = point.config(composer, cell.number, draft)
-                    cell = replace(cell, request=CellRequest(config, suffixes=suffixes, point=point))
-                    cell = self.plan(cell.request, cell.number, cell.names.model)
+                    sources = replace(point.label_sources(composer, draft, config), variant=variant)
+                    request = CellRequest(config, suffixes=suffixes, point=point, sources=sources)
+                    cell = replace(cell, request=request)
+                    cell = self.plan(request, cell.number, cell.names.model)
+                    settings = Settings.from_config(config)
+                    labeller = self._labeller(settings.output_dir)
+                    labeller.expect(composer.captured)
+                    folder = cell.names.model.removesuffix(control_name("", settings.control))
+                    labelling = labeller.label(config, sources, file_name(folder))
+                    cell = replace(cell, labels=labelling.labels, variant=labelling.variant)
                     cell = self.find_state(cell) if find_states else cell
                 except Exception as error:
                     status = CellStatus.of_error(cell.names, error, cell.request.config)
@@ -147,17 +168,16 @@ class Planner:
             cls = target_of("model", config["model"])
             if _is_model_class(cls) and not issubclass(cls, task.needs):
                 raise _lacks_capability(_model_name(request) or cls.__name__, task)
-        names = CellNames(provisional_name, task.name, dataset.name)
+        names = CellNames(control_name(provisional_name, settings.control), task.name, dataset.name)
         if (name := _model_name(request)) is not None:
             suffix = self._model_folders.suffix_for(name, request.suffixes, config)
             request = replace(request, suffixes=Suffixes((suffix,), request.suffixes.dataset))
-            names = names._replace(model=name + suffix)
+            names = names._replace(model=control_name(name + suffix, settings.control))
             self.claim(OutputPath.of(settings.output_dir, *names).result, number)
         return PlannedCell(
             request=request,
             names=names,
             number=number,
-            labels=stated_in_paths(config["model"]) | settings.labels,
             roll_ups=roll_ups_requesting(self._suites, dataset.name, config),
         )
 
@@ -194,6 +214,8 @@ class Planner:
             return planned if has_result else replace(planned, state="to run")
         cell = self.build(planned)
         state, stored = stored_state(cell)
+        labelling = cell.label(stored.run if stored else None)
+        planned = replace(planned, labels=labelling.labels, variant=labelling.variant)
         if stored:
             return replace(
                 planned, state=state, status=cell.status(stored, True) if state == "finished" else None
@@ -222,7 +244,8 @@ class Planner:
                 raise _lacks_capability(engine.name, task)
             task.check(Context(engine, dataset, settings.seed))
         suffix = self._model_folders.suffix_for(engine.name, request.suffixes, config)
-        names = planned.names._replace(model=engine.name + suffix)
+        folder = file_name(engine.name + suffix)
+        names = planned.names._replace(model=control_name(engine.name + suffix, settings.control))
         self.claim(OutputPath.of(settings.output_dir, *names).result, planned.number)
         selection = self.session.selection(
             dataset, settings, task.needs_images and reads_images(engine.model)
@@ -236,6 +259,12 @@ class Planner:
             dataset=dataset,
             selection=selection,
             notes=noted,
+            control=Control(settings.control, folder) if settings.control else None,
+            label=lambda stored: self._labeller(settings.output_dir).label(
+                config, request.sources, folder, engine, stored
+            ),
+            suite_turns=lambda: self._suite_turns(settings.output_dir),
+            command=self.command,
         )
 
     def claim(self, path: Path, number: int) -> None:
@@ -267,9 +296,9 @@ class Planner:
         return self._downloads[key]
 
 
-def build_cell(request: CellRequest, session: Session, suites: Sequence[Suite] = ()) -> Cell:
+def build_cell(request: CellRequest, session: Session) -> Cell:
     """Plan a single cell and build its objects. Any problem is raised."""
-    planner = Planner(session, suites)
+    planner = Planner(session)
     return planner.build(planner.plan(request))
 
 

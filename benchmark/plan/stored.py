@@ -1,14 +1,17 @@
 """What a stored result means for its cell. This is the one place that decides if a cell is finished or refused."""
 
+from collections.abc import Iterable
 from dataclasses import replace
+from pathlib import Path
 
 from vlbench import identity
 from vlbench.compat.results import agree_where_both_set, equal_but_for_secrets, has_former_weights
 from vlbench.config.secrets import as_recorded
+from vlbench.config.suites import RollUp
 from vlbench.errors import UserError
 from vlbench.interfaces.task import Json
 from vlbench.plan.cells import Cell, State
-from vlbench.results.folder import records_bytes
+from vlbench.results.folder import find_results, records_bytes
 from vlbench.results.layout import SAMPLE_LISTS
 from vlbench.results.schema import NewerFormatError, Result, Run, read_result
 
@@ -32,7 +35,9 @@ def check_can_overwrite(cell: Cell, scored: int) -> None:
     _ = cell.engine.fingerprint  # A fault of the model's must not be taken for one of the file's.
     try:
         earlier = read_result(path)
-        if not _has_same_weights(earlier.run, cell):
+        if earlier.run.control != cell.control:
+            problem = "holds a result of another model or control"
+        elif not _has_same_weights(earlier.run, cell):
             problem = "holds a result of other weights or model settings"
         elif earlier.counts["scored"] > scored:
             problem = f"holds a result over more items ({earlier.counts['scored']}, against {scored})"
@@ -62,8 +67,30 @@ def samples_wanted(cell: Cell) -> Json:
 
 def relabelled(cell: Cell, stored: Result) -> Result:
     """Return a stored result with the labels and the suites that are now asked for."""
-    run = replace(stored.run, labels=stored.run.labels | as_recorded(cell.settings.labels))
-    return replace(stored, suites=cell.suites(stored.suites), run=run)
+    labelling = cell.label(stored.run)
+    run = replace(
+        stored.run, labels=labelling.labels, stated=labelling.stated, checkpoint=labelling.checkpoint
+    )
+    return replace(
+        stored,
+        suites=cell.suites(stored.suites),
+        suites_asked=cell.suites_asked(stored.suites_asked),
+        run=run,
+    )
+
+
+def suite_turns(output_dir: Path, requested: Iterable[RollUp]) -> dict[str, int]:
+    """Return a turn for each requested suite, which is later than that of any other form of it in the folder."""
+    forms = {suite.name: suite for suite in requested}
+    turns = dict.fromkeys(forms, 0)
+    for stored in find_results(output_dir, []) if output_dir.is_dir() else ():
+        for suite in stored.result.suites:
+            if suite.name in forms:
+                turn = stored.result.suites_asked.get(suite.name, 0) + (
+                    0 if suite == forms[suite.name] else 1
+                )
+                turns[suite.name] = max(turns[suite.name], turn)
+    return turns
 
 
 def _unchanged_result(cell: Cell) -> Result | None:
@@ -78,6 +105,7 @@ def _unchanged_result(cell: Cell) -> Result | None:
     run = result.run
     unchanged = (
         run.complete
+        and run.control == cell.control
         and (cell.settings.skip_missing or not run.unreadable_images)
         and all((output.extras / name).is_file() for name in run.files)
         and run.identity is not None
@@ -101,6 +129,8 @@ def _has_same_weights(run: Run, cell: Cell) -> bool:
     same_config = same_class and (
         agree_where_both_set(before, now) if engine.identity.built_in else equal_but_for_secrets(before, now)
     )
+    # Mixing came after the releases, so that no result of theirs can be of mixed weights.
+    same_config = same_config and bool(before.get("mix_with")) == bool(now.get("mix_with"))
     if not (run.fingerprint or engine.fingerprint):
         return same_config
     return run.fingerprint == engine.fingerprint or has_former_weights(run, engine.model, same_config)

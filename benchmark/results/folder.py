@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -48,8 +49,23 @@ def find_results(output_dir: Path, problems: list[str]) -> list[StoredResult]:
             problems.append(
                 f"Left out: {path} has the same model, task and dataset as {first.output.result}."
             )
-    labelled = with_labels([(stored.model, stored.result) for stored in found.values()])
-    return [replace(stored, result=result) for stored, result in zip(found.values(), labelled, strict=True)]
+    return _labelled(list(found.values()))
+
+
+def first_results(output_dir: Path) -> list[StoredResult]:
+    """Return one readable result of each model, with its labels. This is much faster than `find_results`."""
+    found = []
+    for folder in sorted(output_dir.glob("[!.]*/")):
+        for path in sorted(folder.glob("*/*.json")) if folder.name != "report" else ():
+            with suppress(UserError):
+                found.append(StoredResult(OutputPath.of_result(path), folder.name, read_result(path)))
+                break
+    return _labelled(found)
+
+
+def _labelled(found: list[StoredResult]) -> list[StoredResult]:
+    results = with_labels([(stored.model, stored.result) for stored in found])
+    return [replace(stored, result=result) for stored, result in zip(found, results, strict=True)]
 
 
 def is_record(record: Any) -> bool:

@@ -1,12 +1,14 @@
 """What a checkpoint's path says of its method, seed and step, and the rule that keeps two models' labels apart."""
 
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 from typing import Any
 
-from vlbench.results.schema import Label, model_labels
+from vlbench.config.secrets import is_secret
+from vlbench.config.values import leaves
+from vlbench.results.schema import Label, Run, model_labels
 
 COUNTS = ("seed", "step", "epoch")
 """The labels that place a checkpoint within its method."""
@@ -37,6 +39,7 @@ _METRIC = re.compile(
 _SHORT_FORMS = {"seed": "s|run", "step": "s|it", "epoch": "e"}
 _SUFFIX = re.compile(r"(\.(pt|pth|bin|ckpt|safetensors|npz|tar))+$", re.I)
 _CHECKPOINT_KEY = re.compile(r"(^|[._])(checkpoint|ckpt|pretrained|weights)(_(path|dir|file))?$")
+_NEUTRAL_OPTIONS = ("shortcuts", "concurrency", "attempts", "timeout")
 _CUT = "\0"
 
 
@@ -77,6 +80,39 @@ def method_in(path: str, known: Mapping[str, Label], keep_dates: bool = False) -
     return f"/{kept}" if path.startswith("/") and kept else kept
 
 
+def without_counts(text: str, known: Mapping[str, Label]) -> str:
+    """Return a model's name, or another text that is no path, without the counts that the `known` labels confirm."""
+    counts = counts_in(text)
+    counted = [known[name] for name in COUNTS if name in known]
+    return (
+        method_in(text, known, keep_dates=True) if counted and set(counts.values()) <= set(counted) else text
+    )
+
+
+def without_spans(path: str, spans: Mapping[str, Sequence[int]], captured: Mapping[str, Label]) -> str:
+    """Cut what a pattern's names matched out of a path, for `method_in`. That cuts a count with its word itself."""
+    counts = counts_in(path)
+    for name, (start, end) in spans.items():
+        if name not in counts or counts[name] != captured[name]:
+            path = path[:start] + _CUT * (end - start) + path[end:]
+    return path
+
+
+def advice(methods: Iterable[str]) -> list[str]:
+    """Return a sentence for each set of methods that differ only in a date or in Lightning's version number."""
+    alike: dict[str, list[str]] = {}
+    for method in dict.fromkeys(methods):
+        alike.setdefault(re.sub(r"(?<=version_)\d+", "*", DATE.sub("*", method)), []).append(method)
+    return [
+        f"The methods {own[0]} and {own[1]}{f' and {len(own) - 2} more' if own[2:] else ''} differ only in a date "
+        "or a version, and are not joined, since they may be different recipes. If they are one, name the method "
+        'in the sweep\'s pattern, as in glob("runs/*_{method}_seed{seed}/epoch_{step}.pt"), or with '
+        "+labels.method=NAME. Nothing is scored again."
+        for own in alike.values()
+        if len(own) > 1
+    ]
+
+
 def checkpoint_key(paths: Mapping[str, str]) -> str | None:
     """Return which of a model's options is the checkpoint that was trained, given those that hold paths.
 
@@ -107,29 +143,64 @@ def with_options(labels: Mapping[str, Label], options: Mapping[str, Label]) -> d
     return {**labels, **named}
 
 
+def with_variant(labels: Mapping[str, Label], variant: str) -> dict[str, Label]:
+    """Return the labels with a variant. A label of the user's that has this name keeps its value in front."""
+    return {**labels, VARIANT: f"{labels[VARIANT]} {variant}" if VARIANT in labels else variant}
+
+
+def explain_variant(folder: str, method: Label, variant: Label) -> str:
+    return (
+        f"{folder} would be taken for another model of the method {method}, so it has the label {VARIANT}={variant}. "
+        "To tell them apart yourself, use a pattern or +labels.method=NAME."
+    )
+
+
 @dataclass(frozen=True)
 class Member:
     """A model as one of its method's checkpoints."""
 
     folder: str
     labels: Mapping[str, Label]
+    place: tuple[Label, ...]
+    """Its seed and its step."""
+    name: str | None
     options: Mapping[str, Any]
-    """The options that all checkpoints of its method must share."""
+    """Its wrapper and its options, less those that hold its checkpoint, its counts or its labels."""
+    is_named: bool
+    """True if the user named its method, which then stands whatever the options are."""
     checkpoint: str | None
     fingerprint: str | None
 
-    def clashes_with(self, other: "Member") -> bool:
-        """Return True if the two cannot both belong to one method."""
-        if self.folder == other.folder:
+    def has_options_of(self, other: "Member") -> bool:
+        return all(other.options.get(key, value) == value for key, value in self.options.items())
+
+    def is_same_as(self, other: "Member") -> bool:
+        """Return True for one model in two folders, as after its checkpoint has moved. It counts once."""
+        if self.name != other.name or not self.has_options_of(other):
             return False
-        if any(other.options.get(key, value) != value for key, value in self.options.items()):
-            return True
-        if any(self.labels.get(name) != other.labels.get(name) for name in COUNTS):
-            return False
-        # The same weights may lie in two folders, as after a move. They count once.
-        if self.fingerprint and self.fingerprint == other.fingerprint:
-            return False
-        return self.checkpoint is None or self.checkpoint != other.checkpoint
+        if self.fingerprint and other.fingerprint:
+            return self.fingerprint == other.fingerprint
+        return self.checkpoint == other.checkpoint
+
+
+def member_of(folder: str, run: Run, checkpoint: str | None) -> Member:
+    """Describe the model of a run that has its labels. `checkpoint` is the spelling by which paths are compared."""
+    config = run.config.get("model")
+    options = dict(leaves(config)) if isinstance(config, dict) else {}
+    name = options.pop("name", None)
+    shared = {
+        key: method_in(value, run.labels) if isinstance(value, str) else value
+        for key, value in options.items()
+        if value is not None
+        and value != run.checkpoint
+        and key not in (*COUNTS, *run.labels, *_NEUTRAL_OPTIONS)
+        and not is_secret(key)
+    }
+    # A wrapper may move to another module from one release to the next.
+    shared["_target_"] = str(options.get("_target_")).rpartition(".")[2]
+    is_named = run.stated is not None and "method" in run.stated.given
+    place = tuple(run.labels.get(count) for count in COUNTS[:2])
+    return Member(folder, run.labels, place, name, shared, is_named, checkpoint, run.fingerprint)
 
 
 class Methods:
@@ -137,39 +208,57 @@ class Methods:
 
     def __init__(self) -> None:
         self._members: dict[frozenset[tuple[str, Label]], dict[str, Member]] = {}
-        self._places: dict[str, dict[str, Member]] = {}
+        self._method_of: dict[str, dict[str, Member]] = {}
 
-    def add(self, member: Member, variant: Label = None) -> None:
+    def add(self, member: Member) -> None:
         """Enter a model, in the place of whatever was known of its folder."""
-        self._places.pop(member.folder, {}).pop(member.folder, None)
-        self._places[member.folder] = members = self._members.setdefault(_method_key(member, variant), {})
-        members[member.folder] = member
+        self.remove(member.folder)
+        self._method_of[member.folder] = self._members.setdefault(_method_key(member.labels), {})
+        self._method_of[member.folder][member.folder] = member
 
-    def rival(self, member: Member, variant: Label = None) -> Member | None:
-        """Return a model that `member` would be taken for, or would wrongly be averaged with."""
-        return next(
-            filter(member.clashes_with, self._members.get(_method_key(member, variant), {}).values()), None
-        )
+    def remove(self, folder: str) -> None:
+        self._method_of.pop(folder, {}).pop(folder, None)
 
-    def admit(self, member: Member, name: str) -> str | None:
-        """Enter a model, and return the variant that it needs, if any. `name` is that of its config.
+    def label_names(self, method: str) -> set[str]:
+        """Return the names of the labels that the models of a method have."""
+        keys = (key for key, members in self._members.items() if members and ("method", method) in key)
+        return {name for key in keys for name, _ in key}
+
+    def admit(self, member: Member, name: str, path: str) -> str | None:
+        """Enter a model, and return the variant that it needs, if any. `name` and `path` are what it is called by.
 
         The variant is the first of its run's path, its name and its folder that sets it apart. A run that has
         become a variant keeps that label for its later checkpoints.
         """
-        run = method_in(member.checkpoint or "", member.labels, keep_dates=True)
-        rival = self.rival(member)
-        own = [name] if rival and rival.options != member.options else [run]
-        in_use = [variant for variant in (run, name) if self._members.get(_method_key(member, variant))]
-        choices = [*in_use, None, *filter(None, own)]
-        variant = next((choice for choice in choices if not self.rival(member, choice)), member.folder)
-        self.add(member, variant)
+        self.remove(member.folder)
+        variant = None
+        if fellows := self._fellows(member, None):
+            run = method_in(path, member.labels, keep_dates=True)
+            in_use = [one for one in (run, name) if one and self._fellows(member, one)]
+            new = (
+                run if run and run != member.labels["method"] and _fits(member, fellows[:1], False) else name
+            )
+            choices = (*in_use, None, new)
+            variant = next(
+                (one for one in choices if _fits(member, self._fellows(member, one))), member.folder
+            )
+        self.add(replace(member, labels=with_variant(member.labels, variant)) if variant else member)
         return variant
 
+    def _fellows(self, member: Member, variant: str | None) -> list[Member]:
+        labels = with_variant(member.labels, variant) if variant else member.labels
+        return list(self._members.get(_method_key(labels), {}).values())
 
-def _method_key(member: Member, variant: Label) -> frozenset[tuple[str, Label]]:
-    labels = model_labels(member.labels) | ({} if variant is None else {VARIANT: variant})
-    return frozenset((name, value) for name, value in labels.items() if name not in COUNTS)
+
+def _fits(member: Member, fellows: Sequence[Member], in_place: bool = True) -> bool:
+    """Return True if a model has the options of a method's other models and, `in_place`, takes no other's place."""
+    if fellows and not (member.is_named or fellows[0].is_named or member.has_options_of(fellows[0])):
+        return False
+    return not in_place or all(member.is_same_as(other) for other in fellows if other.place == member.place)
+
+
+def _method_key(labels: Mapping[str, Label]) -> frozenset[tuple[str, Label]]:
+    return frozenset((name, value) for name, value in model_labels(labels).items() if name not in COUNTS)
 
 
 def _mentions(path: str) -> dict[str, re.Match[str]]:

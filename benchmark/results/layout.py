@@ -26,6 +26,11 @@ def file_name(name: str) -> str:
     return safe
 
 
+def control_name(model: str, kind: str | None) -> str:
+    """Return the name under which a control of this `kind` is stored. Without one, that is the model's own."""
+    return f"{model}_control-{kind}" if kind else model
+
+
 @dataclass(frozen=True)
 class OutputPath:
     """The files of one cell."""

@@ -94,9 +94,12 @@ class Run:
     model: Json = field(default_factory=dict)
     fingerprint: str | None = None
     checkpoints: dict[str, str | None] = field(default_factory=dict)
+    checkpoint: str | None = None
+    checkpoint_sha256: dict[str, str] = field(default_factory=dict)
+    command: str | None = None
     labels: dict[str, Label] = field(default_factory=dict)
     stated: StatedLabels | None = None
-    """It is None in the results of earlier releases, which get their labels as they are read."""
+    """The files of earlier releases lack it. `find_results` gives them this and their labels."""
     control: Control | None = None
     identity: Identity | None = None
     complete: bool = True
@@ -147,8 +150,8 @@ class Result:
     """None in results that were stored without it."""
     suites: list[RollUp] = field(default_factory=list)
     """The suites that include this dataset. Results that were stored without them go by the built-in ones."""
-    suites_asked: dict[str, float] = field(default_factory=dict)
-    """When a run last asked for each of the `suites` in a new form, in Unix time. The latest form counts."""
+    suites_asked: dict[str, int] = field(default_factory=dict)
+    """The turn on which each of the `suites` was asked for in this form, if not 0. The latest turn's form counts."""
     run: Run = field(default_factory=Run)
 
     @property

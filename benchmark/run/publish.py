@@ -13,17 +13,29 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from vlbench import identity, terminal
-from vlbench.config.secrets import as_recorded
+from vlbench.compat.labels import with_labels
+from vlbench.config.secrets import as_recorded, without_copied_secrets
+from vlbench.config.settings import CONTROLS
+from vlbench.data.documents import read_json
 from vlbench.engine.inputs import reads_images
 from vlbench.errors import UserError
 from vlbench.interfaces.about import About
 from vlbench.interfaces.declarations import stated_by
 from vlbench.interfaces.task import Context, Record, Task
 from vlbench.plan.cells import Cell
+from vlbench.plan.labels import Labelling, shared_labels
 from vlbench.plan.stored import has_its_samples, relabelled, samples_wanted
 from vlbench.results.folder import is_record, read_records
-from vlbench.results.layout import SAMPLE_LISTS, OutputPath
-from vlbench.results.schema import FORMAT_VERSION, HEADLINE, Result, Run, parse_result, read_result
+from vlbench.results.layout import SAMPLE_LISTS, OutputPath, control_name, file_name
+from vlbench.results.schema import (
+    FORMAT_VERSION,
+    HEADLINE,
+    Result,
+    Run,
+    StatedLabels,
+    parse_result,
+    read_result,
+)
 from vlbench.run.measure import Evaluation
 from vlbench.run.replacing import set_aside
 from vlbench.storage import files
@@ -71,7 +83,7 @@ def writing_to(*places: Path, called: str = "") -> Iterator[None]:
         raise UserError(f"Cannot write {called or path or places[0]}: {error.strerror}. {remedy}.") from error
 
 
-def publish(evaluation: Evaluation) -> Result:
+def publish(evaluation: Evaluation, checkpoint_sha256: dict[str, str] | None = None) -> Result:
     """Write a cell's result, records, further files and samples. The caller holds `locked`.
 
     An earlier result that differs is set aside, unless `overwrite` is on.
@@ -98,11 +110,15 @@ def publish(evaluation: Evaluation) -> Result:
         for name, content in summary.files.items():
             stage.extras.mkdir(exist_ok=True)
             _write(stage.extras / name, _json_pieces(content))
-        result = _result_of(evaluation, unscored, records_sha256, earlier)
+        labelling = cell.label(earlier.run if earlier else None)
+        result = _result_of(evaluation, unscored, records_sha256, earlier, labelling)
+        result = replace(result, run=replace(result.run, checkpoint_sha256=checkpoint_sha256 or {}))
         result = _write_result(with_samples(cell, evaluation.task, result, summary.records, stage), stage)
         if output.result.is_file() and not cell.settings.overwrite:
             set_aside(output, earlier, result)
         _move(stage, output, samples=True)
+    if labelling.corrects_folder:
+        _relabel_other_results(cell, result.run)
     return result
 
 
@@ -121,11 +137,48 @@ def refresh(cell: Cell, stored: Result) -> Result:
             result = with_samples(cell, cell.task, result, read_records(output, stored), stage)
         result = _write_result(result, stage)
         _move(stage, output, samples=redraw)
+    if shared_labels(result.run) != shared_labels(stored.run):
+        _relabel_other_results(cell, result.run)
     return result
 
 
+def _relabel_other_results(cell: Cell, run: Run) -> None:
+    """Give the labels that a model's results share to its other results, and to those of its controls."""
+    model = cell.control.of if cell.control else cell.names.model
+    folders = [cell.settings.output_dir / file_name(control_name(model, kind)) for kind in (None, *CONTROLS)]
+    shared, stated = shared_labels(run), run.stated or StatedLabels()
+    for path in [path for folder in folders for path in folder.glob("*/*.json")]:
+        # This passes over a file that is no result, and one that a run is writing, which settles its own labels.
+        with suppress(UserError):
+            [other] = with_labels([(path.parents[1].name, read_result(path))])
+            former = shared_labels(other.run)
+            if former == shared or other.run.fingerprint != run.fingerprint:
+                continue
+            given = {
+                **{
+                    name: value
+                    for name, value in (other.run.stated or stated).given.items()
+                    if name not in former
+                },
+                **{name: value for name, value in stated.given.items() if name in shared},
+            }
+            with locked(OutputPath.of_result(path)), files.replacing(path) as scratch:
+                data = read_json(path, "utf-8")
+                data.setdefault("run", {}).update(
+                    labels={name: value for name, value in other.run.labels.items() if name not in former}
+                    | shared,
+                    stated={"pattern": stated.pattern, "given": given},
+                    checkpoint=other.run.checkpoint,
+                )
+                _write(scratch, [files.to_json(data, indent=2), "\n"])
+
+
 def _result_of(
-    evaluation: Evaluation, unscored: list[str], records_sha256: str, earlier: Result | None
+    evaluation: Evaluation,
+    unscored: list[str],
+    records_sha256: str,
+    earlier: Result | None,
+    labelling: Labelling,
 ) -> Result:
     """Return the result without its samples. `unscored` holds the id of each record that counts in no figure."""
     cell, summary = evaluation.cell, evaluation.summary
@@ -137,7 +190,11 @@ def _result_of(
         model=as_recorded(facts | model.describe()),
         fingerprint=engine.fingerprint,
         checkpoints={**stated_by(model, "checkpoints", dict), **summary.checkpoints},
-        labels=as_recorded(cell.planned.labels | stated_by(model, "labels", dict) | cell.settings.labels),
+        checkpoint=labelling.checkpoint,
+        command=cell.command and without_copied_secrets(cell.command),
+        labels=labelling.labels,
+        stated=labelling.stated,
+        control=cell.control,
         identity=cell.identity(evaluation.files),
         complete=summary.complete and not unscored,
         device=engine.runtime.device if engine.loaded else None,
@@ -155,6 +212,8 @@ def _result_of(
         records_sha256=records_sha256,
         files=list(summary.files),
     )
+    # A file that is scored again alone stays in the suites that it was scored for.
+    kept = earlier if earlier and run.source and earlier.run.source == run.source else None
     return Result(
         total_acc=evaluation.figures[HEADLINE].estimate or 0.0,
         number_of_data=len(summary.records) - len(unscored),
@@ -169,10 +228,8 @@ def _result_of(
         tables=list(summary.tables),
         notes=evaluation.notes,
         about=about if isinstance(about := evaluation.task.about, About) else About(),
-        # A file that is scored again alone stays in the suites that it was scored for.
-        suites=cell.suites(
-            earlier.suites if earlier and run.source and earlier.run.source == run.source else ()
-        ),
+        suites=cell.suites(kept.suites if kept else ()),
+        suites_asked=cell.suites_asked(kept.suites_asked if kept else {}),
         run=run,
     )
 
