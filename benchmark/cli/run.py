@@ -72,9 +72,8 @@ def _command(options: argparse.Namespace, session: Session, concealer: Concealer
     output_dir = first.settings.output_dir
     with _writing_the_record(command, first):
         if command.sweep and launching.uses_sweeper_plugin(command.base):
-            statuses = launching.run_sweeper(
-                grid, grid.composer.whole(first.lines), concealer, Planner(session, command=command.line)
-            )
+            planner = Planner(session, command=command.line)
+            statuses = launching.run_sweeper(grid, grid.composer.whole(first.lines), concealer, planner)
         else:
             statuses = _run(command, first, session, concealer)
     if not command.sweep and statuses[0].headline is None:

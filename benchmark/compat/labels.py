@@ -75,7 +75,7 @@ def _labels(
         for name, value in stated.items()
         if name.startswith("model.") and name != f"model.{key}"
     }
-    labels = rules.with_options(labels, swept)
+    labels = rules.with_step(rules.with_options(labels, swept))
     name = str(_options(run).get("name") or re.split(r"_\w+-", folder)[0])
     if labels.get("method") is not None:
         method = str(labels["method"])

@@ -133,9 +133,9 @@ class Cell:
         if self.engine.identity.key is None:
             return "the model has no fingerprint"
         # A user's judge may call a server, whether or not it says so.
-        may_be_served = identity.is_served(self.engine.model) or not self.engine.identity.built_in
-        if Judge in self.task.needs and may_be_served and self.settings.cache_dir is None:
-            return "with cache_dir=null, a judge is always asked again"
+        is_users_judge = Judge in self.task.needs and not self.engine.identity.built_in
+        if (identity.is_served(self.engine.model) or is_users_judge) and self.settings.cache_dir is None:
+            return "with cache_dir=null, a served model is always asked again"
         return next(
             (f"the {part} states no version" for part in ("task", "dataset") if not self._versions_of(part)),
             "",

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from vlbench.config.building import target_of
-from vlbench.config.secrets import HIDDEN, as_recorded, is_credential, swept_without_secrets
+from vlbench.config.secrets import as_recorded, without_secrets
 from vlbench.config.settings import Settings
 from vlbench.config.values import leaves, select
 from vlbench.engine.core import Engine
@@ -105,9 +105,7 @@ class Labeller:
         content = stated_by(engine.model, "labels", dict) if engine else {}
         labels: dict[str, Label] = counts | content | sources.swept | stated.pattern | stated.given
         options = self._options(config, sources, key, labels, stated)
-        labels = rules.with_options(labels, options)
-        if labels.get("step") is None and labels.get("epoch") is not None:
-            labels["step"] = labels["epoch"]
+        labels = rules.with_step(rules.with_options(labels, options))
         if labels.get("method") is None:
             labels["method"] = _method(config["model"], sources, key, short, name, labels)
         labels = as_recorded({name: value for name, value in labels.items() if value is not None})
@@ -142,7 +140,7 @@ class Labeller:
                 or rules.has_weights_suffix(value)
                 or rules.counts_in(value)
             )
-            and os.path.exists(os.path.expanduser(value))  # noqa: PTH110, PTH111 (these never raise)
+            and _exists(value)
         }
         key = rules.checkpoint_key({key: paths[key] for key in sources.captured if key in paths} or paths)
         return (key, paths[key]) if key else (next(iter(named), None), None)
@@ -202,13 +200,15 @@ class Labeller:
             names = [name for name in names if f"model.{name}" in sources.swept or name in known]
         options: dict[str, Label] = {}
         for name in names:
-            value = as_label(swept_without_secrets(select(config["model"], name), name))
-            if isinstance(value, str):
-                value = rules.without_counts(
-                    self._shortened(value) if os.path.isabs(value) else value, labels
-                )
-            if value not in ("", HIDDEN) and not is_credential(name):
-                options[name] = "null" if value is None else value
+            value = select(config["model"], name)
+            if without_secrets(value, name) != value:
+                continue
+            if isinstance(value, str) and _exists(value):
+                value = self._shortened(value) if Path(value).is_absolute() else value.removeprefix("./")
+            elif isinstance(value, str) and "/" not in value:
+                value = rules.without_counts(value, labels)
+            if value != "":
+                options[name] = "null" if value is None else as_label(value)
         return options
 
 
@@ -234,7 +234,8 @@ def _method(
         return rules.method_in(path, labels) or name
     name = rules.without_counts(name, labels) or "model"
     if key in sources.options:
-        return f"{name}/{rules.without_counts(str(select(options, key)), labels)}".rstrip("/")
+        source = without_secrets(str(select(options, key)))
+        return f"{name}/{rules.without_counts(source, labels)}".rstrip("/")
     return name
 
 
@@ -246,6 +247,13 @@ def _has_same_weights(run: Run, other: Run) -> bool:
     if run.fingerprint and other.fingerprint:
         return run.fingerprint == other.fingerprint
     return _member("", run).checkpoint == _member("", other).checkpoint
+
+
+def _exists(path: str) -> bool:
+    try:
+        return bool(path) and Path(path).expanduser().exists()
+    except (OSError, ValueError, RuntimeError):  # Any text may be in a config, such as a long prompt.
+        return False
 
 
 def _real(path: str) -> str:

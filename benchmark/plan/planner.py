@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -20,7 +20,7 @@ from vlbench.engine.slot import loading_key
 from vlbench.errors import ImageError, MismatchError, UserError
 from vlbench.interfaces.dataset import Dataset
 from vlbench.interfaces.declarations import is_built_in, stated_by
-from vlbench.interfaces.model import Model
+from vlbench.interfaces.model import DualEncoder, Model, TextEncoder
 from vlbench.interfaces.task import Config, Context, Task
 from vlbench.plan.cells import Cell, CellRequest, PlannedCell, State
 from vlbench.plan.grid import Point
@@ -83,9 +83,8 @@ class Planner:
         command: str | None = None,
     ) -> None:
         self.command = command
-        self._labeller = cache(Labeller)
-        requested = [roll_up for suite in suites for roll_up in suite.roll_ups]
-        self._suite_turns = cache(lambda output_dir: suite_turns(output_dir, requested))
+        self._labellers: dict[Path, Labeller] = {}
+        self._turns: dict[Path, dict[str, int]] = {}
         self.session, self._suites, self._may_build, self._runs_here = session, suites, may_build, runs_here
         self._model_folders, self._disk = ModelFolders(), Folders()
         self._writers: dict[str, int] = {}
@@ -167,7 +166,7 @@ class Planner:
             # A user's constructor may load weights, so the class is asked before the object is.
             cls = target_of("model", config["model"])
             if _is_model_class(cls) and not issubclass(cls, task.needs):
-                raise _lacks_capability(_model_name(request) or cls.__name__, task)
+                raise _lacks_capability(_model_name(request) or cls.__name__, task, partial(issubclass, cls))
         names = CellNames(control_name(provisional_name, settings.control), task.name, dataset.name)
         if (name := _model_name(request)) is not None:
             suffix = self._model_folders.suffix_for(name, request.suffixes, config)
@@ -241,7 +240,7 @@ class Planner:
             task, dataset = self.session.task_and_dataset(request)
             engine = self.session.engine(config, request.model)
             if not any(engine.model.can(capability) for capability in task.needs):
-                raise _lacks_capability(engine.name, task)
+                raise _lacks_capability(engine.name, task, engine.model.can)
             task.check(Context(engine, dataset, settings.seed))
         suffix = self._model_folders.suffix_for(engine.name, request.suffixes, config)
         folder = file_name(engine.name + suffix)
@@ -284,6 +283,17 @@ class Planner:
             return ""
         absent = len(self._disk.absent(images))
         return f"{dataset.name} ({absent:,} of {len(images):,} photos)" if absent else ""
+
+    def _labeller(self, output_dir: Path) -> Labeller:
+        if output_dir not in self._labellers:
+            self._labellers[output_dir] = Labeller(output_dir)
+        return self._labellers[output_dir]
+
+    def _suite_turns(self, output_dir: Path) -> dict[str, int]:
+        if output_dir not in self._turns:
+            requested = [roll_up for suite in self._suites for roll_up in suite.roll_ups]
+            self._turns[output_dir] = suite_turns(output_dir, requested)
+        return self._turns[output_dir]
 
     def _check_weights(self, config: Config) -> tuple[str, ...]:
         """Return what the model would have to download, or raise if its checkpoint is not there."""
@@ -338,7 +348,11 @@ def _cell_key(point: Point, draft: Draft) -> str:
     return repr(([draft.choices.get(group) for group in catalog.GROUPS], values, point.values))
 
 
-def _lacks_capability(model: str, task: Task[Any]) -> MismatchError:
+def _lacks_capability(model: str, task: Task[Any], can: Callable[[type[Model]], bool]) -> MismatchError:
+    if can(TextEncoder) and not can(DualEncoder):
+        return MismatchError(
+            f"The model {model} reads only text, and the task {task.name} needs one that reads images."
+        )
     needs = " or ".join(capability.__name__ for capability in task.needs)
     return MismatchError(
         f"The task {task.name} needs a {needs}, and the model {model} is not one. `vlbench list` shows the models."

@@ -143,6 +143,13 @@ def with_options(labels: Mapping[str, Label], options: Mapping[str, Label]) -> d
     return {**labels, **named}
 
 
+def with_step(labels: Mapping[str, Label]) -> dict[str, Label]:
+    """Return the labels with a step, if they have none but have an epoch or the number of an Evaluator's call."""
+    counts = (labels.get(name) for name in ("step", "epoch", "call"))
+    step = next((count for count in counts if count is not None), None)
+    return dict(labels) if step is None else {**labels, "step": step}
+
+
 def with_variant(labels: Mapping[str, Label], variant: str) -> dict[str, Label]:
     """Return the labels with a variant. A label of the user's that has this name keeps its value in front."""
     return {**labels, VARIANT: f"{labels[VARIANT]} {variant}" if VARIANT in labels else variant}

@@ -82,8 +82,13 @@ def model_labels(labels: Mapping[str, Label]) -> dict[str, Label]:
 
     A swept `model.KEY` or `dataset.KEY` is left out. It only records the sweep, and what it says of the model is
     in the other labels, as `model.pretrained` is in `method` and `step`, and `model.alpha` in `alpha`.
+    An Evaluator's `call` is left out where it is the step.
     """
-    return {name: value for name, value in labels.items() if not name.startswith(("model.", "dataset."))}
+    return {
+        name: value
+        for name, value in labels.items()
+        if not name.startswith(("model.", "dataset.")) and (name, value) != ("call", labels.get("step"))
+    }
 
 
 @dataclass(frozen=True, kw_only=True)

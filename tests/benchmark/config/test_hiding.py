@@ -92,7 +92,7 @@ def test_a_sweep_over_the_keys_of_a_dict_names_its_folders(cli, keyed, key):
         f"keyed_{key}-ema",
         f"keyed_{key}-layer4",
     ]
-    assert runs.result(f"keyed_{key}-layer4")["run"]["labels"] == {f"model.{key}": "layer4"}
+    assert runs.result(f"keyed_{key}-layer4")["run"]["labels"][f"model.{key}"] == "layer4"
 
 
 @pytest.mark.parametrize("key", ["key", "openai_key"])

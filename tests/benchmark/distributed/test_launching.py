@@ -87,7 +87,7 @@ def test_a_sweeper_plugin_chooses_the_cells_and_gets_their_figures(run, monkeypa
     Path("my/hydra/sweeper/drawing.yaml").write_text(f"_target_: {name}.Drawing")
     code, out, _ = run("model=pair", "model.delay=interval(0,1)", "hydra/sweeper=drawing")
     result = runs.result("pair_delay-0.001")
-    assert (code, out.count("36/36"), result["run"]["labels"]) == (0, 2, {"model.delay": 0.001})
+    assert (code, out.count("36/36"), result["run"]["labels"]["delay"]) == (0, 2, 0.001)
     assert toys.calls("figure") == [f"figure {result['total_acc']}"] * 2
 
 

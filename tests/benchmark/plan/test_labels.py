@@ -1,29 +1,249 @@
+import json
+import shutil
 from pathlib import Path
 
 import pytest
 
-from vlbench.plan.labels import stated_in_paths
+import vlbench
+from vlbench.results.folder import find_results
+from vlbench.results.schema import Control, model_labels
+from vlbench.storage.cache import key_of
+
+from doubles import grids, runs, toys
+
+PATTERN = 'model.checkpoint=glob("logs/{method}_seed{seed}/checkpoints/epoch_{step}.pt")'
+PLAIN = "model.checkpoint=glob(logs/*/checkpoints/*.pt)"
+HYDRA = f"+hydra.callbacks.witness._target_={grids.__name__}.Witness"
 
 
-@pytest.mark.parametrize(
-    ("path", "labels"),
-    [
-        ("runs/seed1/epoch_10.pt", {"seed": 1, "epoch": 10, "step": 10}),
-        ("lr1e-4_seed_07/epoch=3-step=900.ckpt", {"seed": 7, "epoch": 3, "step": 900}),
-        ("out/checkpoint-500", {"step": 500}),
-        ("from_step_5/iter_20k.pth", {"step": 20000}),
-        ("deep12/ckpt-3b/step_1e5/seed0.5.pt", {}),
-        ("epoch_latest.pt", {}),
-    ],
-)
-def test_what_a_path_states(path, labels):
-    Path(path).parent.mkdir(parents=True, exist_ok=True)
-    Path(path).touch()
-    assert stated_in_paths({"name": "seed9", "weights": path}) == labels
+def checkpoint(method, seed, step):
+    return f"logs/{method}_seed{seed}/checkpoints/epoch_{step}.pt"
 
 
-def test_only_files_count_and_only_where_they_agree():
-    for name in ("seed1_step2", "seed1_step3"):
-        Path(name).touch()
-    assert stated_in_paths({"prompt": "step 1, step2", "hub": "org/model-seed4"}) == {}
-    assert stated_in_paths({"base": "seed1_step2", "adapter": "seed1_step3"}) == {"seed": 1}
+def labels(dataset="pairs"):
+    found = find_results(Path("output"), [])
+    return {one.model: model_labels(one.result.run.labels) for one in found if one.dataset == dataset}
+
+
+def places(dataset="pairs"):
+    return sorted((own["method"], own.get("seed"), own.get("step")) for own in labels(dataset).values())
+
+
+@pytest.fixture
+def sweep(run):
+    """Sweeps the toy that reads a checkpoint, and returns how many models were loaded."""
+
+    def loads(*arguments):
+        Path("calls.log").unlink(missing_ok=True)
+        code, _, err = run("model=trained", "max_items=4", "cache_dir=null", *arguments)
+        assert code == 0, err
+        return len(toys.calls("load"))
+
+    return loads
+
+
+@pytest.mark.parametrize("route", [[], [HYDRA]])
+def test_a_pattern_gives_the_labels_and_folders_keep_the_parts_that_differ(sweep, route):
+    grid = [("ft", 0, 1), ("ft", 1, 1), ("neg_clip", 0, 10)]
+    grids.write_checkpoints(*(checkpoint(*place) for place in grid), checkpoint("ft", 0, "latest"))
+    sweep(PATTERN, *route)
+    assert labels() == {
+        f"trained_checkpoint-{method}_seed{seed}-epoch_{step}.pt": dict(
+            method=method, seed=seed, step=step, epoch=step
+        )
+        for method, seed, step in grid
+    }
+
+
+def test_the_plan_shows_the_labels_and_why_dated_runs_are_not_joined(run):
+    grids.write_checkpoints("ckpt_20250101/epoch_1.pt", "ckpt_20250102/epoch_2.pt")
+    code, out, _ = run("model=trained", "model.checkpoint=glob(ckpt*/*)", "dry_run=true")
+    assert (code, Path("output").exists()) == (0, False)
+    assert "trained_checkpoint-epoch_1.pt: method=ckpt_20250101 step=1 epoch=1" in out
+    assert "differ only in a date" in out and "{method}" in out
+
+
+def test_a_pattern_without_a_method_leaves_the_rest_of_the_path_for_it(sweep):
+    grids.write_checkpoints("a/lr1e-4/s3/100.pt", "b/lr0.5/s3/200.pt")
+    sweep("model.checkpoint=glob(*/lr{lr}/s{seed}/{step}.pt)")
+    assert list(labels().values()) == [
+        {"method": "a/lr/s", "lr": 0.0001, "seed": 3, "step": 100},
+        {"method": "b/lr/s", "lr": 0.5, "seed": 3, "step": 200},
+    ]
+
+
+def test_a_pattern_that_cannot_label_is_refused_and_braces_in_a_folders_name_are_no_pattern(run, sweep):
+    grids.write_checkpoints("ft/a/0/1.pt", "ft/b/0/1.pt", "{x}/1.pt")
+    for argument, message in {
+        "model.checkpoint=glob({method}/*/{seed}/{step}.pt)": "ft/a/0/1.pt and ft/b/0/1.pt the same labels",
+        "model.checkpoint=glob({method}/{step}/*)": "matches no file",
+        "dataset.path=glob({name}.csv)": "no option of the model",
+    }.items():
+        code, _, err = run("model=trained", argument)
+        assert (code, message in " ".join(err.split())) == (1, True), err
+    sweep("model.checkpoint=glob({x}/*.pt)")
+    assert places() == [("{x}/1", None, None)]
+
+
+def test_a_seed_that_is_scored_again_alone_keeps_its_folder_and_its_labels(sweep, cli):
+    grids.write_checkpoints(*(checkpoint("ft", seed, 1) for seed in range(3)))
+    sweep(PATTERN, "+labels.data=cc3m")
+    before, one = labels(), Path(checkpoint("ft", 1, 1))
+    assert sweep(f"model.checkpoint=glob({one.absolute()})", "overwrite=true") == 1
+    assert labels() == before
+    toys.write_pairs("more.csv", images=3)
+    sweep(f"model.checkpoint=./{one}", "dataset.path=more.csv")
+    assert places("more") == [("ft", 1, 1)]
+
+
+def test_a_plain_globs_labels_depend_neither_on_the_sweep_nor_on_the_spelling(sweep):
+    grids.write_checkpoints(checkpoint("ft", 0, 1), checkpoint("ft", 1, 2))
+    sweep(f"model.checkpoint=glob(./{checkpoint('ft', 0, 1)})")
+    sweep(f"model.checkpoint={Path(checkpoint('ft', 1, 2)).absolute()}")
+    assert places() == [("logs/ft", 0, 1), ("logs/ft", 1, 2)]
+
+
+def test_a_corrected_label_replaces_the_old_one_without_scoring(sweep):
+    grids.write_checkpoints("a.pt")
+    sweep("model.checkpoint=a.pt", "+labels.methd=ours")
+    assert sweep("model.checkpoint=a.pt", "+labels.method=ours") == 0
+    assert sweep("model.checkpoint=a.pt") == 0
+    assert labels() == {"trained": {"method": "ours"}}
+    assert sweep("model.checkpoint=a.pt", "+labels.method=null") == 0
+    assert labels() == {"trained": {"method": "a"}}
+
+
+def test_a_corrected_pattern_reaches_all_of_a_models_results(sweep):
+    grids.write_checkpoints("ft/1/2.pt", "ft/2/1.pt")
+    toys.write_pairs("more.csv", images=3)
+    sweep("model.checkpoint=glob({method}/{step}/{seed}.pt)", "dataset.path=pairs.csv,more.csv")
+    assert sweep("model.checkpoint=glob({method}/{seed}/{step}.pt)") == 0
+    right = {
+        "trained_checkpoint-1.pt": {"method": "ft", "seed": 2, "step": 1},
+        "trained_checkpoint-2.pt": {"method": "ft", "seed": 1, "step": 2},
+    }
+    assert labels() == labels("more") == right
+
+
+def test_a_moved_checkpoint_is_the_same_model_and_a_retrained_one_is_not(sweep, caplog):
+    grids.write_checkpoints(checkpoint("ft", 0, 1))
+    sweep(PATTERN)
+    shutil.move("logs", "archive")
+    sweep(PATTERN.replace("logs", "archive"))
+    first, moved = labels().values()
+    assert first == moved
+    grids.write_checkpoints(checkpoint("ft", 0, 1).replace("logs", "again"))
+    sweep(PATTERN.replace("logs", "again"))
+    assert sorted(own.get("variant", "") for own in labels().values()) == ["", "", "again/ft"]
+    assert "would be taken for another model of the method ft" in caplog.text
+
+
+@pytest.mark.parametrize("route", [[], [HYDRA]])
+def test_two_recipes_under_one_stated_method_are_kept_apart(sweep, route):
+    grids.write_checkpoints("lr1/seed0.pt", "lr2/seed0.pt", "lr2/seed1.pt")
+    sweep("model.checkpoint=glob(lr*/*)", "+labels.method=ours", *route)
+    assert [(own["seed"], own.get("variant")) for own in labels().values()] == [
+        (0, None),
+        (0, "lr2"),
+        (1, "lr2"),
+    ]
+
+
+def test_two_wrappers_on_one_run_are_kept_apart(run, write):
+    write("my/model/other.yaml", "defaults: [trained, _self_]\nname: other\noptions: 2")
+    grids.write_checkpoints("ft/step_1.pt", "ft/step_2.pt")
+    assert run("model=trained,other", "model.checkpoint=glob(ft/*)", "max_items=4")[0] == 0
+    assert [(own["step"], own.get("variant")) for own in labels().values()] == [
+        (1, "other"), (2, "other"), (1, None), (2, None),
+    ]  # fmt: skip
+
+
+def test_the_evaluations_seed_is_no_training_seed(sweep):
+    grids.write_checkpoints("ft_seed7.pt")
+    sweep("model.checkpoint=ft_seed7.pt", "seed=range(2)")
+    assert list(labels().values()) == [{"method": "ft", "seed": 7, "eval_seed": seed} for seed in (0, 1)]
+
+
+@pytest.mark.parametrize(("stated", "method"), [([], "tuned"), (["+labels.method=wise"], "wise")])
+def test_a_numeric_option_is_a_label_even_when_it_is_scored_alone(sweep, stated, method):
+    grids.write_checkpoints("tuned.pt")
+    sweep("model.checkpoint=tuned.pt", "+model.options=0,1", *stated)
+    sweep("model.checkpoint=tuned.pt", "+model.options=0.5", *stated)
+    assert list(labels().values()) == [{"method": method, "options": value} for value in (0.5, 0, 1)]
+
+
+def test_a_model_without_a_checkpoint_goes_by_its_name(run):
+    assert run("model=pair,blind_length", "max_items=4")[0] == 0
+    named = ["model=pair", "model.name=ours_seed1", "+labels.seed=1", "max_items=4"]
+    assert run(*named)[0] == 0
+    assert places() == [("blind_length", None, None), ("ours", 1, None), ("pair", None, None)]
+
+
+def test_a_folder_that_a_release_named_with_a_hash_is_found_again(sweep):
+    paths = [checkpoint("ft", seed, 1) for seed in (0, 1)]
+    grids.write_checkpoints(*paths)
+    sweep(PLAIN)
+    hashed = [f"trained_checkpoint-{path.replace('/', '_')}-{key_of(path).hex()[:6]}" for path in paths]
+    for folder, name in zip(labels(), hashed, strict=True):
+        Path("output", folder).rename(Path("output", name))
+    assert (sweep(PLAIN), list(labels())) == (0, hashed)
+
+
+def test_a_control_has_its_own_folder_and_its_models_labels(sweep, run):
+    grids.write_checkpoints(checkpoint("ft", 0, 1))
+    sweep(PATTERN, "control=shuffled")
+    sweep(PLAIN, "control=none,shuffled,blank")
+    model = "trained_checkpoint-epoch_1.pt"
+    assert {one.model: one.result.run.control for one in find_results(Path("output"), [])} == {
+        model: None,
+        **{f"{model}_control-{kind}": Control(kind, model) for kind in ("shuffled", "blank")},
+    }
+    assert list(labels().values()) == [{"method": "ft", "seed": 0, "step": 1, "epoch": 1}] * 3
+    code, _, err = run("model=pair", "control=shufled")
+    assert (code, "control must be none or shuffled or blank" in err) == (1, True)
+
+
+def test_a_users_own_control_key_names_and_labels_as_before(run):
+    assert run("model=pair", "+control=canny,depth", "max_items=4")[0] == 0
+    assert labels() == {
+        f"pair_control-{kind}": {"method": "pair", "control": kind} for kind in ("canny", "depth")
+    }
+    assert runs.result("pair_control-canny")["run"]["control"] is None
+
+
+def test_a_control_does_not_replace_a_model_that_has_its_name(run):
+    assert run("model=pair", "model.name=pair_control-blank", "max_items=4")[0] == 0
+    code, _, err = run("model=pair", "control=blank", "max_items=4")
+    assert (code, "another model or control" in err) == (1, True)
+
+
+def test_an_evaluators_calls_are_the_steps_of_one_run():
+    toys.write_pairs()
+    evaluator = vlbench.Evaluator(["pairs.csv"], output_dir="output", num_samples=0, max_items=4, seed=5)
+    for keywords in ({}, {}, {"epoch": 3, "seed": 1}):
+        evaluator(toys.Dual(), **keywords)
+    assert list(labels().values()) == [
+        {"method": "Dual", "step": 1},
+        {"method": "Dual", "step": 2},
+        {"method": "Dual", "step": 3, "epoch": 3, "seed": 1},
+    ]
+
+
+def test_the_form_of_a_suite_that_was_asked_for_last_has_the_latest_turn(run, write):
+    for name in "abc":
+        toys.write_pairs(f"{name}.csv", images=2)
+
+    def latest_after(datasets, model):
+        write("mine.yaml", json.dumps({"task": "itc", "datasets": [f"{name}.csv" for name in datasets]}))
+        assert run(f"model={model}", "suite=mine.yaml", data=())[0] == 0
+        results = [one.result for one in find_results(Path("output"), [])]
+        turn = max(result.suites_asked.get("mine", 0) for result in results)
+        return {"".join(r.suites[0].datasets) for r in results if r.suites_asked.get("mine", 0) == turn}
+
+    for datasets, model in [
+        ("abc", "instant"),
+        ("ab", "instant"),
+        ("abc", "blind_length"),
+        ("ab", "instant"),
+    ]:
+        assert latest_after(datasets, model) == {datasets}

@@ -158,7 +158,12 @@ def test_swept_values_become_labels_and_names_as_they_were_typed(run):
     grids.write_checkpoints("1.1", "1.10")
     assert run("model=trained", "model.checkpoint=1.1,1.10", "max_items=4,8", "+labels.method=ours")[0] == 0
     run_of = runs.result("trained_checkpoint-1.10_max_items-8")["run"]
-    assert run_of["labels"] == {"model.checkpoint": "1.10", "max_items": 8, "method": "ours"}
+    assert run_of["labels"] == {
+        "model.checkpoint": "1.10",
+        "max_items": 8,
+        "method": "ours",
+        "variant": "1.10",
+    }
     assert (run_of["fingerprint"], len(folders())) == ("1.10", 4)
 
 

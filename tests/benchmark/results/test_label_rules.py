@@ -1,0 +1,142 @@
+import json
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from vlbench.results.folder import find_results
+from vlbench.results.labels import advice, counts_in, method_in
+from vlbench.results.schema import model_labels
+
+
+@pytest.mark.parametrize(
+    ("path", "method", "seed", "step", "epoch"),
+    [
+        ("logs/ft_seed0/checkpoints/epoch_1.pt", "logs/ft", 0, 1, 1),
+        ("lr1e-4_seed_07/epoch=3-step=900.ckpt", "lr1e-4", 7, 900, 3),
+        ("out/checkpoint-500", "out", None, 500, None),
+        ("runs/bs128/best_epoch_3.pt", "runs/bs128/best", None, 3, 3),
+        ("ckpt_20250101/epoch_1.pt", "ckpt_20250101", None, 1, 1),
+        ("ckpt_20250101/last.pt", "ckpt_20250101/last", None, None, None),
+        ("from_step_5000/epoch_2.pt", "from_step_5000", None, 2, 2),
+        ("from_step_5000/last.pt", "from_step_5000/last", None, None, None),
+        ("ft_ep10/iter_20k.pth", "ft_ep10", None, 20000, None),
+        ("a/epoch_3/step_900.pt", "a", None, 900, 3),
+        ("ft/epoch=1-step=100-val_loss=0.65.ckpt", "ft", None, 100, 1),
+        ("ft/epoch=1-val/acc=0.65.ckpt", "ft", None, 1, 1),
+        ("ft/epoch=1-lr=0.001.ckpt", "ft/lr=0.001", None, 1, 1),
+        ("epoch3_ours_loss0.81.pth.tar", "ours", None, 3, 3),
+        ("2025-01-01_10-11-12_ft_seed0_lr3/epoch_1.pt", "ft_lr3", 0, 1, 1),
+        ("2025-01-01/seed0/epoch_1.pt", "2025-01-01", 0, 1, 1),
+        ("deep12/ckpt-3b/step_1e5/seed0.5.pt", "deep12/ckpt-3b/step_1e5/seed0.5", None, None, None),
+    ],
+)
+def test_what_a_path_states(path, method, seed, step, epoch):
+    counts = {"seed": seed, "step": step, "epoch": epoch}
+    assert counts_in(path) == {name: count for name, count in counts.items() if count is not None}
+    assert method_in(path, {}) == method
+
+
+def test_a_short_form_goes_only_where_the_content_confirms_it():
+    assert method_in("ft_s1/model_1000.pt", {"seed": 1, "step": 1000}) == "ft/model"
+    assert method_in("vit_s16/model_224.pt", {"seed": 1, "step": 1000}) == "vit_s16/model_224"
+
+
+RECIPES = [
+    "ft",
+    "lr1e-4",
+    "lr1e-5",
+    "v1",
+    "v2",
+    "bs128",
+    "ckpt_20250101",
+    "from_step_5",
+    "ViT-B-16",
+    "alpha0.5",
+]
+LAYOUTS = [
+    "logs/{}_seed{}/checkpoints/epoch_{}.pt",
+    "{}/seed={}/epoch=0-step={}-val_loss=0.{}.ckpt",
+    "{0}/202501{4:02}_seed-{1}/checkpoint-{2}",
+]
+
+
+@settings(max_examples=200, derandomize=True)
+@given(
+    st.sampled_from(LAYOUTS),
+    st.lists(
+        st.tuples(
+            st.sampled_from(RECIPES),
+            st.integers(0, 20),
+            st.integers(0, 200),
+            st.integers(0, 99),
+            st.integers(1, 28),
+        ),
+        min_size=2,
+        max_size=2,
+    ),
+)
+def test_two_checkpoints_share_a_method_exactly_if_they_share_a_recipe(layout, checkpoints):
+    paths = [layout.format(*checkpoint) for checkpoint in checkpoints]
+    for path, (_, seed, step, *_) in zip(paths, checkpoints, strict=True):
+        assert (counts_in(path)["seed"], counts_in(path)["step"]) == (seed, step)
+    assert (method_in(paths[0], {}) == method_in(paths[1], {})) == (checkpoints[0][0] == checkpoints[1][0])
+
+
+def test_methods_that_differ_only_in_a_date_or_a_version_get_advice():
+    [dated, versioned] = advice(
+        ["2025-01-01/ft", "2025-01-02/ft", "l/version_0", "l/version_1", "bs1", "bs2"]
+    )
+    assert "2025-01-01/ft and 2025-01-02/ft" in dated and "{method}" in dated and "l/version_1" in versioned
+
+
+def store_as_released(
+    folder, labels, config_labels=None, fingerprint=None, seed=0, cache_dir="auto", **options
+):
+    model = {"_target_": "lab.Net", "name": "net", **options}
+    config = {"model": model, "labels": config_labels or {}, "seed": seed, "cache_dir": cache_dir}
+    run = {"config": config, "labels": labels, "fingerprint": fingerprint or folder}
+    path = Path("output", folder, "itc", "set.json")
+    path.parent.mkdir(parents=True)
+    path.write_text(
+        json.dumps({"total_acc": 1.0, "number_of_data": 1, "task": "itc", "format_version": 1, "run": run})
+    )
+
+
+def read():
+    return {one.model: model_labels(one.result.run.labels) for one in find_results(Path("output"), [])}
+
+
+def test_a_released_result_gets_its_method_and_its_misread_step_is_corrected():
+    path = "from_step_5000/seed1/epoch_2.pt"
+    store_as_released(
+        "a", {"step": 5000, "epoch": 2, "seed": 1, "model.file": path}, {"model.file": path}, file=path
+    )
+    store_as_released("b", {"step": 70, "epoch": 2}, file="bs128/best_epoch_2.pt")
+    store_as_released("c", {}, file="last.pt")
+    assert read() == {
+        "a": {"method": "from_step_5000", "seed": 1, "step": 2, "epoch": 2},
+        "b": {"method": "bs128/best", "step": 70, "epoch": 2},
+        "c": {"method": "c"},
+    }
+
+
+def test_a_released_sweep_over_the_evaluations_seed_has_no_training_seeds():
+    store_as_released("net_seed-0", {"seed": 0}, {"seed": 0}, seed=0, file="last.pt")
+    store_as_released("net_seed-2", {"seed": 2, "step": 1}, {"seed": 2}, seed=2, file="ft_seed7/step_1.pt")
+    store_as_released("net_step-5_seed-0", {"seed": 0, "step": 5}, {"seed": 0, "step": 5}, cache_dir=None)
+    assert read() == {
+        "net_seed-0": {"method": "net", "eval_seed": 0},
+        "net_seed-2": {"method": "ft", "seed": 7, "step": 1, "eval_seed": 2},
+        "net_step-5_seed-0": {"method": "net", "seed": 0, "step": 5},
+    }
+
+
+def test_released_results_of_one_checkpoint_under_other_options_are_kept_apart():
+    for head in ("itc", "itm"):
+        store_as_released(head, {"step": 1}, file="ft/step_1.pt", head=head, name=head)
+    assert read() == {
+        "itc": {"method": "ft", "step": 1},
+        "itm": {"method": "ft", "step": 1, "variant": "itm"},
+    }
