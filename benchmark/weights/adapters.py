@@ -17,6 +17,9 @@ ADAPTER_WEIGHTS = ("adapter_model.safetensors", "adapter_model.bin")
 _KEEP_THE_BASE = ("gaussian", "eva", "orthogonal", "mica", "nora")
 # These depend only on the base, so PEFT repeats them as it loads. Others need data or random numbers that are lost.
 _REPEATABLE = ("pissa", "olora")
+# transformers 4.52 moved these networks' layers. It renames those of a checkpoint, but PEFT not those of an adapter.
+_MOVED = ("Qwen2VLForConditionalGeneration", "Qwen2_5_VLForConditionalGeneration")
+_NEW_PLACES = {r"^visual\.": "model.visual.", r"^model\.(?!language_model|visual)": "model.language_model."}
 
 
 def changes_base(adapter: Checkpoint) -> bool:
@@ -86,9 +89,12 @@ def adapted(network: Any, adapter: Checkpoint, merge: bool = False) -> Any:
     check_repeatable(adapter)
     wrapped = _wrapped(network, adapter, repeat_start=True)
     file = adapter.file(next((name for name in ADAPTER_WEIGHTS if adapter.has(name)), ADAPTER_WEIGHTS[0]))
+    renamed = _NEW_PLACES if type(network).__name__ in _MOVED else None
     with adapter.unchanged(), warnings.catch_warnings(action="ignore"):
         try:
-            report = wrapped.load_adapter(str(file.parent), "default", torch_device="cpu")
+            report = wrapped.load_adapter(
+                str(file.parent), "default", torch_device="cpu", key_mapping=renamed
+            )
         except Exception as error:  # PEFT passes on what torch, pickle and safetensors raise.
             raise _misfit(adapter, error) from error
     check_keys(adapter.source, report.missing_keys, report.unexpected_keys)
