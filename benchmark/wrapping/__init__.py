@@ -10,16 +10,16 @@ from vlbench.interfaces.model import DualEncoder
 __all__ = ["wrap"]
 
 
-def wrap(model: Any, preprocess: Any, tokenizer: Any = None) -> DualEncoder:
+def wrap(model: Any, preprocess: Any = None, tokenizer: Any = None) -> DualEncoder:
     """Return a wrapper that scores `model` as it is at the time, where its weights are, and in their dtype.
 
     The model is neither copied nor moved, its gradients are left alone, and its modes are given back. Its
     scores are never cached. It may be compiled, wrapped in DDP, or carry PEFT adapters.
 
     Args:
-        model: An open_clip model, or a dual encoder of transformers.
+        model: An open_clip model, a dual encoder of transformers, or a `SentenceTransformer` or `CrossEncoder`.
         preprocess: open_clip's validation transform, or any function from a Pillow image to a tensor. For
-            transformers, the processor.
+            transformers, the processor. A model of sentence-transformers has its own, and takes none.
         tokenizer: open_clip's tokenizer. For transformers, only if `preprocess` is a bare image processor.
 
     Example:
@@ -28,9 +28,16 @@ def wrap(model: Any, preprocess: Any, tokenizer: Any = None) -> DualEncoder:
     """
     from vlbench.wrapping.networks import plain_network
     from vlbench.wrapping.open_clip_models import WrappedOpenClip
+    from vlbench.wrapping.sentence_models import WrappedSentenceModel
     from vlbench.wrapping.transformers_models import WrappedTransformers
 
     network = plain_network(model)
+    if hasattr(network, "default_prompt_name") and hasattr(network, "model_type"):
+        if preprocess is not None or tokenizer is not None:
+            raise UserError(
+                f"A {type(network).__name__} prepares its own inputs. Call wrap(model) with no more."
+            )
+        return WrappedSentenceModel(model)
     if hasattr(network, "encode_image") and hasattr(network, "encode_text"):
         return WrappedOpenClip(model, preprocess, tokenizer)
     if hasattr(network, "get_image_features") and hasattr(network, "get_text_features"):

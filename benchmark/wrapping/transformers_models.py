@@ -99,4 +99,4 @@ class WrappedTransformers(Wrapped):
 
 def _features(output: Any) -> Tensor:
     features: Tensor = getattr(output, "pooler_output", output)
-    return features
+    return features[:, 0] if features.ndim == 3 else features  # FLAVA projects every token.

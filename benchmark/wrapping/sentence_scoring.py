@@ -1,0 +1,116 @@
+"""How a model of sentence-transformers is called, whether the caller holds it or a wrapper has loaded it."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from itertools import islice
+from typing import TYPE_CHECKING, Any
+
+from vlbench.errors import MismatchError, UserError
+from vlbench.interfaces.declarations import built_in, overridable
+from vlbench.interfaces.model import DualEncoder, Model, PairScorer, Tokens
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+    from torch import Tensor
+
+_PAIRS_AT_A_TIME = 8
+"""A reranker reads the whole image again with each caption."""
+
+
+@built_in
+class SentenceScoring(DualEncoder, PairScorer):
+    """An embedder is a dual encoder, or a text encoder if it reads no images. A reranker is a pair scorer."""
+
+    @property
+    @abstractmethod
+    def network(self) -> Any:
+        """The `SentenceTransformer` or the `CrossEncoder`."""
+
+    @property
+    @abstractmethod
+    def _is_reranker(self) -> bool: ...
+
+    @property
+    @abstractmethod
+    def _reads_images(self) -> bool: ...
+
+    @property
+    @abstractmethod
+    def _activation(self) -> str:
+        """The name of the class that a reranker applies to its logit."""
+
+    @property
+    def _prompts(self) -> tuple[str | None, str | None]:
+        """The prompts for captions and for images. None stands for the model's default."""
+        return None, None
+
+    @overridable
+    def score_kind(self) -> str:  # type: ignore[override]
+        return {"Sigmoid": "probability", "Identity": "logit"}.get(self._activation, "score")
+
+    @overridable
+    def score_formula(self) -> str:  # type: ignore[override]
+        return f"the reranker's {self.score_kind} for the caption as the query and the image as the document"
+
+    def can(self, capability: type[Model]) -> bool:
+        if self._is_reranker and not self._reads_images:
+            raise MismatchError(
+                "This reranker reads only text, so it cannot score a caption against an image, and it has no "
+                "embeddings to compare captions by. Give a reranker that reads images, or an embedder."
+            )
+        if not super().can(capability):
+            return False
+        if self._is_reranker:
+            return issubclass(PairScorer, capability)
+        return capability is not PairScorer and (self._reads_images or capability is not DualEncoder)
+
+    def encode_images(self, images: list[Image]) -> Tensor:
+        return self._encode(images, self._prompts[1])
+
+    def encode_texts(self, texts: list[str]) -> Tensor:
+        return self._encode([_as_text(text) for text in texts], self._prompts[0])
+
+    def tokenize_texts(self, texts: list[str]) -> list[Tokens] | None:
+        from sentence_transformers.base.modules import Transformer
+
+        network, prompt = self.network, self._prompts[0]
+        # Other modules may read more of a caption than its ids, and a reranker reads none without its image.
+        if self._is_reranker or type(network[0]) is not Transformer:
+            return None
+        if prompt is None:
+            prompt = network.prompts.get(network.default_prompt_name)
+
+        def ids_of(text: str, **options: Any) -> tuple[int, ...]:
+            options = {"text": {"padding": False, **options}}
+            inputs = network.preprocess([_as_text(text)], prompt, processing_kwargs=options)
+            return tuple(inputs["input_ids"][0].tolist())
+
+        read = [ids_of(text) for text in texts]
+        return [
+            Tokens(ids, ids != ids_of(text, truncation=False, max_length=None, verbose=False))
+            for text, ids in zip(texts, read, strict=True)
+        ]
+
+    def score(self, images: list[Image], texts: list[list[str]]) -> list[list[float]]:
+        if (labels := self.network.num_labels) != 1:
+            raise UserError(f"This cross-encoder gives {labels} scores for a pair. Give one that gives one.")
+        pairs = [(_as_text(text), image) for image, row in zip(images, texts, strict=True) for text in row]
+        found = self.network.predict(
+            pairs, prompt=self._prompts[0], batch_size=_PAIRS_AT_A_TIME, show_progress_bar=False
+        )
+        scores = iter(found.tolist())
+        return [list(islice(scores, len(row))) for row in texts]
+
+    def _encode(self, inputs: list[Any], prompt: str | None) -> Tensor:
+        embeddings: Tensor = self.network.encode(
+            inputs, prompt=prompt, batch_size=len(inputs), convert_to_tensor=True, show_progress_bar=False
+        )
+        return embeddings
+
+
+def _as_text(caption: str) -> str | dict[str, str]:
+    """The library would open a caption that is the path or the address of a photo, a video or a sound."""
+    from sentence_transformers.base.modality import infer_modality
+
+    return caption if infer_modality(caption) == "text" else {"text": caption}

@@ -1,0 +1,234 @@
+"""Any embedder or reranker of sentence-transformers, run by that library with all its modules."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cached_property
+from importlib import metadata
+from types import SimpleNamespace
+from typing import Any
+
+from vlbench.errors import UserError, missing_extra, unknown_name
+from vlbench.interfaces.declarations import built_in
+from vlbench.models.common.built_in import BuiltIn, loading
+from vlbench.models.common.fitting import CONFIGS, fitting_wrapper
+from vlbench.models.common.options import Option, flag, one_of, optional, required, text
+from vlbench.models.common.sentence_layout import SentenceLayout
+from vlbench.weights import Checkpoint, find_checkpoint
+from vlbench.weights.contents import MODULES
+from vlbench.wrapping.sentence_scoring import SentenceScoring
+
+_LIBRARY = "sentence-transformers"
+_POOLINGS = ("mean", "lasttoken", "cls", "max")
+_ASK_FOR_TRUST = "If you have read that code and trust it, set model.trust_remote_code=true."
+
+
+@built_in
+class SentenceTransformers(BuiltIn, SentenceScoring):
+    """`checkpoint` is a hub name or a folder.
+
+    `prompt` is put before each caption, and `prompt_name` chooses one of the checkpoint's prompts instead. Images
+    have the same two options. Without either, the checkpoint's default applies. `pooling` is for a checkpoint
+    that has no modules.json to state it.
+    """
+
+    version: int | None = 1
+    checkpoint_options = ("checkpoint", "revision")
+
+    checkpoint = Option(required("Set model.checkpoint to a hub name such as org/model, or to a folder."))
+    revision = Option(optional(text))
+    prompt = Option(optional(text))
+    prompt_name = Option(optional(text))
+    image_prompt = Option(optional(text))
+    image_prompt_name = Option(optional(text))
+    pooling = Option(optional(one_of(*_POOLINGS)))
+    trust_remote_code = Option(flag)
+
+    def __init__(
+        self,
+        checkpoint: str,
+        revision: str | None = None,
+        prompt: str | None = None,
+        prompt_name: str | None = None,
+        image_prompt: str | None = None,
+        image_prompt_name: str | None = None,
+        pooling: str | None = None,
+        trust_remote_code: bool = False,
+    ) -> None:
+        self.checkpoint, self.revision, self.pooling = checkpoint, revision, pooling
+        self.prompt, self.prompt_name = prompt, prompt_name
+        self.image_prompt, self.image_prompt_name = image_prompt, image_prompt_name
+        self.trust_remote_code = trust_remote_code
+        if self.trust_remote_code:  # Such code may read any file and fetch more, so no score is reused.
+            self.version = None
+
+    def describe(self) -> dict[str, Any]:
+        prompts = dict(zip(("prompt", "image_prompt"), self._prompts, strict=True))
+        return {name: prompt for name, prompt in prompts.items() if prompt}
+
+    def notes(self) -> list[str]:
+        notes, config = super().notes(), self._layout.config
+        named = [name for name, prompt in config.get("prompts", {}).items() if prompt]
+        if named and self._prompts == (None, None):
+            notes.append(
+                f"{self.checkpoint} has the prompts {', '.join(named)}, but no default, so none was used. "
+                "model.prompt_name chooses one."
+            )
+        similarity = config.get("similarity_fn_name") or "cosine"
+        if similarity != "cosine" and not any(module.kind == "Normalize" for module in self._layout.modules):
+            notes.append(
+                f"{self.checkpoint} was saved for the {similarity} similarity, and was scored by cosine."
+            )
+        return notes
+
+    def downloads(self) -> list[str]:
+        folders = [module.folder for module in self._layout.modules[:1]] or [""]
+        names = (
+            "model.safetensors",
+            "model.safetensors.index.json",
+            "pytorch_model.bin",
+            "adapter_model.safetensors",
+        )
+        files = [f"{folder}/{name}".lstrip("/") for folder in {"", *folders} for name in names]
+        return [found.source for found in (self._source, *self._bases) if not found.is_here(*files)]
+
+    def load(self) -> None:
+        with loading():
+            _ = self._network
+
+    @property
+    def network(self) -> Any:
+        return self._network
+
+    def _identity(self) -> tuple[Any, ...]:
+        options = (self._prompts, self.pooling, self.trust_remote_code)
+        return _LIBRARY, metadata.version(_LIBRARY), self._source, options, *self._bases
+
+    @property
+    def _is_reranker(self) -> bool:
+        return self._layout.model_type == "CrossEncoder"
+
+    @property
+    def _reads_images(self) -> bool:
+        return self._layout.reads_images
+
+    @property
+    def _activation(self) -> str:
+        return self._layout.activation
+
+    @property
+    def _prompts(self) -> tuple[str | None, str | None]:
+        if self._is_reranker or not self._reads_images:
+            if self.image_prompt is not None or self.image_prompt_name is not None:
+                raise UserError(f"{self.checkpoint} embeds no images, so it takes no image prompt.")
+            return self._chosen_prompt("prompt", self.prompt, self.prompt_name), None
+        return (
+            self._chosen_prompt("prompt", self.prompt, self.prompt_name),
+            self._chosen_prompt("image_prompt", self.image_prompt, self.image_prompt_name),
+        )
+
+    def _chosen_prompt(self, option: str, prompt: str | None, name: str | None) -> str | None:
+        if prompt is not None and name is not None:
+            raise UserError(f"Give model.{option} or model.{option}_name, not both.")
+        known = self._layout.config.get("prompts", {})
+        name = self._layout.config.get("default_prompt_name") if name is None else name
+        if prompt is not None or name is None:
+            return prompt
+        if not known:
+            raise UserError(f"{self.checkpoint} names no prompts. Give the text itself as model.{option}.")
+        if name not in known:
+            raise unknown_name(f"model.{option}_name", name, known)
+        return str(known[name] or "")
+
+    @cached_property
+    def _source(self) -> Checkpoint:
+        try:
+            metadata.version(_LIBRARY)
+        except metadata.PackageNotFoundError:
+            raise missing_extra("model=sentence_transformers", _LIBRARY) from None
+        found = find_checkpoint(self.checkpoint, self.runtime, self.revision, (MODULES, *CONFIGS))
+        # The hub's list of a repository's hashes leaves out its subfolders, so the commit names its content.
+        return replace(found, digest=found.former_digest)
+
+    @cached_property
+    def _bases(self) -> list[Checkpoint]:
+        return [find_checkpoint(name, self.runtime) for name in self._layout.adapted_models]
+
+    @cached_property
+    def _layout(self) -> SentenceLayout:
+        """The checkpoint's layout, once it is known that the library need not guess any of it."""
+        layout = SentenceLayout(self._source)
+        if layout.model_type not in ("SentenceTransformer", "CrossEncoder"):
+            raise UserError(
+                f"{self.checkpoint} is a {layout.model_type}. Give a SentenceTransformer or a CrossEncoder."
+            )
+        foreign = [
+            one.reference for one in layout.modules if not one.reference.startswith("sentence_transformers.")
+        ]
+        if foreign and not self.trust_remote_code:
+            raise UserError(f"{self.checkpoint} runs code of its own, {foreign[0]}. {_ASK_FOR_TRUST}")
+        if layout.modules or layout.model_type == "CrossEncoder":
+            if self.pooling:
+                raise UserError(f"{self.checkpoint} states its own pooling. Leave model.pooling out.")
+        elif (fitting := fitting_wrapper(self._source)) in ("hf_dual", "clip"):
+            raise UserError(
+                f"{self.checkpoint} has no {MODULES}, and is a dual encoder. Use model={fitting}."
+            )
+        elif not self.pooling:
+            raise UserError(
+                f"{self.checkpoint} has no {MODULES}, so it does not say how its tokens are pooled. Set "
+                f"model.pooling to one of {', '.join(_POOLINGS)}, or use model=hf_embedder, which takes templates."
+            )
+        return layout
+
+    @cached_property
+    def _network(self) -> Any:
+        _ = self._prompts
+        loader = SimpleNamespace(from_pretrained=self._from_pretrained)
+        # The embedding is pooled from the tokens, so BERT's own pooler is never read.
+        network = self._source.network(loader, self.runtime, harmless=["pooler.*"])
+        if self._reads_images and not network.supports("image"):
+            raise UserError(
+                f"{self.checkpoint} has a processor, but sentence-transformers gives it no images."
+            )
+        return network.requires_grad_(False)
+
+    def _from_pretrained(self, location: str, revision: str, dtype: Any, **_: Any) -> tuple[Any, Any]:
+        """Load the model as `Checkpoint.network` expects, with a report of the tensors that were left at random."""
+        import sentence_transformers as library
+        from sentence_transformers.sentence_transformer.modules import Pooling
+
+        options = {"revision": revision, "trust_remote_code": self.trust_remote_code, "device": "cpu"}
+        try:
+            with _missing_tensors() as missing:
+                network = getattr(library, self._layout.model_type)(
+                    location, model_kwargs={"dtype": dtype}, **options
+                )
+        except ValueError as error:
+            if "trust_remote_code" in str(error):
+                raise UserError(f"{self.checkpoint} runs code of its own. {_ASK_FOR_TRUST}") from error
+            raise
+        if self.pooling:
+            network[-1] = Pooling(network[0].get_embedding_dimension(), self.pooling)
+        return network, {"missing_keys": missing, "mismatched_keys": [], "unexpected_keys": []}
+
+
+@contextmanager
+def _missing_tensors() -> Iterator[list[str]]:
+    """Collect the tensors that transformers finds no values for. sentence-transformers has no way to ask for them."""
+    from unittest.mock import patch
+
+    from transformers import PreTrainedModel
+
+    load = PreTrainedModel.from_pretrained.__func__
+    missing: list[str] = []
+
+    def reporting(cls: type, /, *arguments: Any, output_loading_info: bool = False, **options: Any) -> Any:
+        network, report = load(cls, *arguments, output_loading_info=True, **options)
+        missing.extend(report["missing_keys"])
+        return (network, report) if output_loading_info else network
+
+    with patch.object(PreTrainedModel, "from_pretrained", classmethod(reporting)):
+        yield missing
