@@ -9,7 +9,7 @@ from vlbench.interfaces.detector import Detector, Edit
 from vlbench.interfaces.heatmap import Heatmap
 from vlbench.interfaces.judge import Judge
 from vlbench.interfaces.model import DualEncoder, PairScorer
-from vlbench.results.frames import load_records, load_results
+from vlbench.results.frames import compare, load_records, load_results
 from vlbench.wrapping import wrap
 
 __all__ = [
@@ -21,6 +21,7 @@ __all__ = [
     "Judge",
     "PairScorer",
     "UserError",
+    "compare",
     "evaluate",
     "explain",
     "load_model",

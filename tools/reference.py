@@ -34,7 +34,7 @@ Anything else may move.
 """
 _SECTIONS: dict[str, list[Any]] = {
     "Scoring": [vlbench.evaluate, vlbench.load_model, vlbench.Evaluator, vlbench.wrap, vlbench.explain],
-    "Reading results": [vlbench.load_results, vlbench.load_records, build_report, vlbench.UserError],
+    "Reading results": [vlbench.load_results, vlbench.load_records, vlbench.compare, build_report, vlbench.UserError],
     "Wrappers": [
         Model, vlbench.DualEncoder, vlbench.PairScorer, vlbench.Heatmap, vlbench.Detector, vlbench.Edit, vlbench.Judge,
     ],

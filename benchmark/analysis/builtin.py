@@ -26,6 +26,13 @@ def about_of(task: str) -> About:
     return about
 
 
+def is_users_dataset(options: Json) -> bool:
+    """Return True for the config of a user's own data, which is in no built-in suite whatever its name."""
+    target = str(options.get("_target_", "vlbench."))
+    readers = {str(defaults_of("task", task).get("custom")) for task in _files("task")}
+    return target in readers or not target.startswith("vlbench.")
+
+
 @cache
 def _files(group: str) -> dict[str, Path]:
     return catalog.entries(group)

@@ -54,7 +54,7 @@ def columns_of(
     """Return one task's columns, the suites' first. `lines` has each dataset's, the headline first."""
     task = entries[0].result.task
     headlines = {dataset: own[0] for dataset, own in lines.items()}
-    covered = {dataset for suite in suites for dataset in suite.datasets}
+    covered = {dataset for suite in suites for dataset in lines_of(suite, entries, headlines)}
     plain = [
         own[0]
         for dataset, own in lines.items()
@@ -63,11 +63,11 @@ def columns_of(
     columns = []
     for suite in [*suites, *averages(plain)]:
         members = lines_of(suite, entries, headlines)
+        inside = [e for e in entries if e.dataset in members and e.model in members[e.dataset].scores]
         for _, mean in sorted(suite.walk(), key=lambda pair: len(pair[0])):
             if line := roll_up(suite, mean, members):
-                over = [
-                    entry for entry in entries if entry.dataset in mean.datasets and entry.dataset in members
-                ]
+                datasets = set(mean.datasets)
+                over = [entry for entry in inside if entry.dataset in datasets]
                 columns.append(Column(task, "" if mean is suite else mean.name, line, over, mean))
     for dataset, own in lines.items():
         over = [entry for entry in entries if entry.dataset == dataset]
@@ -102,6 +102,7 @@ def named(name: str, columns: Sequence[Column]) -> list[Column]:
     return (
         [column for column in columns if column.key == name]
         or [column for column in columns if column.name == name]
+        or [column for column in columns if name in _headline_names(column)]
         or [column for column in columns if matches(column.key) or matches(column.name)]
     )
 
@@ -109,6 +110,19 @@ def named(name: str, columns: Sequence[Column]) -> list[Column]:
 def may_name(name: str, task: str, subject: str) -> bool:
     """Return False if `name` can mean no column of this dataset or suite, whose records then need no reading."""
     return bool(set(name) & set("*?[")) or f"{name}/".startswith((f"{subject}/", f"{task}/{subject}/"))
+
+
+def _headline_names(column: Column) -> list[str]:
+    """Return the further names of a dataset's headline, which a task may also store under a name of its own."""
+    if column.part or column.mean:
+        return []
+    result = column.entries[0].result
+    same = [
+        name
+        for name, figure in result.figures.items()
+        if (figure.label, figure.estimate) == (result.headline.label, result.headline.estimate)
+    ]
+    return [f"{start}/{name}" for start in (column.key, column.name) for name in same]
 
 
 def _part(line: Line, entry: Entry) -> str:

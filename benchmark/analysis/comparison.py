@@ -116,7 +116,10 @@ class Line:
         return self.scores[model].basis.against(self.main.basis)
 
     def marks(self, model: str) -> list[Mark]:
-        own = self.scores[model].marks | ({APART} if model not in self.groups[0] else set())
+        return self.marks_of(self.scores[model])
+
+    def marks_of(self, score: Score) -> list[Mark]:
+        own = score.marks | ({APART} if score.basis != self.main.basis else set())
         return [mark for mark in MARKS if mark in own]
 
     def signs(self, model: str) -> str:

@@ -1,15 +1,15 @@
 """A result as it enters the tables: who competes, on what, and in whose words."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from vlbench.analysis.builtin import about_of
+from vlbench.analysis.builtin import about_of, is_users_dataset
 from vlbench.interfaces.about import About
 from vlbench.interfaces.task import Json
 from vlbench.results.folder import StoredResult
 from vlbench.results.layout import SAMPLE_LISTS
-from vlbench.results.schema import Result, StoredFigure
+from vlbench.results.schema import Result, Run, StoredFigure
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +47,10 @@ class Entry:
     def is_ours(self) -> bool:
         """False for a file that another harness wrote, which has no records."""
         return self.result.format_version is not None
+
+    @property
+    def on_users_data(self) -> bool:
+        return is_users_dataset(self.options("dataset"))
 
     @property
     def figures(self) -> dict[str, StoredFigure]:
@@ -93,14 +97,33 @@ def entries_by_task(found: Sequence[StoredResult], controls: bool = False) -> di
 
 
 def mixed_weights(found: Sequence[StoredResult]) -> list[str]:
-    """A warning for each model whose results in one task come from different weights or settings."""
-    fingerprints: dict[tuple[str, str], set[str]] = {}
+    """Return a warning for each model whose results in one task come from different weights or options."""
+    values: dict[tuple[str, str], dict[tuple[str, int], set[Hashable]]] = {}
     for stored in found:
-        if fingerprint := stored.result.run.fingerprint:
-            fingerprints.setdefault((stored.model, stored.result.task), set()).add(fingerprint)
-    return [
-        f"The {task} results of {model} come from {len(own)} different weights or settings, which its means "
-        "mix. Run them again, or give each its own model.name."
-        for (model, task), own in fingerprints.items()
-        if len(own) > 1
-    ]
+        known = values.setdefault((stored.model, stored.result.task), {})
+        for key, value in _makings(stored.result.run).items():
+            if value is not None:
+                known.setdefault(key, set()).add(value)
+    warnings = []
+    for (model, task), known in values.items():
+        if mixed := {what: len(own) for (what, _), own in known.items() if len(own) > 1}:
+            what, count = next(iter(mixed.items()))
+            warnings.append(
+                f"The {task} results of {model} come from {count} different {what}, which its means mix. "
+                "Run them again, or give each its own model.name."
+            )
+    return warnings
+
+
+def _makings(run: Run) -> dict[tuple[str, int], Hashable]:
+    """Return what one model's results should share, each with the version of the rules that hashed it."""
+    if identity := run.identity:
+        rules, model, task = identity.rules, identity.model_settings, identity.task
+    else:
+        rules, model, task = 0, repr(run.config.get("model")), repr(run.config.get("task"))
+    return {
+        ("weights or settings", 0): run.fingerprint,
+        ("sets of model options", rules): model,
+        ("sets of task options", rules): task,
+        ("precisions", 0): str(run.config["precision"]) if "precision" in run.config else None,
+    }

@@ -19,7 +19,7 @@ def row_keys(entry: Entry, records: Sequence[Record]) -> list[Hashable]:
         )
         # Where datasets compete, each has its own ids and images.
         if not (entry.swapped and key):
-            key += (record["id"], file_name(record["img_path"]))
+            key += (record["id"], file_name(_own_photo(record)))
         seen[key] = seen.get(key, 0) + 1
         keys.append((*key, seen[key]))
     return keys
@@ -37,6 +37,11 @@ def file_name(path: object) -> str:
     return str(path).replace("\\", "/").rpartition("/")[2]
 
 
+def _own_photo(record: Record) -> str:
+    """Return the row's photo. In a control, that is not the one that the model saw."""
+    return str(record.get("own_img_path", record["img_path"]))
+
+
 class ImageNumbers:
     """Gives a photo one number in all results, though each run may have had the data in another place."""
 
@@ -49,7 +54,7 @@ class ImageNumbers:
         return lambda cluster: known[cluster] if cluster in known else self._number((entry.dataset, cluster))
 
     def _by_name(self, records: Sequence[Record]) -> dict[str, int]:
-        paths = dict.fromkeys(record["img_path"] for record in records)
+        paths = dict.fromkeys(_own_photo(record) for record in records)
         parts = {path: path.replace("\\", "/").split("/") for path in paths}
         uses = Counter(steps[-1] for steps in parts.values())
         # A photo goes by its file's name, or where that repeats, by its path below the folder common to all.

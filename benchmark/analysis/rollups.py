@@ -1,13 +1,16 @@
 """A suite's means, with their intervals."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from operator import itemgetter
 
 from vlbench.analysis.comparison import Line, comparable_groups
 from vlbench.analysis.entries import Entry
 from vlbench.analysis.scores import INCOMPLETE, Basis, Score
 from vlbench.analysis.statistics import Measurement, interval_of, mean_of
 from vlbench.config.suites import RollUp, built_in_roll_ups, for_task
+from vlbench.results.schema import HEADLINE
+from vlbench.results.status import CellNames, CellStatus, Headline
 
 _MOST_WITHOUT_MEAN = 8
 
@@ -15,36 +18,31 @@ _MOST_WITHOUT_MEAN = 8
 def suites_of(entries: Sequence[Entry]) -> list[RollUp]:
     """Return the suites that the results carry, and the built-in ones that name their datasets.
 
-    A suite that was edited is carried in several forms. The form of the latest result counts.
+    A suite that was edited is carried in several forms, and the one that a run asked for last counts. Results of
+    earlier releases do not say when that was, so among those the latest file decides.
     """
-    by_age = sorted(entries, key=lambda entry: entry.stored.output.result.stat().st_mtime_ns)
-    carried = {(suite.name, suite.task): suite for entry in by_age for suite in entry.result.suites}.values()
+    forms = [
+        ((entry.result.suites_asked.get(suite.name, 0), entry.stored.output.result.stat().st_mtime_ns), suite)
+        for entry in entries
+        for suite in entry.result.suites
+        if suite not in built_in_roll_ups() or suite.name in entry.result.suites_asked
+    ]
+    carried = {(suite.name, suite.task): suite for _, suite in sorted(forms, key=itemgetter(0))}.values()
     taken = {suite.name for suite in carried}
     suites = [*carried, *(suite for suite in built_in_roll_ups() if suite.name not in taken)]
-    suites = for_task(suites, entries[0].result.task)
-    present = {entry.dataset for entry in entries}
-    found = [suite for suite in suites if len(suite.datasets) > 1 and present.intersection(suite.datasets)]
-    return sorted(found, key=lambda suite: (-len(present.intersection(suite.datasets)), suite.name))
+    present = {
+        suite: {entry.dataset for entry in _members(suite, entries)}
+        for suite in for_task(suites, entries[0].result.task)
+    }
+    found = [suite for suite, datasets in present.items() if len(suite.datasets) > 1 and datasets]
+    return sorted(found, key=lambda suite: (-len(present[suite]), suite.name))
 
 
 def lines_of(suite: RollUp, entries: Sequence[Entry], headlines: Mapping[str, Line]) -> dict[str, Line]:
-    """Return the `headlines` without the scores on users' files that only share a name with one of the suite's.
-
-    A result on a user's file belongs to a user's suite if some result on that very file was scored for the suite.
-    """
-    members = [entry for entry in entries if suite.name in (own.name for own in entry.result.suites)]
-    if suite in built_in_roll_ups() or not members:
-        return dict(headlines)
-    sources = {entry.result.run.source for entry in members}
-    # A result that does not say which file it is of can only go by its name.
-    unstated = {entry.dataset for entry in members if not entry.result.run.source}
-    strangers = {
-        (entry.dataset, entry.model)
-        for entry in entries
-        if entry.result.run.source not in {None, *sources} and entry.dataset not in unstated
-    }
+    """Return the suite's `headlines`, without the scores on users' files that only share a name with one of its."""
+    members = {(entry.dataset, entry.model) for entry in _members(suite, entries)}
     kept = {
-        name: {model: score for model, score in line.scores.items() if (name, model) not in strangers}
+        name: {model: score for model, score in line.scores.items() if (name, model) in members}
         for name, line in headlines.items()
     }
     return {name: replace(headlines[name], scores=scores) for name, scores in kept.items() if scores}
@@ -84,6 +82,51 @@ def roll_up(suite: RollUp, mean: RollUp, headlines: Mapping[str, Line]) -> Line 
     )
 
 
+@dataclass(frozen=True)
+class SuiteMean:
+    """One model's mean over a suite, or over a part of one, under one task."""
+
+    model: str
+    task: str
+    suite: RollUp
+    path: tuple[str, ...]
+    """The suite's name, and then the names of the parts that lead to this mean."""
+    line: Line
+    wanted: int
+    """How many datasets the mean has when it is complete."""
+
+    @property
+    def value(self) -> float:
+        return self.line.main.value
+
+    @property
+    def complete(self) -> bool:
+        return INCOMPLETE not in self.line.main.marks
+
+
+def suite_means(statuses: Iterable[CellStatus], built_in: bool) -> Iterator[SuiteMean]:
+    """Yield the means of the suites that requested these cells and, with `built_in`, of the built-in suites too.
+
+    A requested suite counts only the cells that it requested, since another dataset may have the same name.
+    """
+    groups: dict[tuple[str, str], list[CellStatus]] = {}
+    for status in statuses:
+        groups.setdefault(status.names[:2], []).append(status)
+    for (model, task), own in groups.items():
+        requested = dict.fromkeys(suite for status in own for suite in status.roll_ups)
+        taken = {suite.name for suite in requested}
+        others = [suite for suite in built_in_roll_ups() if suite.name not in taken] if built_in else []
+        for suite in for_task([*requested, *others], task):
+            headlines = {
+                status.names.dataset: _line_of(status.names, status.headline)
+                for status in own
+                if status.headline and (suite.name not in taken or suite in status.roll_ups)
+            }
+            for path, mean in suite.walk():
+                if line := roll_up(suite, mean, headlines):
+                    yield SuiteMean(model, task, suite, path, line, len(mean.datasets))
+
+
 def averages(headlines: Sequence[Line]) -> list[RollUp]:
     """Return a mean for each set of alike datasets that are in no suite, where they are too many for a table each."""
     headlines = [line for line in headlines if line.subject != "demo"]
@@ -112,6 +155,43 @@ def explained(means: Sequence[RollUp]) -> str:
     if len(used) == 1:
         return next(iter(used))
     return "; ".join(f"{', '.join(labels)}: {way}" for way, labels in used.items())
+
+
+def _members(suite: RollUp, entries: Sequence[Entry]) -> list[Entry]:
+    """Return the results that belong to a suite, and not merely bear the name of one of its datasets.
+
+    A result on a user's file belongs to a user's suite if some result on that very file was scored for the suite.
+    """
+    datasets = set(suite.datasets)
+    named = [entry for entry in entries if entry.dataset in datasets]
+    if suite in built_in_roll_ups():
+        return [entry for entry in named if not entry.on_users_data]
+    carriers = [entry for entry in named if suite.name in (own.name for own in entry.result.suites)]
+    sources = {entry.result.run.source for entry in carriers}
+    # A result that does not say which file it is of can only go by its name.
+    unstated = {entry.dataset for entry in carriers if not entry.result.run.source}
+    return [
+        entry
+        for entry in named
+        if not carriers or entry.result.run.source in {None, *sources} or entry.dataset in unstated
+    ]
+
+
+def _line_of(names: CellNames, headline: Headline) -> Line:
+    score = Score(
+        headline.value,
+        headline.interval,
+        Basis(None, headline.records),
+        coverage=(headline.scored, headline.listed),
+    )
+    return Line(
+        subject=names.dataset,
+        name=HEADLINE,
+        label=headline.label,
+        scores={names.model: score},
+        higher_is_better=headline.higher_is_better,
+        percent=headline.percent,
+    )
 
 
 def _score(mean: RollUp, own: Mapping[str, Score]) -> Score:

@@ -7,8 +7,7 @@ from fnmatch import fnmatchcase
 from vlbench.analysis.columns import Column
 from vlbench.analysis.comparison import Line, comparable_groups
 from vlbench.analysis.scores import Score
-from vlbench.analysis.seeds import mean_over_seeds
-from vlbench.analysis.series import SEED, Labelled, Method, at_step
+from vlbench.analysis.series import SEED, Labelled, Method, at_step, mean_of_seeds
 from vlbench.compat.rows import former_name
 from vlbench.errors import UserError
 
@@ -118,15 +117,12 @@ def ranked(line: Line, rows: Sequence[Row], base: Row | None = None) -> Line:
 
 
 def score_of(line: Line, row: Row) -> Score | None:
-    """Return a row's score. A seed on another basis than most of its method's seeds is left out of the mean."""
+    """Return a row's score, which for a method is the mean over its seeds."""
     if not (own := _scores(line, row.models, row.copies)):
         return None
     if not row.has_seeds and len(row.models) == 1:
         return own[row.models[0]]
-    kept = comparable_groups(own)[0]
-    return mean_over_seeds(
-        [own[m] for m in row.models if m in kept], [m for m in row.models if m not in kept]
-    )
+    return mean_of_seeds(row.models, own)
 
 
 def _scores(line: Line, models: Sequence[str], copies: Mapping[str, Sequence[str]]) -> dict[str, Score]:

@@ -1,10 +1,12 @@
 """From the results of all models on one dataset to its lines."""
 
+import math
 from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
-from vlbench.analysis.breakdown import NO_CATEGORY, by_category
+from vlbench.analysis.breakdown import NO_CATEGORY, aspect_of, by_category
 from vlbench.analysis.comparison import Line, comparable_groups
 from vlbench.analysis.entries import Entry
 from vlbench.analysis.measuring import Scored, as_stated, from_records, on_rows_of, remeasured
@@ -12,9 +14,11 @@ from vlbench.analysis.records import ImageNumbers
 from vlbench.analysis.scores import Score
 from vlbench.errors import UserError
 from vlbench.identity import data_keys
+from vlbench.interfaces.task import Record
 from vlbench.results.schema import HEADLINE, StoredFigure
 
 MOST_CATEGORIES = 15
+_CATEGORY, _ASPECT = "category", "aspect"
 
 
 def score_all(entries: Sequence[Entry], numbers: ImageNumbers, problems: list[str]) -> list[Scored]:
@@ -86,7 +90,10 @@ def _breakdowns(
     most: int | None,
 ) -> Iterator[Line]:
     """Figures in each of the largest categories, where the rows have several."""
-    for field, names in pattern.about.breakdowns.items():
+    fields = pattern.about.breakdowns
+    # Categories roll up by their first part even in results whose task does not do so itself.
+    fields = {_ASPECT: fields[_CATEGORY], **fields} if _CATEGORY in fields else fields
+    for field, names in fields.items():
         found = {model: _in_categories(one, field, names, numbers, most) for model, one in scored.items()}
         for name in filter(lines.__contains__, names):
             scores: dict[str, dict[str, Score]] = {}
@@ -104,6 +111,7 @@ def _breakdowns(
                     lines[name],
                     label=category,
                     scores=scores[category],
+                    chance=_chance(pattern, field, category, name),
                     breakdown=title,
                     has_leaders=False,
                     baselines={},
@@ -115,12 +123,12 @@ def _in_categories(
 ) -> dict[str, dict[str, Score]]:
     """One model's scores by category, and then by figure."""
     entry, records = one.entry, one.records or []
-    groups = by_category((record for record in records if record["result"] != "unscored"), field)
-    if len(groups) < 2:
+    groups = _groups([record for record in records if record["result"] != "unscored"], field)
+    # A lone category would only repeat the whole in a table of categories, but it can be asked for by its name.
+    if len(groups) < 2 and most is not None:
         return {}
     groups.pop(NO_CATEGORY, None)
     names = [name for name in names if name in entry.figures and name in one.scores]
-    figures = {name: replace(entry.figures[name], by=None, weights=None) for name in names}
     number = numbers.within(entry, records)
     scores = {}
     for category in sorted(groups, key=lambda category: -len(groups[category]))[:most]:
@@ -132,8 +140,36 @@ def _in_categories(
             )
             for name, score in one.scores.items()
         }
+        figures = {
+            name: replace(
+                entry.figures[name], by=None, weights=None, chance=_chance(entry, field, category, name)
+            )
+            for name in names
+        }
         scores[category] = remeasured(entry, frames, figures, own, number)
     return scores
+
+
+def _groups(records: list[Record], field: str) -> dict[str, list[Record]]:
+    groups = by_category(records, field)
+    if groups or field != _ASPECT:
+        return groups
+    categories = by_category(records, _CATEGORY)
+    if any("/" in category for category in categories):
+        for category, own in categories.items():
+            groups.setdefault(aspect_of(category), []).extend(own)
+    return groups
+
+
+def _chance(entry: Entry, field: str, category: str, figure: str) -> float | None:
+    """Return a category's own chance. The whole set's stands in only where it is that of one in so many answers."""
+    stated: Any = entry.result.metrics
+    for key in ("breakdowns", field, category):
+        stated = stated.get(key) if isinstance(stated, dict) else None
+    if figure == HEADLINE and isinstance(stated, dict) and "chance" in stated:
+        return stated["chance"] if isinstance(stated["chance"], int | float) else None
+    whole = entry.figures[figure].chance if figure in entry.figures else None
+    return whole if whole and math.isclose(1 / whole, round(1 / whole)) else None
 
 
 def _group(figure: str, results: Sequence[Scored]) -> str:

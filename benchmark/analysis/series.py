@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
-from statistics import fmean, stdev
 
-from vlbench.analysis.comparison import Line
-from vlbench.compat.rows import former_name
+from vlbench.analysis.comparison import Line, comparable_groups
+from vlbench.analysis.scores import Score
+from vlbench.analysis.seeds import mean_over_seeds
 from vlbench.ordering import natural
 from vlbench.results.folder import StoredResult
 from vlbench.results.schema import EVALUATION_SEED, Label, model_labels
@@ -46,26 +46,22 @@ class Series:
     def models(self) -> list[str]:
         return [model for members in self.steps.values() for model in members]
 
+    def only(self, models: Collection[str]) -> "Series":
+        kept = {step: [model for model in members if model in models] for step, members in self.steps.items()}
+        return Series(self.name, {step: members for step, members in kept.items() if members})
 
-@dataclass(frozen=True)
-class Point:
-    """One model's score, or the mean over seeds."""
-
-    models: list[str]
-    value: float
-    interval: tuple[float, float] | None
-    """Of a single model."""
-    spread: float | None
-    """The standard deviation over seeds."""
+    def scores(self, line: Line) -> dict[float, Score]:
+        """Return the mean over seeds at each step that has a score on `line`."""
+        return {
+            step: mean_of_seeds(self.steps[step], {model: line.scores[model] for model in members})
+            for step, members in self.only(line.scores).steps.items()
+        }
 
 
-def point_of(line: Line, models: Sequence[str]) -> Point | None:
-    """Seeds that are not comparable with most of the others are left out, so `models` says which are in."""
-    own = max(([model for model in group if model in models] for group in line.groups), key=len)
-    values = [line.scores[model].value for model in own]
-    if len(own) < 2:
-        return Point(own, values[0], line.scores[own[0]].interval, None) if own else None
-    return Point(own, fmean(values), None, stdev(values))
+def mean_of_seeds(models: Sequence[str], scores: Mapping[str, Score]) -> Score:
+    """Return the mean of the seeds' `scores`. One on another basis than most of the others is left out."""
+    kept = comparable_groups(scores)[0]
+    return mean_over_seeds([scores[m] for m in models if m in kept], [m for m in models if m not in kept])
 
 
 class Labelled:
@@ -118,15 +114,6 @@ class Labelled:
             curves[axis] = self._along(axis)
         drawn = [axis for axis, series in curves.items() if any(len(one.steps) > 1 for one in series)]
         return {axis: curves[axis] for axis in drawn[:_MOST_AXES]}
-
-    def seeds(self) -> dict[str, list[str]]:
-        """Return the sets of models that differ only in their seed, each under a name."""
-        sets = (
-            models
-            for method in self.methods
-            for models in (self.path(method).steps.values() if method.has_steps else [method.models])
-        )
-        return {former_name(models): models for models in sets if len(models) > 1}
 
     def _along(self, axis: str) -> list[Series]:
         places: dict[tuple[str, float | None], dict[str, float]] = {}

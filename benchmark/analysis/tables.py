@@ -1,6 +1,7 @@
 """An output folder as rows and columns. The report, `load_results` and `compare` all start here."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import TypeVar
 
 from vlbench.analysis.columns import Column, columns_of, main_columns, may_name, named
 from vlbench.analysis.comparison import Line
@@ -10,10 +11,12 @@ from vlbench.analysis.records import ImageNumbers
 from vlbench.analysis.rollups import suites_of
 from vlbench.analysis.rows import Row, method_row, model_row, sole_row, step_rows
 from vlbench.analysis.scoring import MOST_CATEGORIES, lines_of, score_all
-from vlbench.analysis.series import Labelled, Method
+from vlbench.analysis.series import Labelled, Method, Series
 from vlbench.errors import UserError, unknown_name
 from vlbench.ordering import natural
 from vlbench.results.folder import StoredResult
+
+_Named = TypeVar("_Named", Row, Column)
 
 
 class Analysis:
@@ -56,12 +59,7 @@ class Analysis:
 
     def row(self, name: str, select: str | None = None) -> Row:
         """Return the one row that `name` means."""
-        first, *others = self.rows([name], select)
-        if others:
-            raise UserError(
-                f"{name} could be {first.key} or {' or '.join(row.key for row in others[:5])}. Name one."
-            )
-        return first
+        return _only(name, self.rows([name], select))
 
     def knows(self, name: str) -> bool:
         """Return True if `name` means some model or method."""
@@ -88,9 +86,19 @@ class Analysis:
         chosen = {column.key: column for name in names for column in self._columns_named(name, models)}
         return list(chosen.values())
 
+    def column(self, rows: Iterable[Row], name: str) -> Column:
+        """Return the one column that `name` means."""
+        return _only(name, self._columns_named(name, _models_of(rows)))
+
     def all_columns(self, rows: Iterable[Row], categories: bool = False) -> list[Column]:
         """Return every suite's means and every dataset's figures that any of `rows` has."""
         return list(self._columns(_models_of(rows), "*", categories))
+
+    def columns_by_model(self, categories: bool) -> Iterator[Column]:
+        """Yield every column of each model and each control, from its own results alone."""
+        controls = {entry.model for own in self._controls.values() for entry in own}
+        for model in (*self.models, *sorted(controls, key=natural)):
+            yield from self._columns({model}, "*", categories)
 
     def steps_of(self, rows: Iterable[Row]) -> list[Row]:
         """Return the `rows`, and a row for each step of the methods among them."""
@@ -98,6 +106,19 @@ class Analysis:
         keys = {row.key for row in rows if row.is_method}
         methods = [method for method in self.labelled.methods if method.key in keys]
         return [*rows, *(row for method in methods for row in step_rows(self.labelled, method))]
+
+    def paths(self, rows: Sequence[Row]) -> list[tuple[str, Series]]:
+        """Return the rows as series, each with the label that it runs along. A row that is on none is one point."""
+        left = _models_of(self.steps_of(rows))
+        paths = []
+        for axis, curves in self.labelled.curves().items():
+            for curve in curves:
+                if len((own := curve.only(left)).steps) > 1:
+                    paths.append((axis, own))
+                    left -= set(own.models)
+        return paths + [
+            ("", Series(row.key, {0: list(row.models)})) for row in rows if left >= set(row.models)
+        ]
 
     def score(
         self, entries: Sequence[Entry], most: int | None = MOST_CATEGORIES
@@ -159,11 +180,8 @@ class Analysis:
     def _selecting(self, name: str, methods: Sequence[Method]) -> Column:
         """Return the column on which to choose steps. The name is checked even where there are none to choose."""
         models = {model for method in methods if method.has_steps for model in self._folders(method)}
-        first, *others = self._columns_named(name, models or self.models)
-        if others and models:
-            keys = " or ".join(column.key for column in (first, *others[:4]))
-            raise UserError(f"The steps must be chosen on one column, and {name} could be {keys}. Name one.")
-        return first
+        found = self._columns_named(name, models or self.models)
+        return _only(name, found) if models else found[0]
 
     def _columns_named(self, name: str, models: Collection[str]) -> list[Column]:
         for categories in (False, True):
@@ -195,6 +213,12 @@ class Analysis:
         most = None if categories else MOST_CATEGORIES
         lines = self._lines.get((frozenset(entries), most)) or self.score(entries, most)[1]
         return [line for line in lines if categories or not line.breakdown]
+
+
+def _only(name: str, found: Sequence[_Named]) -> _Named:
+    if len(found) > 1:
+        raise UserError(f"{name} could be {' or '.join(one.key for one in found[:6])}. Name one.")
+    return found[0]
 
 
 def _models_of(rows: Iterable[Row]) -> set[str]:

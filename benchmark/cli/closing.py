@@ -6,10 +6,11 @@ from itertools import groupby
 from pathlib import Path
 
 from vlbench import terminal
+from vlbench.analysis.rollups import SuiteMean, suite_means
 from vlbench.cli.cell_tables import Row, print_cells, print_wrapped
 from vlbench.errors import UserError
 from vlbench.interfaces.task import Table
-from vlbench.results.status import CellNames, CellStatus, Headline, SuiteMean, suite_means
+from vlbench.results.status import CellNames, CellStatus, Headline
 
 _STATES = {"done": "scored", "reused": "finished earlier", "skipped": "skipped", "failed": "failed"}
 
@@ -62,7 +63,7 @@ def _print_cells(statuses: Sequence[CellStatus]) -> None:
         if (headline := status.headline) is None:
             rows.append((*status.names, status.state, (status.detail.splitlines() or [""])[-1]))
             continue
-        low, high = (_number(end, headline).rstrip("%") for end in headline.interval or (0, 0))
+        low, high = (_number(end, headline.percent).rstrip("%") for end in headline.interval or (0, 0))
         rows.append(
             (
                 *status.names,
@@ -118,13 +119,14 @@ def _print_means(statuses: Sequence[CellStatus]) -> None:
 
 
 def _mean_row(mean: SuiteMean) -> Row:
+    score = mean.line.main
     return (
         mean.model,
         mean.task,
         "/".join(mean.path),
-        _number(mean.value, mean.parts[0]),
-        f"{len(mean.parts)}/{mean.wanted}" + ("" if mean.complete else " (incomplete)"),
-        f"{sum(part.scored for part in mean.parts)}/{sum(part.listed for part in mean.parts)}",
+        _number(mean.value, mean.line.percent),
+        f"{len(score.basis.datasets)}/{mean.wanted}" + ("" if mean.complete else " (incomplete)"),
+        "/".join(map(str, score.coverage)),
     )
 
 
@@ -134,10 +136,10 @@ def _label(headline: Headline) -> str:
 
 def _figure(value: float, headline: Headline, heading: str) -> str:
     label = _label(headline)
-    return _number(value, headline) + ("" if label in (heading, "accuracy") else f" ({label})")
+    return _number(value, headline.percent) + ("" if label in (heading, "accuracy") else f" ({label})")
 
 
-def _number(value: float, headline: Headline) -> str:
-    if headline.percent:
+def _number(value: float, percent: bool) -> str:
+    if percent:
         return f"{value:.1%}"
     return f"{value:.0f}" if abs(value) >= 1000 else f"{value:#.4g}"

@@ -19,6 +19,7 @@ _COMMANDS = {
     "fetch": "fetch",
     "explain": "explain",
     "report": "report",
+    "compare": "compare",
     "cache": "cache",
 }
 
@@ -49,7 +50,10 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _dispatch(arguments: list[str]) -> int:
     first = arguments[0] if arguments else "-"
-    if {"-cp", "--config-path"} & {argument.partition("=")[0] for argument in arguments}:
+    # The exit status 1 of `compare` is a verdict, so that command reports its own mistakes.
+    if first != "compare" and {"-cp", "--config-path"} & {
+        argument.partition("=")[0] for argument in arguments
+    }:
         raise UserError(
             "Hydra's --config-path would replace the built-in configs. Add your folder with --config-dir DIR, "
             "and start from a file in it with --config-name NAME."

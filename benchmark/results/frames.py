@@ -1,10 +1,10 @@
-"""Results and records as pandas DataFrames."""
+"""Results, records and comparisons as pandas DataFrames."""
 
 from __future__ import annotations
 
 import logging
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -32,33 +32,39 @@ def load_results(
     model: Choice = None,
     task: Choice = None,
     dataset: Choice = None,
+    *,
+    suites: bool = False,
+    categories: bool = False,
 ) -> pandas.DataFrame:
-    """A row for each figure of each result in `output_dir`, with a column for each label.
+    """Return a row for each figure of each result in `output_dir`, with a column for each label.
 
     `model`, `task` and `dataset` each take a name, a glob or a list of them. The headline is the figure
     `total_acc`; `low` and `high` bound its 95% interval. A file that cannot be used is left out with a warning.
+    A control's rows have its kind in `control`, and the model that it controls in `control_of`.
 
-        frame = vlbench.load_results("output").query("figure == 'total_acc'")
+    `suites` adds each suite's means, with the suite's name as `dataset`, and `categories` adds each category's
+    figures. Either adds the columns `kind` (`figure`, `suite` or `category`) and `complete`, which is False for a
+    mean that lacks some of its datasets.
+
+        frame = vlbench.load_results("output", suites=True).query("figure == 'total_acc'")
         frame.pivot(index="model", columns=["task", "dataset"], values="value")
     """
     import pandas
 
-    rows = []
-    for stored in _chosen(output_dir, (model, task, dataset)):
-        result = stored.result
-        shared = _labels(stored, _COLUMNS) | _names(stored) | {"path": str(stored.output.result)}
-        shared |= {name: result.counts.get(name) for name in ("listed", "missing")}
-        for name, figure in result.figures.items():
-            low, high = figure.interval or (None, None)
-            own = {key: getattr(figure, key) for key in ("label", "chance", "higher_is_better", "percent")}
-            scored = result.counts.get("scored", result.number_of_data)
-            rows.append(
-                shared
-                | own
-                | {"figure": name, "value": figure.estimate, "low": low, "high": high, "scored": scored}
-            )
-    columns = list(dict.fromkeys([*_COLUMNS, *(key for row in rows for key in row)]))
-    return pandas.DataFrame(rows, columns=columns).astype(
+    columns = (*_COLUMNS, "kind", "complete") if suites or categories else _COLUMNS
+    found = _found(output_dir)
+    kept = _chosen(found, (model, task, None))
+    rows = [row for stored in kept for row in _figure_rows(stored, columns)]
+    known = {stored.dataset for stored in found}
+    if suites or categories:
+        rows = [row | {"kind": "figure", "complete": True} for row in rows]
+        rows += _derived_rows(kept, columns, suites, categories)
+        known |= {row["dataset"] for row in rows}
+    if dataset is not None:
+        wanted = {name for pattern in _listed(dataset) for name in _matching("dataset", pattern, known)}
+        rows = [row for row in rows if row["dataset"] in wanted]
+    header = list(dict.fromkeys([*columns, *(key for row in rows for key in row)]))
+    return pandas.DataFrame(rows, columns=header).astype(
         dict.fromkeys(("value", "low", "high", "chance"), float)
     )
 
@@ -79,7 +85,7 @@ def load_records(
     import pandas
 
     parts = []
-    for stored in _chosen(output_dir, (model, task, dataset)):
+    for stored in _chosen(_found(output_dir), (model, task, dataset)):
         if stored.result.format_version is None:
             log.warning("Left out: %s was not written by vlbench, and has no records.", stored.output.result)
             continue
@@ -93,35 +99,128 @@ def load_records(
     return whole[list(dict.fromkeys([*fields, *whole.columns]))]
 
 
-def _chosen(output_dir: str | os.PathLike[str], choices: tuple[Choice, ...]) -> Iterator[StoredResult]:
+def compare(
+    base: str,
+    new: str,
+    output_dir: str | os.PathLike[str] = "output",
+    columns: Choice = None,
+    select: str | None = None,
+    margin: float = 0,
+) -> pandas.DataFrame:
+    """Test whether `new` is worse than `base`, and return a row for each column that was compared.
+
+    The frame has `column`, `base`, `new`, `difference`, `low`, `high`, `p` and `verdict`. Figures are unrounded
+    fractions, as in `load_results`. `low` and `high` bound the 95% interval of new less base, and `p` is adjusted
+    by Holm's method over the columns. The verdict is `worse`, `within margin`, `better` or `no real difference`.
+
+        frame = vlbench.compare("ft", "negclip", columns=["test"], select="val")
+        assert not (frame.verdict == "worse").any()
+
+    Args:
+        base, new: A model's folder, a method, or a method at one step, as in `ours@300`.
+        output_dir: The folder of results.
+        columns: Names or globs. By default, each suite and each dataset that is in none.
+        select: The column on which each run's best step is taken.
+        margin: A real drop of up to so many points is not worse. For a fraction, a point is 0.01.
+
+    Raises:
+        UserError: If the two cannot be compared in some column, or have too few seeds or images to test.
+    """
+    import pandas
+
+    from vlbench.analysis.gate import FIELDS, compare_rows
+
+    comparison = compare_rows(base, new, Path(output_dir).expanduser(), _listed(columns), select, margin)
+    for note in comparison.notes:
+        log.warning("%s", note)
+    frame = pandas.DataFrame([change.as_json() for change in comparison.changes], columns=list(FIELDS))
+    return frame.astype({"low": float, "high": float})
+
+
+def _figure_rows(stored: StoredResult, columns: Sequence[str]) -> Iterator[Json]:
+    result = stored.result
+    shared = _labels(stored, columns) | _names(stored) | {"path": str(stored.output.result)}
+    shared |= {name: result.counts.get(name) for name in ("listed", "missing")}
+    shared["scored"] = result.counts.get("scored", result.number_of_data)
+    for name, figure in result.figures.items():
+        low, high = figure.interval or (None, None)
+        own = {key: getattr(figure, key) for key in ("label", "chance", "higher_is_better", "percent")}
+        yield shared | own | {"figure": name, "value": figure.estimate, "low": low, "high": high}
+
+
+def _derived_rows(
+    found: Sequence[StoredResult], columns: Sequence[str], suites: bool, categories: bool
+) -> Iterator[Json]:
+    """Yield the rows of suites' means and of categories, as the report measures them from the records."""
+    from vlbench.analysis.tables import Analysis
+    from vlbench.results.schema import HEADLINE
+
+    problems: list[str] = []
+    analysis = Analysis(found, problems)
+    for column in analysis.columns_by_model(categories):
+        line = column.line
+        if not (suites if column.mean else categories and line.breakdown):
+            continue
+        ((model, score),) = line.scores.items()
+        first, *others = (_labels(entry.stored, columns) for entry in column.entries)
+        names = _names(column.entries[0].stored) | (
+            {"model": model, "dataset": line.subject} if column.mean else {}
+        )
+        low, high = score.interval or (None, None)
+        yield {
+            **{name: value for name, value in first.items() if all(own.get(name) == value for own in others)},
+            **names,
+            **{key: getattr(line, key) for key in ("label", "chance", "higher_is_better", "percent")},
+            **dict(zip(("scored", "listed"), score.coverage, strict=True)),
+            "figure": column.part or HEADLINE,
+            "value": score.value,
+            "low": low,
+            "high": high,
+            "path": None if column.mean else str(column.entries[0].stored.output.result),
+            "kind": "suite" if column.mean else "category",
+            "complete": column.mean is None or len(score.basis.datasets) == len(column.mean.datasets),
+        }
+    for problem in problems:
+        log.warning("%s", problem)
+
+
+def _found(output_dir: str | os.PathLike[str]) -> list[StoredResult]:
     from vlbench.results.folder import find_results
 
     folder = Path(output_dir).expanduser()
     if not folder.is_dir():
         raise UserError(f"There is no folder {folder}. Give the output_dir of a run.")
     problems: list[str] = []
-    everything = kept = find_results(folder, problems)
+    found = find_results(folder, problems)
     for problem in problems:
         log.warning("%s", problem)
+    return found
+
+
+def _chosen(found: list[StoredResult], choices: tuple[Choice, ...]) -> list[StoredResult]:
+    kept = found
     for column, choice in zip(_NAMES, choices, strict=True):
         if choice is None:
             continue
+        names = {_names(stored)[column] for stored in found}
         wanted: set[str] = set()
-        for pattern in [choice] if isinstance(choice, str) else choice:
-            wanted |= _matching(column, pattern, everything)
+        for pattern in _listed(choice):
+            # A swept model is also found by the name that it has without the sweep's suffix.
+            swept = {s.model for s in found if s.result.run.config.get("model", {}).get("name") == pattern}
+            wanted |= _matching(column, pattern, names, swept if column == "model" else set())
         kept = [stored for stored in kept if _names(stored)[column] in wanted]
-    return iter(kept)
+    return kept
 
 
-def _matching(column: str, pattern: str, results: list[StoredResult]) -> set[str]:
-    """A swept model is also found by the name that it has without the sweep's suffix."""
-    names = {_names(stored)[column] for stored in results}
-    found = {pattern} & names or {name for name in names if fnmatchcase(name, pattern)}
-    if not found and column == "model":
-        found = {s.model for s in results if s.result.run.config.get("model", {}).get("name") == pattern}
+def _matching(column: str, pattern: str, names: set[str], otherwise: Iterable[str] = ()) -> set[str]:
+    found = {pattern} & names or {name for name in names if fnmatchcase(name, pattern)} or set(otherwise)
     if not found:
         raise unknown_name(column, pattern, names)
     return found
+
+
+def _listed(choice: Choice) -> list[str]:
+    return [choice] if isinstance(choice, str) else [] if choice is None else list(choice)
 
 
 def _names(stored: StoredResult) -> Json:
@@ -129,6 +228,11 @@ def _names(stored: StoredResult) -> Json:
 
 
 def _labels(stored: StoredResult, taken: Sequence[str]) -> Json:
+    """Return a result's label columns. A control gets a method of its own, so that no mean by method takes it in."""
+    labels, own = stored.result.run.labels, {}
+    if control := stored.result.run.control:
+        labels = labels | {"method": f"{labels.get('method', control.of)} ({control.kind})"}
+        own = {"control": control.kind, "control_of": control.of}
     return {
-        f"labels.{name}" if name in taken else name: value for name, value in stored.result.run.labels.items()
-    }
+        f"labels.{name}" if name in (*taken, *own) else name: value for name, value in labels.items()
+    } | own

@@ -1,7 +1,7 @@
 """A table's charts, as PNG and PDF files."""
 
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -9,11 +9,14 @@ from pathlib import Path
 import matplotlib.style
 from matplotlib.figure import Figure
 
+from vlbench.analysis.rows import Row
 from vlbench.analysis.series import Series
+from vlbench.analysis.tables import Analysis
 from vlbench.report.boards import Board
 from vlbench.report.charts.bars import bars
 from vlbench.report.charts.curves import curves, has_curve
 from vlbench.report.charts.radar import radar
+from vlbench.report.charts.scatter import scatter
 from vlbench.report.charts.style import STYLE, Look
 
 _MOST_PANELS = 16
@@ -22,7 +25,7 @@ _MOST_PANELS = 16
 @dataclass(frozen=True)
 class Chart:
     kind: str
-    """`radar`, `bars`, or `curve` and for a further label its number."""
+    """`radar`, `bars`, `scatter`, or `curve` and for a further label its number."""
     address: str
     """Of both files, without the suffix."""
     width: int
@@ -30,9 +33,16 @@ class Chart:
 
 
 def draw_charts(
-    board: Board, looks: Mapping[str, Look], series: Mapping[str, Sequence[Series]], stem: Path
+    board: Board,
+    looks: Mapping[str, Look],
+    series: Mapping[str, Sequence[Series]],
+    stem: Path,
+    chosen: Collection[str] = (),
 ) -> list[Chart]:
-    """Write the board's charts to files whose names begin with `stem`. `series` has those of each label."""
+    """Write the board's charts to files whose names begin with `stem`. `series` has those of each label.
+
+    `chosen` are the models that `--select` took, which the curves mark.
+    """
     drawers: dict[str, Callable[[], Figure]] = {}
     if board.kind == "aspects" and len(board.lines) >= 3 and all(line.percent for line in board.lines):
         drawers["radar"] = partial(radar, board, looks)
@@ -40,7 +50,25 @@ def draw_charts(
         drawers["bars"] = partial(bars, board, looks)
         for number, (axis, own) in enumerate(series.items(), 1):
             if board.kind != "categories" and has_curve(board, own):
-                drawers["curve" + f"-{number}" * (number > 1)] = partial(curves, board, looks, axis, own)
+                drawers["curve" + f"-{number}" * (number > 1)] = partial(
+                    curves, board, looks, axis, own, chosen
+                )
+    return _saved(drawers, stem)
+
+
+def draw_scatter(
+    analysis: Analysis, rows: Sequence[Row], x: str, y: str, names: Mapping[str, str], stem: Path
+) -> Chart:
+    """Write the column `y` against the column `x` for these rows, with all the steps of the methods among them."""
+    every = analysis.steps_of(rows)
+    columns = [analysis.column(every, name) for name in (x, y)]
+    chosen = [model for row in rows if row.selected_on for model in row.models]
+    return _saved(
+        {"scatter": partial(scatter, columns[0], columns[1], analysis.paths(rows), names, chosen)}, stem
+    )[0]
+
+
+def _saved(drawers: Mapping[str, Callable[[], Figure]], stem: Path) -> list[Chart]:
     charts = []
     # The user's own matplotlibrc, which may turn LaTeX on, is set aside.
     with matplotlib.style.context(["default", STYLE]), warnings.catch_warnings():

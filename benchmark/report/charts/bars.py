@@ -12,7 +12,7 @@ from vlbench.analysis.comparison import Line
 from vlbench.ordering import natural
 from vlbench.report import legends
 from vlbench.report.boards import Board
-from vlbench.report.charts.style import DASHED, FAINT, GREYS, INK, Look, footnote, label, titled
+from vlbench.report.charts.style import DASHED, FAINT, GREYS, INK, Look, footnote, label, subject_of, titled
 from vlbench.report.wording import points
 
 
@@ -31,7 +31,7 @@ def bars(board: Board, looks: Mapping[str, Look]) -> Figure:
     first = " ".join(["Whiskers: 95% intervals, resampled by image.", *legends.sources(board.lines)])
     note = footnote(board, first, "line", width)
     height = 0.55 + rows * row + 0.14 * len(note)
-    figure = titled(board, width, height, note)
+    figure = titled(board.heading, width, height, note)
     for index, line in enumerate(board.lines):
         down, across = divmod(index, columns)
         x, y = left + across * column, height - 0.06 - (down + 1) * row
@@ -42,7 +42,9 @@ def bars(board: Board, looks: Mapping[str, Look]) -> Figure:
                 axes.plot(value * line.scale, place, color=GREYS[0], marker="D", markersize=5, zorder=4)
                 _annotate(axes, points(line, value), value * line.scale, place)
         axes.set_ylim(len(names) - 0.4, -0.6)
-        axes.set_title(label(board.name_of(line), 28), loc="left", y=1, fontsize=9, fontweight="bold")
+        axes.set_title(
+            label(subject_of(line, board.name_of(line)), 28), loc="left", y=1, fontsize=9, fontweight="bold"
+        )
         axes.set_yticks(*(([], []) if across else (range(len(names)), names)))
     return figure
 

@@ -9,16 +9,15 @@ from matplotlib.projections.polar import PolarAxes
 from vlbench.analysis.comparison import Line
 from vlbench.analysis.scores import APART, INCOMPLETE
 from vlbench.report.boards import Board
-from vlbench.report.charts.style import DASHED, FAINT, GREYS, INK, Look, footnote, label, titled
+from vlbench.report.charts.style import DASHED, FAINT, GREYS, HOLLOW, INK, Look, footnote, label, titled
 
 
 def radar(board: Board, looks: Mapping[str, Look]) -> Figure:
     width, side = 7.4, 4.7
-    hollow = " Hollow markers are not comparable with the rest." * (APART in board.marks)
-    note = footnote(board, f"In percent.{hollow}", "ring", width)
+    note = footnote(board, f"In percent. {HOLLOW}" if APART in board.marks else "In percent.", "ring", width)
     below = 0.95 + 0.2 * math.ceil(len(board.models) / 3) + 0.14 * len(note)
     height = below + side + 1
-    figure = titled(board, width, height, note)
+    figure = titled(board.heading, width, height, note)
     axes = figure.add_axes(
         (0.5 - side / width / 2, below / height, side / width, side / height), projection="polar"
     )

@@ -8,7 +8,7 @@ from typing import Any
 
 from vlbench.analysis.comparison import Line
 from vlbench.analysis.entries import Entry
-from vlbench.analysis.series import Series, point_of
+from vlbench.analysis.series import Series
 from vlbench.interfaces.task import Json
 from vlbench.report.boards import Board
 from vlbench.report.export.latex import latex
@@ -110,13 +110,12 @@ def write_curves(
     rows = (
         _place(board, line)
         | dict(zip(("low", "high"), point.interval or (), strict=False))
-        | {"series": one.name, "label": axis, "at": at, "value": point.value, "sd": point.spread}
-        | {"seeds": len(point.models), "marks": "; ".join(mark.name for mark in line.marks(point.models[0]))}
+        | {"series": one.name, "label": axis, "at": at, "value": point.value, "sd": point.deviation}
+        | {"seeds": len(point.seeds), "marks": "; ".join(mark.name for mark in line.marks_of(point))}
         for axis, series in curves.items()
         for board, line in lines
         for one in series
-        for at, models in one.steps.items()
-        if (point := point_of(line, models))
+        for at, point in one.scores(line).items()
     )
     write_csv(path, _CURVE_COLUMNS.split(), rows)
 

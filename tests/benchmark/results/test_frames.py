@@ -6,6 +6,8 @@ import vlbench
 from vlbench.results.frames import load_records, load_results
 
 from doubles import grids, runs
+from doubles.result_files import rows
+from doubles.trained_runs import checkpoint, right
 
 
 @pytest.fixture
@@ -58,3 +60,42 @@ def test_an_empty_folder_opens():
         True,
         ["model", "task", "dataset"],
     )
+
+
+def test_suites_and_categories_are_added_on_request():
+    names = ["Attribute/color", "Attribute/color", "Attribute/size", "Object/big"]
+    records = [row | {"category": name} for row, name in zip(rows("1011"), names, strict=True)]
+    checkpoint(
+        "ft",
+        0,
+        labels={"kind": "mine"},
+        val=records,
+        SugarCrepe_add_att=right(1, 2),
+        SugarCrepe_add_obj=right(7, 8),
+    )
+    assert (len(load_results()), set(load_results().kind)) == (3, {"mine"})
+    frame = load_results(suites=True, categories=True).set_index(["kind", "dataset", "figure"])
+    assert (set(frame.seed), set(frame.model), set(frame["labels.kind"])) == (
+        {0},
+        {"ft_seed0_kindmine"},
+        {"mine"},
+    )
+    suite = frame.loc["suite"].loc["SugarCrepe"]
+    assert suite.value.to_dict() == pytest.approx({"total_acc": 0.8, "add": 0.8})
+    assert suite.complete.to_dict() == {"total_acc": False, "add": True}
+    assert (suite.low < 0.8).all() and (suite.high > 0.8).all() and set(suite.scored) == {10}
+    assert frame.loc["category"].loc["val"].value.to_dict() == pytest.approx(
+        {"Attribute": 2 / 3, "Object": 1, "Attribute/color": 0.5, "Attribute/size": 1, "Object/big": 1}
+    )
+    assert set(load_results(dataset="SugarCrepe", suites=True).kind) == {"suite"}
+    assert set(load_results(categories=True).kind) == {"figure", "category"}
+
+
+def test_controls_are_told_apart():
+    model = checkpoint("ft", 0, val=80)
+    assert "control" not in load_results()
+    checkpoint("ft", 0, folder="blank", run={"control": {"kind": "blank", "of": model}}, val=50)
+    frame = load_results()
+    assert frame.groupby("method").value.mean().to_dict() == {"ft": 0.8, "ft (blank)": 0.5}
+    assert frame.dropna(subset="control")[["control", "control_of"]].to_numpy().tolist() == [["blank", model]]
+    assert load_records().control.count() == 100

@@ -1,0 +1,100 @@
+"""The test between methods, on simulated answers. Run this file to print the table of docs/compare.md."""
+
+import numpy as np
+import pytest
+from scipy.special import ndtri
+from scipy.stats import ttest_1samp, ttest_ind
+
+from vlbench.analysis.statistics import _ratio, paired_test, seed_test
+
+IMAGES = 1000
+# The deviation of a seed's ability, and the shares of an answer's variance that are the method's and the seed's own.
+REGIMES = {
+    "seeds dominate": (0.2, 0.0, 0.01),
+    "seeds vary more": (0.1, 0.05, 0.05),
+    "both alike": (0.04, 0.1, 0.1),
+    "images dominate": (0.01, 0.3, 0.02),
+    "seeds err on different images": (0.0, 0.0, 0.3),
+}
+
+
+def measured(values):
+    return _ratio(np.arange(len(values), dtype=float), np.asarray(values, dtype=float), np.ones(len(values)))
+
+
+def method(rng, shared, seeds, regime, ability=0.0, images=IMAGES):
+    """Seeds that are right on 70% of all images on average, and that find the same images hard."""
+    spread, of_method, of_seed = regime
+    ease = (1 - of_method - of_seed) ** 0.5 * shared + of_method**0.5 * rng.normal(size=images)
+    own = of_seed**0.5 * rng.normal(size=(seeds, images)) + spread * rng.normal(size=(seeds, 1))
+    return [measured(row) for row in ease + own + ndtri(0.7) + ability > 0]
+
+
+def share_called_real(seeds, regime, trials, deviations=0, images=IMAGES):
+    rng, real = np.random.default_rng(0), 0
+    for _ in range(trials):
+        shared = rng.normal(size=images)
+        first = method(rng, shared, seeds[0], regime, deviations * regime[0], images)
+        real += seed_test(first, method(rng, shared, seeds[1], regime, images=images)).p < 0.05
+    return real / trials
+
+
+def power(trials):
+    return share_called_real((3, 3), (0.1, 0.02, 0.05), trials, deviations=4, images=5000)
+
+
+@pytest.mark.parametrize("regime", ["seeds dominate", "both alike"])
+@pytest.mark.parametrize("seeds", [(2, 2), (3, 3), (5, 5), (2, 1)])
+def test_equal_methods_are_seldom_told_apart(seeds, regime):
+    assert share_called_real(seeds, REGIMES[regime], trials=600, images=500) <= 0.065
+
+
+def test_three_seeds_find_a_difference_of_four_deviations():
+    assert power(300) >= 0.8
+
+
+def level(values):
+    """Seeds whose score is the same on every image, so that only the seeds vary."""
+    return [measured([value] * 200) for value in values]
+
+
+def test_without_variance_between_images_it_is_welchs_test():
+    first, second = [7.0, 7.4, 8.3], [6.1, 6.2, 6.6]
+    found, expected = seed_test(level(first), level(second)), ttest_ind(first, second, equal_var=False)
+    assert found.p == pytest.approx(expected.pvalue)
+    assert found.interval == pytest.approx(tuple(expected.confidence_interval()))
+
+
+def test_one_seed_borrows_the_others_variance_and_a_fixed_model_has_none():
+    seeds = [7.0, 7.4, 8.3]
+    assert seed_test(level(seeds), level([6.0])).p == pytest.approx(ttest_ind(seeds, [6.0]).pvalue)
+    assert seed_test(level(seeds), level([6.0]), fixed=True).p == pytest.approx(ttest_1samp(seeds, 6).pvalue)
+
+
+def test_seeds_that_agree_leave_the_paired_test():
+    first, second = measured([1] * 30 + [0] * 10), measured([1] * 22 + [0] * 18)
+    assert seed_test([first] * 3, [second] * 2).p == pytest.approx(paired_test(first, second).p)
+
+
+def test_it_is_symmetric_and_its_interval_agrees_with_its_verdict():
+    rng, verdicts = np.random.default_rng(1), set()
+    for _ in range(40):
+        shared = rng.normal(size=IMAGES)
+        first, second = (
+            method(rng, shared, n, REGIMES["seeds vary more"], a) for n, a in ((3, 0.25), (4, 0))
+        )
+        found, back = seed_test(first, second), seed_test(second, first)
+        assert (found.p, found.interval[0]) == pytest.approx((back.p, -back.interval[1]))
+        assert (found.p < 0.05) == (found.interval[0] > 0)
+        verdicts.add(found.p < 0.05)
+    assert verdicts == {True, False}
+
+
+if __name__ == "__main__":
+    pairs = [(2, 2), (3, 3), (5, 5), (2, 1), (3, 1), (2, 5)]
+    print("| |", " | ".join(f"{one} and {other}" for one, other in pairs), "|")
+    for name, regime in REGIMES.items():
+        print(
+            "|", name, "|", " | ".join(f"{share_called_real(pair, regime, 2000):.1%}" for pair in pairs), "|"
+        )
+    print(f"Four deviations are found {power(2000):.1%} of the time.")
