@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import shutil
 import tempfile
+import warnings
 import weakref
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, nullcontext
@@ -77,33 +78,38 @@ def spread(network: Any, device_map: DeviceMap, device: str) -> None:
         for module in network.modules()
         if isinstance(module, torch.nn.MultiheadAttention) or hasattr(module, "base_layer")
     ]
-    stated = _stated_places(network, device_map, device, whole)
-    places = dict(_leaves(network, "", stated, _checked_place(device)))
-    state = {}
+    main = _checked_place(device)
+    stated = {"": main} | _stated_places(network, device_map, main, whole)
+    for name, module in network.named_modules():
+        # transformers reads embedding tables, and asks for their device, without calling them.
+        is_table = isinstance(getattr(module, "base_layer", module), torch.nn.Embedding)
+        if is_table and not name.endswith(".base_layer") and _place_of(name, stated) in _HOST:
+            stated[name] = main
+    places = dict(_leaves(network, "", stated))
+    in_memory = {}
     for name, tensor in _tensors(network):
-        place = next(places[part] for part in _enclosing(name) if part in places)
-        if name in places and place in _HOST:  # No module of its own would fetch it.
-            place = places[name] = _checked_place(device)
-        if place != "disk":
-            tensor.data = tensor.data.to(place, copy=tensor.is_cpu)
-        if place == "cpu":
-            state[name] = tensor.data
-    if set(places.values()) == {_checked_place(device)}:
+        if places.get(name) in _HOST:  # It belongs to no module that would fetch it.
+            places[name] = main
+        place = _place_of(name, places)
+        if place != "disk" or not isinstance(tensor, torch.nn.Parameter):  # Buffers are never offloaded.
+            tensor.data = tensor.data.to("cpu" if place == "disk" else place, copy=tensor.is_cpu)
+            if place == "cpu":
+                in_memory[name] = tensor.data
+    if set(places.values()) == {main}:
         return
     folder = tempfile.mkdtemp(prefix="vlbench-offload-")
     weakref.finalize(network, shutil.rmtree, folder, ignore_errors=True)
-    dispatch_model(
-        network,
-        places,
-        main_device=device,
-        state_dict=state,
-        offload_dir=folder,
-        skip_keys=network._skip_keys_device_placement,
-        preload_module_classes=whole,
-        force_hooks=True,
-    )
-    for buffer in network.buffers():  # They are never offloaded.
-        buffer.data = buffer.data.clone()
+    with warnings.catch_warnings(action="ignore"):  # It warns of each name that is a tensor's.
+        dispatch_model(
+            network,
+            places,
+            main_device=main,
+            state_dict=in_memory,
+            offload_dir=folder,
+            skip_keys=network._skip_keys_device_placement,
+            preload_module_classes=whole,
+            force_hooks=True,
+        )
 
 
 def _stated_places(network: Any, device_map: DeviceMap, device: str, whole: list[str]) -> dict[str, str]:
@@ -137,14 +143,14 @@ def _checked_place(place: Place) -> str:
     return "cpu" if device.type == "cpu" else f"{device.type}:{device.index or 0}"
 
 
-def _leaves(part: Any, name: str, stated: dict[str, str], inherited: str) -> Iterator[tuple[str, str]]:
-    """Yield the places of parts that do not overlap. The longest name in `stated` decides, as in transformers."""
-    place, start = stated.get(name, inherited), f"{name}." if name else ""
+def _leaves(part: Any, name: str, stated: dict[str, str]) -> Iterator[tuple[str, str]]:
+    """Yield the places of parts that do not overlap."""
+    start = f"{name}." if name else ""
     if name and not any(other.startswith(start) for other in stated):
-        yield name, place
+        yield name, _place_of(name, stated)
         return
     for own, child in chain(part.named_children(), _tensors(part, recurse=False)):
-        yield from _leaves(child, start + own, stated, place)
+        yield from _leaves(child, start + own, stated)
 
 
 def _tensors(module: Any, recurse: bool = True) -> Iterator[tuple[str, Any]]:
@@ -152,6 +158,8 @@ def _tensors(module: Any, recurse: bool = True) -> Iterator[tuple[str, Any]]:
     return chain(module.named_parameters(**options), module.named_buffers(**options))
 
 
-def _enclosing(name: str) -> list[str]:
-    parts = name.split(".")
-    return [".".join(parts[:end]) for end in range(1, len(parts) + 1)]
+def _place_of(name: str, places: dict[str, str]) -> str:
+    """The longest name that encloses `name` decides, as in transformers."""
+    while name and name not in places:
+        name = name.rpartition(".")[0]
+    return places[name]

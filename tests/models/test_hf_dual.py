@@ -1,4 +1,6 @@
 import json
+import shutil
+from pathlib import Path
 
 import pytest
 import torch
@@ -8,8 +10,14 @@ from safetensors.torch import load_file, save_file
 from skimage import data
 
 import vlbench
+from vlbench.interfaces.model import Runtime
+from vlbench.models.common.built_in import probe_image
+from vlbench.models.hf_dual import HfDual
 
-from doubles import runs
+from doubles import runs, toys
+from doubles.families.hf_dual import write_flava, write_metaclip2
+from doubles.tiny_duals import save_dual, with_lora
+from doubles.tiny_matchers import MAX_TOKENS
 
 SIGLIP = "google/siglip-base-patch16-224"
 CAPTIONS = ["a cat", "A cup of coffee on a saucer, with a spoon.", "café 猫", "word " * 100]
@@ -132,3 +140,130 @@ def test_siglip2_matches_the_library_on_its_real_weights():
     torch.testing.assert_close(logits, output.logits_per_image, atol=1e-3, rtol=0)
     assert logits[0, 0] > logits[0, 1] + 5
     assert ours.notes() == []
+
+
+@pytest.mark.parametrize("side", ["left", "right"])
+@pytest.mark.parametrize("name", ["flava", "metaclip2"])
+@torch.no_grad()
+def test_a_preset_gives_the_cosines_that_its_model_was_trained_on(name, side):
+    {"flava": write_flava, "metaclip2": write_metaclip2}[name]("tiny", side)
+    loader = transformers.FlavaForPreTraining if name == "flava" else transformers.MetaClip2Model
+    network = loader.from_pretrained("tiny")
+    tokenizer = transformers.AutoTokenizer.from_pretrained("tiny")
+    processor = transformers.AutoImageProcessor.from_pretrained("tiny", backend="pil")
+
+    def library(photo, caption):
+        inputs = tokenizer(caption, truncation=True, max_length=MAX_TOKENS, return_tensors="pt")
+        inputs.update(processor(photo, return_tensors="pt"))
+        if name == "metaclip2":
+            return network(**inputs).logits_per_image / network.logit_scale.exp()
+        output = network(**inputs, input_ids_masked=inputs["input_ids"], return_loss=False)
+        return output.contrastive_logits_per_image / network.flava.logit_scale.exp()
+
+    photos = [Image.fromarray(data.chelsea()), Image.fromarray(data.astronaut())]
+    expected = torch.tensor([[library(photo, caption) for caption in CAPTIONS] for photo in photos])
+    assert expected.std(dim=1).min() > 1e-3
+    ours = vlbench.load_model(name, checkpoint="tiny")
+    torch.testing.assert_close(cosines(ours, photos, CAPTIONS), expected, atol=1e-5, rtol=0)
+    torch.testing.assert_close(cosines(ours, photos[:1], CAPTIONS[:1]), expected[:1, :1], atol=1e-5, rtol=0)
+
+
+@torch.no_grad()
+def cosines(model, photos=None, captions=CAPTIONS):
+    images, texts = model.encode_images(photos or [probe_image()]), model.encode_texts(captions)
+    return torch.nn.functional.normalize(images) @ torch.nn.functional.normalize(texts).T
+
+
+def mix_by_hand(base, tuned, alpha):
+    shutil.copytree("base", "by_hand", dirs_exist_ok=True)
+    mixed = {name: (1 - alpha) * tensor + alpha * tuned[name] for name, tensor in base.items()}
+    save_file(mixed, "by_hand/model.safetensors", {"format": "pt"})
+    return HfDual("by_hand")
+
+
+@pytest.mark.parametrize("precision", ["fp32", "bf16"])
+def test_a_mixture_scores_as_its_ends_and_as_a_file_mixed_by_hand(precision):
+    base, tuned = save_dual("base").state_dict(), save_dual("tuned", seed=1).state_dict()
+    references = {0: HfDual("base"), 1: HfDual("tuned"), 0.25: mix_by_hand(base, tuned, 0.25)}
+    for alpha, reference in references.items():
+        ours = HfDual("tuned", mix_with="base", alpha=alpha)
+        ours.runtime = reference.runtime = Runtime("cpu", precision)
+        assert torch.equal(cosines(ours), cosines(reference))
+        assert ours.own_sigmoid() == reference.own_sigmoid()
+        assert ours.labels() == {"alpha": alpha}
+
+
+@pytest.mark.parametrize("options", [{}, {"use_dora": True}, {"modules_to_save": ["text_projection"]}])
+def test_an_adapter_is_merged_before_it_is_mixed(options):
+    base = save_dual("base", "CLIP").state_dict()
+    tuned = with_lora(transformers.AutoModel.from_pretrained("base"), ["q_proj", "fc1"], **options)
+    for weight in tuned.parameters():
+        if weight.requires_grad:
+            weight.data += 0.1 * torch.randn_like(weight)
+    tuned.save_pretrained("adapter")
+    expected = cosines(mix_by_hand(base, tuned.merge_and_unload().state_dict(), 0.5))
+    for one, other in (("adapter", "base"), ("base", "adapter")):
+        torch.testing.assert_close(
+            cosines(HfDual(one, mix_with=other, alpha=0.5)), expected, atol=1e-5, rtol=0
+        )
+    shutil.copytree("adapter", "by_hand", dirs_exist_ok=True)
+    with pytest.raises(vlbench.UserError, match="folder of its own"):
+        HfDual("by_hand", mix_with="base", alpha=0.5).load()
+
+
+def edit_json(file, edit):
+    content = json.loads(Path(file).read_text())
+    edit(content)
+    Path(file).write_text(json.dumps(content))
+
+
+@pytest.mark.parametrize(
+    ("file", "edit", "named"),
+    [
+        ("config.json", lambda c: c["text_config"].update(hidden_act="relu"), "text_config.hidden_act"),
+        ("config.json", lambda c: c["vision_config"].update(num_attention_heads=4), "num_attention_heads"),
+        ("config.json", lambda c: c["vision_config"].update(hidden_size=32), "hidden_size"),
+        ("preprocessor_config.json", lambda c: c.update(image_mean=[0, 0, 0]), "image_mean"),
+        ("tokenizer.json", lambda c: c["model"]["vocab"].update(a=6, b=5), "vocabulary"),
+    ],
+)
+def test_models_that_differ_in_more_than_their_weights_are_not_mixed(file, edit, named):
+    save_dual("base")
+    save_dual("tuned", seed=1)
+    edit_json(f"base/{file}", edit)
+    with pytest.raises(vlbench.UserError, match=f"cannot be mixed.*{named}"):
+        HfDual("tuned", mix_with="base", alpha=0.5).load()
+
+
+def test_a_trainers_settings_and_a_base_of_weights_alone_do_not_stop_a_mixture():
+    save_dual("whole").save_pretrained("base")
+    save_dual("tuned", seed=1)
+    edit_json("tuned/config.json", lambda c: c["text_config"].update(attention_dropout=0.1, pad_token_id=0))
+    edit_json("tuned/config.json", lambda c: c.update(dtype="bfloat16", use_cache=False))
+    assert torch.equal(cosines(HfDual("tuned", mix_with="base", alpha=0)), cosines(HfDual("whole")))
+
+
+def test_both_checkpoints_and_alpha_count_in_a_mixtures_fingerprint():
+    def fingerprint(alpha=0.5, base="base"):
+        return HfDual("tuned", mix_with=base, alpha=alpha).fingerprint
+
+    save_dual("base")
+    save_dual("tuned", seed=1)
+    found = [HfDual("tuned").fingerprint, fingerprint(), fingerprint(0.25)]
+    assert fingerprint(base=shutil.copytree("base", "copy")) == found[1]
+    for seed, folder in enumerate(("base", "tuned"), 2):
+        save_dual(folder, seed=seed)
+        found.append(fingerprint())
+    assert len(set(found)) == 5
+
+
+def test_a_sweep_over_alpha_labels_its_results(cli):
+    toys.write_pairs(images=2, rows_each=1)
+    save_dual("base")
+    save_dual("tuned", seed=1)
+    command = "-m model=hf_dual model.checkpoint=tuned model.mix_with=base model.alpha=0,0.5,1 dataset=custom"
+    code, out, err = cli(*command.split(), "dataset.path=pairs.csv", "num_samples=0", "report=false")
+    assert code == 0, out + err
+    found = [json.loads(file.read_text())["run"] for file in Path("output").glob("*/itc/pairs.json")]
+    assert sorted(run["labels"]["alpha"] for run in found) == [0, 0.5, 1]
+    assert len({run["fingerprint"] for run in found}) == 3

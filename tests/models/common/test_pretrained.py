@@ -4,6 +4,8 @@ import json
 import shutil
 from pathlib import Path
 
+import open_clip
+import peft
 import pytest
 import torch
 import transformers
@@ -11,11 +13,13 @@ from safetensors.torch import load_file, save_file
 
 import vlbench
 from vlbench import UserError
+from vlbench.interfaces.model import Runtime
 from vlbench.models.common.built_in import probe_image
 from vlbench.models.generative import Generative
 from vlbench.models.hf_dual import HfDual
 
 from doubles.tiny_chat_models import save_tiny_model
+from doubles.tiny_clips import save_clip
 from doubles.tiny_duals import save_dual, with_lora
 from doubles.tiny_matchers import MAX_TOKENS, bert_tokenizer
 
@@ -147,3 +151,63 @@ def test_another_wrappers_checkpoint_is_sent_there(tiny_matcher):
     ]:
         with pytest.raises(UserError, match=f"se model={fitting} "):
             vlbench.load_model(name, checkpoint=checkpoint).load()
+
+
+def save_trained_adapter(start):
+    """Return the network as its training left it, which is the only judge of an adapter that changed its base."""
+    save_dual("base")
+    config = peft.LoraConfig(r=2, lora_alpha=6, target_modules=["q_proj", "fc1"], init_lora_weights=start)
+    tuned = peft.get_peft_model(transformers.AutoModel.from_pretrained("base"), config).eval()
+    for weight in tuned.parameters():
+        if weight.requires_grad:
+            weight.data += 0.1 * torch.randn_like(weight)
+    tuned.save_pretrained("adapter")
+    return tuned
+
+
+@pytest.mark.parametrize("start", ["pissa", "olora", "gaussian", "orthogonal"])
+def test_an_adapter_scores_as_it_did_in_training_however_it_began(start):
+    tuned = save_trained_adapter(start)
+    assert_same(HfDual("adapter"), tuned)
+    assert_same(HfDual("adapter", device_map="disk"), tuned)
+    assert_same(HfDual("adapter", mix_with="base", alpha=1), tuned)
+
+
+def test_the_base_is_decomposed_before_it_is_rounded():
+    tuned = save_trained_adapter("pissa")
+    ours = HfDual("adapter")
+    ours.runtime = Runtime("cpu", "bf16")
+    torch.testing.assert_close(
+        ours._network.state_dict(), tuned.get_base_model().bfloat16().state_dict(), atol=0, rtol=0
+    )
+
+
+@pytest.mark.parametrize("start", ["pissa_niter_4", "corda", "loftq", "lora_ga", "one of the future"])
+def test_an_adapter_whose_base_cannot_be_made_again_is_refused_before_the_cache_is_read(start):
+    save_trained_adapter("pissa")
+    file = Path("adapter/adapter_config.json")
+    file.write_text(json.dumps(json.loads(file.read_text()) | {"init_lora_weights": start}))
+    with pytest.raises(UserError, match=f"init_lora_weights={start}.*merge_and_unload"):
+        _ = HfDual("adapter").fingerprint
+
+
+def test_weights_beside_an_adapter_that_changed_them_are_refused():
+    save_trained_adapter("pissa")
+    shutil.copytree("adapter", "base", dirs_exist_ok=True)
+    with pytest.raises(UserError, match="the original or the changed ones"):
+        HfDual("base").load()
+
+
+@pytest.mark.parametrize("start", ["pissa", "pissa_niter_4", "olora"])
+def test_a_clip_file_with_its_changed_base_needs_no_decomposition(start):
+    network, _ = save_clip("tiny", "base.pt")
+    config = peft.LoraConfig(r=2, lora_alpha=6, target_modules=["c_fc"], init_lora_weights=start)
+    tuned = peft.get_peft_model(network, config).eval()
+    tuned.save_pretrained("adapter")
+    torch.save(tuned.state_dict(), "whole.pt")
+    with torch.no_grad():
+        expected = tuned.encode_text(open_clip.get_tokenizer("tiny")(CAPTIONS))
+        found = vlbench.load_model(
+            "clip", arch="tiny", pretrained="whole.pt", adapter="adapter"
+        ).encode_texts(CAPTIONS)
+    torch.testing.assert_close(found, expected, atol=1e-5, rtol=1e-5)
