@@ -60,12 +60,25 @@ class Blip(MatchingModel):
         return [Tokens((enc, *caption.ids[1:]), caption.truncated) for caption in tokens]
 
     def heatmap(self, image: Image, margin: Margin) -> Heatmap | None:
-        from vlbench.models.maps.blip import matching_map
+        import torch
 
-        if is_spread(self._network):
+        from vlbench.models.common.cross_attention import cross_attention_map
+
+        network, text = self._network, self._network.text_encoder
+        if is_spread(network):
             return None
-        ids = [tokens.ids for tokens in self.tokenize_texts(list(margin.texts))]
-        return matching_map(self._network, self.prepare_image, ids, image, margin)
+        tokens = self.tokenize_texts(list(margin.texts))
+
+        def logits_of(pixels: Tensor) -> Tensor:
+            patches = network.vision_model(pixel_values=pixels).last_hidden_state
+            captions = (torch.tensor([caption.ids], device=pixels.device) for caption in tokens)
+            fused = [text(input_ids=caption, encoder_hidden_states=patches)[0][:, 0] for caption in captions]
+            return head_logits(network.itm_head, torch.cat(fused))
+
+        # The eighth layer of twelve, as in the maps of LAVIS, the library of BLIP's authors.
+        values = text.encoder.layer[max(0, 2 * len(text.encoder.layer) // 3 - 1)].crossattention.self.value
+        patch = (network.config.vision_config.patch_size,) * 2
+        return cross_attention_map(logits_of, values, patch, self.prepare_image, image, margin)
 
     def retrieval_stages(self) -> tuple[DualEncoder, PairScorer] | None:
         """They are built from the checkpoint, so they cannot stand for a subclass."""

@@ -1,4 +1,4 @@
-"""What the transformers models with a matching head share: BLIP, ViLT and BridgeTower."""
+"""What the transformers models with a matching head share: BLIP, BLIP-2, ViLT and BridgeTower."""
 
 from __future__ import annotations
 

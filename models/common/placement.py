@@ -80,11 +80,7 @@ def spread(network: Any, device_map: DeviceMap, device: str) -> None:
     ]
     main = _checked_place(device)
     stated = {"": main} | _stated_places(network, device_map, main, whole)
-    for name, module in network.named_modules():
-        # transformers reads embedding tables, and asks for their device, without calling them.
-        is_table = isinstance(getattr(module, "base_layer", module), torch.nn.Embedding)
-        if is_table and not name.endswith(".base_layer") and _place_of(name, stated) in _HOST:
-            stated[name] = main
+    stated |= {name: main for name in _read_directly(network) if _place_of(name, stated) in _HOST}
     places = dict(_leaves(network, "", stated))
     in_memory = {}
     for name, tensor in _tensors(network):
@@ -110,6 +106,21 @@ def spread(network: Any, device_map: DeviceMap, device: str) -> None:
             preload_module_classes=whole,
             force_hooks=True,
         )
+
+
+def _read_directly(network: Any) -> Iterator[str]:
+    """Yield the parts that transformers reads without calling them, and that therefore cannot be offloaded.
+
+    They are the embedding tables, and each model's first weight, whose device is taken for the model's.
+    """
+    from torch import nn
+    from transformers import PreTrainedModel
+
+    for name, module in network.named_modules():
+        if isinstance(module, PreTrainedModel):
+            name, _ = next(module.named_parameters(name))
+        if isinstance(module, PreTrainedModel | nn.Embedding):
+            yield name.partition(".base_layer")[0]  # An adapter's layer stays in one piece.
 
 
 def _stated_places(network: Any, device_map: DeviceMap, device: str, whole: list[str]) -> dict[str, str]:

@@ -10,8 +10,8 @@ from vlbench.explaining.towers import place_in_timm, tower_map
 from vlbench.interfaces.heatmap import Heatmap, Margin
 from vlbench.models.albef.layout import PATCH
 from vlbench.models.albef.network import ContrastiveNetwork, Ids, MatchingNetwork
+from vlbench.models.common.cross_attention import cross_attention_map
 from vlbench.models.common.pair_scores import head_logits
-from vlbench.models.maps.cross_attention import cross_attention_map
 
 _LAYER = 2
 """The third fusion layer, which ALBEF's authors use for their own maps."""
