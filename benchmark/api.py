@@ -33,6 +33,7 @@ def evaluate(model: Any, task: str | Task[Any] | None = None, dataset: Any = "de
     from vlbench.config import objects
     from vlbench.config.building import as_model
     from vlbench.plan.cells import CellRequest
+    from vlbench.plan.labels import LabelSources
     from vlbench.plan.planner import build_cell
     from vlbench.plan.session import Session
     from vlbench.run.runner import run_cell
@@ -56,12 +57,12 @@ def evaluate(model: Any, task: str | Task[Any] | None = None, dataset: Any = "de
     names = {group: name for group, name in chosen.items() if group not in given}
     if "task" in given:
         names |= _task_with_reader_for(given["task"], options)
-    config = _compose(names, options)
+    config, changed = _compose(names, options)
     config |= {group: objects.config_of(group, value, options) for group, value in given.items()}
     if table is not None:
         given["dataset"] = objects.table_dataset(config, table)
     with closing(Session()) as session:
-        cell = build_cell(CellRequest(config, **given), session)
+        cell = build_cell(CellRequest(config, sources=LabelSources(changed), **given), session)
         cell.engine.keeps_images = False
         result, _ = run_cell(cell, session)
     return result.as_json()
@@ -82,7 +83,7 @@ def load_model(name: str, **options: Any) -> Model:
     values = {
         key if key == "config_dir" or "." in key else f"model.{key}": value for key, value in options.items()
     }
-    config = _compose({"model": name}, values)
+    config, _ = _compose({"model": name}, values)
     model = build_model(config)
     if config["model"].get("name") is not None:
         vars(model)["name"] = str(config["model"]["name"])  # A frozen dataclass would refuse an assignment.
@@ -115,8 +116,10 @@ def _folders(options: dict[str, Any]) -> list[Any]:
     return [options["config_dir"]] if options.get("config_dir") else []
 
 
-def _compose(choices: dict[str, Any], options: dict[str, Any]) -> Config:
-    from vlbench.config.building import compose
+def _compose(choices: dict[str, Any], options: dict[str, Any]) -> tuple[Config, tuple[str, ...]]:
+    from vlbench.config.building import compose_with_options
 
     values = {key: value for key, value in options.items() if key != "config_dir"}
-    return compose([f"{group}={name}" for group, name in choices.items()], _folders(options), values)
+    return compose_with_options(
+        [f"{group}={name}" for group, name in choices.items()], _folders(options), values
+    )

@@ -52,38 +52,30 @@ def model_row(labelled: Labelled, model: str) -> Row:
 
 def method_row(labelled: Labelled, method: Method, models: Sequence[str]) -> Row:
     """Return the method's row, with one of its `models` for each seed."""
-    steps = tuple(map(labelled.step, models))
-    notes = []
-    if method.has_steps or len(set(steps)) > 1:
-        word = labelled.step_word(models)
-        places = ["none" if step is None else f"{step:.15g}" for step in steps]
-        seeds = [labelled.labels[model].get(SEED) for model in models]
-        each = ", ".join(f"{place} (seed {seed})" for place, seed in zip(places, seeds, strict=True))
-        notes.append(f"{method.key} is at {word} {each if len(set(steps)) > 1 else places[0]}.")
     former = [former_name(method.models)] if len(method.models) > 1 else []
-    aliases = (method.label, f"method={method.label}", *former)
-    return Row(
-        method.key,
-        tuple(models),
-        steps,
-        None not in method.runs,
-        True,
-        aliases,
-        notes=tuple(notes),
-        copies=labelled.copies,
-    )
+    row = _seeds_row(labelled, method.key, models, [method.label, f"method={method.label}", *former])
+    places = ["none" if step is None else f"{step:.15g}" for step in row.steps]
+    if len(set(places)) > 1:
+        seeds = [labelled.labels[model].get(SEED) for model in models]
+        where = ", ".join(f"{place} (seed {seed})" for place, seed in zip(places, seeds, strict=True))
+    elif method.has_steps:
+        where = places[0]
+    else:
+        return row
+    return replace(row, notes=(f"{method.key} is at {labelled.step_word(models)} {where}.", *row.notes))
 
 
 def step_rows(labelled: Labelled, method: Method) -> Iterator[Row]:
     """Yield a row for each step of a method, over the seeds that have reached it."""
     for step, models in labelled.path(method).steps.items():
-        key, lacking = at_step(method.key, step), len(method.runs) - len(models)
-        yield replace(
-            method_row(labelled, method, models),
-            key=key,
-            aliases=(at_step(method.label, step), *([former_name(models)] if len(models) > 1 else [])),
-            notes=(f"{key} has {len(models)} of the method's {len(method.runs)} seeds.",) if lacking else (),
-        )
+        former = [former_name(models)] if len(models) > 1 else []
+        row = _seeds_row(labelled, at_step(method.key, step), models, [at_step(method.label, step), *former])
+        if len(models) < len(method.runs):
+            row = replace(
+                row,
+                notes=(f"{row.key} has {len(models)} of the method's {len(method.runs)} seeds.", *row.notes),
+            )
+        yield row
 
 
 def sole_row(labelled: Labelled, method: Method, select: Column | None) -> Row:
@@ -125,6 +117,23 @@ def score_of(line: Line, row: Row) -> Score | None:
     return mean_of_seeds(row.models, own)
 
 
+def _seeds_row(labelled: Labelled, key: str, models: Sequence[str], aliases: Sequence[str]) -> Row:
+    weights = [labelled.fingerprints[model] or model for model in models]
+    repeats = len(set(weights)) < len(weights)
+    return Row(
+        key,
+        tuple(models),
+        tuple(map(labelled.step, models)),
+        has_seeds=SEED in labelled.labels[models[0]],
+        is_method=True,
+        aliases=tuple(aliases),
+        notes=(f"Some seeds of {key} have the same weights, so its deviation is too small.",)
+        if repeats
+        else (),
+        copies=labelled.copies,
+    )
+
+
 def _scores(line: Line, models: Sequence[str], copies: Mapping[str, Sequence[str]]) -> dict[str, Score]:
     """Return the score of each model that has one. Of its several folders, that with the most rows counts."""
     scores = {}
@@ -143,9 +152,6 @@ def _best_row(labelled: Labelled, method: Method, select: Column) -> Row:
     for seed, run in method.runs.items():
         name = method.key if seed is None else f"{method.key} (seed {seed})"
         scores = _scores(line, run, labelled.copies)
-        if not scores and len(run) == 1:
-            chosen += run
-            continue
         if not scores:
             raise UserError(
                 f"No {word} of {name} has a result on {select.key}, so its best cannot be chosen."

@@ -4,7 +4,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from statistics import stdev
 
-from vlbench.analysis.statistics import Measurement
+from vlbench.analysis.statistics import Measurement, Seeds
 
 
 @dataclass(frozen=True)
@@ -82,6 +82,8 @@ class Score:
     """The share of ties in `guessing`."""
     seeds: tuple["Score", ...] = ()
     """The scores that this is the mean of, one for each training seed. Empty for a model without a seed."""
+    over_seeds: Seeds | None = None
+    """What the test needs of the `seeds`, if all have records."""
     left_out: tuple[str, ...] = ()
     """The seeds' models that are not in the mean, since they lack the figure or were scored on another basis."""
 

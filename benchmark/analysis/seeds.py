@@ -5,7 +5,7 @@ from dataclasses import replace
 from statistics import fmean
 
 from vlbench.analysis.scores import Score
-from vlbench.analysis.statistics import Difference, Measurement, mean_of, paired_test, seed_test
+from vlbench.analysis.statistics import Difference, Seeds, over_seeds, seed_test
 
 
 def mean_over_seeds(seeds: Sequence[Score], left_out: Sequence[str] = ()) -> Score:
@@ -13,12 +13,14 @@ def mean_over_seeds(seeds: Sequence[Score], left_out: Sequence[str] = ()) -> Sco
     mean = replace(seeds[0], seeds=tuple(seeds), left_out=tuple(left_out))
     if len(seeds) == 1:
         return mean
-    measurements = _measurements(mean)
+    measurements = [seed.measurement for seed in seeds if seed.measurement is not None]
+    summary = over_seeds(measurements) if len(measurements) == len(seeds) else None
     return replace(
         mean,
         value=fmean(seed.value for seed in seeds),
         interval=None,
-        measurement=mean_of(measurements) if len(measurements) == len(seeds) else None,
+        measurement=summary.mean if summary else None,
+        over_seeds=summary,
         marks=frozenset(mark for seed in seeds for mark in seed.marks),
         whole=None,
         guessing=None,
@@ -30,10 +32,5 @@ def difference_of(first: Score, second: Score) -> Difference | None:
     """Test `first` less `second`, which have one basis. Return None if either lacks records."""
     if first.measurement is None or second.measurement is None:
         return None
-    if len(first.seeds) < 2 and len(second.seeds) < 2:
-        return paired_test(first.measurement, second.measurement)
-    return seed_test(_measurements(first), _measurements(second), fixed=not (first.seeds and second.seeds))
-
-
-def _measurements(score: Score) -> list[Measurement]:
-    return [seed.measurement for seed in score.seeds or [score] if seed.measurement is not None]
+    one, other = first.over_seeds or Seeds(first.measurement), second.over_seeds or Seeds(second.measurement)
+    return seed_test(one, other, fixed=not (first.seeds and second.seeds))

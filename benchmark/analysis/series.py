@@ -73,6 +73,7 @@ class Labelled:
             if stored.result.run.control is None:
                 results.setdefault(stored.model, []).append(stored)
         self.labels = {model: {METHOD: model} | _agreed(own) for model, own in results.items()}
+        self.fingerprints = {model: own[0].result.run.fingerprint for model, own in results.items()}
         self.copies = _copies(self.labels, results)
         """Further folders of a checkpoint, by the folder that stands for it in its method."""
         repeated = {copy for own in self.copies.values() for copy in own}

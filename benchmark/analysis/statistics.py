@@ -62,6 +62,18 @@ class Measurement:
     """Whether every row lies between 0 and 1."""
 
 
+@dataclass(frozen=True)
+class Seeds:
+    """One figure over a method's training seeds, which were scored on the same images."""
+
+    mean: Measurement
+    count: int = 1
+    variance: float = 0
+    """The sample variance of the seeds' figures."""
+    disagreement: float = 0
+    """The part of that variance which is to be expected from their erring on different images."""
+
+
 def estimate(records: Iterable[Record], figures: Mapping[str, Figure]) -> dict[str, Estimate]:
     """Each figure with its interval. Unscored records count in none."""
     return {
@@ -104,6 +116,16 @@ def mean_of(parts: Sequence[Measurement], weights: Sequence[float] | None = None
     return _combine(parts, (scales / scales.sum()).tolist())
 
 
+def over_seeds(seeds: Sequence[Measurement]) -> Seeds:
+    if len(seeds) == 1:
+        return Seeds(seeds[0])
+    mean = mean_of(seeds)
+    disagreement = sum(_squares(_combine([seed, mean], [1, -1]).jackknife) for seed in seeds) / (
+        len(seeds) - 1
+    )
+    return Seeds(mean, len(seeds), float(np.var([seed.value for seed in seeds], ddof=1)), disagreement)
+
+
 def interval_of(found: Measurement) -> tuple[float, float] | None:
     """Wilson's interval at the effective number of rows, or Student's for a figure that is no fraction."""
     variance = _squares(found.jackknife)
@@ -139,46 +161,48 @@ def paired_test(first: Measurement, second: Measurement) -> Difference:
     return Difference(gap.value, interval, _sign_flip(gap.credits), math.sqrt(variance + gap.hidden_variance))
 
 
-def seed_test(first: Sequence[Measurement], second: Sequence[Measurement], fixed: bool = False) -> Difference:
+def seed_test(first: Seeds, second: Seeds, fixed: bool = False) -> Difference:
     """Test the mean of the seeds in `first` less that of `second`, counting both the seeds and the images.
 
     The seeds' variance gets Student's t at Satterthwaite's degrees of freedom, and the images' variance its own t.
     The two margins add in squares, as in Banerjee's test, since one t for their sum is too bold where a few seeds
     happen to agree. A side with one measurement is taken to vary between seeds as the other does, unless it
-    is `fixed`, as a pretrained model is. docs/compare.md has the simulations.
+    is `fixed`, as a pretrained model is. Between two single models, this is the paired test.
+    docs/compare.md has the simulations.
     """
     from scipy.optimize import brentq
     from scipy.special import stdtrit
 
-    means = mean_of(first), mean_of(second)
+    means = first.mean, second.mean
     paired = paired_test(*means)
-    varying = [seeds for seeds in (first, second) if len(seeds) > 1]
+    varying = [seeds for seeds in (first, second) if seeds.count > 1]
     if not varying:
         return paired
     borrowed = 1 if len(varying) == 1 and not fixed else 0
-    scales = np.array([1 / len(seeds) + borrowed for seeds in varying])
-    freedoms = np.array([len(seeds) - 1 for seeds in varying])
-    parts = scales * [np.var([seed.value for seed in seeds], ddof=1) for seeds in varying]
+    scales = np.array([1 / seeds.count + borrowed for seeds in varying])
+    freedoms = np.array([seeds.count - 1 for seeds in varying])
+    parts = scales * [seeds.variance for seeds in varying]
     between_seeds = float(parts.sum())
     if between_seeds <= _ROUNDING**2:
         return paired
     # Two seeds that happen to agree must not lend their side the freedom of the other side's five.
     freedom = min(float(own.sum() ** 2 / (own**2 / freedoms).sum()) for own in (parts, scales))
     # Where seeds disagree on single images, both variances have counted it.
-    between_images = max(0.0, paired.error**2 - float(scales @ [_disagreement(seeds) for seeds in varying]))
+    between_images = max(0.0, paired.error**2 - float(scales @ [seeds.disagreement for seeds in varying]))
     image_freedom = _freedom(_combine(means, [1, -1]))
 
     def margin(p: float) -> float:
         seeds, images = (float(stdtrit(own, p / 2)) for own in (freedom, image_freedom))
         return math.sqrt(seeds**2 * between_seeds + images**2 * between_images)
 
-    gap, p = abs(paired.value), _LEAST_P
-    if margin(_LEAST_P) > gap:
-        p = (
-            math.exp(brentq(lambda log: margin(math.exp(log)) - gap, math.log(_LEAST_P), 0))
-            if gap > 1e-9
-            else 1
-        )
+    # p is the level at which the margin just reaches the difference.
+    gap = abs(paired.value)
+    if gap <= margin(1) + _ROUNDING:
+        p = 1.0
+    elif gap >= margin(_LEAST_P):
+        p = _LEAST_P
+    else:
+        p = math.exp(brentq(lambda log: margin(math.exp(log)) - gap, math.log(_LEAST_P), 0))
     # Counting the seeds never makes a difference surer than the images alone do.
     low, high = paired.interval or (paired.value, paired.value)
     limit = 1.0 if means[0].is_fraction and means[1].is_fraction else math.inf
@@ -298,12 +322,6 @@ def _combine(parts: Sequence[Measurement], scales: Sequence[float]) -> Measureme
         hidden_variance=sum(scale**2 * part.hidden_variance for scale, part in scaled),
         is_fraction=all(part.is_fraction for part in parts),
     )
-
-
-def _disagreement(seeds: Sequence[Measurement]) -> float:
-    """Return the variance between seeds that comes of their erring on different images."""
-    mean = mean_of(seeds)
-    return sum(_squares(_combine([seed, mean], [1, -1]).jackknife) for seed in seeds) / (len(seeds) - 1)
 
 
 def _sign_flip(gaps: Floats) -> float:

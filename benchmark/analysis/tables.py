@@ -1,6 +1,7 @@
 """An output folder as rows and columns. The report, `load_results` and `compare` all start here."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from fnmatch import fnmatchcase
 from typing import TypeVar
 
 from vlbench.analysis.columns import Column, columns_of, main_columns, may_name, named
@@ -132,29 +133,36 @@ class Analysis:
         return scored, lines
 
     def _named(self, name: str, selecting: bool) -> list[Row | Method]:
+        """Return what a name means: a model's folder first, then a method, and last whatever it matches as a glob."""
         labelled = self.labelled
         if name in self.models:
             return [model_row(labelled, name)]
         wholes = [(method, method_row(labelled, method, method.models)) for method in labelled.methods]
         steps = [row for method in labelled.methods for row in step_rows(labelled, method)]
-        methods = [method for method, row in wholes if row.matches(name) and method.models != [method.key]]
-        usual = [row for row in self._usual_rows(None) if row.is_method and row.matches(name)]
-        models = [row for model in self.models if (row := model_row(labelled, model)).matches(name)]
-        # The former name of a curve looks like a glob of its folders, and as a row it always was one.
-        labelled_so = [method for method in methods if name in (method.label, f"method={method.label}")]
-        choices: list[Sequence[Row | Method]] = [
+        labelled_so = [
+            method for method in labelled.methods if name in (method.label, f"method={method.label}")
+        ]
+        exact: list[Sequence[Row | Method]] = [
             [method for method in labelled.methods if method.key == name],
             [row for row in steps if row.key == name],
             labelled_so,
+            # The former name of a curve has stars, and as a row it always was a glob of the curve's folders.
             [method for method, row in wholes if row.answers_to(name) and not method.has_steps],
             [row for row in steps if row.answers_to(name)],
-            [*methods, *(row for row in models if not any(row.key in m.models for m in methods))]
-            if selecting
-            else [],
-            sorted([*usual, *models], key=lambda row: natural(row.key)),
-            [row for row in steps if row.matches(name)],
         ]
-        return list(next(filter(None, choices), []))
+        if found := next(filter(None, exact), None):
+            return list(found)
+        models = [model_row(labelled, model) for model in self.models if fnmatchcase(model, name)]
+        if selecting:
+            methods = [
+                method for method, row in wholes if row.matches(name) and method.models != [method.key]
+            ]
+            inside = {folder for method in methods for folder in self._folders(method)}
+            matched: list[Row | Method] = [*methods, *(row for row in models if row.key not in inside)]
+        else:
+            means = [row for row in self._usual_rows(None) if row.is_method and row.matches(name)]
+            matched = sorted([*means, *models], key=lambda row: natural(row.key))
+        return matched or [row for row in steps if row.matches(name)]
 
     def _usual_rows(self, select: Column | None) -> list[Row]:
         rows: list[Row] = []

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -17,7 +17,7 @@ from vlbench.report.charts.bars import bars
 from vlbench.report.charts.curves import curves, has_curve
 from vlbench.report.charts.radar import radar
 from vlbench.report.charts.scatter import scatter
-from vlbench.report.charts.style import STYLE, Look
+from vlbench.report.charts.style import STYLE, Look, subject_of
 
 _MOST_PANELS = 16
 
@@ -43,6 +43,10 @@ def draw_charts(
 
     `chosen` are the models that `--select` took, which the curves mark.
     """
+    if board.kind == "ranking":
+        # Where one dataset of a suite was run, the suite's mean and its part would be the same panel twice.
+        panels = {subject_of(line, line.name): line for line in board.lines}
+        board = replace(board, lines=list(panels.values()))
     drawers: dict[str, Callable[[], Figure]] = {}
     if board.kind == "aspects" and len(board.lines) >= 3 and all(line.percent for line in board.lines):
         drawers["radar"] = partial(radar, board, looks)

@@ -66,7 +66,7 @@ def curves(
     words = [*whisker_notes(scores, "Band"), CHOSEN if chosen else "Stars: each curve's best."]
     if any(len(line.groups) > 1 for line in board.lines):
         words.append(HOLLOW)
-    note = footnote(board, " ".join(words), "line", width)
+    note = footnote(board, " ".join(words), "line, where it is in range", width)
     height = 0.45 + rows * row + legend_height(len(handles), width, note)
     figure = titled(board.heading, width, height, note)
     for index, line in enumerate(board.lines):

@@ -59,7 +59,7 @@ def scatter(
     note = wrapped(words, width)
     below = legend_height(len(handles), width, note) + 0.55
     height = below + side + 0.5
-    figure = titled(f"{names.get(y.key, y.title)} against {names.get(x.key, x.title)}", width, height, note)
+    figure = titled(f"{_name(y, names)} against {_name(x, names)}", width, height, note)
     axes = figure.add_axes((0.75 / width, below / height, (width - 1) / width, side / height))
     for _, one in shown:
         _path(axes, x, y, points[one.name], handles[one.name])
@@ -68,8 +68,8 @@ def scatter(
             star(axes, across, up, str(handles[one.name].get_color()))
     axes.set_xlim(within_scale(x.line, axes.get_xlim()))
     axes.set_ylim(within_scale(y.line, axes.get_ylim()))
-    axes.set_xlabel(_axis_label(x, names), fontsize=9)
-    axes.set_ylabel(_axis_label(y, names), fontsize=9)
+    axes.set_xlabel(label(f"{_name(x, names)}: {unit_of(x.line, x.entries)}", 64), fontsize=9)
+    axes.set_ylabel(label(f"{_name(y, names)}: {unit_of(y.line, y.entries)}", 64), fontsize=9)
     plain_frame(axes)
     add_legend(figure, [(names.get(name, name), handle) for name, handle in handles.items()], note)
     return figure
@@ -117,9 +117,5 @@ def _path(
         )
 
 
-def _axis_label(column: Column, names: Mapping[str, str]) -> str:
-    line = column.line
-    name = names.get(column.key) or (
-        line.subject if not (column.part or line.is_mean) else subject_of(line, column.title)
-    )
-    return label(f"{name}: {unit_of(line, column.entries)}", 64)
+def _name(column: Column, names: Mapping[str, str]) -> str:
+    return names.get(column.key) or subject_of(column.line, column.title)

@@ -5,7 +5,7 @@ import pytest
 from scipy.special import ndtri
 from scipy.stats import ttest_1samp, ttest_ind
 
-from vlbench.analysis.statistics import _ratio, paired_test, seed_test
+from vlbench.analysis.statistics import _ratio, over_seeds, paired_test, seed_test
 
 IMAGES = 1000
 # The deviation of a seed's ability, and the shares of an answer's variance that are the method's and the seed's own.
@@ -27,7 +27,7 @@ def method(rng, shared, seeds, regime, ability=0.0, images=IMAGES):
     spread, of_method, of_seed = regime
     ease = (1 - of_method - of_seed) ** 0.5 * shared + of_method**0.5 * rng.normal(size=images)
     own = of_seed**0.5 * rng.normal(size=(seeds, images)) + spread * rng.normal(size=(seeds, 1))
-    return [measured(row) for row in ease + own + ndtri(0.7) + ability > 0]
+    return over_seeds([measured(row) for row in ease + own + ndtri(0.7) + ability > 0])
 
 
 def share_called_real(seeds, regime, trials, deviations=0, images=IMAGES):
@@ -55,7 +55,7 @@ def test_three_seeds_find_a_difference_of_four_deviations():
 
 def level(values):
     """Seeds whose score is the same on every image, so that only the seeds vary."""
-    return [measured([value] * 200) for value in values]
+    return over_seeds([measured([value] * 200) for value in values])
 
 
 def test_without_variance_between_images_it_is_welchs_test():
@@ -73,7 +73,9 @@ def test_one_seed_borrows_the_others_variance_and_a_fixed_model_has_none():
 
 def test_seeds_that_agree_leave_the_paired_test():
     first, second = measured([1] * 30 + [0] * 10), measured([1] * 22 + [0] * 18)
-    assert seed_test([first] * 3, [second] * 2).p == pytest.approx(paired_test(first, second).p)
+    assert seed_test(over_seeds([first] * 3), over_seeds([second] * 2)).p == pytest.approx(
+        paired_test(first, second).p
+    )
 
 
 def test_it_is_symmetric_and_its_interval_agrees_with_its_verdict():

@@ -129,6 +129,22 @@ def test_one_checkpoint_in_two_folders_counts_once():
     ]
 
 
+def test_seeds_with_the_same_weights_are_pointed_out():
+    for seed in (0, 1):
+        checkpoint("ft", seed, run={"fingerprint": "same"}, val=60)
+    assert "same weights" in analysed().row("ft").notes[0]
+
+
+def test_a_colleagues_folder_adds_its_seeds(cli):
+    for folder, seeds in {"output": "0", "theirs": "1,2"}.items():
+        labels = ["+labels.method=ours", f"+labels.seed={seeds}", "num_samples=0", "report=false"]
+        assert cli("-m", "model=blind_length", f"output_dir={folder}", *labels)[0] == 0
+    shutil.copytree("theirs", "output/kim")
+    (row,) = analysed().rows()
+    assert [model.startswith("kim/") for model in row.models] == [False, True, True]
+    assert len(line_of(["ours"], "demo").main.seeds) == 3
+
+
 def test_different_models_with_equal_labels_are_not_averaged():
     checkpoint("ft", 0, folder="one", val=60)
     checkpoint("ft", 0, folder="two", val=70)
