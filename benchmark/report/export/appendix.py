@@ -1,11 +1,12 @@
 """A paragraph for a paper's appendix, which says how some stored results were made."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any
+from operator import attrgetter
 
 from vlbench.config.building import READERS
 from vlbench.results.folder import StoredResult
 
+_MOST_LISTED = 5
 _LIBRARIES = {"python": "Python", "torch": "PyTorch", "open-clip-torch": "open_clip", "hydra-core": "Hydra"}
 
 
@@ -42,22 +43,21 @@ def _protocols(results: Sequence[StoredResult]) -> Iterator[str]:
     for task, of_task in _grouped(results, lambda stored: stored.result.task).items():
         datasets = []
         for dataset, own in _grouped(of_task, lambda stored: stored.dataset).items():
-            datasets.append(f"{dataset} ({'; '.join(_by_model(own, _rows))})")
+            rows = [text + _for(some, own) for text, some in _grouped(own, _rows).items()]
+            datasets.append(f"{dataset} ({'; '.join(rows)})")
         yield f"The task {task} was run on {_listed(datasets)}."
-        for text in _by_model(of_task, lambda stored: (stored.result.run.score_formula or "").rstrip(".")):
-            yield f"Its score: {text}."
-        for text, own in (settings := _grouped(of_task, _settings)).items():
-            cells = _listed(dict.fromkeys(f"{stored.model} on {stored.dataset}" for stored in own))
-            if all(stored in own for stored in of_task if stored.dataset in {one.dataset for one in own}):
-                cells = _listed(dict.fromkeys(stored.dataset for stored in own))
-            elif all(stored in own for stored in of_task if stored.model in {one.model for one in own}):
-                cells = _models(own)
-            yield f"Its settings{f' for {cells}' if len(settings) > 1 else ''} were {text}."
-    for kind, own in _grouped(
-        results, lambda stored: run.kind if (run := stored.result.run.control) else ""
-    ).items():
+        for text, own in _grouped(of_task, lambda stored: stored.result.run.score_formula or "").items():
+            if text:
+                yield f"Its score{_for(own, of_task)}: {text.rstrip('.')}."
+        yield from _settings(of_task)
+    for kind, own in _grouped(results, _control).items():
         if kind:
             yield f"As a control, {_models(own)} saw {kind} images."
+
+
+def _control(stored: StoredResult) -> str:
+    control = stored.result.run.control
+    return control.kind if control else ""
 
 
 def _rows(stored: StoredResult) -> str:
@@ -73,15 +73,30 @@ def _rows(stored: StoredResult) -> str:
     return ", ".join([rows, *source])
 
 
-def _settings(stored: StoredResult) -> str:
+def _settings(results: Sequence[StoredResult]) -> Iterator[str]:
+    """Yield the settings that all of one task's results share, and then those that differ."""
+    first, *others = map(_settings_of, results)
+    shared = [setting for setting in first if all(setting in own for own in others)]
+    if shared:
+        yield f"Its settings were {', '.join(shared)}."
+    groups = _grouped(
+        results, lambda stored: ", ".join(one for one in _settings_of(stored) if one not in shared)
+    )
+    for text, own in groups.items():
+        if text:
+            yield f"Its settings{_for(own, results)} were {'also ' if shared else ''}{text}."
+
+
+def _settings_of(stored: StoredResult) -> list[str]:
     run = stored.result.run
-    options: dict[str, Any] = {
-        key: value
-        for key, value in (run.config.get("task") or {}).items()
-        if key not in ("_target_", "name", *READERS)
-    }
-    stated = options | run.protocol | {"seed": run.config.get("seed")}
-    return ", ".join(f"{key}={value}" for key, value in stated.items() if value is not None) or "not recorded"
+    stated = (run.config.get("task") or {}) | run.protocol | {"seed": run.config.get("seed")}
+    return [
+        f"{key}=({len(value)} entries)"
+        if isinstance(value, list) and len(value) > _MOST_LISTED
+        else f"{key}={value}"
+        for key, value in stated.items()
+        if key not in ("_target_", "name", *READERS) and value not in (None, [], {})
+    ]
 
 
 def _checkpoints(results: Sequence[StoredResult]) -> Iterator[str]:
@@ -113,12 +128,15 @@ def _commands(results: Sequence[StoredResult]) -> Iterator[str]:
         yield f"The command{' was' if len(groups) == 1 else 's were'}: {' ; '.join(groups)}"
 
 
-def _by_model(results: Sequence[StoredResult], describe: Callable[[StoredResult], str]) -> list[str]:
-    """Return each description, with the models that it holds for unless it holds for all."""
-    groups = _grouped(results, describe)
-    return [
-        text if len(groups) == 1 else f"{text} for {_models(own)}" for text, own in groups.items() if text
-    ]
+def _for(some: Sequence[StoredResult], every: Sequence[StoredResult]) -> str:
+    """Return the words that single out `some` results, by their datasets or their models where that is enough."""
+    if len(some) == len(every):
+        return ""
+    for name_of in (attrgetter("dataset"), attrgetter("model")):
+        names = dict.fromkeys(map(name_of, some))
+        if sum(name_of(stored) in names for stored in every) == len(some):
+            return f" for {_listed(names)}"
+    return f" for {_listed(f'{stored.model} on {stored.dataset}' for stored in some)}"
 
 
 def _grouped(

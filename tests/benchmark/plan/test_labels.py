@@ -48,9 +48,12 @@ def test_a_pattern_gives_the_labels_and_folders_keep_the_parts_that_differ(sweep
     grids.write_checkpoints(*(checkpoint(*place) for place in grid), checkpoint("ft", 0, "latest"))
     sweep(PATTERN, *route)
     assert labels() == {
-        f"trained_checkpoint-{method}_seed{seed}-epoch_{step}.pt": dict(
-            method=method, seed=seed, step=step, epoch=step
-        )
+        f"trained_checkpoint-{method}_seed{seed}-epoch_{step}.pt": {
+            "method": method,
+            "seed": seed,
+            "step": step,
+            "epoch": step,
+        }
         for method, seed, step in grid
     }
 
@@ -149,8 +152,8 @@ def test_two_recipes_under_one_stated_method_are_kept_apart(sweep, route):
     ]
 
 
-def test_two_wrappers_on_one_run_are_kept_apart(run, write):
-    write("my/model/other.yaml", "defaults: [trained, _self_]\nname: other\noptions: 2")
+def test_two_wrappers_on_one_run_are_kept_apart(run):
+    Path("my/model/other.yaml").write_text("defaults: [trained, _self_]\nname: other\noptions: 2")
     grids.write_checkpoints("ft/step_1.pt", "ft/step_2.pt")
     assert run("model=trained,other", "model.checkpoint=glob(ft/*)", "max_items=4")[0] == 0
     assert [(own["step"], own.get("variant")) for own in labels().values()] == [
@@ -229,12 +232,14 @@ def test_an_evaluators_calls_are_the_steps_of_one_run():
     ]
 
 
-def test_the_form_of_a_suite_that_was_asked_for_last_has_the_latest_turn(run, write):
+def test_the_form_of_a_suite_that_was_asked_for_last_has_the_latest_turn(run):
     for name in "abc":
         toys.write_pairs(f"{name}.csv", images=2)
 
     def latest_after(datasets, model):
-        write("mine.yaml", json.dumps({"task": "itc", "datasets": [f"{name}.csv" for name in datasets]}))
+        Path("mine.yaml").write_text(
+            json.dumps({"task": "itc", "datasets": [f"{name}.csv" for name in datasets]})
+        )
         assert run(f"model={model}", "suite=mine.yaml", data=())[0] == 0
         results = [one.result for one in find_results(Path("output"), [])]
         turn = max(result.suites_asked.get("mine", 0) for result in results)
