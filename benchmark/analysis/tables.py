@@ -96,10 +96,21 @@ class Analysis:
         return list(self._columns(_models_of(rows), "*", categories))
 
     def columns_by_model(self, categories: bool) -> Iterator[Column]:
-        """Yield every column of each model and each control, from its own results alone."""
-        controls = {entry.model for own in self._controls.values() for entry in own}
-        for model in (*self.models, *sorted(controls, key=natural)):
-            yield from self._columns({model}, "*", categories)
+        """Yield the columns of each model and each control, from its own results alone.
+
+        All get one form of each suite. A mean of datasets in no suite would differ by model, and is left out.
+        """
+        for task in sorted(self._numbers):
+            entries = self._entries(task)
+            suites = suites_of(entries) if entries else []
+            names = {suite.name for suite in suites}
+            by_model: dict[str, list[Entry]] = {}
+            for entry in entries:
+                by_model.setdefault(entry.model, []).append(entry)
+            for own in by_model.values():
+                lines = {entry.dataset: self._lines_of([entry], categories) for entry in own}
+                columns = columns_of(own, suites, lines)
+                yield from (column for column in columns if not column.mean or column.line.subject in names)
 
     def steps_of(self, rows: Iterable[Row]) -> list[Row]:
         """Return the `rows`, and a row for each step of the methods among them."""
@@ -203,19 +214,22 @@ class Analysis:
     def _columns(self, models: Collection[str], name: str, categories: bool) -> Iterator[Column]:
         """Yield the columns of these models, at least those that `name` may mean."""
         for task in sorted(self._numbers):
-            every = (*self.tasks.get(task, ()), *self._controls.get(task, ()))
-            # A model that only rates the datasets is no row, and gives no column.
-            entries = [e for e in every if e.model in models and (e.swapped or not e.about.contestant)]
-            if not entries:
+            if not (entries := [entry for entry in self._entries(task) if entry.model in models]):
                 continue
             suites = suites_of(entries)
             needed = {one for suite in suites if may_name(name, task, suite.name) for one in suite.datasets}
             by_dataset: dict[str, list[Entry]] = {}
-            for entry in sorted(entries, key=lambda entry: natural(entry.dataset)):
+            for entry in entries:
                 if entry.dataset in needed or may_name(name, task, entry.dataset):
                     by_dataset.setdefault(entry.dataset, []).append(entry)
             lines = {dataset: self._lines_of(own, categories) for dataset, own in by_dataset.items()}
             yield from columns_of(entries, suites, lines)
+
+    def _entries(self, task: str) -> list[Entry]:
+        """Return a task's entries by dataset. A model that only rates the datasets is no row, and gives no column."""
+        every = (*self.tasks.get(task, ()), *self._controls.get(task, ()))
+        entries = (entry for entry in every if entry.swapped or not entry.about.contestant)
+        return sorted(entries, key=lambda entry: natural(entry.dataset))
 
     def _lines_of(self, entries: Sequence[Entry], categories: bool) -> list[Line]:
         most = None if categories else MOST_CATEGORIES

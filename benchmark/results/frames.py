@@ -152,10 +152,11 @@ def _derived_rows(
     found: Sequence[StoredResult], columns: Sequence[str], suites: bool, categories: bool
 ) -> Iterator[Json]:
     """Yield the rows of suites' means and of categories, as the report measures them from the records."""
+    from vlbench.analysis.entries import mixed_weights
     from vlbench.analysis.tables import Analysis
     from vlbench.results.schema import HEADLINE
 
-    problems: list[str] = []
+    problems = mixed_weights(found) if suites else []
     analysis = Analysis(found, problems)
     for column in analysis.columns_by_model(categories):
         line = column.line

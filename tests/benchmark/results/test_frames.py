@@ -6,7 +6,7 @@ import vlbench
 from vlbench.results.frames import load_records, load_results
 
 from doubles import grids, runs
-from doubles.result_files import rows
+from doubles.result_files import rows, write
 from doubles.trained_runs import checkpoint, right
 
 
@@ -89,6 +89,14 @@ def test_suites_and_categories_are_added_on_request():
     )
     assert set(load_results(dataset="SugarCrepe", suites=True).kind) == {"suite"}
     assert set(load_results(categories=True).kind) == {"figure", "category"}
+
+
+def test_every_model_gets_the_latest_form_of_a_suite():
+    for model, parts, asked in (("early", "abc", 1), ("late", "ab", 2)):
+        for dataset, count in zip(parts, (40, 50, 90), strict=False):
+            suite = {"name": "mine", "parts": list(parts)}
+            write(model, dataset, right(count), suites=[suite], suites_asked={"mine": asked})
+    assert list(load_results(dataset="mine", suites=True).value) == pytest.approx([0.45, 0.45])
 
 
 def test_controls_are_told_apart():
