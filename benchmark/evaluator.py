@@ -108,10 +108,10 @@ class Evaluator:
             return replicas.exchange("done", scores)[0] if replicas else scores
 
     def _score(self, model: Model, labels: Json) -> dict[str, float]:
+        from vlbench.analysis.rollups import suite_means
         from vlbench.config.objects import config_of
         from vlbench.plan.names import Suffixes
         from vlbench.results.schema import HEADLINE
-        from vlbench.results.status import suite_means
         from vlbench.run.measure import measure
         from vlbench.run.publish import locked, publish
 
@@ -138,7 +138,7 @@ class Evaluator:
             for name, figure in evaluation.figures.items():
                 if figure.estimate is not None:
                     scores[key if name == HEADLINE else f"{key}/{name}"] = float(figure.estimate)
-            statuses.append(evaluation.status())
+            statuses.append(replace(evaluation.status(), on_users_data=cell.on_users_data))
         of_datasets = set(scores)
         for mean in suite_means(statuses, built_in=True):
             if mean.complete:  # A mean over fewer datasets would be another figure.

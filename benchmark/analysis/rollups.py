@@ -120,7 +120,8 @@ def suite_means(statuses: Iterable[CellStatus], built_in: bool) -> Iterator[Suit
             headlines = {
                 status.names.dataset: _line_of(status.names, status.headline)
                 for status in own
-                if status.headline and (suite.name not in taken or suite in status.roll_ups)
+                if status.headline
+                and (suite in status.roll_ups if suite.name in taken else not status.on_users_data)
             }
             for path, mean in suite.walk():
                 if line := roll_up(suite, mean, headlines):

@@ -1,7 +1,7 @@
 """Labels for the results of earlier releases, which stored no method, and misread some steps and seeds."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -19,28 +19,17 @@ _FORMER_MENTIONS = {
 }
 
 
-def with_labels(results: Sequence[tuple[str, Result]]) -> Iterator[Result]:
-    """Yield each result with today's labels. Each comes with the name of its model's folder."""
-    methods = rules.Methods()
-    variants: dict[str, str | None] = {}
-    for folder, result in results:
-        run = result.run
-        if run.stated is not None:
-            yield result
-            continue
-        stated, paths = _stated_labels(run, folder), _paths(run)
-        key = rules.checkpoint_key(paths)
-        given = {name: stated[name] for name in stated if name == "method" or name in _typed_counts(run)}
-        labels = _labels(run, folder, stated, key, paths.get(key or ""))
-        run = replace(run, labels=labels, stated=StatedLabels(given=given), checkpoint=paths.get(key or ""))
-        if folder not in variants and run.control is None:
-            name = str(_options(run).get("name") or folder)
-            variants[folder] = methods.admit(
-                rules.member_of(folder, run, run.checkpoint), name, run.checkpoint or ""
-            )
-        if variant := variants.get(folder):
-            run = replace(run, labels=rules.with_variant(labels, variant))
-        yield replace(result, run=run)
+def with_labels(result: Result, folder: str) -> Result:
+    """Return a result with today's labels. `folder` is the name of its model's folder."""
+    run = result.run
+    if run.stated is not None:
+        return result
+    stated, paths = _stated_labels(run, folder), _paths(run)
+    key = rules.checkpoint_key(paths)
+    path = paths.get(key or "")
+    given = {name: stated[name] for name in stated if name == "method" or name in _typed_counts(run)}
+    labels = _labels(run, folder, stated, key, path)
+    return replace(result, run=replace(run, labels=labels, stated=StatedLabels(given=given), checkpoint=path))
 
 
 def _stated_labels(run: Run, folder: str) -> dict[str, Label]:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from vlbench import identity
+from vlbench.analysis.builtin import is_users_dataset
 from vlbench.config.building import READERS
 from vlbench.config.settings import Settings
 from vlbench.config.suites import RollUp, built_in_roll_ups, for_task
@@ -104,6 +105,10 @@ class Cell:
     def context(self) -> Context[Any]:
         return Context(self.engine, self.dataset, self.settings.seed, self.settings.explain)
 
+    @property
+    def on_users_data(self) -> bool:
+        return is_users_dataset(self.config["dataset"])
+
     @cached_property
     def output(self) -> OutputPath:
         return OutputPath.of(self.settings.output_dir, *self.names)
@@ -177,7 +182,8 @@ class Cell:
 
     def suites(self, stored: Iterable[RollUp] = ()) -> list[RollUp]:
         """Return the roll-ups that its result is to carry. A requested one replaces a `stored` one of its name."""
-        by_name = {suite.name: suite for suite in (*built_in_roll_ups(), *stored, *self.planned.roll_ups)}
+        built_in = () if self.on_users_data else built_in_roll_ups()
+        by_name = {suite.name: suite for suite in (*built_in, *stored, *self.planned.roll_ups)}
         return for_task(
             [suite for suite in by_name.values() if self.names.dataset in suite.datasets], self.names.task
         )
@@ -197,6 +203,7 @@ class Cell:
             tuple(table for table in result.tables if minor_tables or not table.minor),
             self.engine.identity.built_in and not result.run.blind and not self.control,
             self.planned.roll_ups,
+            self.on_users_data,
         )
 
     def _versions_of(self, part: str) -> str | None:

@@ -57,14 +57,18 @@ class Labeller:
         self._output_dir = output_dir
         self._runs = {stored.model: stored.result.run for stored in first_results(output_dir)}
         self._by_checkpoint: dict[str, list[Run]] = {}
-        self._methods = rules.Methods()
+        self._settled, self._planned = rules.Methods(), rules.Methods()
+        """The second also has the models that are not built yet, whose labels may still change."""
+        self._known: dict[str, Labelling] = {}
         self._warned: set[str] = set()
         self._expects = False
         for folder, run in list(self._runs.items()):
             if run.control:
                 self._runs.setdefault(run.control.of, run)
                 continue
-            self._methods.add(_member(folder, run))
+            member = _member(folder, run)
+            self._settled.add(member)
+            self._planned.add(member)
             if run.checkpoint:
                 self._by_checkpoint.setdefault(_real(run.checkpoint), []).append(run)
 
@@ -76,7 +80,8 @@ class Labeller:
         paths = {_real(path) for by_path in captured.values() for path in by_path}
         for folder, run in self._runs.items():
             if run.checkpoint and _real(run.checkpoint) in paths:
-                self._methods.remove(folder)
+                self._settled.remove(folder)
+                self._planned.remove(folder)
 
     def label(
         self,
@@ -90,6 +95,19 @@ class Labeller:
 
         `folder` is the model's, also for a control. `stored` describes the result that the cell already has.
         """
+        if engine and engine.identity.is_object:
+            return self._label(config, sources, folder, engine, stored)
+        earlier = stored and (stored.stated, stored.fingerprint, stored.checkpoint)
+        key = repr(
+            [folder, config["model"], config.get("labels"), sources, engine and [engine.fingerprint], earlier]
+        )
+        if key not in self._known:
+            self._known[key] = self._label(config, sources, folder, engine, stored)
+        return self._known[key]
+
+    def _label(
+        self, config: Config, sources: LabelSources, folder: str, engine: Engine | None, stored: Run | None
+    ) -> Labelling:
         name = engine.name if engine else str(config["model"].get("name") or folder)
         key, path = self._checkpoint(config["model"], sources)
         run = Run(
@@ -112,11 +130,13 @@ class Labeller:
         labels["method"] = str(labels["method"])
 
         member = _member(folder, replace(run, labels=labels, stated=stated))
-        if variant := sources.variant or self._methods.admit(member, name, short):
+        variant = sources.variant or (self._settled if engine else self._planned).admit(member, name, short)
+        if variant:
             labels = rules.with_variant(labels, variant)
             if engine and folder not in self._warned:
                 self._warned.add(folder)
                 log.warning("%s", rules.explain_variant(folder, labels["method"], variant))
+        self._planned.add(replace(member, labels=labels))
         before = self._runs.get(folder)
         corrects = before is not None and shared_labels(before) != shared_labels(
             Run(labels=labels, stated=stated)
@@ -196,7 +216,7 @@ class Labeller:
         neutral = {"name", "_target_", key, *neutral_options_of(target_of("model", config["model"]))}
         names = [name for name in sources.options if name not in neutral and name not in sources.captured]
         if (method := stated.given.get("method")) is not None:
-            known = self._methods.label_names(str(method))
+            known = self._planned.label_names(str(method))
             names = [name for name in names if f"model.{name}" in sources.swept or name in known]
         options: dict[str, Label] = {}
         for name in names:

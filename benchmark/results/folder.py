@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+import os
+import posixpath
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,6 +12,7 @@ from typing import Any
 from vlbench.compat.labels import with_labels
 from vlbench.errors import UserError
 from vlbench.interfaces.task import Record
+from vlbench.results.labels import Methods, member_of, with_variant
 from vlbench.results.layout import OutputPath, result_files
 from vlbench.results.schema import NotAResultError, Result, read_result
 
@@ -64,8 +67,29 @@ def first_results(output_dir: Path) -> list[StoredResult]:
 
 
 def _labelled(found: list[StoredResult]) -> list[StoredResult]:
-    results = with_labels([(stored.model, stored.result) for stored in found])
-    return [replace(stored, result=result) for stored, result in zip(found, results, strict=True)]
+    """Give the results of earlier releases their labels, and a variant to a model that would be taken for another.
+
+    The planner gives that variant where it can. It does not see a folder that is copied in, or a concurrent sweep.
+    """
+    runs = [with_labels(stored.result, stored.model).run for stored in found]
+    methods, variants = Methods(), dict[str, str | None]()
+    # The models of the folder itself come before those of a folder within it, and so keep their labels.
+    for stored, run in sorted(zip(found, runs, strict=True), key=lambda pair: "/" in pair[0].model):
+        if stored.model not in variants and run.control is None:
+            member = member_of(stored.model, run, run.checkpoint and os.path.normpath(run.checkpoint))
+            if stored.result.run.stated is not None:  # The planner has already compared its options.
+                member = replace(member, is_named=True)
+            above = stored.model.rpartition("/")[0]
+            name, path = (above, "") if above else (member.name or stored.model, run.checkpoint or "")
+            variants[stored.model] = methods.admit(member, name, path)
+    labelled = []
+    for stored, run in zip(found, runs, strict=True):
+        model = (
+            posixpath.join(posixpath.dirname(stored.model), run.control.of) if run.control else stored.model
+        )
+        labels = with_variant(run.labels, variant) if (variant := variants.get(model)) else run.labels
+        labelled.append(replace(stored, result=replace(stored.result, run=replace(run, labels=labels))))
+    return labelled
 
 
 def is_record(record: Any) -> bool:

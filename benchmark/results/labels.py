@@ -241,11 +241,10 @@ class Methods:
         variant = None
         if fellows := self._fellows(member, None):
             run = method_in(path, member.labels, keep_dates=True)
-            in_use = [one for one in (run, name) if one and self._fellows(member, one)]
-            new = (
-                run if run and run != member.labels["method"] and _fits(member, fellows[:1], False) else name
-            )
-            choices = (*in_use, None, new)
+            choices: list[str | None] = [run, None] if run and self._fellows(member, run) else [None]
+            if not _fits(member, fellows):
+                is_other_run = member.has_options_of(fellows[0]) and _run_of(member) != _run_of(fellows[0])
+                choices.append(run if run and is_other_run else name)
             variant = next(
                 (one for one in choices if _fits(member, self._fellows(member, one))), member.folder
             )
@@ -257,11 +256,15 @@ class Methods:
         return list(self._members.get(_method_key(labels), {}).values())
 
 
-def _fits(member: Member, fellows: Sequence[Member], in_place: bool = True) -> bool:
-    """Return True if a model has the options of a method's other models and, `in_place`, takes no other's place."""
+def _fits(member: Member, fellows: Sequence[Member]) -> bool:
+    """Return True if a model has the options of a method's other models, and takes no other's place."""
     if fellows and not (member.is_named or fellows[0].is_named or member.has_options_of(fellows[0])):
         return False
-    return not in_place or all(member.is_same_as(other) for other in fellows if other.place == member.place)
+    return all(member.is_same_as(other) for other in fellows if other.place == member.place)
+
+
+def _run_of(member: Member) -> str:
+    return method_in(member.checkpoint or "", member.labels, keep_dates=True)
 
 
 def _method_key(labels: Mapping[str, Label]) -> frozenset[tuple[str, Label]]:

@@ -150,7 +150,7 @@ def _relabel_other_results(cell: Cell, run: Run) -> None:
     for path in [path for folder in folders for path in folder.glob("*/*.json")]:
         # This passes over a file that is no result, and one that a run is writing, which settles its own labels.
         with suppress(UserError):
-            [other] = with_labels([(path.parents[1].name, read_result(path))])
+            other = with_labels(read_result(path), path.parents[1].name)
             former = shared_labels(other.run)
             if former == shared or other.run.fingerprint != run.fingerprint:
                 continue

@@ -3,7 +3,9 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from operator import attrgetter
 
+from vlbench.analysis.entries import Entry
 from vlbench.config.building import READERS
+from vlbench.interfaces.about import About
 from vlbench.results.folder import StoredResult
 
 _MOST_LISTED = 5
@@ -61,9 +63,8 @@ def _control(stored: StoredResult) -> str:
 
 
 def _rows(stored: StoredResult) -> str:
-    counts, data = stored.result.counts, stored.result.run.config.get("dataset") or {}
-    scored = counts.get("scored", stored.result.number_of_data)
-    listed = counts.get("listed", scored)
+    entry = Entry(stored, About())
+    (scored, listed), data = entry.coverage, entry.options("dataset")
     rows = (
         f"{scored:,} of its {listed:,} rows"
         if scored != listed
@@ -89,7 +90,7 @@ def _settings(results: Sequence[StoredResult]) -> Iterator[str]:
 
 def _settings_of(stored: StoredResult) -> list[str]:
     run = stored.result.run
-    stated = (run.config.get("task") or {}) | run.protocol | {"seed": run.config.get("seed")}
+    stated = Entry(stored, About()).options("task") | run.protocol | {"seed": run.config.get("seed")}
     return [
         f"{key}=({len(value)} entries)"
         if isinstance(value, list) and len(value) > _MOST_LISTED

@@ -32,3 +32,13 @@ def test_the_first_example_runs_with_a_toy_in_the_place_of_the_model(cli, capsys
     exec(re.search(r"```python\n(.*?)```", PAGE, re.S)[1], {})
     last = runs.result("trained_checkpoint-seed1-epoch_10.pt")["total_acc"]
     assert capsys.readouterr().out.split()[-2:] == ["10", f"{last:.6f}"]
+
+
+def test_the_pattern_of_the_page_labels_open_clips_layout(cli):
+    grids.write_checkpoints("logs/ft_seed1/checkpoints/epoch_2.pt")
+    command = re.search(r"```sh\nvlbench (.*)", PAGE)[1].replace(
+        "clip 'model.pretrained", "trained 'model.checkpoint"
+    )
+    assert cli(*grids.write_configs(), *shlex.split(command)[:-1], *runs.PAIRS)[0] == 0
+    labels = runs.result("trained_checkpoint-epoch_2.pt")["run"]["labels"]
+    assert (labels["method"], labels["seed"], labels["step"]) == ("ft", 1, 2)

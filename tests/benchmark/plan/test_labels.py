@@ -252,3 +252,27 @@ def test_the_form_of_a_suite_that_was_asked_for_last_has_the_latest_turn(run):
         ("ab", "instant"),
     ]:
         assert latest_after(datasets, model) == {datasets}
+
+
+def test_a_colleagues_other_weights_are_not_taken_for_ones_own(sweep):
+    for folder, content in {"output": "mine", "output/anna": "hers"}.items():
+        grids.write_checkpoints(checkpoint("ft", 0, 1))
+        Path(checkpoint("ft", 0, 1)).write_text(content)
+        sweep(PATTERN, f"output_dir={folder}")
+    assert {model: own.get("variant") for model, own in labels().items()} == {
+        "trained_checkpoint-epoch_1.pt": None,
+        "anna/trained_checkpoint-epoch_1.pt": "anna",
+    }
+
+
+def test_a_second_file_for_one_step_does_not_split_the_run(sweep):
+    grids.write_checkpoints("ft/step_1.bin", "ft/step_1.pt", "ft/step_2.bin")
+    for _ in range(2):
+        sweep("model.checkpoint=glob(ft/*)")
+        assert [own.get("variant") for own in labels().values()] == [None, "trained", None]
+
+
+def test_a_users_file_with_a_built_in_datasets_name_is_in_no_built_in_suite(run):
+    toys.write_pairs("SugarCrepe_swap_att.csv", images=2)
+    code, out, _ = run("model=blind_length", "dataset.path=SugarCrepe_swap_att.csv")
+    assert (code, runs.result("blind_length", dataset="SugarCrepe_swap_att")["suites"]) == (0, []), out
