@@ -1,0 +1,2 @@
+# Make false captions from your true ones.
+_target_: vlbench.tasks.negatives.command.main

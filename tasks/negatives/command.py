@@ -1,0 +1,164 @@
+"""`vlbench negatives`: read true captions, write a table with false ones, and say how well it resists guessing."""
+
+import argparse
+import os
+import shlex
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from statistics import fmean
+from typing import cast
+
+from vlbench import terminal
+from vlbench.analysis.blind import blind_accuracy
+from vlbench.config.building import build_dataset, compose
+from vlbench.errors import UserError
+from vlbench.interfaces.task import Table
+from vlbench.tasks.negatives.generator import make_negatives
+from vlbench.tasks.negatives.table import check_can_write, write_table
+from vlbench.tasks.negatives.tally import Reason, Row, Tally
+from vlbench.tasks.negatives.words import Lexicon
+from vlbench.tasks.retrieval.custom import Custom
+
+_FEW_ROWS = 100
+_REASONS = {
+    Reason.UNSAFE: "the caption has a negation, names the thing twice, or joins the word to another",
+    Reason.NO_PARTNER: "no other caption has a rival word between the same neighbours",
+    Reason.MAY_BE_TRUE: "a caption of one of the two photos suggests the other's word",
+    Reason.GUESSABLE: "the rest of the caption gives the word away",
+    Reason.LEFT_OVER: "its word is commoner than its rivals, and every partner was taken",
+}
+
+
+def main(argv: list[str]) -> int:
+    arguments = _parser().parse_intermixed_args(argv)
+    out = Path(os.path.expanduser(arguments.out))  # noqa: PTH111 (Path's raises for an unknown user)
+    lexicon = Lexicon(arguments.words)
+    dataset = _open_captions(arguments.captions, arguments.overrides)
+    check_can_write(out, [*dataset.source.files(), *lexicon.files])
+    items = dataset.items()
+    photos, captions = [item.images[0].path for item in items], [item.captions for item in items]
+    tally = make_negatives(captions, lexicon, arguments.seed, arguments.loose)
+    rows, total = tally.rows(), sum(map(len, captions))
+
+    console = terminal.out()
+    for note in dataset.notes():
+        console.print(note, style="dim")
+    console.print(f"Captions read: {total:,}. Photos: {len(photos):,}.")
+    _print_tally(tally, rows, lexicon)
+    if not rows:
+        raise UserError(f"No row could be made, so {out} was not written. {_advice(tally, total, arguments)}")
+    write_table(out, rows, photos)
+    console.print(f"\nWrote {len(rows):,} rows to {out}. Score a model on them with:", style="bold")
+    quoted = str(out) if shlex.quote(str(out)) == str(out) and "," not in str(out) else f'"{out}"'
+    console.print(f"  vlbench task=itc dataset=custom {shlex.quote(f'dataset.path={quoted}')}")
+    if len(rows) < _FEW_ROWS:
+        console.print(f"So few rows give wide intervals. {_advice(tally, total, arguments)}", style="yellow")
+    if absent := [photo for photo in photos if not os.path.exists(photo)]:  # noqa: PTH110
+        console.print(
+            f"Photos that are not where the table points: {len(absent):,} of {len(photos):,}, such as "
+            f"{absent[0]}. Put them there before you score it, or run this command with dataset.image_root=FOLDER.",
+            style="yellow",
+        )
+    return 0
+
+
+def _open_captions(path: str, overrides: Sequence[str]) -> Custom:
+    for override in overrides:
+        key = override.lstrip("+").partition("=")[0]
+        if "=" not in override or not key.startswith("dataset.") or key == "dataset.path":
+            raise UserError(
+                f"`vlbench negatives` takes one file of captions, and options such as dataset.image_root=FOLDER, "
+                f"but not {override}. Put a pattern in quotes, and give a seed with --seed."
+            )
+    config = compose(["task=retrieval", "dataset=custom", *overrides], values={"dataset.path": path})
+    return cast(Custom, build_dataset(config))
+
+
+def _print_tally(tally: Tally, rows: Sequence[Row], lexicon: Lexicon) -> None:
+    console = terminal.out()
+    if tally.not_english:
+        console.print(
+            f"Captions that are not English, and were passed over: {len(tally.not_english):,}, "
+            f"such as {tally.not_english[0][:60]!r}."
+        )
+    for count, what in (
+        (tally.repeated, "repeat another of their photo"),
+        (tally.unlisted, "have no listed word"),
+    ):
+        if count:
+            console.print(f"Captions that {what}: {count:,}.")
+    # A user's own category has a line even if no caption has one of its words.
+    passed = {category: Counter[Reason]() for category in lexicon.own_categories} | tally.passed_over()
+    if not passed:
+        return
+    blind = _blind_credits(rows)
+
+    def line(name: str, chosen: Sequence[int], reasons: Counter[Reason]) -> list[str]:
+        scores = [f"{100 * fmean(each[index] for index in chosen):.1f}" if chosen else "-" for each in blind]
+        return [name, f"{len(chosen):,}", *(f"{reasons[reason]:,}" for reason in Reason), *scores]
+
+    lines = [
+        line(category, [index for index, row in enumerate(rows) if row.category == category], reasons)
+        for category, reasons in sorted(passed.items())
+    ]
+    lines.append(line("all", range(len(rows)), sum(passed.values(), Counter())))
+    header = ["category", "rows", *map(_heading, Reason), "length", "words", "pairs"]
+    terminal.print_table(
+        Table("Rows made, captions passed over, and blind scores", header, lines), fold=False
+    )
+    console.print()
+    for reason, meaning in _REASONS.items():
+        console.print(f"{_heading(reason)}: {meaning}.", style="dim")
+    console.print(
+        "length, words, pairs: the percentage of rows that are solved without the photo, by taking the shorter "
+        "caption, by learning word counts, and by learning word pairs too. Chance is 50.",
+        style="dim",
+    )
+
+
+def _heading(reason: Reason) -> str:
+    return reason.name.lower().replace("_", " ")
+
+
+def _blind_credits(rows: Sequence[Row]) -> list[list[float]]:
+    """Return each row's credit by length, by word counts and by word pairs. A tie counts as half."""
+    lengths = [(len(row.positive), len(row.negative)) for row in rows]
+    triples = [(str(row.photo), row.positive, row.negative) for row in rows]
+    return [
+        [0.5 if true == false else float(true < false) for true, false in lengths],
+        blind_accuracy(triples),
+        blind_accuracy(triples, word_pairs=True),
+    ]
+
+
+def _advice(tally: Tally, total: int, arguments: argparse.Namespace) -> str:
+    """Return the likeliest cause of having few rows, and its remedy."""
+    distinct = total - tally.repeated
+    if 2 * len(tally.not_english) > distinct:
+        return "Most of the captions are not English, which is the only language of the word lists and the rules."
+    if 2 * (len(tally.not_english) + tally.unlisted) > distinct:
+        return (
+            "Most of the captions have no listed word, so they are not English or are about other things. "
+            "For English ones, add your own words with --words FILE."
+        )
+    remedies = "Give more captions" + ("" if arguments.loose else ", add --loose")
+    return (
+        "There are too few captions that differ in a listed word and have the same words around it. "
+        f"{remedies}, or add your own words with --words FILE."
+    )
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="vlbench negatives",
+        description="Make a false caption from true ones, by exchanging words between photos. No photo is read.",
+    )
+    add = parser.add_argument
+    add("captions", metavar="CAPTIONS", help="a table, COCO's JSON, or whatever else task=retrieval reads")
+    add("--out", required=True, metavar="FILE", help="the CSV file to write, for dataset=custom")
+    add("--seed", type=int, default=0, metavar="N", help="the same seed gives the same file (default 0)")
+    add("--words", action="append", default=[], metavar="FILE", help="your own word lists, as YAML or .txt")
+    add("--loose", action="store_true", help="make more rows of a small set, which are easier to guess")
+    add("overrides", nargs="*", metavar="dataset.KEY=VALUE", help="such as dataset.image_root=photos")
+    return parser

@@ -1,0 +1,83 @@
+"""The little English that the generator needs: words, stems, articles and case."""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+
+Phrase = tuple[str, ...]
+
+WORD = re.compile(r"\w+(?:[-'’/]\w+)*|[^\w\s]")
+"""A word with its hyphens and its possessive, or one mark."""
+_PART = re.compile(r"[^\W_]+")
+_SUFFIX = re.compile(r"(?<=...)(?:ing|ed|est|er|ish)$")
+_VOWEL_SOUND = re.compile(r"(?!uni(?![nm])|u[bfkrst][aeiou]|eu|ewe|one\b)[aeiou]|hour|honest|heir|8|1[18]\b")
+_SPELT_WITH_A_VOWEL = re.compile(r"[AEFHILMNORSX](?:[A-Z]{0,2}\b|\d)")
+
+
+def _set(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
+ARTICLES = (("a",), ("an",))
+DETERMINERS = _set("a an the some his her its their another this")
+COPULAS = _set("is are that who")
+JOINERS = _set("and or & , /")
+DOUBTS = _set("no not never without nor neither or instead maybe perhaps possibly cannot")
+"""After one of these, a caption may stay true whichever word stands in it."""
+FUNCTION_WORDS = (
+    DETERMINERS
+    | COPULAS
+    | _set("and of on in with to at by for from as it has have while near next up down over under there into")
+)
+_FOREIGN = _set(
+    "el la los las un una unos unas y con en del sobre por para que se al "  # Spanish
+    "le les une des du et dans sur avec est au aux de "  # French
+    "der das ein eine einer einem einen und mit auf im ist dem vor von zu "  # German
+    "il lo gli uno di della che su sul sulla è um uma em na da com "  # Italian and Portuguese
+    "een het op met voor och på og med w z"  # Dutch, the Nordic languages and Polish
+)
+
+
+def split_words(text: str) -> Phrase:
+    return tuple(word.lower() for word in WORD.findall(text))
+
+
+def stems(text: str) -> Phrase:
+    """Return a stem for each word and each part of a hyphenated one, so that `Dogs'` and `dog-like` name a dog."""
+    return tuple(map(_stem, _PART.findall(text.lower())))
+
+
+@lru_cache(maxsize=1 << 16)
+def _stem(word: str) -> str:
+    """Cut too much rather than too little, since a stem only ever rules a false word out."""
+    word = _SUFFIX.sub("", word.removesuffix("s") if len(word) > 3 else word)
+    if len(word) > 3:
+        word = word.removesuffix("e")
+    if len(word) > 3 and word[-1] == word[-2]:
+        word = word[:-1]
+    return word[:-1] + "i" if word.endswith("y") else word
+
+
+def is_english(words: Sequence[str]) -> bool:
+    """Return False if another script, or another language's function words, prevail. A bare title passes."""
+    lettered = [word for word in words if word[0].isalpha()]
+    if 2 * sum(max(word) > "\u2019" or word[0] >= "\u0250" for word in lettered) > len(lettered):
+        return False
+    # Several languages have the words `a`, `an` and `in`.
+    english = sum(0.5 if word in ("a", "an", "in") else 1 for word in words if word in FUNCTION_WORDS)
+    return sum(word in _FOREIGN for word in words) <= english
+
+
+def is_content(word: str) -> bool:
+    return word[:1].isalnum() and word not in FUNCTION_WORDS
+
+
+def has_doubt(words: Sequence[str]) -> bool:
+    return any(word in DOUBTS or word.endswith(("n't", "n’t")) for word in words)
+
+
+def article_for(text: str) -> str:
+    """Return `a` or `an`, as in `an orange`, `a unicorn` and `an SUV`."""
+    if text[:2].isupper() and len(text.split()[0]) <= 3:
+        return "an" if _SPELT_WITH_A_VOWEL.match(text) else "a"
+    return "an" if _VOWEL_SOUND.match(text.lower()) else "a"

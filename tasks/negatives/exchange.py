@@ -1,0 +1,174 @@
+"""Exchanging a word between the captions of two photos, so that it is false as often as it is true.
+
+The two captions have the same words around the slot, so word counts and word pairs are balanced exactly.
+Among such partners, those are taken whose other words say least about which word belongs to which.
+"""
+
+import math
+import random
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vlbench.tasks.negatives import english
+from vlbench.tasks.negatives.english import Phrase
+from vlbench.tasks.negatives.plausibility import NAT, Scores
+from vlbench.tasks.negatives.slots import Caption, Slot
+from vlbench.tasks.negatives.tally import Reason, Tally
+
+_CHUNK = 256
+"""Partners are sought among this many slots at a time, which keeps the time linear."""
+
+
+class _Round(NamedTuple):
+    context: Callable[[Slot], Hashable]
+    """What two partners must share."""
+    per_word: int
+    """The cost of each content word that only one of the two captions has, beside that of their scores."""
+    limit: float
+    """The highest cost that is accepted."""
+
+
+def exchange_between_photos(
+    slots: Sequence[Slot],
+    scores: Scores,
+    photos: Sequence[Sequence[Caption]],
+    rng: random.Random,
+    loose: bool,
+    tally: Tally,
+) -> None:
+    """Add to `tally` two rows for each pair of one list's safe slots that exchange their terms."""
+    words = slots[0].term.words
+    reasons = np.full(len(slots), Reason.NO_PARTNER)
+    free = dict.fromkeys(range(len(slots)))
+    rounds = (
+        _MODIFIER_ROUNDS
+        if words.modifies
+        else _RELATION_ROUNDS
+        if words.aspect == "relation"
+        else _OTHER_ROUNDS
+    )
+    for round_ in rounds + (_LOOSE_ROUNDS if loose else ()):
+        for chunk in _chunks(slots, list(free), round_.context, rng):
+            members = [slots[index] for index in chunk]
+            entries = np.array([slot.term.entry for slot in members])
+            rivals = _rivals(members, entries)
+            false = rivals & _false_for_both(members, entries, photos)
+            costs = _costs(members, scores[chunk][:, entries], round_.per_word)
+            fair = false & (costs <= round_.limit)
+            # Each test that a slot passes with some partner takes it to the next reason.
+            reached = Reason.NO_PARTNER + np.sum([each.any(1) for each in (rivals, false, fair)], axis=0)
+            reasons[chunk] = np.maximum(reasons[chunk], reached)
+            for one, other in _cheapest_pairs(fair, costs):
+                first, second = members[one], members[other]
+                tally.add(words.category, [[(first, second.term)], [(second, first.term)]])
+                del free[chunk[one]], free[chunk[other]]
+    for index in free:
+        tally.pass_over(words.category, slots[index].caption, Reason(reasons[index]))
+
+
+def _chunks(
+    slots: Sequence[Slot], free: list[int], context: Callable[[Slot], Hashable], rng: random.Random
+) -> Iterator[list[int]]:
+    """Yield the indices of slots that share their form and their context, and hold more than one entry."""
+    rng.shuffle(free)
+    buckets = defaultdict(list)
+    for index in free:
+        buckets[slots[index].term.form, context(slots[index])].append(index)
+    for bucket in buckets.values():
+        count = math.ceil(len(bucket) / _CHUNK)
+        for chunk in (bucket[start::count] for start in range(count)):
+            if len({slots[index].term.entry for index in chunk}) > 1:
+                yield chunk
+
+
+def _rivals(slots: Sequence[Slot], entries: NDArray[np.int64]) -> NDArray[np.bool_]:
+    """Return which slots hold different entries. If `a` must become `an`, the word before it must be shared too."""
+    rivals: NDArray[np.bool_] = entries[:, None] != entries
+    if slots[0].before[-1:] in english.ARTICLES:
+        articles = np.array([english.article_for(slot.term.text) for slot in slots])
+        previous = np.array([" ".join(slot.before[-2:-1]) for slot in slots])
+        rivals &= (articles[:, None] == articles) | (previous[:, None] == previous)
+    return rivals
+
+
+def _false_for_both(
+    slots: Sequence[Slot], entries: NDArray[np.int64], photos: Sequence[Sequence[Caption]]
+) -> NDArray[np.bool_]:
+    """Return the pairs in which no caption of either photo suggests the other's entry."""
+    signs = slots[0].term.words.signs
+    present, columns = np.unique(entries, return_inverse=True)
+    of_photo = {
+        photo: [any(not signs[entry].isdisjoint(each.signs) for each in photos[photo]) for entry in present]
+        for photo in {slot.caption.photo for slot in slots}
+    }
+    suggested = np.array([of_photo[slot.caption.photo] for slot in slots])[:, columns]
+    return np.logical_not(suggested | suggested.T)
+
+
+def _costs(slots: Sequence[Slot], scores: Scores, per_word: int) -> Scores:
+    """Return how much each pair gives away. `scores[i, j]` is how well slot j's entry fits slot i's caption."""
+    leads = scores.diagonal()[:, None] - scores
+    numbers: dict[str, int] = {}
+    columns = [
+        [
+            numbers.setdefault(word, len(numbers))
+            for word in slot.before + slot.after
+            if english.is_content(word)
+        ]
+        for slot in slots
+    ]
+    has = np.zeros((len(slots), len(numbers)), np.float32)
+    for row, own in enumerate(columns):
+        has[row, own] = 1
+    only_first = (has @ (1 - has).T).astype(np.int64)
+    costs: Scores = abs(leads + leads.T) + per_word * (only_first + only_first.T)
+    return costs
+
+
+def _cheapest_pairs(allowed: NDArray[np.bool_], costs: Scores) -> Iterator[tuple[int, int]]:
+    firsts, seconds = np.nonzero(np.triu(allowed))
+    order, taken = np.argsort(costs[firsts, seconds], kind="stable"), set()
+    for one, other in zip(firsts[order].tolist(), seconds[order].tolist(), strict=True):
+        if one not in taken and other not in taken:
+            taken |= {one, other}
+            yield one, other
+
+
+def _through(words: Phrase, skipped: frozenset[str] = frozenset()) -> Phrase:
+    """Return the words up to the first that is not `skipped`, and that word, with `a` for `an` and no full stop."""
+    end = next((index + 1 for index, word in enumerate(words) if word not in skipped), len(words))
+    return tuple("a" if word == "an" else word for word in words[:end] if word != ".")
+
+
+def _phrase(slot: Slot) -> Hashable:
+    """Of "a brown dog on the bed", with the slot at "dog", this is "brown" and "on the bed"."""
+    return _through(slot.before[::-1], english.FUNCTION_WORDS), _through(slot.after, english.FUNCTION_WORDS)
+
+
+def _neighbours(slot: Slot) -> Hashable:
+    return _through(slot.before[::-1]), _through(slot.after, english.DETERMINERS)
+
+
+def _adjacent(slot: Slot) -> Hashable:
+    return _through(slot.before[::-1]), _through(slot.after)
+
+
+def _next_word(slot: Slot) -> Hashable:
+    """Whether `a` precedes is shared too, or a mass noun could take a count noun's place."""
+    return slot.before[-1:] in english.ARTICLES, _through(slot.after[:1])
+
+
+# A colour or a number depends on little but its noun. An object or a verb depends on the whole caption, so it
+# needs a closer partner. The limits are those at which distilgpt2 came near chance on COCO's captions.
+_MODIFIER_ROUNDS = (_Round(_phrase, NAT // 8, 6 * NAT), _Round(_neighbours, NAT // 8, 6 * NAT))
+_OTHER_ROUNDS = (_Round(_phrase, NAT * 3 // 8, 4 * NAT),)
+_RELATION_ROUNDS = (
+    *_OTHER_ROUNDS,
+    _Round(_neighbours, NAT // 8, 3 * NAT),
+    _Round(_adjacent, NAT // 8, 2 * NAT),
+)
+_LOOSE_ROUNDS = tuple(_Round(context, NAT // 2, math.inf) for context in (_phrase, _neighbours, _next_word))

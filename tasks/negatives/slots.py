@@ -1,0 +1,110 @@
+"""Finding the words of a caption that can be replaced, and replacing them."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from sys import intern
+
+from vlbench.tasks.negatives import english
+from vlbench.tasks.negatives.english import Phrase
+from vlbench.tasks.negatives.words import Lexicon, Term
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Caption:
+    photo: int
+    text: str
+    words: Phrase
+    """In lower case, with each mark as a word."""
+    signs: Counter[Phrase]
+    """How often it has each of the lexicon's signs."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Slot:
+    """The place of a term in a caption, as a range of its words."""
+
+    caption: Caption
+    start: int
+    end: int
+    term: Term
+
+    @property
+    def before(self) -> Phrase:
+        return self.caption.words[: self.start]
+
+    @property
+    def after(self) -> Phrase:
+        return self.caption.words[self.end :]
+
+
+def read_caption(photo: int, text: str, lexicon: Lexicon) -> Caption:
+    stems = english.stems(text)
+    phrases = (phrase for start in range(len(stems)) for phrase in set(lexicon.phrases_at(stems, start)))
+    signs = Counter(phrase for phrase in phrases if phrase in lexicon.signs)
+    return Caption(photo, text, tuple(map(intern, english.split_words(text))), signs)
+
+
+def find_slots(caption: Caption, lexicon: Lexicon) -> Iterator[Slot]:
+    """Yield a slot for each list that has a phrase. The longest phrase wins, so a hot dog is no dog."""
+    start = 0
+    while start < len(caption.words):
+        phrase = next(
+            (each for each in lexicon.phrases_at(caption.words, start) if each in lexicon.terms), ()
+        )
+        for term in lexicon.terms.get(phrase, ()):
+            yield Slot(caption, start, start + len(phrase), term)
+        start += len(phrase) or 1
+
+
+def is_safe(slot: Slot) -> bool:
+    """Return True if another word in this slot would make the caption false, and leave the rest of it sound."""
+    caption, words = slot.caption, slot.term.words
+    if english.has_doubt(caption.words):
+        return False
+    # `His` in "a man and his dog" would give the true word away, and so would a second "man".
+    own = english.stems(slot.term.text)
+    for sign in words.signs[slot.term.entry].intersection(caption.signs):
+        if caption.signs[sign] > _count_within(own, sign):
+            return False
+    if words.after:
+        subject = next((word for word in reversed(slot.before) if word not in english.COPULAS), "")
+        if subject not in words.after:
+            return False
+    if words.modifies:
+        previous, following = "".join(slot.before[-1:]), "".join(slot.after[:1])
+        if previous in english.DETERMINERS and not english.is_content(following):
+            return False  # It is a noun here, as in "reading the paper".
+        # What is "red and white" may well have some blue, and "a red white bus" lacks only its comma.
+        joined = "".join(slot.before[-2:-1]) if previous in english.JOINERS else previous
+        if following in english.JOINERS or any(
+            english.stems(neighbour) in signs for neighbour in (joined, following) for signs in words.signs
+        ):
+            return False
+    return True
+
+
+def replaced(changes: Sequence[tuple[Slot, Term]]) -> str:
+    """Return the slots' caption with each term in its slot. The case is kept, and `a` or `an` is made to agree."""
+    caption = changes[0][0].caption
+    text, spans = caption.text, [match.span() for match in english.WORD.finditer(caption.text)]
+    for slot, term in sorted(changes, key=lambda change: -change[0].start):
+        start, end = spans[slot.start][0], spans[slot.end - 1][1]
+        text = text[:start] + _cased(term.text, text[start:end], slot) + text[end:]
+        if slot.before[-1:] in english.ARTICLES:
+            start, end = spans[slot.start - 1]
+            ending = "N" if caption.text.isupper() else "n"
+            text = text[: start + 1] + (ending if english.article_for(term.text) == "an" else "") + text[end:]
+    return text
+
+
+def _cased(new: str, old: str, slot: Slot) -> str:
+    """Return `new` in the case of `old`. Capitals that belong to the old word, as in `TV` or `Pepsi`, are dropped."""
+    if slot.caption.text.isupper():
+        return new.upper()
+    is_plain = old.islower() or (slot.start > 0 and (old.isupper() or old == slot.term.text))
+    return new if is_plain else new[0].upper() + new[1:]
+
+
+def _count_within(phrase: Phrase, part: Phrase) -> int:
+    return sum(phrase[start : start + len(part)] == part for start in range(len(phrase)))

@@ -1,0 +1,170 @@
+"""The word lists: the built-in ones in words.yaml, and a user's own in the same format."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import yaml
+
+from vlbench.data.documents import read_text
+from vlbench.errors import UserError
+from vlbench.tasks.negatives.english import Phrase, split_words, stems
+
+_BUILT_IN = Path(__file__).with_name("words.yaml")
+_ENTRY = re.compile(r"([^()]+)(?:\(([^()]*)\))?\s*")
+_EXAMPLE = "Object/product: [kettle/kettles, toaster/toasters]"
+
+
+@dataclass(frozen=True, eq=False)
+class WordList:
+    """Entries that exclude each other. An entry is a set of synonyms, and is known by its index."""
+
+    category: str
+    signs: tuple[frozenset[Phrase], ...]
+    """For each entry, the stems of all the words that suggest that it is true of a photo."""
+    after: frozenset[str]
+    """If there are any, a word is replaced only where it follows one of these."""
+
+    @property
+    def aspect(self) -> str:
+        return self.category.partition("/")[0].lower()
+
+    @property
+    def modifies(self) -> bool:
+        """Whether its words describe a noun, as colours and numbers do. The verbs have an `after`."""
+        return self.aspect in ("attribute", "count") and not self.after
+
+
+@dataclass(frozen=True, eq=False)
+class Term:
+    """A word or a phrase that can be replaced, and can replace another of its list and its form."""
+
+    text: str
+    words: WordList
+    entry: int
+    form: int
+
+
+class Lexicon:
+    """All the lists. A word that a user's list has is taken from the built-in ones."""
+
+    def __init__(self, own: Iterable[str | Path] = ()) -> None:
+        self.lists: list[WordList] = []
+        self.terms: dict[Phrase, list[Term]] = {}
+        """A fixed phrase has no terms, and so hides the words within it."""
+        self.files = [Path(os.path.expanduser(path)) for path in own]  # noqa: PTH111 (Path's may raise)
+        for path in self.files:
+            self._read(path)
+        self.own_categories = {words.category for words in self.lists}
+        own_terms, self.terms = self.terms, {}
+        self._read(_BUILT_IN)
+        self.terms |= own_terms
+        self.signs = frozenset(sign for words in self.lists for signs in words.signs for sign in signs)
+        self._lengths: dict[str, set[int]] = {}
+        for phrase in (*self.terms, *self.signs):
+            self._lengths.setdefault(phrase[0], set()).add(len(phrase))
+
+    def phrases_at(self, words: Phrase, start: int) -> list[Phrase]:
+        """Return the runs of words from `start` that may be a term or a sign, the longest first."""
+        lengths = self._lengths.get(words[start], ())
+        return [words[start : start + length] for length in sorted(lengths, reverse=True)]
+
+    def _read(self, path: Path) -> None:
+        text = read_text(path)
+        if path.suffix.lower() == ".txt":
+            lines = [(f"{path}, line {number}", line) for number, line in enumerate(text.split("\n"), 1)]
+            self._add(f"Object/{path.stem}", [each for each in lines if each[1].strip()], "", str(path))
+            return
+        try:
+            # Nodes keep their line, a repeated key, and words such as `on` and `no` as text.
+            root = yaml.compose(text, yaml.BaseLoader)
+        except yaml.YAMLError as error:
+            raise UserError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
+        if not isinstance(root, yaml.MappingNode) or not root.value:
+            raise UserError(
+                f"{path} names no categories. Write lines such as '{_EXAMPLE}', "
+                "or give a .txt file with one entry on each line."
+            )
+        for key, node in root.value:
+            category = _text(key, path)
+            if category == "phrases":
+                for phrase in _comma_separated(_joined(node, path)):
+                    self.terms.setdefault(split_words(phrase), [])
+            elif not category[:1].isalnum():
+                raise UserError(f"{_place(key, path)}: start the category with a letter, as in '{_EXAMPLE}'.")
+            else:
+                for entries, after in _lists(node, path):
+                    texts = [(_place(entry, path), _text(entry, path)) for entry in entries]
+                    self._add(category, texts, after, _place(key, path))
+
+    def _add(self, category: str, entries: list[tuple[str, str]], after: str, place: str) -> None:
+        if len(entries) < 2:
+            raise UserError(
+                f"{place}: a list of {category} needs two or more entries that exclude each other, as in "
+                f"'{_EXAMPLE}'. Words between commas within one entry are synonyms."
+            )
+        forms: dict[Phrase, tuple[str, int, int]] = {}
+        signs = []
+        for index, (where, entry) in enumerate(entries):
+            synonyms, related = _parse_entry(entry, where)
+            for synonym in synonyms:
+                for form, text in enumerate(synonym):
+                    if split_words(text) in forms:
+                        raise UserError(f"{where}: {text!r} is in this list twice. Keep it once.")
+                    forms[split_words(text)] = text, index, form
+            texts = [*related, *(text for synonym in synonyms for text in synonym)]
+            signs.append(frozenset(map(stems, texts)))
+        words = WordList(category, tuple(signs), frozenset(_comma_separated(after.lower())))
+        self.lists.append(words)
+        for phrase, (text, index, form) in forms.items():
+            self.terms.setdefault(phrase, []).append(Term(text, words, index, form))
+
+
+def _parse_entry(entry: str, place: str) -> tuple[list[list[str]], list[str]]:
+    """Return the forms of each synonym, and the related words."""
+    if found := _ENTRY.fullmatch(entry):
+        synonyms = [[form.strip() for form in each.split("/")] for each in _comma_separated(found[1])]
+        related = _comma_separated(found[2] or "")
+        if synonyms and all(map(stems, [*related, *(form for each in synonyms for form in each)])):
+            return synonyms, related
+    raise UserError(
+        f"{place}: cannot read the entry {entry!r:.80}. Write it as in 'mug/mugs, cup/cups (teacup, beaker)', "
+        "on a line of its own if it has commas."
+    )
+
+
+def _lists(node: yaml.Node, path: Path) -> Iterator[tuple[list[yaml.Node], str]]:
+    """Yield the entries and the `after` of each list of a category."""
+    if isinstance(node, yaml.MappingNode):
+        options = {_text(key, path): value for key, value in node.value}
+        if set(options) - {"after"} != {"words"} or not isinstance(options["words"], yaml.SequenceNode):
+            raise UserError(f"{_place(node, path)}: give a list under 'words', and no other key but 'after'.")
+        yield options["words"].value, _joined(options["after"], path) if "after" in options else ""
+    elif not isinstance(node, yaml.SequenceNode):
+        raise UserError(f"{_place(node, path)}: give a list of entries, as in '{_EXAMPLE}'.")
+    elif all(isinstance(each, yaml.ScalarNode) for each in node.value):
+        yield node.value, ""
+    else:
+        for each in node.value:
+            yield from _lists(each, path)
+
+
+def _joined(node: yaml.Node, path: Path) -> str:
+    parts = node.value if isinstance(node, yaml.SequenceNode) else [node]
+    return ",".join(_text(part, path) for part in parts)
+
+
+def _text(node: yaml.Node, path: Path) -> str:
+    if not isinstance(node, yaml.ScalarNode):
+        raise UserError(f"{_place(node, path)}: give words here, not a list or a mapping.")
+    return " ".join(node.value.split())
+
+
+def _place(node: yaml.Node, path: Path) -> str:
+    return f"{path}, line {node.start_mark.line + 1}"
+
+
+def _comma_separated(text: str) -> list[str]:
+    return [part.strip() for part in text.split(",") if part.strip()]
