@@ -236,7 +236,7 @@ def _features(output: Any) -> torch.Tensor:
 
 
 def _flattened(settings: Mapping[str, Any], start: str = "") -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in settings.items():
         if not _INCIDENTAL.fullmatch(key):
             flat |= _flattened(value, f"{start}{key}.") if isinstance(value, dict) else {start + key: value}

@@ -1,15 +1,12 @@
 """Which built-in wrapper fits a checkpoint, so that one which was given another's can say so."""
 
-import json
-
 from vlbench.errors import UserError
+from vlbench.models.common.sentence_layout import SentenceLayout
 from vlbench.weights import Checkpoint
 from vlbench.weights.adapters import ADAPTER_CONFIG
-from vlbench.weights.contents import OPEN_CLIP_CONFIG
+from vlbench.weights.contents import MODULES, OPEN_CLIP_CONFIG
 
-_MODULES = "modules.json"
-"""sentence-transformers lists here what follows the network, such as a pooling and a projection."""
-CONFIGS = ("config.json", ADAPTER_CONFIG, OPEN_CLIP_CONFIG, _MODULES)
+CONFIGS = ("config.json", ADAPTER_CONFIG, OPEN_CLIP_CONFIG, MODULES)
 """Every checkpoint that a built-in wrapper reads has one of these."""
 
 _BY_ARCHITECTURE = {
@@ -46,7 +43,7 @@ def refuse_misfit(checkpoint: Checkpoint, wrapper: str) -> None:
     """Raise if the checkpoint is plainly not for `wrapper`."""
     fitting = fitting_wrapper(checkpoint)
     # hf_embedder compares the modules with its own pooling.
-    if wrapper not in ("sentence_transformers", "hf_embedder") and _needs_its_modules(checkpoint, fitting):
+    if wrapper != "hf_embedder" and _needs_its_modules(checkpoint, fitting):
         fitting, kind = "sentence_transformers", "a sentence-transformers model"
     elif wrapper in ("hf_generative", "blind_lm") and fitting in (None, *_GENERATIVE) and _embeds(checkpoint):
         fitting, kind = "hf_embedder", "an embedder"
@@ -71,19 +68,14 @@ def _architecture(checkpoint: Checkpoint) -> str:
 
 def _needs_its_modules(checkpoint: Checkpoint, fitting: str | None) -> bool:
     """Return True if the checkpoint is of sentence-transformers, unless it adds nothing to a dual encoder."""
-    if not checkpoint.has(_MODULES):
+    if not checkpoint.has(MODULES):
         return False
     if fitting not in ("hf_dual", "clip"):
         return True
-    try:  # These files only decide whether to refuse, so no score depends on them.
-        modules = json.loads(checkpoint.file(_MODULES, for_labels=True).read_bytes())
-        kinds = [module["type"].rpartition(".")[2] for module in modules]
-    except (ValueError, TypeError, KeyError, AttributeError):
-        return True
-    settings = checkpoint.settings("config_sentence_transformers.json", for_labels=True)
-    has_prompt = any((settings.get("prompts") or {}).values())
-    is_bare = set(kinds) <= {"Transformer", "CLIPModel", "Normalize"}
-    return not is_bare or has_prompt or bool(settings.get("truncate_dim"))
+    layout = SentenceLayout(checkpoint)
+    has_prompt = any((layout.config.get("prompts") or {}).values())
+    is_bare = all(module.kind in ("Transformer", "CLIPModel", "Normalize") for module in layout.modules)
+    return not is_bare or has_prompt or bool(layout.config.get("truncate_dim"))
 
 
 def _embeds(checkpoint: Checkpoint) -> bool:

@@ -71,6 +71,7 @@ def spread(network: Any, device_map: DeviceMap, device: str) -> None:
     """
     import torch
     from accelerate import dispatch_model
+    from accelerate.utils import set_module_tensor_to_device
 
     # These read the weights of their children without calling them, so they must fetch those too.
     whole = [
@@ -82,17 +83,20 @@ def spread(network: Any, device_map: DeviceMap, device: str) -> None:
     stated = {"": main} | _stated_places(network, device_map, main, whole)
     stated |= {name: main for name in _read_directly(network) if _place_of(name, stated) in _HOST}
     places = dict(_leaves(network, "", stated))
+    # A tensor that the map names has no module of its own that would fetch it or move it.
+    loose = [name for name, _ in _tensors(network) if name in places]
+    places |= {name: main for name in loose if places[name] in _HOST}
     in_memory = {}
     for name, tensor in _tensors(network):
-        if places.get(name) in _HOST:  # It belongs to no module that would fetch it.
-            places[name] = main
         place = _place_of(name, places)
-        if place != "disk" or not isinstance(tensor, torch.nn.Parameter):  # Buffers are never offloaded.
-            tensor.data = tensor.data.to("cpu" if place == "disk" else place, copy=tensor.is_cpu)
-            if place == "cpu":
-                in_memory[name] = tensor.data
+        # What stays in memory must no longer be mapped from a file. Buffers are never offloaded.
+        if place == "cpu" or (place == "disk" and not isinstance(tensor, torch.nn.Parameter)):
+            in_memory[name] = tensor.data = tensor.data.clone()
     if set(places.values()) == {main}:
+        network.to(main)
         return
+    for name in loose:
+        set_module_tensor_to_device(network, name, places[name])
     folder = tempfile.mkdtemp(prefix="vlbench-offload-")
     weakref.finalize(network, shutil.rmtree, folder, ignore_errors=True)
     with warnings.catch_warnings(action="ignore"):  # It warns of each name that is a tensor's.

@@ -59,8 +59,8 @@ class Pretrained(BuiltIn):
     the network over several devices.
     """
 
-    checkpoint_options = ("checkpoint", "revision", "base")
-    neutral_options = ("device_map",)
+    checkpoint_options: tuple[str, ...] = ("checkpoint", "revision", "base")
+    neutral_options: tuple[str, ...] = ("device_map",)
     config_name: ClassVar[str]
     """What users call the wrapper."""
     needed: ClassVar[tuple[str, ...]] = tuple(_FILES)

@@ -12,6 +12,7 @@ from torch.utils.backend_registration import _setup_privateuseone_for_python_bac
 NAME = "pretend"
 _setup_privateuseone_for_python_backend(NAME)
 getattr(torch, NAME).get_amp_supported_dtype = lambda: [torch.bfloat16, torch.float16]
+torch.accelerator.empty_cache = lambda: None  # accelerate calls it, and this device has no allocator.
 
 _COPIES = ("aten::copy_", "aten::_copy_from", "aten::_to_copy")
 _INDEXING = ("aten::index", "aten::index_put", "aten::index_put_", "aten::_index_put_impl_")
@@ -23,7 +24,11 @@ class DeviceTensor(torch.Tensor):
     __torch_function__ = torch._C._disabled_torch_function_impl
 
     @staticmethod
-    def __new__(cls, host):
+    def __new__(cls, host, requires_grad=None):
+        if (
+            requires_grad is not None
+        ):  # accelerate makes a parameter with the class of the one that it replaces.
+            return torch.nn.Parameter(host, requires_grad)
         if host.dtype == torch.float64:
             raise TypeError("The pretend accelerator has no float64, as MPS has none.")
         layout = {"strides": host.stride(), "storage_offset": host.storage_offset(), "dtype": host.dtype}

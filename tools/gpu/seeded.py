@@ -35,6 +35,12 @@ def wrappers(folder: Path, cleanup: ExitStack) -> dict[str, Maker]:
     def built(name: str, _: str) -> Model:
         return vlbench.load_model(name.split()[0], **options(name))
 
+    def spread(name: str, device_map: str, device: str) -> Model:
+        """The reference on the CPU is in one piece."""
+        return vlbench.load_model(
+            name.split()[0], **options(name), device_map=None if device == "cpu" else device_map
+        )
+
     def wrapped_open_clip(device: str) -> Model:
         network, preprocess = tiny_clips.save_clip("tiny", folder / "unused.pt")
         return wrap(network.to(device), preprocess, open_clip.get_tokenizer("tiny"))
@@ -51,6 +57,11 @@ def wrappers(folder: Path, cleanup: ExitStack) -> dict[str, Maker]:
             names += families.tiny_names_of(config) or ([] if families.parent_of(config) else [config])
     return {
         **{name: partial(built, name) for name in names},
+        **{
+            f"{name} device_map={device_map}": partial(spread, name, device_map)
+            for name in ("hf_dual Siglip", "blip2", "hf_generative qwen2_5_vl")
+            for device_map in ("disk", "auto")
+        },
         "wrap open_clip": wrapped_open_clip,
         "wrap transformers": wrapped_transformers,
     }
