@@ -129,7 +129,7 @@ class Albef(BuiltIn, PairScorer, DualEncoder):
         return self._contrastive.embed_captions(self._ids(texts))
 
     def heatmap(self, image: Image, margin: Margin) -> Heatmap | None:
-        from vlbench.models.maps.albef import contrastive_map, matching_map
+        from vlbench.models.albef.heatmaps import contrastive_map, matching_map
 
         if self.head == "itc":
             return contrastive_map(self._contrastive, self.prepare_image, image, margin)

@@ -1,1 +1,0 @@
-"""The built-in wrappers' own heat maps, by gradients."""
