@@ -7,9 +7,11 @@ OLDEST ?= .venv-oldest
 JOBS ?= 2
 OLDEST_TESTS = $(addprefix tests/benchmark/weights/,test_archive.py test_sharded.py test_training_files.py) \
 	$(addprefix tests/models/,clip pixar test_generative.py test_hf_dual.py common/test_built_in.py common/test_hf_matching.py common/test_pretrained.py)
+CLIP_TESTS = tests/models/clip tests/models/common/test_pixels.py tests/benchmark/test_wrapping.py
+OTHER_CLIP = $(abspath $(VENV))/other-open-clip
 RUN = . $(VENV)/bin/activate &&
 
-.PHONY: demo test test-oldest lint types check format
+.PHONY: demo test test-oldest test-other-open-clip lint types check format
 .NOTPARALLEL:
 
 demo: $(VENV)/.installed
@@ -21,6 +23,14 @@ test: $(VENV)/.installed-dev
 # The readers of checkpoints and the wrappers, with tiny models, on the oldest torch that pyproject.toml allows.
 test-oldest: $(OLDEST)/.installed
 	OMP_NUM_THREADS=1 $(OLDEST)/bin/python -m pytest -n $(JOBS) --dist loadfile -m "not real_weights" $(OLDEST_TESTS)
+
+# The CLIP tests, on the major version of open_clip that $(VENV) does not have.
+test-other-open-clip: $(VENV)/.installed-dev
+	rm -rf $(OTHER_CLIP)
+	$(RUN) pip install --no-deps --target $(OTHER_CLIP) "open-clip-torch$$(python -c \
+		'from importlib.metadata import version; print("==4.*" if version("open-clip-torch")[0] == "3" else "==3.*")')"
+	$(RUN) PYTHONPATH=$(OTHER_CLIP) OMP_NUM_THREADS=1 pytest -n $(JOBS) --dist loadfile \
+		-m "not real_weights" -k "not shared_cases" $(CLIP_TESTS)
 
 lint: $(VENV)/.installed-dev
 	$(RUN) ruff check .

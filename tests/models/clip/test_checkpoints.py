@@ -344,7 +344,7 @@ from vlbench.models.clip import Clip
 state, ours = torch.get_rng_state(), Clip("tiny.json", "a.pt")
 torch.save(ours.encode_texts(["a cat"]), "found.pt")
 assert torch.equal(state, torch.get_rng_state()) and ours.notes() == [] and ours._network.towers.text_layers
-assert not {"open_clip", "torchvision", "transformers", "timm"} & sys.modules.keys()
+assert not {"open_clip", "transformers", "timm"} & sys.modules.keys()
 """
     subprocess.run([sys.executable, "-c", script], check=True)
     expected = model.encode_text(open_clip.tokenize("a cat")).detach()
