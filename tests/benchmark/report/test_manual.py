@@ -2,15 +2,16 @@
 
 import re
 import shlex
+from itertools import product
 from pathlib import Path
 
-from doubles.result_files import score, table
+from doubles.result_files import page, score, table
 
 DOCS = Path(__file__).parents[3] / "docs"
 
 
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (DOCS / page).read_text(encoding="utf-8"), re.S)
+def blocks(name, language):
+    return re.findall(rf"```{language}\n(.*?)```", (DOCS / name).read_text(encoding="utf-8"), re.S)
 
 
 def run(cli, block, *more):
@@ -20,18 +21,22 @@ def run(cli, block, *more):
         assert code == 0, err
 
 
-def test_the_papers_table(build, cli):
-    first, curves, published = blocks("paper.md", "bash")
+def test_the_papers_tables(build, cli):
+    first, methods, published = blocks("paper.md", "bash")
+    one_table, several = blocks("paper.md", "yaml")
     run(cli, first)
     by_flags = Path("output/report/tables/paper.tex").read_text()
-    Path("output/report.yaml").write_text(*blocks("paper.md", "yaml"))
+    Path("output/report.yaml").write_text(one_table)
     build()
     assert "Ours" in by_flags and Path("output/report/tables/paper.tex").read_text() == by_flags
-    run(cli, curves)
-    assert {(row["series"], row["at"]) for row in table("all.curves")} == {
-        ("ours", "100.0"),
-        ("ours", "200.0"),
-    }
+    run(cli, methods)
+    assert [(row["row"], row["seed"]) for row in table("paper")] == list(product(("ft", "ours"), "01"))
+    assert {(row["series"], row["at"]) for row in table("all.curves")} == set(product(("ft", "ours"), ("100.0", "200.0")))
+    Path("output/report.yaml").write_text(several, encoding="utf-8")
+    build()
+    assert r"\label{tab:results}" in Path("output/report/tables/main.tex").read_text()
+    assert r"\textsc{Ours}" in Path("output/report/tables/ablation.tex").read_text()
+    assert Path("output/report/charts/tradeoff-scatter.pdf").exists() and "charts/tradeoff-scatter.png" in page()
     Path("theirs.csv").write_text(*blocks("paper.md", "csv"))
     run(cli, published)
     assert score("Their model")["value"] == "0.815"
