@@ -1,5 +1,6 @@
 """Everything that the report says of one task. The records of only one dataset are in memory at a time."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
@@ -18,6 +19,9 @@ from vlbench.report.page.swaps import SwapCounts, count_swaps
 from vlbench.report.paper import find_base
 from vlbench.report.published import References
 from vlbench.report.wording import Names
+from vlbench.results.labels import advice
+
+_PATTERN = 'glob("runs/{method}_seed{seed}/epoch_{step}.pt")'
 
 
 @dataclass(frozen=True)
@@ -73,6 +77,28 @@ def overview_of(options: TableOptions, analysis: Analysis) -> Overview:
     return Overview(
         rows, base, resolve_names(options, analysis.labelled, every, analysis.all_columns(models))
     )
+
+
+def advice_on_labels(analysis: Analysis) -> list[str]:
+    """Say why models that look like one run or one method get no curve or no mean, and what would join them."""
+    labelled = analysis.labelled
+    files = {entry.model for own in analysis.tasks.values() for entry in own if entry.result.run.checkpoint}
+    sentences = advice(method.label for method in labelled.methods)
+    numbered: dict[str, list[str]] = {}
+    for method in labelled.methods:
+        if twins := labelled.twins(method):
+            sentences.append(
+                f"{', '.join(twins[:4])} are all labelled {method.key}, and no seed or step tells each from the "
+                f"rest. Say where those stand in the paths, as in {_PATTERN}, or give +labels.method=NAME."
+            )
+        elif method.models[0] in files and not method.has_steps and labelled.step(method.models[0]) is None:
+            numbered.setdefault(re.sub(r"\d+", "*", method.key), []).append(method.key)
+    return sentences + [
+        f"The checkpoints {', '.join(keys[:3])} differ only in a number, and nothing says that it is a step or a "
+        f"seed. If it is, name it in the sweep's pattern, as in {_PATTERN}."
+        for keys in numbered.values()
+        if len(keys) > 2 and not advice(keys)
+    ]
 
 
 def examine(

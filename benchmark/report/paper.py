@@ -3,7 +3,7 @@
 Only the results of its own rows decide a table. The one exception is the warning that a blind model solves a column.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -35,7 +35,8 @@ class PaperTable:
     lines: Sequence[Line]
     """The line of each column, with a score for each row."""
     names: Names
-    warnings: Sequence[str] = ()
+    used_to_select: Sequence[Column]
+    solved_blind: Mapping[Column, str]
     lacking: Sequence[str] = ()
     """What was asked for and has no results yet."""
 
@@ -79,8 +80,9 @@ def make_table(
         for line in lines
     ]
     names = resolve_names(options, analysis.labelled, every, columns, theirs)
-    table = PaperTable(name, options, rows, theirs, base, columns, lines, names)
-    return replace(table, warnings=[*_selection_warnings(table, analysis), *_blind_warnings(table, analysis)])
+    used = _used_to_select(columns, every, analysis)
+    solved = {column: finding for column in columns if (finding := _solved_blind(column, every, analysis))}
+    return PaperTable(name, options, rows, theirs, base, columns, lines, names, used, solved)
 
 
 def without_pending(
@@ -140,7 +142,7 @@ def sheet_of_table(table: PaperTable) -> Sheet:
         header=[Cell("Method" if any(row.is_method for row in table.rows) else "Model"), *header],
         blocks=[block for block in (ours, theirs) if block],
         legend=list(dict.fromkeys(_legend(table, [cell for row in ours for cell in row]))),
-        warnings=[*table.lacking, *table.warnings],
+        warnings=list(_warnings(table)),
     )
 
 
@@ -223,44 +225,43 @@ def _steps(table: PaperTable) -> Iterator[str]:
         yield from (note.replace(row.key, table.names.of(row.key), 1) for note in row.notes)
 
 
-def _selection_warnings(table: PaperTable, analysis: Analysis) -> Iterator[str]:
-    """Warn of each column that shares data with the one that chose the steps."""
-    if not (selected := [row for row in table.every_row if row.selected_on]):
-        return
+def _warnings(table: PaperTable) -> Iterator[str]:
+    yield from table.lacking
+    if titles := ", ".join(map(table.title_of, table.used_to_select)):
+        yield f"Warning: data of {titles} was used to choose the checkpoints, so those figures are optimistic."
+    yield from (f"{table.title_of(column)} {finding}" for column, finding in table.solved_blind.items())
+
+
+def _used_to_select(columns: Sequence[Column], rows: Sequence[Row], analysis: Analysis) -> list[Column]:
+    """Return the columns that share data with the one that chose the rows' steps."""
+    if not (selected := [row for row in rows if row.selected_on]):
+        return []
 
     def data_of(column: Column) -> set[tuple[str, str]]:
         # Two tasks can score the same rows of one dataset.
         return {
-            (one.dataset, way)
-            for one in column.entries
-            for way in (column.task, one.result.run.items_hash)
-            if way
+            (entry.dataset, scope)
+            for entry in column.entries
+            for scope in (column.task, entry.result.run.items_hash)
+            if scope
         }
 
     used = data_of(analysis.columns(selected, [str(selected[0].selected_on)])[0])
-    if titles := [table.title_of(column) for column in table.columns if data_of(column) & used]:
-        yield (
-            f"Warning: data of {', '.join(titles)} was used to choose the checkpoints, "
-            "so those figures are optimistic."
-        )
+    return [column for column in columns if data_of(column) & used]
 
 
-def _blind_warnings(table: PaperTable, analysis: Analysis) -> Iterator[str]:
-    """Warn of each column that a blind model solves in whole or in part, whether or not that model is a row."""
-    for column in table.columns:
-        entries = [one for one in analysis.tasks[column.task] if one.blind and one.dataset in column.datasets]
-        if not entries:
-            continue
-        rows = [*table.every_row, *(model_row(analysis.labelled, one.model) for one in entries)]
-        title = table.title_of(column)
-        # A mean of datasets that are in no suite is another column once the blind model's datasets join it.
-        with suppress(UserError):
-            if warning := wording.blind_warning(analysis.columns(rows, [column.key])[0].line):
-                yield f"{title} is solved blind: {warning}"
-                continue
-        if column.mean:
-            parts = analysis.columns(rows, sorted({f"{column.task}/{one.dataset}" for one in entries}))
-            if solved := [(part.title, part.line.solved_by[0]) for part in parts if part.line.solved_by]:
-                by_model = legends.grouped(solved)
-                said = "; ".join(f"{datasets} by {model}" for model, datasets in by_model.items())
-                yield f"{title} includes subsets that are solved blind, without seeing an image: {said}."
+def _solved_blind(column: Column, rows: Sequence[Row], analysis: Analysis) -> str:
+    """Say how blind models solve the column or its subsets, whether or not they are rows. The title is left out."""
+    entries = [one for one in analysis.tasks[column.task] if one.blind and one.dataset in column.datasets]
+    if not entries:
+        return ""
+    rows = [*rows, *(model_row(analysis.labelled, entry.model) for entry in entries)]
+    # A mean of datasets that are in no suite is another column once the blind model's datasets join it.
+    with suppress(UserError):
+        if warning := wording.blind_warning(analysis.columns(rows, [column.key])[0].line):
+            return f"is solved blind: {warning}"
+    keys = sorted({f"{column.task}/{entry.dataset}" for entry in entries})
+    parts = analysis.columns(rows, keys) if column.mean else []
+    by_model = legends.grouped((part.title, part.line.solved_by[0]) for part in parts if part.line.solved_by)
+    said = "; ".join(f"{datasets} by {model}" for model, datasets in by_model.items())
+    return f"includes subsets that are solved blind, without seeing an image: {said}." if said else ""

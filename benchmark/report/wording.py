@@ -110,7 +110,7 @@ def _lead(line: Line, names: Names) -> str:
         return f"{best} beats {second} by {lead} ({evidence})."
     if interval and interval[0] <= 0:
         return f"Too close to call between {best} and {second}: {lead} apart ({evidence})."
-    return f"{ahead}, but the paired test cannot rule out luck ({p})."
+    return f"{ahead}, but the test cannot rule out luck ({p})."
 
 
 def blind_warning(line: Line) -> str:

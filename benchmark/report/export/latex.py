@@ -76,16 +76,25 @@ def latex(sheet: Sheet, label: str, width: int, caption: str | None = None) -> s
     room = max(_LEAST_LINES, _LINES_PER_PAGE - len(sheet.footer) // _LETTERS_PER_LEGEND_LINE)
     starts_block = [index == 0 for block in sheet.blocks for index in range(len(block))]
     tabulars, heights = [], []
-    for columns in _partition_evenly(widths, widest - name_width):
+    for columns in (parts := _partition_evenly(widths, widest - name_width)):
         header, *body = ([row[0], *(row[index + 1] for index in columns)] for row in (sheet.header, *rows))
+        # Figures line up on the left where some have more after them than others.
+        _, *by_column = zip(*body, strict=True)
+        alignment = ["l" if any(c.deviation or c.change for c in cells) else "r" for cells in by_column]
         header_height = 2 + max(len(_heading_lines(cell)) for cell in header)
         lines = [_row_lines(row, stacked) for row in body]
         for part in _partition([len(own) for own in lines], room - header_height):
-            tabulars.append(_tabular(header, [(starts_block[index], lines[index]) for index in part]))
+            tabulars.append(
+                _tabular(header, alignment, [(starts_block[index], lines[index]) for index in part])
+            )
             heights.append(header_height + sum(len(lines[index]) for index in part))
     floats = _partition(heights, room)
     kind = "table*" if name_width + sum(widths) > _COLUMN_WIDTH else "table"
     text = [r"% Needs \usepackage{booktabs,graphicx}.", *(f"% {one_line(note)}" for note in sheet.notes)]
+    if len(parts) > 1:
+        text.append(
+            f"% Cut to stay legible in a text of {width} pt. If yours is wider, give its width with --width."
+        )
     for number, members in enumerate(floats, 1):
         part_of = f" (part {number} of {len(floats)})" if len(floats) > 1 else ""
         text += [
@@ -114,14 +123,16 @@ def _escape(text: str) -> str:
     return "".join(_ESCAPES.get(letter, letter) for letter in letters).replace("\0", "{}")
 
 
-def _tabular(header: Sequence[Cell], rows: Sequence[tuple[bool, Sequence[str]]]) -> list[str]:
+def _tabular(
+    header: Sequence[Cell], alignment: Sequence[str], rows: Sequence[tuple[bool, Sequence[str]]]
+) -> list[str]:
     """Each of `rows` says whether it starts a block, and has its lines."""
     corner, *headings = header
     lines = [
         r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
-        rf"\begin{{tabular}}{{l{'r' * len(headings)}}}",
+        rf"\begin{{tabular}}{{l{''.join(alignment)}}}",
         r"\toprule",
-        " & ".join([_text(corner), *map(_heading, headings)]) + r" \\",
+        " & ".join([_text(corner), *map(_heading, headings, alignment)]) + r" \\",
     ]
     for index, (starts_block, own) in enumerate(rows):
         if starts_block or index == 0:
@@ -142,12 +153,12 @@ def _heading_lines(cell: Cell) -> list[str]:
     return [line.strip() for line in lines] or [""]
 
 
-def _heading(cell: Cell) -> str:
+def _heading(cell: Cell, alignment: str) -> str:
     lines = [_text(cell)] if cell.latex else [_escape(line) for line in _heading_lines(cell)]
     if len(lines) == 1:
         return lines[0]
     stack = r"\\".join(lines)
-    return rf"\begin{{tabular}}[b]{{@{{}}r@{{}}}}{stack}\end{{tabular}}"
+    return rf"\begin{{tabular}}[b]{{@{{}}{alignment}@{{}}}}{stack}\end{{tabular}}"
 
 
 def _text(cell: Cell) -> str:
@@ -163,9 +174,12 @@ def _text(cell: Cell) -> str:
 
 
 def _row_lines(row: Sequence[Cell], stacked: bool) -> list[str]:
+    def change(cell: Cell) -> str:
+        return cell.change and f"({_escape(cell.change)})"
+
     intervals = [cell.interval and rf"{{\footnotesize {_escape(cell.interval)}}}" for cell in row]
     cells = [
-        " ".join(filter(None, (_text(cell), "" if stacked else interval, _escape(cell.change))))
+        " ".join(filter(None, (_text(cell), "" if stacked else interval, change(cell))))
         for cell, interval in zip(row, intervals, strict=True)
     ]
     if stacked and any(intervals):
@@ -180,7 +194,10 @@ def _width(text: str) -> float:
 
 def _column_widths(header: Sequence[Cell], rows: Sequence[Sequence[Cell]], stacked: bool) -> list[float]:
     def cell_width(cell: Cell) -> float:
-        parts = (cell.text + (cell.deviation and f" ±{cell.deviation}") + cell.signs, cell.change)
+        parts = (
+            cell.text + (cell.deviation and f" ±{cell.deviation}") + cell.signs,
+            cell.change and f"({cell.change})",
+        )
         first = _width(" ".join(filter(None, (*parts, cell.remark and f"({cell.remark})"))))
         first += 0.6 * len(cell.text) if cell.bold else 0
         interval = 0.9 * _width(cell.interval and f" {cell.interval}")

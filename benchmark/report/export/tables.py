@@ -11,8 +11,9 @@ from vlbench.analysis.entries import Entry
 from vlbench.analysis.series import Series
 from vlbench.interfaces.task import Json
 from vlbench.report.boards import Board
-from vlbench.report.export.latex import latex
-from vlbench.report.export.sheets import Sheet, condensed, markdown
+from vlbench.report.export.appendix import appendix
+from vlbench.report.export.latex import latex, prose
+from vlbench.report.export.sheets import Sheet, condensed, escape, markdown
 from vlbench.report.naming import PUBLISHED
 from vlbench.report.paper import PaperTable, sheet_of_table
 from vlbench.report.wording import one_line, warnings_on
@@ -21,6 +22,7 @@ _SCORE_COLUMNS = (
     "task dataset figure model rank value low high rows chance blind marks not_comparable solved_blind "
     "scored listed higher_is_better baselines change warnings source"
 )
+_PRIVATE_USE = 0xF0000
 _ROW_COLUMNS = "row_value row_sd row_seeds row_change row_adjusted_p"
 _TEST_COLUMNS = "task dataset figure better worse difference low high p adjusted_p real"
 _CURVE_COLUMNS = "task dataset figure series label at value low high sd seeds marks"
@@ -33,6 +35,7 @@ class WrittenTable:
     name: str
     sheet: Sheet
     latex: str
+    appendix: str
 
 
 def write_sheet(sheet: Sheet, stem: Path, width: int) -> None:
@@ -42,16 +45,18 @@ def write_sheet(sheet: Sheet, stem: Path, width: int) -> None:
 
 
 def write_paper_table(table: PaperTable, folder: Path) -> WrittenTable:
-    """Write a paper's table in all its formats."""
-    options, stem, sheet = table.options, folder / table.name, sheet_of_table(table)
-    label = options.label or f"tab:{table.name}"
-    source = latex(condensed(sheet, options.intervals), label, options.width, options.latex_caption)
+    """Write a paper's table in all its formats, and its paragraph for the appendix."""
+    stem, sheet = folder / table.name, sheet_of_table(table)
+    source = _latex_of(table, sheet)
+    paragraph = appendix(table.results)
     _write_text(stem, ".md", markdown(sheet))
     _write_text(stem, ".tex", source)
+    _write_text(stem, ".appendix.md", escape(paragraph) + "\n")
+    _write_text(stem, ".appendix.tex", f"{{\\raggedright {prose(paragraph)}\\par}}\n")
     write_csv(
         stem.with_suffix(".csv"), f"row column {_SCORE_COLUMNS} {_ROW_COLUMNS}".split(), _paper_rows(table)
     )
-    return WrittenTable(table.name, sheet, source)
+    return WrittenTable(table.name, sheet, source, paragraph)
 
 
 def write_scores(path: Path, lines: Iterable[tuple[Board, Line]]) -> None:
@@ -142,6 +147,17 @@ def write_swaps(path: Path, swaps: Iterable[Json], entries: Sequence[Entry]) -> 
         for swap in one["swaps"]
     )
     write_csv(path, header, rows)
+
+
+def _latex_of(table: PaperTable, sheet: Sheet) -> str:
+    options, names = table.options, table.names
+    # In the legend, a letter of Unicode's private area holds the place of each raw name until the rest is escaped.
+    stand_ins = {key: chr(_PRIVATE_USE + index) for index, key in enumerate(names.latex)}
+    renamed = replace(table, names=replace(names, plain={**names.plain, **stand_ins}))
+    printed, words = (condensed(one, options.intervals) for one in (sheet, sheet_of_table(renamed)))
+    printed = replace(printed, legend=words.legend, warnings=words.warnings)
+    source = latex(printed, options.label or f"tab:{table.name}", options.width, options.latex_caption)
+    return source.translate({ord(letter): names.latex[key] for key, letter in stand_ins.items()})
 
 
 def _paper_rows(table: PaperTable) -> Iterator[Json]:

@@ -18,7 +18,7 @@ from vlbench.report.charts import Chart, draw_charts
 from vlbench.report.charts.style import looks_of
 from vlbench.report.export import tables
 from vlbench.report.export.sheets import score_cell, sheet_of
-from vlbench.report.findings import Findings, Overview
+from vlbench.report.findings import Findings, Overview, advice_on_labels
 from vlbench.report.folder import INDEX, OUTDATED, Draft, write_script
 from vlbench.report.options import Options
 from vlbench.report.page import payloads
@@ -60,6 +60,7 @@ def write_page(
     blind = {entry.model for entry in entries if entry.blind}
     looks = looks_of(analysis.models, blind, next(iter(curves.values()), []), names)
     looks |= {row.key: looks[row.models[0]] for row in (*overview.rows, overview.base) if row}
+    looks |= {method.key: looks[method.models[-1]] for method in analysis.labelled.methods}
     # The user's names are taken first, so that no task's table gets one of them.
     for name in options.tables:
         draft.unique_name(name)
@@ -94,7 +95,7 @@ def write_page(
         tasks=list(zip(findings, boards, strict=True)),
         tables=[tables.write_paper_table(table, draft.root / "tables") for table in paper_tables],
         plots=[],
-        advice=[],
+        advice=advice_on_labels(analysis),
         looks=looks,
         entries=entries,
         problems=problems,

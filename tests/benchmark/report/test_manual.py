@@ -31,12 +31,16 @@ def test_the_papers_tables(build, cli):
     assert "Ours" in by_flags and Path("output/report/tables/paper.tex").read_text() == by_flags
     run(cli, methods)
     assert [(row["row"], row["seed"]) for row in table("paper")] == list(product(("ft", "ours"), "01"))
-    assert {(row["series"], row["at"]) for row in table("all.curves")} == set(product(("ft", "ours"), ("100.0", "200.0")))
+    assert {(row["series"], row["at"]) for row in table("all.curves")} == set(
+        product(("ft", "ours"), ("100.0", "200.0"))
+    )
     Path("output/report.yaml").write_text(several, encoding="utf-8")
     build()
     assert r"\label{tab:results}" in Path("output/report/tables/main.tex").read_text()
     assert r"\textsc{Ours}" in Path("output/report/tables/ablation.tex").read_text()
-    assert Path("output/report/charts/tradeoff-scatter.pdf").exists() and "charts/tradeoff-scatter.png" in page()
+    assert (
+        Path("output/report/charts/tradeoff-scatter.pdf").exists() and "charts/tradeoff-scatter.png" in page()
+    )
     Path("theirs.csv").write_text(*blocks("paper.md", "csv"))
     run(cli, published)
     assert score("Their model")["value"] == "0.815"

@@ -265,3 +265,28 @@ def test_a_sweep_does_not_fail_for_results_that_are_still_to_come(build, cli):
     assert "with no results yet\\: later, test." in exported() and "The table main is not written" in page()
     with pytest.raises(UserError, match="later"):
         build()
+
+
+@pytest.mark.parametrize(
+    ("methods", "said"),
+    [
+        (["2025-01-01_ft", "2025-01-02_ft"], "differ only in a date"),
+        (["model_001", "model_002", "model_003"], "differ only in a number"),
+        (["ft", "negclip", "other"], None),
+    ],
+)
+def test_the_page_says_why_runs_are_not_joined(build, methods, said):
+    for method in methods:
+        write(method, "val", rows("10"), run={"labels": {"method": method}, "checkpoint": f"{method}.pt"})
+    build()
+    assert ('id="advice"' in page()) == (said is not None)
+    assert said is None or (said in page() and "_seed{seed}/epoch_{step}.pt" in page())
+
+
+def test_the_appendix_is_of_the_tables_own_results(build):
+    for model in ("shown", "other"):
+        write(model, "val", rows("10"), run={"command": f"vlbench model={model} x=100%"})
+    build(rows=["shown"])
+    text = exported("paper.appendix.tex")
+    assert r"vlbench model=shown x=100\%" in text and "model=other" not in text
+    assert "model=shown" in exported("paper.appendix.md") and "vlbench model=shown x=100%" in page()

@@ -111,8 +111,9 @@ def test_greek_letters_signs_and_raw_latex(build, cli):
     ):
         assert part in text
     assert "\\caption{On \\emph{all}}\n\\label{tab:mine}" in text
+    assert r"$\mathcal{D}$: itc, accuracy" in text
     assert "textsc" not in (TABLES / "paper.md").read_text(encoding="utf-8")
-    compile_tables([text], "onecolumn")
+    compile_tables([text], "onecolumn", (TABLES / "paper.appendix.tex").read_text(encoding="utf-8"))
 
 
 @pytest.mark.parametrize(
