@@ -11,10 +11,11 @@ from typing import Any
 from vlbench.analysis.entries import mixed_weights
 from vlbench.analysis.tables import Analysis
 from vlbench.errors import UserError
+from vlbench.report.charts import Chart, draw_scatter
 from vlbench.report.findings import Overview, examine, overview_of
 from vlbench.report.folder import INDEX, Draft, drafting
 from vlbench.report.naming import check_names
-from vlbench.report.options import FILE, Options, TableOptions, read_options
+from vlbench.report.options import FILE, Options, PlotOptions, TableOptions, read_options
 from vlbench.report.page.writing import write_page
 from vlbench.report.paper import PaperTable, make_table, without_pending
 from vlbench.report.published import Published, References, built_in, read_published
@@ -85,12 +86,19 @@ def _write(
         with pending(f"The table {name} is not written"):
             tables.append(_table(name, wanted, analysis, published, allow_pending))
     problems += [f"The table {one.name} is incomplete. {note}" for one in tables for note in one.lacking]
+    plots = {}
+    for name, plot in options.plots.items():
+        with pending(f"The plot {name} is not drawn"):
+            plots[name] = _draw_plot(
+                plot, options.top.select, analysis, overview, draft.root / "charts" / name
+            )
     # The folder may be sent on, and need not say where it lay.
     inside = re.compile(rf"(?<!\S){re.escape(str(output_dir))}[/\\]")
     write_page(
         [task.under(overview) for task in findings],
         overview,
         [table for table in tables if table.columns],
+        plots,
         analysis=analysis,
         published=published,
         options=options,
@@ -108,6 +116,17 @@ def _table(
         return make_table(name, options, analysis, published)
     options, lacking = without_pending(options, analysis, published)
     return replace(make_table(name, options, analysis, published), lacking=lacking)
+
+
+def _draw_plot(
+    plot: PlotOptions, select: str | None, analysis: Analysis, overview: Overview, stem: Path
+) -> Chart:
+    rows = overview.rows
+    if plot.rows:
+        # A plot shows all of a method's steps, so it needs no selection. Naming the method does, and that one goes.
+        rows = analysis.rows(plot.rows, select or plot.y)
+        rows = rows if select else [replace(row, selected_on=None) for row in rows]
+    return draw_scatter(analysis, rows, plot.x, plot.y, overview.names.plain, stem)
 
 
 def _unused(own: Sequence[Published], references: Sequence[References]) -> Iterator[str]:

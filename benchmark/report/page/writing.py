@@ -43,6 +43,7 @@ def write_page(
     findings: Sequence[Findings],
     overview: Overview,
     paper_tables: Sequence[PaperTable],
+    plots: Mapping[str, Chart],
     *,
     analysis: Analysis,
     published: Sequence[Published],
@@ -61,6 +62,7 @@ def write_page(
     looks = looks_of(analysis.models, blind, next(iter(curves.values()), []), names)
     looks |= {row.key: looks[row.models[0]] for row in (*overview.rows, overview.base) if row}
     looks |= {method.key: looks[method.models[-1]] for method in analysis.labelled.methods}
+    chosen = [model for row in overview.rows if row.selected_on for model in row.models]
     # The user's names are taken first, so that no task's table gets one of them.
     for name in options.tables:
         draft.unique_name(name)
@@ -69,7 +71,9 @@ def write_page(
         name = draft.unique_name(f"{board.task}-{board.title}")
         tables.write_scores(draft.root / "tables" / f"{name}.csv", [(board, line) for line in board.lines])
         tables.write_sheet(sheet_of(board), draft.root / "tables" / name, options.top.width)
-        return _WrittenBoard(board, name, draw_charts(board, looks, curves, draft.root / "charts" / name))
+        return _WrittenBoard(
+            board, name, draw_charts(board, looks, curves, draft.root / "charts" / name, chosen)
+        )
 
     boards = [[write_board(board) for board in task.boards] for task in findings]
     _export_everything(findings, curves, draft)
@@ -94,7 +98,7 @@ def write_page(
     page = _template().render(
         tasks=list(zip(findings, boards, strict=True)),
         tables=[tables.write_paper_table(table, draft.root / "tables") for table in paper_tables],
-        plots=[],
+        plots=plots,
         advice=advice_on_labels(analysis),
         looks=looks,
         entries=entries,

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from matplotlib.figure import Figure
 from scipy.stats import binomtest
 
 from vlbench.config.suites import find_suite
@@ -290,3 +291,14 @@ def test_the_appendix_is_of_the_tables_own_results(build):
     text = exported("paper.appendix.tex")
     assert r"vlbench model=shown x=100\%" in text and "model=other" not in text
     assert "model=shown" in exported("paper.appendix.md") and "vlbench model=shown x=100%" in page()
+
+
+def test_a_plot_of_methods_needs_no_selection(build, monkeypatch):
+    drawn = []
+    monkeypatch.setattr(Figure, "savefig", lambda figure, *_, **__: drawn.append(figure))
+    write_runs(RUNS)
+    Path("output/report.yaml").write_text("plots: {both: {x: val, y: test, rows: [neg]}}")
+    build()
+    (joined,) = [line for line in drawn[0].axes[0].lines if len(line.get_xdata()) == 3]
+    assert joined.get_xydata() == pytest.approx(np.array([[62.5, 68.75], [62.5, 73.75], [50, 78.75]]))
+    assert "charts/both-scatter.png" in page()
