@@ -52,6 +52,11 @@ def built_in() -> tuple[Published, ...]:
     return tuple(row for path in paths for row in read_published(path))
 
 
+@cache
+def _built_in_places() -> frozenset[str]:
+    return frozenset(row.place for row in built_in())
+
+
 def read_published(path: Path) -> list[Published]:
     rows: dict[tuple[object, ...], Published] = {}
     for place, cells in read_table(path, {name: [name] for name in _COLUMNS}, _COLUMNS[4:]):
@@ -173,11 +178,13 @@ class References:
             return "they are of all the subsets"
         settings = dict(setting for row in rows for setting in row.settings)
         sizes = {row.dataset: int(row.rows) for row in rows if row.rows}
-        by_user = not set(rows) & set(built_in())
+        by_user = _built_in_places().isdisjoint(row.place for row in rows)
         for entry in self._results(model, line):
-            # Only the user's own rows can be of the user's own dataset, which has no built-in form to differ from.
             defaults = defaults_of("dataset", entry.stored.dataset)
-            if by_user and entry.options("dataset").get("_target_") not in (None, defaults.get("_target_")):
+            if entry.options("dataset").get("_target_") not in (None, defaults.get("_target_")):
+                # The dataset is the user's own, whatever its name, so only the user's rows can be of it.
+                if not by_user:
+                    return f"they are of the built-in {entry.dataset}, and this is another"
                 defaults = {}
             if not (_is_whole(entry, settings) and _has_settings(entry, settings, defaults)):
                 wanted = " ".join(f"{key}={value}" for key, value in settings.items())

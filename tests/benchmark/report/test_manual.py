@@ -43,7 +43,7 @@ def test_the_papers_tables(build, cli):
     )
     Path("theirs.csv").write_text(*blocks("paper.md", "csv"))
     run(cli, published)
-    assert score("Their model")["value"] == "0.815"
+    assert score("Their model", task="itc")["value"] == "0.815"
 
 
 def test_the_report_and_the_blind_figures(build, cli, shared):
