@@ -12,7 +12,7 @@ from vlbench.analysis.scores import MARKS, Mark
 from vlbench.analysis.scoring import MOST_CATEGORIES
 from vlbench.config.suites import RollUp
 from vlbench.report.published import References
-from vlbench.report.wording import Names
+from vlbench.report.wording import Names, with_direction
 
 Kind = Literal["ranking", "aspects", "categories", "datasets"]
 
@@ -64,7 +64,7 @@ class Board:
             name = self.names.plain.get(f"{self.task}/{line.subject}", line.subject)
         elif not line.breakdown:
             name = self.names.plain.get(f"{self.task}/{line.subject}/{line.name}", name)
-        return name + " ↓" * (not line.higher_is_better)
+        return with_direction(name, line)
 
     @cached_property
     def models(self) -> list[str]:
@@ -142,7 +142,7 @@ def boards_of(
     for name, own_lines in datasets.items():
         if name not in averaged:
             listed = name in covered and len(_figures(own_lines)) == 1
-            boards += _dataset_boards(over([name]), own_lines[listed:])
+            boards += _dataset_boards(over([name]), own_lines[1:] if listed else own_lines)
     if len(datasets) > 1 or covered:
         boards.append(
             Board(entries, f"Every {entries[0].dataset_word}", "datasets", list(headlines.values()))
@@ -172,7 +172,7 @@ def _dataset_boards(entries: Sequence[Entry], lines: Sequence[Line]) -> list[Boa
     boards = []
     for (group, breakdown), own in sections.items():
         if breakdown:
-            note = f"Only the {MOST_CATEGORIES} largest are shown." * (len(own) == MOST_CATEGORIES)
+            note = f"Only the {MOST_CATEGORIES} largest are shown." if len(own) == MOST_CATEGORIES else ""
             word = breakdown.removeprefix("by ").partition(",")[0]
             boards.append(Board(entries, f"{subject} {breakdown}", "categories", own, note, word))
         elif group:

@@ -51,6 +51,8 @@ def mark_outdated(output_dir: Path) -> str:
             write_script(
                 folder, OUTDATED, "Results have changed since this report was built. Run `vlbench report`."
             )
-            command = "vlbench report" + f" {shlex.quote(str(output_dir))}" * (output_dir != Path("output"))
+            command = shlex.join(
+                ["vlbench", "report", *([] if output_dir == Path("output") else [str(output_dir)])]
+            )
             return f"{folder / INDEX} is older than these results. `{command}` builds it again."
     return ""

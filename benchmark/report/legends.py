@@ -38,11 +38,11 @@ def legend_of(board: Board) -> list[str]:
     has_seeds = any(len(score.seeds) > 1 for score in board.summary.scores.values())
     parts = [
         board.note,
-        PERCENT * any(line.percent for line in lines),
-        INTERVALS * any(score.interval is not None for line in lines for score in line.scores.values()),
+        PERCENT if any(line.percent for line in lines) else "",
+        INTERVALS if any(score.interval for line in lines for score in line.scores.values()) else "",
         BASE.format(base=board.names.of(base), test=PAIRED_TEST) if base else bold,
         _SINGLE_MODELS if has_seeds else "",
-        LOWER * any(not line.higher_is_better for line in lines),
+        "" if all(line.higher_is_better for line in lines) else LOWER,
         *(mark.legend for mark in board.marks),
         *explain_ties(titled, board.names),
         *apart(lines, board.names),

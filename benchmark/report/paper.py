@@ -163,8 +163,11 @@ def _published_rows(
 def _heading(table: PaperTable, column: Column, line: Line) -> Cell:
     figure = line.label if column.is_whole and not line.is_mean else ""
     remark = ", ".join(filter(None, (column.task, figure, wording.shortfall(line))))
-    arrow = "" if line.higher_is_better else " ↓"
-    return Cell(table.title_of(column) + arrow, remark, latex=table.names.latex.get(column.key, ""))
+    return Cell(
+        wording.with_direction(table.title_of(column), line),
+        remark,
+        latex=table.names.latex.get(column.key, ""),
+    )
 
 
 def _cell(table: PaperTable, line: Line, row: Row) -> Cell:

@@ -20,7 +20,8 @@ from vlbench.report.wording import points
 from vlbench.results.schema import HEADLINE, Result
 
 _COLUMNS = ("model", "dataset", "value", "source", "task", "figure", "settings", "preset", "rows")
-_WHERE_DATA_LIES = re.compile(r"^name$|(root|path|folder|dir|url|annotations)$")
+# These keys say what reads a dataset and where it lies, and do not bear on a score.
+_NO_SETTING = re.compile(r"^(name|_target_)$|(root|path|folder|dir|url|annotations)$")
 # Independent runs differ by a tenth of a point, and other resizers or rules for ties by about one.
 _FAR_POINTS, _FAR_ROWS = 2, 3
 _DEFAULT_RUN = "they are of the whole set under the default protocol"
@@ -134,9 +135,9 @@ class References:
     def _parts(self, model: str, line: Line, mean: RollUp | None) -> dict[Published, float]:
         """The model's published figures that give the line's, with their weights. Empty if any is lacking."""
         if mean is None:
-            keys = [line.name, line.label, *[""] * (line.name == HEADLINE)]
+            keys = [line.name, line.label, *([""] if line.name == HEADLINE else [])]
         else:
-            keys = [mean.name, mean.label, *["", "Average"] * (mean.name == line.subject)]
+            keys = [mean.name, mean.label, *(["", "Average"] if mean.name == line.subject else [])]
         if row := self._find(model, line.subject, keys):
             if line.percent and not 0 <= row.value <= 100:
                 raise UserError(f"{row.place}: {line.label} is a percentage, and cannot be {row.value:g}.")
@@ -181,7 +182,7 @@ class References:
         by_user = _built_in_places().isdisjoint(row.place for row in rows)
         for entry in self._results(model, line):
             defaults = defaults_of("dataset", entry.stored.dataset)
-            if entry.options("dataset").get("_target_") not in (None, defaults.get("_target_")):
+            if not _has_reader_of(entry, defaults):
                 # The dataset is the user's own, whatever its name, so only the user's rows can be of it.
                 if not by_user:
                     return f"they are of the built-in {entry.dataset}, and this is another"
@@ -208,6 +209,14 @@ def is_preset(result: Result, preset: str) -> bool:
     return named <= options.keys() and all(
         value == defaults.get(key, value) for key, value in options.items() if key != "name"
     )
+
+
+def _has_reader_of(entry: Entry, defaults: Json) -> bool:
+    """Return True if the built-in config's class read the dataset. An earlier release may have had it elsewhere."""
+    if (target := entry.options("dataset").get("_target_")) is None:
+        return True
+    module, _, name = str(target).rpartition(".")
+    return module.startswith("vlbench.") and str(defaults.get("_target_")).endswith(f".{name}")
 
 
 def _is_whole(entry: Entry, settings: Mapping[str, str]) -> bool:
@@ -242,7 +251,7 @@ def _has_settings(entry: Entry, settings: Mapping[str, str], dataset: Json) -> b
     expected = {f"task.{key}": task[key] for key in run.protocol if key in task} | {
         f"dataset.{key}": value
         for key, value in dataset.items()
-        if key in entry.options("dataset") and "${" not in str(value) and not _WHERE_DATA_LIES.search(key)
+        if key in entry.options("dataset") and "${" not in str(value) and not _NO_SETTING.search(key)
     }
     actual = {
         **run.config,

@@ -27,6 +27,10 @@ def one_line(text: str) -> str:
     return _UNPRINTABLE.sub(lambda match: " " if match[0].isspace() else "\ufffd", text)
 
 
+def with_direction(name: str, line: Line) -> str:
+    return name if line.higher_is_better else f"{name} ↓"
+
+
 def points(line: Line, value: float | None) -> str:
     if value is None:
         return "–"
@@ -62,7 +66,9 @@ def p_value(p: float) -> str:
 def extent(score: Score) -> str:
     """How much data a score is over."""
     scored, listed = score.coverage
-    text = f"{scored:,} of {listed:,} rows" if scored < listed else f"{scored:,} row{'s' * (scored != 1)}"
+    text = (
+        f"{scored:,} of {listed:,} rows" if scored < listed else f"{scored:,} row{'' if scored == 1 else 's'}"
+    )
     return f"{text} in {len(score.basis.datasets)} datasets" if len(score.basis.datasets) > 1 else text
 
 
@@ -75,12 +81,12 @@ def shortfall(line: Line) -> str:
 def verdict(line: Line, names: Names) -> str:
     """Who leads, whether the lead is real, and whether it is worth anything."""
     name, best = names.of(line.groups[0][0]), line.main.value
-    way = 1 if line.higher_is_better else -1
+    sign = 1 if line.higher_is_better else -1
     unbeaten = [
         f" The baseline, {baseline}, scores {points(line, value)}, which "
         f"{f'{name} does not beat' if len(line.groups[0]) == 1 else 'none of them beats'}."
         for baseline, value in line.baselines.items()
-        if way * (value - best) > -1e-12
+        if sign * (value - best) > -1e-12
     ]
     return _lead(line, names) + "".join(unbeaten)
 
@@ -95,7 +101,7 @@ def _lead(line: Line, names: Names) -> str:
         )
     second = line.base if line.base in rest else rest[0]
     gap = abs(line.scores[best].value - line.scores[second].value)
-    lead = f"{points(line, gap)}{' points' * line.percent}"
+    lead = f"{points(line, gap)}{' points' if line.percent else ''}"
     test = line.tests.get((best, second))
     best, second = names.of(best), names.of(second)
     ahead = f"{best} is {lead} {'above' if line.higher_is_better else 'below'} {second}"
@@ -104,7 +110,7 @@ def _lead(line: Line, names: Names) -> str:
     interval = test.difference.interval
     if interval and not line.higher_is_better:
         interval = (-interval[1], -interval[0])
-    p = "adjusted " * (len(line.tests) > 1) + p_value(test.adjusted_p)
+    p = ("adjusted " if len(line.tests) > 1 else "") + p_value(test.adjusted_p)
     evidence = f"95% interval {span(line, interval, ' to ')}; {p}" if interval else p
     if test.is_real:
         return f"{best} beats {second} by {lead} ({evidence})."
@@ -120,11 +126,13 @@ def blind_warning(line: Line) -> str:
     model, score = line.solved_by
     value = score.guessing.value if score.guessing else score.value
     text = f"{model} scores {points(line, value)} without seeing an image"
-    text += f", on its own {extent(score)}" * (score is not line.scores[model])
-    text += f", with ties as {'half' if line.chance == 0.5 else 'guesses'}" * (score.guessing is not None)
-    return (
-        text + f", so the opposite of its rule scores {points(line, 1 - value)}" * (value < line.chance) + "."
-    )
+    if score is not line.scores[model]:
+        text += f", on its own {extent(score)}"
+    if score.guessing is not None:
+        text += f", with ties as {'half' if line.chance == 0.5 else 'guesses'}"
+    if value < line.chance:
+        text += f", so the opposite of its rule scores {points(line, 1 - value)}"
+    return f"{text}."
 
 
 def warnings_on(line: Line) -> list[str]:

@@ -46,7 +46,7 @@ class Sheet:
 def sheet_of(board: Board) -> Sheet:
     lines = board.lines
     names = [
-        Cell(board.name_of(line) + " (solved blind)" * bool(line.solved_by), wording.shortfall(line))
+        Cell(board.name_of(line) + (" (solved blind)" if line.solved_by else ""), wording.shortfall(line))
         for line in lines
     ]
 
@@ -66,7 +66,7 @@ def sheet_of(board: Board) -> Sheet:
     said = []
     if board.kind == "ranking":
         said = [
-            f"Over {wording.extent(lines[0].main)}." * (not lines[0].group),
+            "" if lines[0].group else f"Over {wording.extent(lines[0].main)}.",
             wording.verdict(board.summary, board.names),
         ]
     else:

@@ -163,7 +163,7 @@ def _samples(scored: Scored, problems: list[str]) -> list[tuple[str, Json]]:
     """Each sample's image, with its whole record where that can be found."""
     samples = list(scored.entry.samples())
     if absent := [path for path, _ in samples if not os.path.isfile(path)]:  # noqa: PTH113 (Path's can raise)
-        names = ", ".join(path.name for path in absent[:3]) + " and more" * (len(absent) > 3)
+        names = ", ".join(path.name for path in absent[:3]) + (" and more" if len(absent) > 3 else "")
         problems.append(f"{absent[0].parent} has no readable {names}. Those samples are shown without them.")
     paths = {str(sample.get("img_path")) for _, sample in samples}
     records = [record for record in scored.records or () if record["img_path"] in paths]

@@ -121,7 +121,7 @@ def swaps(findings: Sequence[Findings], count: int) -> Iterator[Json]:
 def _pairs(line: Line) -> Json:
     group_of = {model: index for index, group in enumerate(line.groups) for model in group}
     firsts = [line.scores[group[0]].basis for group in line.groups]
-    label = line.label + " ↓" * (not line.higher_is_better)
+    label = wording.with_direction(line.label, line)
     by_label = line.is_mean or line.breakdown
     return {
         "title": label if by_label else line.subject,

@@ -278,7 +278,12 @@ def test_a_sweep_does_not_fail_for_results_that_are_still_to_come(build, cli):
 )
 def test_the_page_says_why_runs_are_not_joined(build, methods, said):
     for method in methods:
-        write(method, "val", rows("10"), run={"labels": {"method": method}, "checkpoint": f"{method}.pt", "stated": {}})
+        write(
+            method,
+            "val",
+            rows("10"),
+            run={"labels": {"method": method}, "checkpoint": f"{method}.pt", "stated": {}},
+        )
     build()
     assert ('id="advice"' in page()) == (said is not None)
     assert said is None or (said in page() and "_seed{seed}/epoch_{step}.pt" in page())

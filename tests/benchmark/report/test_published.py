@@ -185,3 +185,10 @@ def test_a_users_own_row_that_is_left_out_is_named_with_the_reason(build, caplog
         "left out of val, since they are of the whole set"
         in Path("output/report/tables/paper.md").read_text()
     )
+
+
+def test_they_stand_beside_an_earlier_releases_result_whose_reader_has_moved(build):
+    run = {"config": {"dataset": {"_target_": "vlbench.tasks.classification.shards.HubClassification"}}}
+    write("a", "DTD", rows("10"), task="classification", counts={"scored": 1880, "listed": 1880}, run=run)
+    build()
+    assert published(dataset="DTD")["CLIP ViT-B/32"] == pytest.approx(0.4436)
