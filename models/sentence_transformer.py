@@ -17,6 +17,7 @@ from vlbench.models.common.fitting import CONFIGS, fitting_wrapper
 from vlbench.models.common.options import Option, flag, one_of, optional, required, text
 from vlbench.models.common.sentence_layout import SentenceLayout
 from vlbench.weights import Checkpoint, find_checkpoint
+from vlbench.weights.adapters import check_repeatable
 from vlbench.weights.contents import MODULES
 from vlbench.wrapping.sentence_scoring import SentenceScoring
 
@@ -31,7 +32,7 @@ class SentenceTransformers(BuiltIn, SentenceScoring):
 
     `prompt` is put before each caption, and `prompt_name` chooses one of the checkpoint's prompts instead. Images
     have the same two options. Without either, the checkpoint's default applies. `pooling` is for a checkpoint
-    that has no modules.json to state it.
+    that has no modules.json to state it. `trust_remote_code` decides whether a checkpoint's own code runs.
     """
 
     version: int | None = 1
@@ -44,7 +45,7 @@ class SentenceTransformers(BuiltIn, SentenceScoring):
     image_prompt = Option(optional(text))
     image_prompt_name = Option(optional(text))
     pooling = Option(optional(one_of(*_POOLINGS)))
-    trust_remote_code = Option(flag)
+    trust_remote_code = Option(optional(flag))
 
     def __init__(
         self,
@@ -55,7 +56,7 @@ class SentenceTransformers(BuiltIn, SentenceScoring):
         image_prompt: str | None = None,
         image_prompt_name: str | None = None,
         pooling: str | None = None,
-        trust_remote_code: bool = False,
+        trust_remote_code: bool | None = None,
     ) -> None:
         self.checkpoint, self.revision, self.pooling = checkpoint, revision, pooling
         self.prompt, self.prompt_name = prompt, prompt_name
@@ -164,11 +165,22 @@ class SentenceTransformers(BuiltIn, SentenceScoring):
             raise UserError(
                 f"{self.checkpoint} is a {layout.model_type}. Give a SentenceTransformer or a CrossEncoder."
             )
+        check_repeatable(self._source)
         foreign = [
             one.reference for one in layout.modules if not one.reference.startswith("sentence_transformers.")
         ]
         if foreign and not self.trust_remote_code:
             raise UserError(f"{self.checkpoint} runs code of its own, {foreign[0]}. {_ASK_FOR_TRUST}")
+        if self.trust_remote_code is None and (own := layout.own_networks):
+            raise UserError(
+                f"{self.checkpoint} has a network of its own, {own[0]}. {_ASK_FOR_TRUST} With false, transformers' "
+                "class for that model type runs instead, if there is one, and may give other scores."
+            )
+        for module in layout.modules:
+            if module.kind in ("Pooling", "Dense") and not layout.settings(module.folder, "config.json"):
+                raise UserError(
+                    f"{self.checkpoint} lacks {module.folder}/config.json. Copy it with its subfolders."
+                )
         if layout.modules or layout.model_type == "CrossEncoder":
             if self.pooling:
                 raise UserError(f"{self.checkpoint} states its own pooling. Leave model.pooling out.")
@@ -187,8 +199,13 @@ class SentenceTransformers(BuiltIn, SentenceScoring):
     def _network(self) -> Any:
         _ = self._prompts
         loader = SimpleNamespace(from_pretrained=self._from_pretrained)
-        # The embedding is pooled from the tokens, so BERT's own pooler is never read.
-        network = self._source.network(loader, self.runtime, harmless=["pooler.*"])
+        # Where the embedding is pooled from the tokens, BERT's own pooler is never read.
+        pools = self.pooling or any(module.kind == "Pooling" for module in self._layout.modules)
+        network = self._source.network(loader, self.runtime, harmless=["pooler.*"] if pools else [])
+        # Without its files a tokenizer still loads, and then reads every word as unknown.
+        tokenizers = [getattr(module, "tokenizer", None) for module in network.modules()]
+        if any(len(one) <= len(one.all_special_ids) for one in tokenizers if hasattr(one, "all_special_ids")):
+            raise UserError(f"{self.checkpoint} has no vocabulary. Save its tokenizer beside the weights.")
         if self._reads_images and not network.supports("image"):
             raise UserError(
                 f"{self.checkpoint} has a processor, but sentence-transformers gives it no images."

@@ -69,14 +69,20 @@ class SentenceScoring(DualEncoder, PairScorer):
         return self._encode(images, self._prompts[1])
 
     def encode_texts(self, texts: list[str]) -> Tensor:
+        for module in self.network.modules():
+            # A model with a sigmoid loss pools its last position, which is padding, and was trained at full length.
+            if hasattr(getattr(module, "model", None), "logit_bias") and not _pads_in_full(module):
+                raise UserError(
+                    "This model reads its padding, so its scores would depend on the batch. Set its Transformer's "
+                    'processing_kwargs to {"text": {"padding": "max_length"}}, in sentence_bert_config.json if it '
+                    "is saved."
+                )
         return self._encode([_as_text(text) for text in texts], self._prompts[0])
 
     def tokenize_texts(self, texts: list[str]) -> list[Tokens] | None:
-        from sentence_transformers.base.modules import Transformer
-
         network, prompt = self.network, self._prompts[0]
         # Other modules may read more of a caption than its ids, and a reranker reads none without its image.
-        if self._is_reranker or type(network[0]) is not Transformer:
+        if self._is_reranker or not _is_plain(network[0]):
             return None
         if prompt is None:
             prompt = network.prompts.get(network.default_prompt_name)
@@ -87,8 +93,10 @@ class SentenceScoring(DualEncoder, PairScorer):
             return tuple(inputs["input_ids"][0].tolist())
 
         read = [ids_of(text) for text in texts]
+        longest = max(map(len, read), default=0)  # Only a caption of this length can have been cut.
+        whole = {"truncation": False, "max_length": None, "verbose": False}
         return [
-            Tokens(ids, ids != ids_of(text, truncation=False, max_length=None, verbose=False))
+            Tokens(ids, len(ids) == longest and ids != ids_of(text, **whole))
             for text, ids in zip(texts, read, strict=True)
         ]
 
@@ -103,10 +111,29 @@ class SentenceScoring(DualEncoder, PairScorer):
         return [list(islice(scores, len(row))) for row in texts]
 
     def _encode(self, inputs: list[Any], prompt: str | None) -> Tensor:
-        embeddings: Tensor = self.network.encode(
-            inputs, prompt=prompt, batch_size=len(inputs), convert_to_tensor=True, show_progress_bar=False
-        )
+        network = self.network
+        options: dict[str, Any] = {
+            "batch_size": len(inputs),
+            "convert_to_tensor": True,
+            "show_progress_bar": False,
+        }
+        # Padding on the left would shift absolute positions with the batch. The library's pooling takes either side.
+        if len(network) > 1 and _is_plain(network[0]) and type(network[1]).__name__ == "Pooling":
+            options["processing_kwargs"] = {"text": {"padding_side": "right"}}
+        embeddings: Tensor = network.encode(inputs, prompt=prompt, **options)
         return embeddings
+
+
+def _is_plain(module: Any) -> bool:
+    """Return True for the library's own module around a network that gives features."""
+    from sentence_transformers.base.modules import Transformer
+
+    return type(module) is Transformer and module.transformer_task == "feature-extraction"
+
+
+def _pads_in_full(module: Any) -> bool:
+    stated = getattr(module, "processing_kwargs", {})
+    return any(stated.get(part, {}).get("padding") == "max_length" for part in ("text", "common"))
 
 
 def _as_text(caption: str) -> str | dict[str, str]:

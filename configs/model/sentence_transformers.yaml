@@ -8,4 +8,4 @@ prompt_name: null
 image_prompt: null
 image_prompt_name: null
 pooling: null
-trust_remote_code: false
+trust_remote_code: null

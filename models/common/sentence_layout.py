@@ -72,6 +72,12 @@ class SentenceLayout:
         return [str(adapter.get("base_model_name_or_path")) for adapter in adapters if adapter]
 
     @property
+    def own_networks(self) -> list[str]:
+        """The classes that its configs name in code of its own, which transformers may have a stand-in for."""
+        maps = [self.settings(folder, "config.json").get("auto_map") or {} for folder in self._input_folders]
+        return [str(name) for one in maps for loader, name in one.items() if loader.startswith("AutoModel")]
+
+    @property
     def activation(self) -> str:
         """The name of the class that a reranker applies to its logit. Three generations of files state it."""
         network = self.settings("", "config.json")

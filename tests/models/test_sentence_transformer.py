@@ -186,6 +186,42 @@ def test_without_a_list_of_modules_the_user_states_the_pooling(bert):
         assert_close(SentenceTransformers(bert, pooling=pooling).encode_texts(["a cat"]), expected)
 
 
+def test_absolute_positions_do_not_move_with_padding_on_the_left(bert):
+    expected = [SentenceTransformer(str(bert)).encode(text) for text in CAPTIONS]
+    edit_json(bert / "tokenizer_config.json", padding_side="left")
+    assert_close(SentenceTransformers(bert, pooling="mean").encode_texts(CAPTIONS), expected)
+
+
+def test_a_model_that_reads_its_padding_must_be_padded_in_full(tmp_path):
+    text = SMALL | {"vocab_size": len(PIECES), "max_position_embeddings": 16}
+    network = hf.SiglipModel(hf.SiglipConfig(text_config=text, vision_config=SMALL | {"image_size": 32}))
+    for part in (network, hf.SiglipImageProcessor(), bert_tokenizer()):
+        part.save_pretrained(tmp_path)
+    library = SentenceTransformer(str(tmp_path))
+    with pytest.raises(UserError, match="reads its padding"):
+        vlbench.wrap(library).encode_texts(CAPTIONS)
+    library[0].processing_kwargs = {"text": {"padding": "max_length", "max_length": 16}}
+    assert_close(vlbench.wrap(library).encode_texts(CAPTIONS), [library.encode(one) for one in CAPTIONS])
+
+
+def test_a_network_of_its_own_is_not_replaced_in_silence(bert):
+    edit_json(bert / "config.json", auto_map={"AutoModel": "own.Network"})
+    with pytest.raises(UserError, match=r"network of its own, own\.Network"):
+        SentenceTransformers(bert, pooling="mean").load()
+    model = SentenceTransformers(bert, pooling="mean", trust_remote_code=False)
+    assert type(model.network[0].model) is hf.BertModel
+
+
+def test_absent_files_are_named(embedder, bert, tmp_path):
+    folder = copy_of(embedder, tmp_path)
+    shutil.rmtree(folder / "2_Dense")
+    with pytest.raises(UserError, match=r"lacks 2_Dense/config\.json"):
+        SentenceTransformers(folder).load()
+    (bert / "tokenizer.json").unlink()
+    with pytest.raises(UserError, match="no vocabulary"):
+        SentenceTransformers(bert, pooling="mean").load()
+
+
 def test_truncation_is_counted(bert):
     fits, cut = SentenceTransformers(bert, pooling="mean").tokenize_texts(["a " * 14, "a " * 15])
     assert (fits.truncated, cut.truncated, fits.ids) == (False, True, cut.ids)
@@ -257,7 +293,7 @@ def test_a_text_only_embedder_is_checked_and_refused_by_a_task_with_images(bert,
     assert "ok       independence from batch mates" in out
     code, _, err = cli("model=sentence_transformers", *options, "task=itc")
     assert code != 0
-    assert "task itc needs" in err
+    assert "reads only text" in err
 
 
 @pytest.mark.real_weights
