@@ -203,7 +203,7 @@ class SentenceTransformers(BuiltIn, SentenceScoring):
         pools = self.pooling or any(module.kind == "Pooling" for module in self._layout.modules)
         network = self._source.network(loader, self.runtime, harmless=["pooler.*"] if pools else [])
         # Without its files a tokenizer still loads, and then reads every word as unknown.
-        tokenizers = [getattr(module, "tokenizer", None) for module in network.modules()]
+        tokenizers: list[Any] = [getattr(module, "tokenizer", None) for module in network.modules()]
         if any(len(one) <= len(one.all_special_ids) for one in tokenizers if hasattr(one, "all_special_ids")):
             raise UserError(f"{self.checkpoint} has no vocabulary. Save its tokenizer beside the weights.")
         if self._reads_images and not network.supports("image"):

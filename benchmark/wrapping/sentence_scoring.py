@@ -46,11 +46,11 @@ class SentenceScoring(DualEncoder, PairScorer):
         return None, None
 
     @overridable
-    def score_kind(self) -> str:  # type: ignore[override]
+    def score_kind(self) -> str:
         return {"Sigmoid": "probability", "Identity": "logit"}.get(self._activation, "score")
 
     @overridable
-    def score_formula(self) -> str:  # type: ignore[override]
+    def score_formula(self) -> str:
         return f"the reranker's {self.score_kind} for the caption as the query and the image as the document"
 
     def can(self, capability: type[Model]) -> bool:
