@@ -14,7 +14,7 @@ from vlbench.compat.checkpoints import had_fingerprint
 from vlbench.config.building import READERS, compose, target_of
 from vlbench.config.composer import short_errors
 from vlbench.errors import UserError, unknown_name
-from vlbench.interfaces.dataset import Dataset
+from vlbench.interfaces.dataset import Dataset, as_listed
 from vlbench.interfaces.model import Model
 from vlbench.interfaces.task import Config, Json, Task
 from vlbench.plan.cells import Cell, CellRequest
@@ -27,7 +27,7 @@ from vlbench.results.schema import Result, read_result
 log = logging.getLogger(__name__)
 
 _GROUPS = ("model", "task", "dataset")
-_OF_THE_RUN = (*_GROUPS, "data_root", "precision", "seed", "max_items", "on_missing")
+_OF_THE_RUN = (*_GROUPS, "data_root", "precision", "seed", "control", "max_items", "on_missing")
 """The other keys are about the machine, and are taken from this one."""
 _AGAIN = "Run that evaluation again, or give the photo and its captions to `vlbench explain`."
 
@@ -141,7 +141,7 @@ def _check_model(cell: Cell, result: Result, path: Path) -> None:
 
 
 def _check_data(cell: Cell, result: Result, path: Path, scored: set[str]) -> None:
-    run, items = result.run, [item for item in cell.selection.items if item.id in scored]
+    run, items = result.run, [as_listed(item) for item in cell.selection.items if item.id in scored]
     if len(items) == len(scored):
         if run.items_hash and run.items_hash != identity.items_hash(items):
             raise UserError(f"The rows of {cell.dataset.name} have changed since {path} was made. {_AGAIN}")
