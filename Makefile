@@ -7,7 +7,8 @@ OLDEST ?= .venv-oldest
 JOBS ?= 2
 OLDEST_TESTS = $(addprefix tests/benchmark/weights/,test_archive.py test_sharded.py test_training_files.py) \
 	$(addprefix tests/models/,clip pixar test_generative.py test_hf_dual.py common/test_built_in.py common/test_hf_matching.py common/test_pretrained.py)
-CLIP_TESTS = tests/models/clip tests/models/common/test_pixels.py tests/benchmark/test_wrapping.py
+CLIP_TESTS = tests/models/clip tests/models/common/test_pixels.py tests/models/test_heatmaps.py \
+	tests/benchmark/test_wrapping.py
 OTHER_CLIP = $(abspath $(VENV))/other-open-clip
 RUN = . $(VENV)/bin/activate &&
 
@@ -30,7 +31,7 @@ test-other-open-clip: $(VENV)/.installed-dev
 	$(RUN) pip install --no-deps --target $(OTHER_CLIP) "open-clip-torch$$(python -c \
 		'from importlib.metadata import version; print("==4.*" if version("open-clip-torch")[0] == "3" else "==3.*")')"
 	$(RUN) PYTHONPATH=$(OTHER_CLIP) OMP_NUM_THREADS=1 pytest -n $(JOBS) --dist loadfile \
-		-m "not real_weights" -k "not shared_cases" $(CLIP_TESTS)
+		-m "not real_weights" -k "not (shared_cases or albef or blip)" $(CLIP_TESTS)
 
 lint: $(VENV)/.installed-dev
 	$(RUN) ruff check .

@@ -1,5 +1,6 @@
 """Gradient times activation, taken by a hook in a library's own forward pass."""
 
+import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -23,7 +24,7 @@ _BLUR = 1 / 14
 
 @dataclass(frozen=True)
 class Tap:
-    """Where activations are taken: a module's output, or the `value` input of torch's own attention."""
+    """Where activations are taken: a module's output, or the input from which an attention makes its values."""
 
     module: nn.Module
     parts: int = 1
@@ -37,6 +38,13 @@ class Trace:
     activations: Tensor
     gradient: Tensor
     number: float
+
+
+def takes_values(module: Any) -> bool:
+    """Return True for an attention that has an input for its values: torch's own, or that of open_clip 4."""
+    return isinstance(module, nn.MultiheadAttention) or (
+        isinstance(module, nn.Module) and "v_x" in inspect.signature(module.forward).parameters
+    )
 
 
 def trace(number: Callable[[], Tensor], tap: Tap) -> Trace | None:
@@ -54,11 +62,14 @@ def trace(number: Callable[[], Tensor], tap: Tap) -> Trace | None:
         return seen[-1].clone()  # The library may go on in place.
 
     def keep_values(module: nn.Module, args: Any, kwargs: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+        if not isinstance(module, nn.MultiheadAttention):  # Without v_x, it attends to its first input.
+            values = kwargs.get("v_x")
+            return args, kwargs | {"v_x": keep(args[0] if values is None else values)}
         if "value" in kwargs:
             return args, kwargs | {"value": keep(kwargs["value"])}
         return (*args[:2], keep(args[2]), *args[3:]), kwargs
 
-    if isinstance(tap.module, nn.MultiheadAttention):
+    if takes_values(tap.module):
         hook = tap.module.register_forward_pre_hook(keep_values, with_kwargs=True)
     else:
         hook = tap.module.register_forward_hook(lambda module, args, output: keep(output))

@@ -15,7 +15,16 @@ from PIL.Image import Image
 from torch import Tensor, nn
 
 from vlbench.explaining.geometry import input_box
-from vlbench.explaining.gradients import Prepare, Tap, Trace, batch_of_one, patch_grid, token_grid, trace
+from vlbench.explaining.gradients import (
+    Prepare,
+    Tap,
+    Trace,
+    batch_of_one,
+    patch_grid,
+    takes_values,
+    token_grid,
+    trace,
+)
 from vlbench.interfaces.heatmap import Heatmap, Margin
 
 _POOLING = "gradient × activation at the pooling head"
@@ -162,7 +171,7 @@ def place_in_timm(trunk: Any) -> Place | None:
 
 def _at_values(attention: Any, method: str, patch: tuple[int, int], last_norm: Any = None) -> Place | None:
     attention = getattr(attention, "base_layer", attention)  # Under a PEFT adapter.
-    if isinstance(attention, nn.MultiheadAttention):
+    if takes_values(attention):
         return Place(Tap(attention), method, patch, last_norm)
     for name, parts in (("v_proj", 1), ("kv", 2), ("qkv", 3)):
         if (projection := getattr(attention, name, None)) is not None:

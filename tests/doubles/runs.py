@@ -23,7 +23,8 @@ def snapshot(folder):
 
 
 def environment(**more):
-    return os.environ | {"PYTHONPATH": str(Path(__file__).parents[1])} | more
+    paths = filter(None, (str(Path(__file__).parents[1]), os.environ.get("PYTHONPATH")))
+    return os.environ | {"PYTHONPATH": os.pathsep.join(paths)} | more
 
 
 def run_process(*arguments, **variables):
