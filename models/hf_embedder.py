@@ -262,9 +262,9 @@ class HfEmbedder(Pretrained, DualEncoder):
     def _network(self) -> Any:
         from transformers import AutoModelForImageTextToText
 
-        if not SentenceLayout(self._chain[0]).is_last_token:
+        if not all(SentenceLayout(link).is_last_token for link in self._chain):
             raise UserError(
-                f"The modules.json of {self.checkpoint} asks for more than the last token, such as another "
+                f"The modules.json of {self.checkpoint} or its base asks for more than the last token, such as another "
                 f"pooling or a Dense head. Use model=sentence_transformers model.checkpoint={self.checkpoint}"
             )
         _ = self._image_prompt, self._room, self._token_side  # These refuse mistakes before a long download.

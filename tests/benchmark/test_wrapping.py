@@ -15,8 +15,10 @@ from vlbench.engine.loader import PreparedImages
 from vlbench.engine.matching import match
 from vlbench.interfaces.dataset import ImageRef
 from vlbench.interfaces.model import Runtime
+from vlbench.models.hf_dual import HfDual
 from vlbench.wrapping import wrap
 
+from doubles.families.hf_dual import write_flava
 from doubles.tiny_clips import VARIANTS, save_clip
 from doubles.tiny_matchers import MAX_TOKENS, PIECES, SMALL, bert_tokenizer
 
@@ -187,6 +189,14 @@ def test_transformers_models_with_adapters_score_as_the_library_does(kind):
         assert np.array([answer.values for answer in answers]) == pytest.approx(expected, abs=1e-5)
         assert answers[0].truncated == len(captions) - 2
     assert (wrapper.own_sigmoid() is None) == (kind == "CLIP")
+
+
+def test_flava_is_scored_by_the_first_token_of_each_projection():
+    folder = write_flava("flava")["checkpoint"]
+    model = transformers.FlavaModel.from_pretrained(folder)
+    images = transformers.FlavaImageProcessorPil.from_pretrained(folder)
+    found = scores(wrap(model, images, bert_tokenizer()))
+    np.testing.assert_allclose(found, scores(HfDual(folder)), rtol=0, atol=1e-5)
 
 
 def test_a_processor_stands_for_both_of_its_parts():
