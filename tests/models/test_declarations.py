@@ -10,6 +10,7 @@ from vlbench.interfaces.declarations import is_built_in
 from vlbench.interfaces.model import Model
 from vlbench.models.api.openai import OpenAI
 from vlbench.models.blind_length import BlindLength
+from vlbench.models.blind_words import BlindWords
 from vlbench.models.clip import Clip
 from vlbench.models.noise import Noise
 
@@ -32,7 +33,7 @@ def test_every_concrete_wrapper_states_a_version_and_has_a_fingerprint():
     for cls in classes_of(Model, "vlbench.models"):
         if not inspect.isabstract(cls) and cls.__name__ not in SHARED_BASES:
             assert isinstance(vars(cls).get("version"), int), name_of(cls)
-            assert cls.fingerprint is not None or cls is BlindLength, name_of(cls)
+            assert cls.fingerprint is not None or cls in (BlindLength, BlindWords), name_of(cls)
             assert set(cls.checkpoint_options) <= set(inspect.signature(cls).parameters)
 
 

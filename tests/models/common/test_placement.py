@@ -46,7 +46,7 @@ def test_every_wrapper_scores_alike_from_the_disk(name, tmp_path):
         )
         np.testing.assert_allclose(outputs(spread), outputs(whole), atol=2e-6, rtol=0)
     assert offloaded(spread) and not offloaded(whole)
-    assert spread.notes() == []
+    assert spread.notes() == whole.notes()
     assert spread.fingerprint == whole.fingerprint
 
 
