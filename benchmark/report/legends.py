@@ -22,6 +22,9 @@ SEEDS = "± is the sample standard deviation over seeds."
 _SINGLE_MODELS = (
     "This table ranks single checkpoints, and its test does not count the variation between seeds."
 )
+_WITHOUT_BASE = (
+    "Where the base has no score, those that a paired test cannot tell from the best are bold too."
+)
 _LONGEST_RULE = 100
 _MOST_NAMED = 4
 
@@ -41,6 +44,7 @@ def legend_of(board: Board) -> list[str]:
         PERCENT if any(line.percent for line in lines) else "",
         INTERVALS if any(score.interval for line in lines for score in line.scores.values()) else "",
         BASE.format(base=board.names.of(base), test=PAIRED_TEST) if base else bold,
+        _WITHOUT_BASE if base and any(line.base is None and len(line.leaders) > 1 for line in lines) else "",
         _SINGLE_MODELS if has_seeds else "",
         "" if all(line.higher_is_better for line in lines) else LOWER,
         *(mark.legend for mark in board.marks),

@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 
 from vlbench.analysis.columns import Column, named
 from vlbench.analysis.rows import Row, method_row, model_row
-from vlbench.analysis.series import SEED, Labelled, Method
+from vlbench.analysis.series import SEED, Labelled, Method, at_step
 from vlbench.analysis.tables import Analysis
 from vlbench.errors import UserError, unknown_name
 from vlbench.report.options import TableOptions
@@ -70,6 +70,21 @@ def resolve_names(
         return {key: name for key, name in (of_methods | found).items() if name}
 
     return Names(resolve(options.names), resolve(options.latex_names))
+
+
+def names_by_labels(analysis: Analysis, rows: Sequence[Row]) -> dict[str, str]:
+    """Name each row that is one checkpoint of a sweep by its labels, as in `ft@2`, and not by its long folder."""
+    labelled = analysis.labelled
+    results = (entry.stored for entries in analysis.tasks.values() for entry in entries)
+    swept = {one.model for one in results if any(key.startswith("model.") for key in one.result.run.labels)}
+    keys = swept & {row.key for row in rows}
+    names = {}
+    for method in labelled.methods:
+        for step, models in labelled.path(method).steps.items():
+            for model in keys.intersection(models):
+                place = _place_in_method(labelled, method, model_row(labelled, model))
+                names[model] = at_step(method.key, step) if len(method.runs) == 1 else method.key + place
+    return names
 
 
 def _name_of_method(given: Mapping[str, str], labelled: Labelled, method: Method) -> str:

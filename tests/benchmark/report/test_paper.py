@@ -13,6 +13,7 @@ from vlbench.config.suites import find_suite
 from vlbench.errors import UserError
 
 from doubles.result_files import page, rows, score, table, write
+from doubles.trained_runs import checkpoint
 
 
 def exported(name="paper.md"):
@@ -307,3 +308,16 @@ def test_a_plot_of_methods_needs_no_selection(build, monkeypatch):
     (joined,) = [line for line in drawn[0].axes[0].lines if len(line.get_xdata()) == 3]
     assert joined.get_xydata() == pytest.approx(np.array([[62.5, 68.75], [62.5, 73.75], [50, 78.75]]))
     assert "charts/both-scatter.png" in page()
+
+
+def test_a_sweeps_checkpoints_are_named_by_their_labels_unless_their_folders_were_asked_for(build):
+    folders = [
+        checkpoint(
+            "ft", step=step, labels={"model.pretrained": f"ft/{step}.pt"}, folder=f"long_{step}", val=step
+        )
+        for step in (1, 2)
+    ]
+    build(columns=["val"])
+    assert [row[0] for row in grid()[1:]] == [r"ft\@1", r"ft\@2"]
+    build(rows=folders)
+    assert [row[0] for row in grid()[1:]] == folders
