@@ -6,12 +6,12 @@ import json
 import math
 from copy import deepcopy
 from dataclasses import asdict
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from vlbench.data.documents import read_json
 from vlbench.errors import UserError, unknown_name
-from vlbench.models.clip.library import open_clip, package_folder
 from vlbench.weights.archive import Shapes
 
 Config = dict[str, Any]
@@ -29,15 +29,22 @@ def read_architecture(arch: str) -> tuple[Config, Config]:
     """The model's config and any preprocessing that comes with it, from a name or a JSON file."""
     if is_json(arch):
         return split_config(read_json(Path(arch).expanduser()), arch)
-    file = package_folder() / "model_configs" / f"{arch}.json"
+    file = _shipped_configs() / f"{arch}.json"
     if file.is_file():
         return split_config(json.loads(file.read_bytes()), arch)
-    library = open_clip(whole=True)
-    if arch not in library.list_models():
+    import open_clip
+
+    if arch not in open_clip.list_models():
         if ":" in arch:
             raise UserError(f"Give a hub name or a folder as model.pretrained={arch}, not as model.arch.")
-        raise unknown_name("open_clip architecture", arch, library.list_models())
-    return split_config(library.get_model_config(arch), arch)
+        raise unknown_name("open_clip architecture", arch, open_clip.list_models())
+    return split_config(open_clip.get_model_config(arch), arch)
+
+
+def _shipped_configs() -> Path:
+    """Find open_clip's configs without importing it, which takes seconds that a cached run need not spend."""
+    spec = find_spec("open_clip")
+    return Path(spec.origin or "" if spec else "").parent / "model_configs"
 
 
 def split_config(content: Any, name: str) -> tuple[Config, Config]:
@@ -88,9 +95,10 @@ def activation(config: Config) -> str:
 
 def forward_settings(config: Config) -> Config:
     """Return all that a config says of the forward pass, with open_clip's defaults, so that two can be compared."""
-    library = open_clip().model
+    import open_clip
+
     settings = {"activation": activation(config), "embed_dim": config["embed_dim"]}
-    for tower, defaults in zip(_TOWERS, (library.CLIPVisionCfg(), library.CLIPTextCfg()), strict=True):
+    for tower, defaults in zip(_TOWERS, (open_clip.CLIPVisionCfg(), open_clip.CLIPTextCfg()), strict=True):
         for key, value in (asdict(defaults) | config[tower]).items():
             if not any(part in key for part in _TRAINING_ONLY):
                 settings[f"{tower}.{key}"] = value
@@ -151,7 +159,7 @@ def fitting_names(shapes: Shapes) -> list[str]:
         return []
     depth = len({name.split(".")[3] for name in shapes if name.startswith("visual.transformer.resblocks.")})
     names = []
-    for file in sorted((package_folder() / "model_configs").glob("*.json"), key=lambda file: file.stem):
+    for file in sorted(_shipped_configs().glob("*.json"), key=lambda file: file.stem):
         config = json.loads(file.read_bytes())
         if _unsupported_kind(config):
             continue

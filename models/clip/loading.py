@@ -5,13 +5,13 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import open_clip
 import torch
 from torch.overrides import TorchFunctionMode
 
 from vlbench.errors import UserError
 from vlbench.models.clip.adapters import with_adapter
 from vlbench.models.clip.architecture import Config, fitting_names, forward_settings, sized
-from vlbench.models.clip.library import open_clip
 from vlbench.models.clip.weights import LONG_CLIP_START, LONG_CLIP_TABLE, Weights, has_adapter_layers
 from vlbench.weights import Checkpoint, check_keys, first_line
 from vlbench.weights.adapters import adapted, with_adapter_layers
@@ -35,7 +35,7 @@ def load_model(weights: Weights, merge: bool = False) -> tuple[Any, Config]:
         model = _built(config, arch)
         if stored is None:
             try:
-                open_clip(whole=True).load_checkpoint(model, str(path))
+                open_clip.load_checkpoint(model, str(path))
             except Exception as error:  # A foreign file can fail anywhere in open_clip's conversion.
                 raise UserError(
                     f"Cannot load {path} into the architecture {arch}: {first_line(error)}"
@@ -81,24 +81,22 @@ def _built(config: Config, arch: str) -> Any:
     timm, hf = "timm_model_name" in vision, "hf_model_name" in text
     vision |= {"timm_model_pretrained": False} if timm else {}
     text |= {"hf_model_pretrained": False} if hf else {}
-    library = open_clip(whole=timm or hf or "multimodal_cfg" in config)
-    kind = library.model.CustomTextCLIP if config.pop("custom_text", False) or hf else library.model.CLIP
+    kind = open_clip.CustomTextCLIP if config.pop("custom_text", False) or hf else open_clip.CLIP
     try:
         with torch.random.fork_rng(devices=[]), _SkipRandomStart():
-            return (library.CoCa if "multimodal_cfg" in config else kind)(**config)
+            return (open_clip.CoCa if "multimodal_cfg" in config else kind)(**config)
     except (TypeError, ValueError, AssertionError, OSError) as error:
         raise UserError(f"open_clip cannot build the architecture {arch}: {first_line(error)}") from error
 
 
 def _fill(model: Any, stored: StoredNetwork, arch: str) -> None:
-    library = open_clip()
-    state = library.convert.convert_state_dict(model, stored.read(stored.stored_names))
+    state = open_clip.convert.convert_state_dict(model, stored.read(stored.stored_names))
     first, later = state.get("positional_embedding"), state.get(LONG_CLIP_TABLE)
     if first is not None and later is not None and first.shape == later.shape:
         rest = state.pop(LONG_CLIP_TABLE)[LONG_CLIP_START:]
         state["positional_embedding"] = torch.cat([first[:LONG_CLIP_START], rest])
     if "positional_embedding" in state and not hasattr(model, "positional_embedding"):
-        state = library.model.convert_to_custom_text_state_dict(state)
+        state = open_clip.model.convert_to_custom_text_state_dict(state)
     # timm builds its towers for a size of its own.
     found, built = state.get("visual.trunk.pos_embed"), model.state_dict().get("visual.trunk.pos_embed")
     if found is not None and built is not None and found.shape != built.shape:

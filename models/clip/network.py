@@ -5,6 +5,7 @@ from copy import copy
 from functools import cache, lru_cache, partial
 from typing import Any
 
+import open_clip
 import torch
 from PIL.Image import Image, Resampling
 
@@ -12,7 +13,6 @@ from vlbench.errors import UserError
 from vlbench.interfaces.model import Runtime, Tokens
 from vlbench.interfaces.preprocessing import Preprocessing
 from vlbench.models.clip.architecture import Config, context_length, image_size, is_json
-from vlbench.models.clip.library import open_clip
 from vlbench.models.clip.source import Source, complete_preprocessing
 from vlbench.models.clip.towers import Towers
 from vlbench.models.common.pixels import Resize, Steps, preprocessing_of
@@ -66,7 +66,7 @@ def _preprocessing(size: Any, stated: Config) -> Preprocessing:
     if resample is not None and (mode == "squash" or (mode == "shortest" and high == wide)):
         resize = Resize(wide, high, int(resample), high if mode == "shortest" else None)
         return preprocessing_of(resize, options["mean"], options["std"])
-    *steps, _, normalising = open_clip(whole=True).image_transform((high, wide), False, **options).transforms
+    *steps, _, normalising = open_clip.image_transform((high, wide), False, **options).transforms
     name = f"open_clip {high} {wide} {options}"
     return preprocessing_of(Steps(tuple(steps)), normalising.mean, normalising.std, name)
 
@@ -81,21 +81,20 @@ def _tokenizer(source: Source, config: Config) -> Any:
         options |= {"tokenizer_mode": text["tokenizer_mode"]} if text.get("tokenizer_mode") else {}
         try:
             with source.unchanged():
-                return open_clip().tokenizer.HFTokenizer(name, context_length=length, **options)
+                return open_clip.tokenizer.HFTokenizer(name, context_length=length, **options)
         except (OSError, ValueError) as error:
             raise UserError(f"Cannot load the tokenizer of {name}: {first_line(error)}") from error
     if "siglip" in source.arch.lower() and not is_json(source.arch):
-        return open_clip(whole=True).get_tokenizer(source.arch, length)
+        return open_clip.get_tokenizer(source.arch, length)
     return partial(_simple_tokenizer, length, json.dumps(options))
 
 
 @cache
 def _simple_tokenizer(length: int, options: str) -> Any:
     """One for all the checkpoints of a sweep, which read the same captions."""
-    library = open_clip().tokenizer
     # The library has built one with the default options, which takes a fifth of a second.
-    usual = getattr(library, "_tokenizer", None) if options == "{}" else None
-    tokenizer = copy(usual) if usual else library.SimpleTokenizer(**json.loads(options))
+    usual = getattr(open_clip.tokenizer, "_tokenizer", None) if options == "{}" else None
+    tokenizer = copy(usual) if usual else open_clip.SimpleTokenizer(**json.loads(options))
     tokenizer.context_length = length
     words = lru_cache(_REMEMBERED_CAPTIONS)(tokenizer.encode)
 

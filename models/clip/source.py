@@ -10,7 +10,6 @@ from typing import Any
 from vlbench.errors import UserError
 from vlbench.interfaces.model import Runtime
 from vlbench.models.clip.architecture import Config, is_json, read_architecture, split_config
-from vlbench.models.clip.library import open_clip
 from vlbench.models.common.fitting import CONFIGS, refuse_misfit
 from vlbench.weights import Checkpoint, HashedFiles, find_checkpoint, first_line
 from vlbench.weights.adapters import ADAPTER_CONFIG
@@ -107,9 +106,11 @@ def download(source: Source) -> Path:
         return _weights_in(source.repository)
     if source.file is not None:
         return source.file.path
+    import open_clip
+
     published = _published(source, str(source.tag))
     try:
-        return Path(open_clip().download_pretrained(published))
+        return Path(open_clip.download_pretrained(published))
     except Exception as error:  # open_clip passes on whatever its two download routes raise.
         raise UserError(
             f"Cannot download the '{source.tag}' weights of {source.arch}: {first_line(error)} "
@@ -119,11 +120,13 @@ def download(source: Source) -> Path:
 
 def preprocessing_options(source: Source, tuned_from: str | None) -> Config:
     """Return the arguments of `open_clip.image_transform`. They are OpenAI's wherever nothing states them."""
+    import open_clip
+
     stated = source.preprocessing
     if tag := source.tag or tuned_from:
         stated = _published(source, tag) | stated
     elif source.file and not stated:
-        tags = open_clip().pretrained.list_pretrained_tags_by_model(source.arch)
+        tags = open_clip.list_pretrained_tags_by_model(source.arch)
         if tags and tags == unusual_tags(source.arch):
             raise UserError(
                 f"Published {source.arch} models have their own preprocessing, which {source.local_weights()} does "
@@ -133,22 +136,26 @@ def preprocessing_options(source: Source, tuned_from: str | None) -> Config:
 
 
 def complete_preprocessing(stated: Config) -> Config:
-    usual = open_clip().pretrained.get_pretrained_cfg("ViT-B-32", "openai")
+    import open_clip
+
+    usual = open_clip.get_pretrained_cfg("ViT-B-32", "openai")
     return {key: value for key in _PREPROCESSING if (value := stated.get(key) or usual.get(key)) is not None}
 
 
 def unusual_tags(arch: str) -> list[str]:
     """Return the tags of an architecture whose preprocessing is not OpenAI's."""
-    table = open_clip().pretrained
+    import open_clip
+
     return [
         tag
-        for tag in table.list_pretrained_tags_by_model(arch)
-        if complete_preprocessing(table.get_pretrained_cfg(arch, tag)) != complete_preprocessing({})
+        for tag in open_clip.list_pretrained_tags_by_model(arch)
+        if complete_preprocessing(open_clip.get_pretrained_cfg(arch, tag)) != complete_preprocessing({})
     ]
 
 
 def _published(source: Source, tag: str) -> dict[str, Any]:
-    table = open_clip().pretrained
+    import open_clip
+
     if is_json(source.arch):
         raise UserError(
             "model.tuned_from is a tag of a named architecture. With a JSON model.arch, "
@@ -156,7 +163,7 @@ def _published(source: Source, tag: str) -> dict[str, Any]:
         )
     plain = source.arch.removesuffix("-quickgelu")
     for arch in (source.arch, plain, f"{plain}-quickgelu"):
-        if published := table.get_pretrained_cfg(arch, tag):
+        if published := open_clip.get_pretrained_cfg(arch, tag):
             quick = published.get("quick_gelu", False)
             if quick != source.config.get("quick_gelu", False):
                 raise UserError(
@@ -164,7 +171,7 @@ def _published(source: Source, tag: str) -> dict[str, Any]:
                     f"{source.arch} would give wrong scores. Use model.arch={plain}{'-quickgelu' if quick else ''}."
                 )
             return dict(published)
-    tags = ", ".join(table.list_pretrained_tags_by_model(plain)) or "none"
+    tags = ", ".join(open_clip.list_pretrained_tags_by_model(plain)) or "none"
     raise UserError(f"'{tag}' is not a file, a hub name or a tag of {source.arch}. Its tags: {tags}.")
 
 

@@ -83,7 +83,7 @@ class Towers:
 
 
 def _kind(module: Any) -> str:
-    """By name, since `library` may have loaded open_clip's classes a second time."""
+    """Return the name of the module's own class. A subclass may have another forward pass."""
     return type(module).__name__
 
 

@@ -335,16 +335,18 @@ def test_each_refusal_names_its_cause(model):
         Clip("tiny", "a.pt").load()
 
 
-def test_loading_imports_no_more_than_it_needs(model):
+def test_only_loading_imports_torch_and_it_draws_no_random_number(model):
     Path("tiny.json").write_text(json.dumps(config_of("tiny")))
     torch.save(model.state_dict(), "a.pt")
     script = """
-import sys, torch
+import sys
 from vlbench.models.clip import Clip
-state, ours = torch.get_rng_state(), Clip("tiny.json", "a.pt")
+ours = Clip("tiny.json", "a.pt")
+assert ours.fingerprint and ours.notes() == [] and "torch" not in sys.modules
+import torch
+state = torch.get_rng_state()
 torch.save(ours.encode_texts(["a cat"]), "found.pt")
 assert torch.equal(state, torch.get_rng_state()) and ours.notes() == [] and ours._network.towers.text_layers
-assert not {"open_clip", "transformers", "timm"} & sys.modules.keys()
 """
     subprocess.run([sys.executable, "-c", script], check=True)
     expected = model.encode_text(open_clip.tokenize("a cat")).detach()
