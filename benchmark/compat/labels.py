@@ -28,7 +28,7 @@ def with_labels(result: Result, folder: str) -> Result:
     key = rules.checkpoint_key(paths)
     path = paths.get(key or "")
     given = {name: stated[name] for name in stated if name == "method" or name in _typed_counts(run)}
-    labels = _labels(run, folder, stated, key, path)
+    labels = _labels(run, folder, stated, key, path and path.replace("\\", "/"))
     return replace(result, run=replace(run, labels=labels, stated=StatedLabels(given=given), checkpoint=path))
 
 

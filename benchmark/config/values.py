@@ -5,7 +5,7 @@ Any other case raises `UnsupportedError`, and the caller then hands the config t
 """
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -83,6 +83,10 @@ def select(config: Any, key: str, default: Any = None) -> Any:
             return default
         config = config[part]
     return config
+
+
+def without(values: Json, keys: Container[str]) -> Json:
+    return {key: value for key, value in values.items() if key not in keys}
 
 
 def leaves(value: Any, key: str = "") -> Iterator[tuple[str, Any]]:

@@ -15,6 +15,7 @@ from vlbench.analysis.builtin import is_users_dataset
 from vlbench.config.building import READERS
 from vlbench.config.settings import Settings
 from vlbench.config.suites import RollUp, built_in_roll_ups, for_task
+from vlbench.config.values import without
 from vlbench.engine.core import Engine
 from vlbench.interfaces.dataset import Dataset
 from vlbench.interfaces.declarations import method_of
@@ -115,11 +116,11 @@ class Cell:
 
     @cached_property
     def task_key(self) -> str:
-        return identity.config_key(self.task, _without(self.config["task"], READERS))
+        return identity.config_key(self.task, without(self.config["task"], READERS))
 
     @cached_property
     def dataset_key(self) -> str:
-        return identity.config_key(self.dataset, _without(self.config["dataset"], ["name"]))
+        return identity.config_key(self.dataset, without(self.config["dataset"], ["name"]))
 
     @cached_property
     def code_key(self) -> str | None:
@@ -149,7 +150,7 @@ class Cell:
     @cached_property
     def source(self) -> str | None:
         """A hash that tells a user's file, with its options, from another file of the same name."""
-        options = _without(self.config["dataset"], ["name", "_target_"])
+        options = without(self.config["dataset"], ["name", "_target_"])
         if not isinstance(path := options.get("path"), str):
             return None
         given = {key: value for key, value in options.items() if value is not None}
@@ -209,7 +210,3 @@ class Cell:
     def _versions_of(self, part: str) -> str | None:
         is_object = getattr(self.planned.request, part) is not None
         return None if is_object else identity.code_key(getattr(self, part), self.config[part])
-
-
-def _without(options: Json, keys: Sequence[str]) -> Json:
-    return {key: value for key, value in options.items() if key not in keys}

@@ -115,7 +115,7 @@ class Labeller:
             fingerprint=engine.fingerprint if engine else None,
             checkpoint=path,
         )
-        stated = self._stated(config, sources, run, stored, folder)
+        stated = self._stated(config, self._pattern_labels(sources, key, path), run, stored, folder)
         short = self._shortened(path or "")
         counts = rules.counts_in(short)
         if counts.get("step") == counts.get("epoch"):
@@ -138,9 +138,8 @@ class Labeller:
                 log.warning("%s", rules.explain_variant(folder, labels["method"], variant))
         self._planned.add(replace(member, labels=labels))
         before = self._runs.get(folder)
-        corrects = before is not None and shared_labels(before) != shared_labels(
-            Run(labels=labels, stated=stated)
-        )
+        shared = shared_labels(Run(labels=labels, stated=stated))
+        corrects = before is not None and shared_labels(before) != shared
         return Labelling(labels, stated, path, variant, corrects)
 
     def _checkpoint(self, options: Json, sources: LabelSources) -> tuple[str | None, str | None]:
@@ -162,7 +161,8 @@ class Labeller:
             )
             and _exists(value)
         }
-        key = rules.checkpoint_key({key: paths[key] for key in sources.captured if key in paths} or paths)
+        matched = {key: paths[key] for key in sources.captured if key in paths}
+        key = rules.checkpoint_key(matched) or rules.checkpoint_key(paths)
         return (key, paths[key]) if key else (next(iter(named), None), None)
 
     def _shortened(self, path: str) -> str:
@@ -172,17 +172,26 @@ class Labeller:
         start = next(filter(whole.is_relative_to, starts), None)
         return (whole.relative_to(start) if start else whole).as_posix()
 
+    def _pattern_labels(self, sources: LabelSources, key: str | None, path: str | None) -> dict[str, Label]:
+        """Return the labels from the patterns. Only that of the model's own checkpoint gives its method and counts."""
+        labels: dict[str, Label] = {
+            name: value
+            for captured in sources.captured.values()
+            for name, value in captured["labels"].items()
+            if name not in _PLACE
+        }
+        if path and (own := sources.captured.get(key or "")):
+            rest = rules.without_spans(path, own["spans"], own["labels"])
+            labels |= {
+                "method": rules.method_in(self._shortened(rest), own["labels"]) or None,
+                **own["labels"],
+            }
+        return labels
+
     def _stated(
-        self, config: Config, sources: LabelSources, run: Run, stored: Run | None, folder: str
+        self, config: Config, pattern: dict[str, Label], run: Run, stored: Run | None, folder: str
     ) -> StatedLabels:
         """Return the labels that the command states. Where it states none of a kind, those stated earlier stand."""
-        pattern: dict[str, Label] = {}
-        for captured in sources.captured.values():
-            pattern |= captured["labels"]
-        own = rules.checkpoint_key({key: str(select(config["model"], key)) for key in sources.captured})
-        if own and run.checkpoint and "method" not in pattern:
-            rest = rules.without_spans(run.checkpoint, sources.captured[own]["spans"], pattern)
-            pattern["method"] = rules.method_in(self._shortened(rest), pattern) or None
         given = Settings.from_config(config).labels
         same_file = self._by_checkpoint.get(_real(run.checkpoint), []) if run.checkpoint else []
         same_weights = [
@@ -191,11 +200,12 @@ class Labeller:
             if other and other.stated and _has_same_weights(run, other)
         ]
         if not given and same_weights and (earlier := same_weights[0].stated):
-            # Any other label may describe only the cell that it was given to.
+            # Labels that came without a method may describe only the cell that they were given to.
+            keeps_all = same_weights[0] is stored or "method" in earlier.given
             given = {
                 name: value
                 for name, value in earlier.given.items()
-                if name not in pattern and (same_weights[0] is stored or name in _PLACE)
+                if name not in pattern and (keeps_all or name in _PLACE)
             }
         if not pattern:
             others = (*(other for other in same_weights if other.checkpoint == run.checkpoint), *same_file)
@@ -214,7 +224,7 @@ class Labeller:
         if not sources.options:
             return {}
         neutral = {"name", "_target_", key, *neutral_options_of(target_of("model", config["model"]))}
-        names = [name for name in sources.options if name not in neutral and name not in sources.captured]
+        names = [name for name in sources.options if name not in neutral]
         if (method := stated.given.get("method")) is not None:
             known = self._planned.label_names(str(method))
             names = [name for name in names if f"model.{name}" in sources.swept or name in known]

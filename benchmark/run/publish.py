@@ -16,6 +16,7 @@ from vlbench import identity, terminal
 from vlbench.compat.labels import with_labels
 from vlbench.config.secrets import as_recorded, without_copied_secrets
 from vlbench.config.settings import CONTROLS
+from vlbench.config.values import without
 from vlbench.data.documents import read_json
 from vlbench.engine.inputs import reads_images
 from vlbench.errors import UserError
@@ -154,19 +155,13 @@ def _relabel_other_results(cell: Cell, run: Run) -> None:
             former = shared_labels(other.run)
             if former == shared or other.run.fingerprint != run.fingerprint:
                 continue
-            given = {
-                **{
-                    name: value
-                    for name, value in (other.run.stated or stated).given.items()
-                    if name not in former
-                },
-                **{name: value for name, value in stated.given.items() if name in shared},
-            }
+            labels = without(other.run.labels, former) | shared
+            given = without((other.run.stated or stated).given, former)
+            given |= {name: value for name, value in stated.given.items() if name in shared}
             with locked(OutputPath.of_result(path)), files.replacing(path) as scratch:
                 data = read_json(path, "utf-8")
                 data.setdefault("run", {}).update(
-                    labels={name: value for name, value in other.run.labels.items() if name not in former}
-                    | shared,
+                    labels=labels,
                     stated={"pattern": stated.pattern, "given": given},
                     checkpoint=other.run.checkpoint,
                 )

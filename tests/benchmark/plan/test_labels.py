@@ -276,3 +276,26 @@ def test_a_users_file_with_a_built_in_datasets_name_is_in_no_built_in_suite(run)
     toys.write_pairs("SugarCrepe_swap_att.csv", images=2)
     code, out, _ = run("model=blind_length", "dataset.path=SugarCrepe_swap_att.csv")
     assert (code, runs.result("blind_length", dataset="SugarCrepe_swap_att")["suites"]) == (0, []), out
+
+
+class Mixed(grids.Trained):
+    def __init__(self, checkpoint, mix_with: str = ""):
+        super().__init__(checkpoint)
+
+
+def test_the_base_of_a_mix_states_no_step_and_needs_no_plus_sign(sweep, monkeypatch):
+    monkeypatch.setattr(grids, "Trained", Mixed)
+    grids.write_checkpoints("ft/step_1.pt", "base/step_1.pt", "base/step_9.pt")
+    sweep("model.checkpoint=ft/step_1.pt", "model.mix_with=glob({origin}/step_{step}.pt,exclude=ft/*)")
+    assert list(labels().values()) == [
+        {"method": "ft", "step": 1, "origin": "base", "mix_with": f"base/step_{step}.pt"} for step in (1, 9)
+    ]
+
+
+def test_labels_that_came_with_a_method_reach_a_dataset_that_is_scored_later(sweep):
+    grids.write_checkpoints("a.pt")
+    toys.write_pairs("more.csv", images=3)
+    for name, stated in {"x": ["+labels.method=ours", "+labels.lr=3"], "y": ["+labels.split=val"]}.items():
+        sweep("model.checkpoint=a.pt", f"model.name={name}", *stated)
+        sweep("model.checkpoint=a.pt", f"model.name={name}", "dataset.path=more.csv")
+    assert labels("more") == {"x": {"method": "ours", "lr": 3}, "y": {"method": "a"}}
