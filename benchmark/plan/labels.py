@@ -221,10 +221,10 @@ class Labeller:
 
         Under a method that the user has named, an option counts only if it is or was swept for that method.
         """
-        if not sources.options:
-            return {}
-        neutral = {"name", "_target_", key, *neutral_options_of(target_of("model", config["model"]))}
-        names = [name for name in sources.options if name not in neutral]
+        names = [name for name in sources.options if name not in ("name", "_target_", key)]
+        if names:  # An object has no further options, and its class may not be importable.
+            neutral = neutral_options_of(target_of("model", config["model"]))
+            names = [name for name in names if name not in neutral]
         if (method := stated.given.get("method")) is not None:
             known = self._planned.label_names(str(method))
             names = [name for name in names if f"model.{name}" in sources.swept or name in known]
