@@ -68,7 +68,7 @@ def _dispatch(arguments: list[str]) -> int:
         return int(catalog.function_in(added[first])(arguments[1:]))
     if first == "help" or {"-h", "--help"} & set(arguments):
         commands = "".join(map(_help_line, catalog.entries("command").values()))
-        print(help_text("vlbench").format(commands=commands), end="")
+        print(help_text("vlbench").replace("{commands}", commands), end="")
         return 0
     if first == "--version":
         from importlib.metadata import version
