@@ -160,6 +160,10 @@ def test_training_runs_reach_the_tables_and_the_plot(trained, layout, cli, monke
     for suffix in ("md", "tex"):
         assert means_and_deviations(tables / f"main.{suffix}") == summarised(chosen)
         assert means_and_deviations(tables / f"ablation.{suffix}") == summarised(ablation)
+    main = (tables / "main.tex").read_text(encoding="utf-8")
+    assert "\nFine-tuned & " in main and "arch" not in main + (tables / "ablation.tex").read_text(
+        encoding="utf-8"
+    )
     with (tables / "main.csv").open(encoding="utf-8-sig") as file:
         values = sorted(float(line["value"]) for line in csv.DictReader(file))
     assert values == pytest.approx(sorted(chosen.ravel()))

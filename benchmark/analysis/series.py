@@ -116,6 +116,16 @@ class Labelled:
         drawn = [axis for axis, series in curves.items() if any(len(one.steps) > 1 for one in series)]
         return {axis: curves[axis] for axis in drawn[:_MOST_AXES]}
 
+    def telling_labels(self, model: str, among: Iterable[str], ignored: Collection[str] = ()) -> list[str]:
+        """Return, as in `alpha=0.5`, the labels that tell a model from those `among` others of its label `method`."""
+        own = self.labels[model]
+        rivals = [self.labels[other] for other in among if self.labels[other][METHOD] == own[METHOD]]
+        return [
+            f"{name}={value}"
+            for name, value in own.items()
+            if name not in (SEED, STEP, EPOCH, *ignored) and any(other.get(name) != value for other in rivals)
+        ]
+
     def _along(self, axis: str) -> list[Series]:
         places: dict[tuple[str, float | None], dict[str, float]] = {}
         for method in self.methods:

@@ -14,7 +14,7 @@ from vlbench.errors import UserError
 from vlbench.report.charts import Chart, draw_scatter
 from vlbench.report.findings import Overview, examine, overview_of
 from vlbench.report.folder import INDEX, Draft, drafting
-from vlbench.report.naming import check_names
+from vlbench.report.naming import check_names, curve_names, resolve_names
 from vlbench.report.options import FILE, Options, PlotOptions, TableOptions, read_options
 from vlbench.report.page.writing import write_page
 from vlbench.report.paper import PaperTable, make_table, without_pending
@@ -89,9 +89,7 @@ def _write(
     plots = {}
     for name, plot in options.plots.items():
         with pending(f"The plot {name} is not drawn"):
-            plots[name] = _draw_plot(
-                plot, options.top.select, analysis, overview, draft.root / "charts" / name
-            )
+            plots[name] = _draw_plot(plot, options.top, analysis, overview, draft.root / "charts" / name)
     # The folder may be sent on, and need not say where it lay.
     inside = re.compile(rf"(?<!\S){re.escape(str(output_dir))}[/\\]")
     write_page(
@@ -119,14 +117,19 @@ def _table(
 
 
 def _draw_plot(
-    plot: PlotOptions, select: str | None, analysis: Analysis, overview: Overview, stem: Path
+    plot: PlotOptions, top: TableOptions, analysis: Analysis, overview: Overview, stem: Path
 ) -> Chart:
-    rows = overview.rows
+    rows, labelled = overview.rows, analysis.labelled
     if plot.rows:
-        # A plot shows all of a method's steps, so it needs no selection. Naming the method does, and that one goes.
-        rows = analysis.rows(plot.rows, select or plot.y)
-        rows = rows if select else [replace(row, selected_on=None) for row in rows]
-    return draw_scatter(analysis, rows, plot.x, plot.y, overview.names.plain, stem)
+        # A plot shows all of a method's steps and needs no selection. Naming a method does, so one is made and dropped.
+        rows = analysis.rows(plot.rows, top.select or plot.y)
+        rows = rows if top.select else [replace(row, selected_on=None) for row in rows]
+    names = {
+        **overview.names.plain,
+        **resolve_names(top, labelled, rows, []).plain,
+        **curve_names(top.names, labelled, analysis.paths(rows)),
+    }
+    return draw_scatter(analysis, rows, plot.x, plot.y, names, stem)
 
 
 def _unused(own: Sequence[Published], references: Sequence[References]) -> Iterator[str]:

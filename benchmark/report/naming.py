@@ -1,11 +1,11 @@
 """From the keys that a user gives display names under, to the rows and columns that they mean."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from fnmatch import fnmatchcase
 
 from vlbench.analysis.columns import Column, named
 from vlbench.analysis.rows import Row, method_row, model_row
-from vlbench.analysis.series import SEED, Labelled, Method, at_step
+from vlbench.analysis.series import SEED, Labelled, Method, Series, at_step
 from vlbench.analysis.tables import Analysis
 from vlbench.errors import UserError, unknown_name
 from vlbench.report.options import TableOptions
@@ -48,53 +48,87 @@ def resolve_names(
     labelled: Labelled,
     rows: Sequence[Row],
     columns: Sequence[Column],
-    published: Iterable[str] = (),
+    published: Sequence[str] = (),
+    by_labels: Collection[str] = (),
 ) -> Names:
-    """Return the display names of these rows, columns and published models, and of every method, by their keys."""
-    methods = {model: method for method in labelled.methods for model in method.models}
-    published = list(published)
+    """Return the display names of rows that are shown together, and of their methods and columns, by their keys.
 
-    def resolve(given: Mapping[str, str]) -> dict[str, str]:
+    A method's name has only the labels that tell it from the other rows. A model's folder keeps its name, unless
+    its method was given one or it is among `by_labels`.
+    """
+    methods = {model: method for method in labelled.methods for model in method.models}
+    shown = {methods[row.models[0]].models[0] for row in rows if row.models[0] in methods}
+
+    def resolve(given: Mapping[str, str], with_defaults: bool) -> dict[str, str]:
         found = {column.key: name for key, name in given.items() for column in named(key, columns)}
         for model in published:
-            if name := given.get(model + PUBLISHED) or given.get(model) or _by_glob(given, model):
-                found[model + PUBLISHED] = name
-        of_methods = {method.key: _name_of_method(given, labelled, method) for method in labelled.methods}
+            found[model + PUBLISHED] = (
+                given.get(model + PUBLISHED) or given.get(model) or _by_glob(given, model)
+            )
+        of_methods = {}
         for row in rows:
             method = methods.get(row.models[0])
-            whole = method is not None and row.key == method.key
-            own = next((given[key] for key in ([] if whole else [row.key, *row.aliases]) if key in given), "")
-            if not own and method and of_methods[method.key]:
-                own = of_methods[method.key] + _place_in_method(labelled, method, row)
-            found[row.key] = own or _by_glob(given, row.key)
-        return {key: name for key, name in (of_methods | found).items() if name}
+            keys = [] if method and row.key == method.key else [row.key, *row.aliases]
+            name, default = next((given[key] for key in keys if key in given), ""), ""
+            if method:
+                telling = labelled.telling_labels(method.models[0], shown)
+                place = _place_in_method(labelled, method, row)
+                if whole := _given_name(given, labelled, method, telling):
+                    name = name or whole + place
+                # A method whose label is some folder's name must not be taken for that model.
+                short = (
+                    " ".join([method.label, *telling]) if method.key.startswith(method.label) else method.key
+                )
+                of_methods[method.key] = whole
+                if row.is_method:
+                    default = short + row.key.removeprefix(method.key)
+                elif row.key in by_labels and (step := row.steps[0]) is not None:
+                    default = at_step(short, step) if len(method.runs) == 1 else short + place
+            found[row.key] = name or _by_glob(given, row.key) or (default if with_defaults else "")
+        return {
+            key: name for key, name in (of_methods | found).items() if name and (name != key or key in given)
+        }
 
-    return Names(resolve(options.names), resolve(options.latex_names))
+    return Names(
+        resolve(options.names, with_defaults=True), resolve(options.latex_names, with_defaults=False)
+    )
 
 
-def names_by_labels(analysis: Analysis, rows: Sequence[Row]) -> dict[str, str]:
-    """Name each row that is one checkpoint of a sweep by its labels, as in `ft@2`, and not by its long folder."""
-    labelled = analysis.labelled
-    results = (entry.stored for entries in analysis.tasks.values() for entry in entries)
-    swept = {one.model for one in results if any(key.startswith("model.") for key in one.result.run.labels)}
-    keys = swept & {row.key for row in rows}
+def curve_names(
+    given: Mapping[str, str], labelled: Labelled, curves: Sequence[tuple[str, Series]]
+) -> dict[str, str]:
+    """Return the display names of curves that are drawn together. Each comes with the label that it runs along."""
+    methods = {model: method for method in labelled.methods for model in method.models}
+    curves = [(axis, curve) for axis, curve in curves if axis]
     names = {}
-    for method in labelled.methods:
-        for step, models in labelled.path(method).steps.items():
-            for model in keys.intersection(models):
-                place = _place_in_method(labelled, method, model_row(labelled, model))
-                names[model] = at_step(method.key, step) if len(method.runs) == 1 else method.key + place
+    for axis, curve in curves:
+        method = methods[curve.models[0]]
+        telling = labelled.telling_labels(curve.models[0], [one.models[0] for _, one in curves], [axis])
+        if curve.name == method.key and (name := _given_name(given, labelled, method, telling)):
+            names[curve.name] = name
+        elif curve.name.startswith(method.label):
+            # Along another label than the step, a method has a curve for each step.
+            step = labelled.step(curve.models[0]) if curve.name != method.key and method.has_steps else None
+            name = " ".join([given.get(method.label, method.label), *telling])
+            names[curve.name] = given.get(curve.name) or (name if step is None else at_step(name, step))
     return names
 
 
-def _name_of_method(given: Mapping[str, str], labelled: Labelled, method: Method) -> str:
-    """A name for the label `method` keeps the further labels, so `wise alpha=0.5` becomes `Ours alpha=0.5`."""
+def swept_checkpoints(analysis: Analysis) -> set[str]:
+    """Return the models whose folders a sweep has named after their options, and which read better by their labels."""
+    results = (entry.stored for entries in analysis.tasks.values() for entry in entries)
+    swept = {one.model for one in results if any(key.startswith("model.") for key in one.result.run.labels)}
+    labelled = analysis.labelled
+    return swept & {model for method in labelled.methods for model in labelled.path(method).models}
+
+
+def _given_name(given: Mapping[str, str], labelled: Labelled, method: Method, telling: Sequence[str]) -> str:
+    """A name for the label `method` keeps the `telling` labels, so `wise alpha=0.5` may become `Ours alpha=0.5`."""
     if method.key in given:
         return given[method.key]
-    if method.label in given and method.key.startswith(method.label) and method.label not in labelled.labels:
-        return given[method.label] + method.key.removeprefix(method.label)
     aliases = method_row(labelled, method, method.models).aliases
-    return next((given[key] for key in aliases if key in given and key not in labelled.labels), "")
+    name = next((given[key] for key in aliases if key in given and key not in labelled.labels), "")
+    return name and " ".join([name, *telling])
 
 
 def _place_in_method(labelled: Labelled, method: Method, row: Row) -> str:

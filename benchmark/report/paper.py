@@ -15,7 +15,7 @@ from vlbench.analysis.tables import Analysis
 from vlbench.errors import UserError, unknown_name
 from vlbench.report import legends, wording
 from vlbench.report.export.sheets import Cell, Sheet, score_cell
-from vlbench.report.naming import PUBLISHED, has_column, means_published, names_by_labels, resolve_names
+from vlbench.report.naming import PUBLISHED, has_column, means_published, resolve_names, swept_checkpoints
 from vlbench.report.options import TableOptions
 from vlbench.report.published import Published, References
 from vlbench.report.wording import Names
@@ -79,9 +79,8 @@ def make_table(
         )
         for line in lines
     ]
-    names = resolve_names(options, analysis.labelled, every, columns, theirs)
-    if not options.rows:
-        names = replace(names, plain={**names_by_labels(analysis, every), **names.plain})
+    by_labels = () if options.rows else swept_checkpoints(analysis)
+    names = resolve_names(options, analysis.labelled, every, columns, theirs, by_labels)
     used = _used_to_select(columns, every, analysis)
     solved = {column: finding for column in columns if (finding := _solved_blind(column, every, analysis))}
     return PaperTable(name, options, rows, theirs, base, columns, lines, names, used, solved)

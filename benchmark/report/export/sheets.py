@@ -8,7 +8,7 @@ from vlbench.analysis.comparison import Line
 from vlbench.report import legends, wording
 from vlbench.report.boards import Board
 
-_MARKDOWN = re.compile(r"[\\`*\[\]<>|&~$#!@:]|(?<![^\W_])_|_(?![^\W_])")
+_MARKDOWN = re.compile(r"[\\`*\[\]<>|&~$#!]|:(?=\S)|@(?!\d)|(?<![^\W_])_|_(?![^\W_])")
 
 
 @dataclass(frozen=True)

@@ -80,13 +80,17 @@ def _choices(table: PaperTable, photos: int | None) -> Json:
     ]
     flags += ["--intervals"] if options.intervals else []
     flags += [] if photos is None else [f"--photos={photos}"]
+    names = dict(table.names.plain)
+    if any(row.is_method and row.key in names for row in table.every_row):
+        # The command gives that method its name, which would otherwise pass on to the rows of its folders.
+        names |= {row.key: table.names.of(row.key) for row in table.every_row if not row.is_method}
     return {
         "name": table.name,
         "rows": [*(row.key for row in table.rows), *(model + PUBLISHED for model in table.published)],
         "columns": [column.key for column in table.columns],
         "base": table.base.key if table.base else "",
         "select": next((row.selected_on for row in table.every_row if row.selected_on), ""),
-        "names": list(table.names.plain.items()),
+        "names": list(names.items()),
         "latexNames": list(table.names.latex.items()),
         "flags": flags,
     }

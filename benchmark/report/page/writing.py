@@ -20,6 +20,7 @@ from vlbench.report.export import tables
 from vlbench.report.export.sheets import score_cell, sheet_of
 from vlbench.report.findings import Findings, Overview, advice_on_labels
 from vlbench.report.folder import INDEX, OUTDATED, Draft, write_script
+from vlbench.report.naming import curve_names
 from vlbench.report.options import Options
 from vlbench.report.page import payloads
 from vlbench.report.page.pictures import MOST_PICTURES
@@ -53,11 +54,13 @@ def write_page(
     draft: Draft,
 ) -> None:
     entries = [entry for task in findings for entry in task.entries]
-    names = {**options.top.names, **overview.names.plain}
-    curves = {
-        axis: [replace(one, name=names.get(one.name, one.name)) for one in series]
-        for axis, series in analysis.labelled.curves().items()
-    }
+    names, curves = overview.names.plain, {}
+    for axis, series in analysis.labelled.curves().items():
+        titles = {
+            **names,
+            **curve_names(options.top.names, analysis.labelled, [(axis, one) for one in series]),
+        }
+        curves[axis] = [replace(one, name=titles.get(one.name, one.name)) for one in series]
     blind = {entry.model for entry in entries if entry.blind}
     looks = looks_of(analysis.models, blind, next(iter(curves.values()), []), names)
     looks |= {row.key: looks[row.models[0]] for row in (*overview.rows, overview.base) if row}

@@ -142,7 +142,7 @@ def test_without_a_selection_each_row_names_its_step(build):
     write_runs(RUNS)
     build(names={"neg": "Ours"}, columns=["test"])
     assert [row[0].removesuffix(" (2 seeds)") for row in grid()[1:]] == [
-        *(f"ft\\@{step}" for step in (1, 2, 3)),
+        *(f"ft@{step}" for step in (1, 2, 3)),
         *(f"Ours (step {step})" for step in (1, 2, 3)),
     ]
     with pytest.raises(UserError, match="--select"):
@@ -186,7 +186,7 @@ def test_named_tables_have_their_own_choices_and_inherit_the_rest(build, cli):
         assert all(f'"tables/{name}.{suffix}"' in page() for suffix in ("csv", "md", "tex"))
     main = exported("main.tex")
     assert cli("report", "--table", "extra", "--row", "ft@1", "--column", "val")[0] == 0
-    assert grid("extra.md")[1][0] == "ft\\@1 (2 seeds)" and exported("main.tex") == main
+    assert grid("extra.md")[1][0] == "ft@1 (2 seeds)" and exported("main.tex") == main
 
 
 ANSWERS = st.lists(st.sampled_from("01"), min_size=30, max_size=30).map("".join)
@@ -231,10 +231,10 @@ def test_a_suite_with_a_subset_that_is_solved_blind_carries_the_warning(build):
         answers = "1" * 40 if dataset == "SugarCrepe_add_att" else "10" * 20
         write("lengths", dataset, rows(answers, start=100 * number), blind=True)
     build(rows=["a"])
-    assert "solved blind, without seeing an image\\: SugarCrepe_add_att by lengths" in exported()
+    assert "solved blind, without seeing an image: SugarCrepe_add_att by lengths" in exported()
     assert "solved blind" in exported("paper.tex")
     build(rows=["a"], columns=["SugarCrepe_add_att"])
-    assert "SugarCrepe_add_att is solved blind\\: lengths scores 100.0" in exported()
+    assert "SugarCrepe_add_att is solved blind: lengths scores 100.0" in exported()
     build(rows=["a"], columns=["SugarCrepe/swap"])
     assert "solved blind" not in exported()
 
@@ -264,7 +264,7 @@ def test_a_sweep_does_not_fail_for_results_that_are_still_to_come(build, cli):
     )
     assert cli("-m", "model=blind_length", "task=itc,itm", "num_samples=0")[0] == 0
     assert [row[0] for row in grid()] == ["Model", "blind_length (blind)"]
-    assert "with no results yet\\: later, test." in exported() and "The table main is not written" in page()
+    assert "with no results yet: later, test." in exported() and "The table main is not written" in page()
     with pytest.raises(UserError, match="later"):
         build()
 
@@ -318,6 +318,23 @@ def test_a_sweeps_checkpoints_are_named_by_their_labels_unless_their_folders_wer
         for step in (1, 2)
     ]
     build(columns=["val"])
-    assert [row[0] for row in grid()[1:]] == [r"ft\@1", r"ft\@2"]
+    assert [row[0] for row in grid()[1:]] == ["ft@1", "ft@2"]
     build(rows=folders)
     assert [row[0] for row in grid()[1:]] == folders
+
+
+def test_a_name_has_only_the_labels_that_tell_it_from_the_other_rows(build):
+    for method, alpha in (("ft", 1), ("wise", 0.5), ("wise", 1)):
+        for seed in (0, 1):
+            checkpoint(method, seed, labels={"arch": "tiny", "alpha": alpha}, val=50 + seed)
+
+    def names(**options):
+        build(**options)
+        return [row[0].removesuffix(" (2 seeds)") for row in grid()[1:]]
+
+    assert names() == ["ft", "wise alpha=0.5", "wise alpha=1"]
+    assert {row["series"] for row in table("all.curves")} == {"ft", "wise"}
+    assert names(names={"ft": "Tuned", "wise": "Ours"}) == ["Tuned", "Ours alpha=0.5", "Ours alpha=1"]
+    assert {row["series"] for row in table("all.curves")} == {"Tuned", "Ours"}
+    assert names(rows=["ft", "wise alpha=1 arch=tiny"], names={"wise": "Ours"}) == ["ft", "Ours"]
+    assert "arch" not in exported() + exported("paper.tex") and "Bold: the best" in exported()
