@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import re
 import shlex
 from collections import Counter
 from collections.abc import Sequence
@@ -43,14 +44,15 @@ def main(argv: list[str]) -> int:
 
     console = terminal.out()
     for note in dataset.notes():
-        console.print(note, style="dim")
+        if not note.startswith("Captions that several images share"):  # That matters only to a recall.
+            console.print(note, style="dim")
     console.print(f"Captions read: {total:,}. Photos: {len(photos):,}.")
     _print_tally(tally, rows, lexicon)
     if not rows:
         raise UserError(f"No row could be made, so {out} was not written. {_advice(tally, total, arguments)}")
     write_table(out, rows, photos)
     console.print(f"\nWrote {len(rows):,} rows to {out}. Score a model on them with:", style="bold")
-    quoted = str(out) if shlex.quote(str(out)) == str(out) and "," not in str(out) else f'"{out}"'
+    quoted = str(out) if re.fullmatch(r"[\w./-]+", str(out), re.ASCII) else f'"{out}"'
     console.print(f"  vlbench task=itc dataset=custom {shlex.quote(f'dataset.path={quoted}')}")
     if len(rows) < _FEW_ROWS:
         console.print(f"So few rows give wide intervals. {_advice(tally, total, arguments)}", style="yellow")

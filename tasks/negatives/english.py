@@ -9,6 +9,7 @@ Phrase = tuple[str, ...]
 WORD = re.compile(r"\w+(?:[-'’/]\w+)*|[^\w\s]")
 """A word with its hyphens and its possessive, or one mark."""
 _PART = re.compile(r"[^\W_]+")
+_LAST_LATIN = "\u024f"
 _SUFFIX = re.compile(r"(?<=...)(?:ing|ed|est|er|ish)$")
 _VOWEL_SOUND = re.compile(r"(?!uni(?![nm])|u[bfkrst][aeiou]|eu|ewe|one\b)[aeiou]|hour|honest|heir|8|1[18]\b")
 _SPELT_WITH_A_VOWEL = re.compile(r"[AEFHILMNORSX](?:[A-Z]{0,2}\b|\d)")
@@ -61,7 +62,7 @@ def _stem(word: str) -> str:
 def is_english(words: Sequence[str]) -> bool:
     """Return False if another script, or another language's function words, prevail. A bare title passes."""
     lettered = [word for word in words if word[0].isalpha()]
-    if 2 * sum(max(word) > "\u2019" or word[0] >= "\u0250" for word in lettered) > len(lettered):
+    if 2 * sum(word[0] > _LAST_LATIN for word in lettered) > len(lettered):
         return False
     # Several languages have the words `a`, `an` and `in`.
     english = sum(0.5 if word in ("a", "an", "in") else 1 for word in words if word in FUNCTION_WORDS)

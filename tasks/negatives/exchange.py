@@ -15,9 +15,10 @@ from numpy.typing import NDArray
 
 from vlbench.tasks.negatives import english
 from vlbench.tasks.negatives.english import Phrase
-from vlbench.tasks.negatives.plausibility import NAT, Scores
+from vlbench.tasks.negatives.plausibility import NAT, ContextModel
 from vlbench.tasks.negatives.slots import Caption, Slot
 from vlbench.tasks.negatives.tally import Reason, Tally
+from vlbench.tasks.negatives.words import WordList
 
 _CHUNK = 256
 """Partners are sought among this many slots at a time, which keeps the time linear."""
@@ -26,15 +27,15 @@ _CHUNK = 256
 class _Round(NamedTuple):
     context: Callable[[Slot], Hashable]
     """What two partners must share."""
-    per_word: int
-    """The cost of each content word that only one of the two captions has, beside that of their scores."""
+    caution: float
+    """How much the evidence's doubt costs, beside its lead."""
     limit: float
     """The highest cost that is accepted."""
 
 
 def exchange_between_photos(
     slots: Sequence[Slot],
-    scores: Scores,
+    model: ContextModel,
     photos: Sequence[Sequence[Caption]],
     rng: random.Random,
     loose: bool,
@@ -44,20 +45,14 @@ def exchange_between_photos(
     words = slots[0].term.words
     reasons = np.full(len(slots), Reason.NO_PARTNER)
     free = dict.fromkeys(range(len(slots)))
-    rounds = (
-        _MODIFIER_ROUNDS
-        if words.modifies
-        else _RELATION_ROUNDS
-        if words.aspect == "relation"
-        else _OTHER_ROUNDS
-    )
-    for round_ in rounds + (_LOOSE_ROUNDS if loose else ()):
+    for round_ in _rounds(words, loose):
         for chunk in _chunks(slots, list(free), round_.context, rng):
             members = [slots[index] for index in chunk]
             entries = np.array([slot.term.entry for slot in members])
             rivals = _rivals(members, entries)
             false = rivals & _false_for_both(members, entries, photos)
-            costs = _costs(members, scores[chunk][:, entries], round_.per_word)
+            evidence = model.evidence(members)
+            costs = abs(evidence.lead) + round_.caution * evidence.doubt
             fair = false & (costs <= round_.limit)
             # Each test that a slot passes with some partner takes it to the next reason.
             reached = Reason.NO_PARTNER + np.sum([each.any(1) for each in (rivals, false, fair)], axis=0)
@@ -109,27 +104,7 @@ def _false_for_both(
     return np.logical_not(suggested | suggested.T)
 
 
-def _costs(slots: Sequence[Slot], scores: Scores, per_word: int) -> Scores:
-    """Return how much each pair gives away. `scores[i, j]` is how well slot j's entry fits slot i's caption."""
-    leads = scores.diagonal()[:, None] - scores
-    numbers: dict[str, int] = {}
-    columns = [
-        [
-            numbers.setdefault(word, len(numbers))
-            for word in slot.before + slot.after
-            if english.is_content(word)
-        ]
-        for slot in slots
-    ]
-    has = np.zeros((len(slots), len(numbers)), np.float32)
-    for row, own in enumerate(columns):
-        has[row, own] = 1
-    only_first = (has @ (1 - has).T).astype(np.int64)
-    costs: Scores = abs(leads + leads.T) + per_word * (only_first + only_first.T)
-    return costs
-
-
-def _cheapest_pairs(allowed: NDArray[np.bool_], costs: Scores) -> Iterator[tuple[int, int]]:
+def _cheapest_pairs(allowed: NDArray[np.bool_], costs: NDArray[np.float32]) -> Iterator[tuple[int, int]]:
     firsts, seconds = np.nonzero(np.triu(allowed))
     order, taken = np.argsort(costs[firsts, seconds], kind="stable"), set()
     for one, other in zip(firsts[order].tolist(), seconds[order].tolist(), strict=True):
@@ -162,13 +137,22 @@ def _next_word(slot: Slot) -> Hashable:
     return slot.before[-1:] in english.ARTICLES, _through(slot.after[:1])
 
 
-# A colour or a number depends on little but its noun. An object or a verb depends on the whole caption, so it
-# needs a closer partner. The limits are those at which distilgpt2 came near chance on COCO's captions.
-_MODIFIER_ROUNDS = (_Round(_phrase, NAT // 8, 6 * NAT), _Round(_neighbours, NAT // 8, 6 * NAT))
-_OTHER_ROUNDS = (_Round(_phrase, NAT * 3 // 8, 4 * NAT),)
-_RELATION_ROUNDS = (
-    *_OTHER_ROUNDS,
-    _Round(_neighbours, NAT // 8, 3 * NAT),
-    _Round(_adjacent, NAT // 8, 2 * NAT),
-)
-_LOOSE_ROUNDS = tuple(_Round(context, NAT // 2, math.inf) for context in (_phrase, _neighbours, _next_word))
+def _rounds(words: WordList, loose: bool) -> list[_Round]:
+    """Return the rounds in which a list's slots seek a partner, from the closest context to the widest choice.
+
+    A colour or a number depends on little but its noun, while an object depends on the whole caption. The limits
+    were chosen so that distilgpt2 is near chance on COCO's captions.
+    """
+    if words.modifies:
+        rounds = [_Round(context, 0.25, 6 * NAT) for context in (_phrase, _neighbours)]
+    else:
+        rounds = [_Round(_phrase, 1, 4 * NAT)]
+    if words.aspect == "relation":
+        rounds.append(_Round(_neighbours, 0.25, 4 * NAT))
+    if words.category.lower() == "relation/spatial":
+        rounds.append(_Round(_adjacent, 0.25, 2 * NAT))
+    if loose:
+        # A verb must suit its object, or a man ends up wearing a baby.
+        last = (_adjacent, _next_word) if words.aspect != "relation" else ()
+        rounds += [_Round(context, 1, math.inf) for context in (_phrase, _neighbours, *last)]
+    return rounds

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from vlbench.tasks.negatives import english
 from vlbench.tasks.negatives.exchange import exchange_between_photos
-from vlbench.tasks.negatives.plausibility import entry_scores
+from vlbench.tasks.negatives.plausibility import ContextModel
 from vlbench.tasks.negatives.slots import Caption, Slot, find_slots, is_safe, read_caption
 from vlbench.tasks.negatives.swaps import swap_within_captions
 from vlbench.tasks.negatives.tally import Reason, Tally
@@ -42,10 +42,10 @@ def _use_list(
 ) -> None:
     for slot in slots:
         tally.pass_over(slot.term.words.category, slot.caption, Reason.UNSAFE)
-    if rows := [row for row, slot in enumerate(slots) if is_safe(slot)]:
-        safe, scores = [slots[row] for row in rows], entry_scores(slots, rng)[rows]
-        exchange_between_photos(safe, scores, photos, rng, loose, tally)
-        swap_within_captions(safe, scores, photos, rng, tally)
+    if safe := list(filter(is_safe, slots)):
+        model = ContextModel(slots, rng)
+        exchange_between_photos(safe, model, photos, rng, loose, tally)
+        swap_within_captions(safe, model, photos, rng, tally)
 
 
 def _distinct(texts: Sequence[str]) -> list[str]:

@@ -2,46 +2,86 @@
 
 import random
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from vlbench.tasks.negatives import english
 from vlbench.tasks.negatives.slots import Slot
 
-Scores = NDArray[np.int64]
-
 NAT = 64
-"""Scores are whole numbers, of which this many make one nat, so that every machine makes the same choices."""
+"""Weights are whole numbers, of which this many make one nat, so that every machine makes the same choices."""
 _FOLDS = 10
 _SMOOTHING = 8
 """A feature is taken to have been seen this many more times, with no preference for any entry."""
 _WINDOW = 12
 _NEAR = 3
+_LEAST_DOUBT = 1 / 8
+"""In nats, for a word that is often seen. One that is never seen adds a whole nat."""
 
 
-def entry_scores(slots: Sequence[Slot], rng: random.Random) -> Scores:
-    """Return, for each of one list's slots, how much its caption favours each entry, as a log-odds ratio.
+class Evidence(NamedTuple):
+    """What the words that two slots do not share say about them. Each field has a value for each pair of slots."""
 
-    A slot is scored by counts from other photos only, or each caption would favour its own word.
+    lead: NDArray[np.float32]
+    """The log-odds that the two entries stand as they do, rather than exchanged."""
+    doubt: NDArray[np.float32]
+    """How much those words may say that the counts do not show. It is larger for rarer words."""
+
+
+class ContextModel:
+    """The counts of the words around all the slots of one list."""
+
+    def __init__(self, slots: Sequence[Slot], rng: random.Random) -> None:
+        self._rows = {slot: row for row, slot in enumerate(slots)}
+        self._features, is_content = _feature_matrix(slots)
+        self._entries = np.array([slot.term.entry for slot in slots])
+        fold_of = {slot.caption.photo: rng.randrange(_FOLDS) for slot in slots}
+        self._folds = np.array([fold_of[slot.caption.photo] for slot in slots])
+
+        labels = np.eye(len(slots[0].term.words.signs), dtype=np.int64)[self._entries]
+        prior = (labels.sum(0) + 1) / (labels.sum() + labels.shape[1])
+        total = self._features.T @ labels
+        # A slot is weighed by counts from other photos only, or each caption would favour its own word.
+        self._weights = np.zeros((_FOLDS, *total.shape), np.int16)
+        for fold in range(_FOLDS):
+            counts = total - self._features.T @ (labels * (self._folds == fold)[:, None])
+            shares = (counts + _SMOOTHING * prior) / (counts.sum(1, keepdims=True) + _SMOOTHING)
+            self._weights[fold] = np.rint(NAT * np.log(shares / prior))
+        rarity = _SMOOTHING / (total.sum(1) + _SMOOTHING)
+        self._doubts = np.rint(NAT * is_content * (_LEAST_DOUBT + rarity)).astype(np.float32)
+
+    def evidence(self, slots: Sequence[Slot]) -> Evidence:
+        """Compare each of these slots with each other. Sums of whole numbers are exact in any order."""
+        rows = [self._rows[slot] for slot in slots]
+        entries, features = self._entries[rows], self._features[rows]
+        columns = np.unique(features.indices)
+        has = features[:, columns].toarray().astype(np.float32)
+        lacks, folds = (1 - has).T, self._folds[rows, None]
+        own = self._weights[folds, columns, entries[:, None]]
+        leads = np.zeros((len(rows), len(rows)), np.float32)
+        for entry in np.unique(entries):
+            rival = self._weights[:, columns, entry][folds[:, 0]]
+            leads[:, entries == entry] = (has * (own - rival)) @ lacks[:, entries == entry]
+        doubts = (has * self._doubts[columns]) @ lacks
+        return Evidence(leads + leads.T, doubts + doubts.T)
+
+
+def _feature_matrix(slots: Sequence[Slot]) -> tuple[csr_array, NDArray[np.bool_]]:
+    """Return each slot's features, and which features are content words at no particular place.
+
+    The features are the words around the slot, and the nearest of them again with their places. The list's own
+    words are left out, since a swap moves them too.
     """
-    features = _feature_matrix(slots)
-    entries = np.eye(len(slots[0].term.words.signs), dtype=np.int64)[[slot.term.entry for slot in slots]]
-    prior = (entries.sum(0) + 1) / (entries.sum() + entries.shape[1])
-    fold_of = {slot.caption.photo: rng.randrange(_FOLDS) for slot in slots}
-    folds = np.array([fold_of[slot.caption.photo] for slot in slots])
-    total, scores = features.T @ entries, np.zeros_like(entries)
-    for fold in np.unique(folds):
-        held = np.flatnonzero(folds == fold)
-        counts = total - features[held].T @ entries[held]
-        shares = (counts + _SMOOTHING * prior) / (counts.sum(1, keepdims=True) + _SMOOTHING)
-        scores[held] = features[held] @ np.rint(NAT * np.log(shares / prior)).astype(np.int64)
-    return scores
-
-
-def _feature_matrix(slots: Sequence[Slot]) -> csr_array:
-    """A slot's features are the words around it, and the nearest of them again with their places."""
-    numbers: dict[tuple[int, str], int] = {}
+    own = {
+        word
+        for slot in slots
+        for word in slot.caption.words[slot.start : slot.end]
+        if english.is_content(word)
+    }
+    numbers = {(0, ""): 0}
     columns: list[int] = []
     ends = [0]
     for slot in slots:
@@ -51,6 +91,7 @@ def _feature_matrix(slots: Sequence[Slot]) -> csr_array:
             *((-place, word) for place, word in enumerate(before[:_NEAR], 1)),
             *enumerate(after[:_NEAR], 1),
         ]
-        columns += [numbers.setdefault(feature, len(numbers)) for feature in features]
+        columns += [numbers.setdefault(each, len(numbers)) for each in features if each[1] not in own]
         ends.append(len(columns))
-    return csr_array((np.ones(len(columns), np.int64), columns, ends), (len(slots), len(numbers) + 1))
+    matrix = csr_array((np.ones(len(columns), np.int8), columns, ends), (len(slots), len(numbers)))
+    return matrix, np.array([place == 0 and english.is_content(word) for place, word in numbers])

@@ -71,6 +71,8 @@ def is_safe(slot: Slot) -> bool:
         subject = next((word for word in reversed(slot.before) if word not in english.COPULAS), "")
         if subject not in words.after:
             return False
+    if any(english.stems(word) in words.not_before for word in slot.after[:1]):
+        return False
     if words.modifies:
         previous, following = "".join(slot.before[-1:]), "".join(slot.after[:1])
         if previous in english.DETERMINERS and not english.is_content(following):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from vlbench.tasks.negatives import english
 from vlbench.tasks.negatives.english import Phrase
-from vlbench.tasks.negatives.plausibility import NAT, Scores
+from vlbench.tasks.negatives.plausibility import NAT, ContextModel
 from vlbench.tasks.negatives.slots import Caption, Slot
 from vlbench.tasks.negatives.tally import Reason, Tally
 
@@ -34,7 +34,7 @@ class _Swap(NamedTuple):
 
 def swap_within_captions(
     slots: Sequence[Slot],
-    scores: Scores,
+    model: ContextModel,
     photos: Sequence[Sequence[Caption]],
     rng: random.Random,
     tally: Tally,
@@ -50,7 +50,7 @@ def swap_within_captions(
         return
     category = "Swap/object" if is_object else "Swap/attribute"
     swaps: dict[Caption, _Swap] = {}
-    for (row, first), (other_row, second) in pairwise(enumerate(slots)):
+    for first, second in pairwise(slots):
         caption, one, other = first.caption, first.term, second.term
         if caption is not second.caption or one.entry == other.entry or one.form != other.form:
             continue
@@ -62,8 +62,7 @@ def swap_within_captions(
             tally.pass_over(category, caption, Reason.MAY_BE_TRUE)
         else:
             tally.pass_over(category, caption, Reason.GUESSABLE)
-            difference = scores[row] - scores[other_row]
-            swaps[caption] = _Swap(first, second, int(difference[one.entry] - difference[other.entry]))
+            swaps[caption] = _Swap(first, second, int(model.evidence([first, second]).lead[0, 1]))
     for pair in _balanced(list(swaps.values()), rng):
         tally.add(category, [[(first, second.term), (second, first.term)] for first, second, _ in pair])
 

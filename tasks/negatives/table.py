@@ -22,9 +22,11 @@ def check_can_write(out: Path, inputs: Iterable[Path]) -> None:
         raise UserError(f"The table is written as CSV, so {out} must end in .csv.")
     if not os.path.exists(out):  # noqa: PTH110 (Path's raises for too long a name)
         return
-    if any(out.samefile(path) for path in inputs):
-        raise UserError(f"{out} is an input of this command, and would be overwritten. Give another --out.")
     try:
+        if any(path.exists() and out.samefile(path) for path in inputs):
+            raise UserError(
+                f"{out} is an input of this command, and would be overwritten. Give another --out."
+            )
         with out.open(encoding="utf-8-sig", errors="replace") as file:
             header = file.readline().strip()
     except OSError as error:

@@ -54,7 +54,7 @@ class Tally:
 
     def rows(self) -> list[Row]:
         """Return the rows, with each beside its twin, so that the first few of them are balanced too."""
-        return [row for twins in sorted(self._twins) for row in twins]
+        return [row for twins in sorted(map(sorted, self._twins)) for row in twins]
 
     def passed_over(self) -> dict[str, Counter[Reason]]:
         """Return, for each category with a word in some caption, how many such captions gave no row, and why."""

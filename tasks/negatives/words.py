@@ -14,6 +14,7 @@ from vlbench.tasks.negatives.english import Phrase, split_words, stems
 
 _BUILT_IN = Path(__file__).with_name("words.yaml")
 _ENTRY = re.compile(r"([^()]+)(?:\(([^()]*)\))?\s*")
+_OPTIONS = ("after", "not_before")
 _EXAMPLE = "Object/product: [kettle/kettles, toaster/toasters]"
 
 
@@ -26,6 +27,8 @@ class WordList:
     """For each entry, the stems of all the words that suggest that it is true of a photo."""
     after: frozenset[str]
     """If there are any, a word is replaced only where it follows one of these."""
+    not_before: frozenset[Phrase]
+    """A word is not replaced where one of these stems follows it."""
 
     @property
     def aspect(self) -> str:
@@ -75,7 +78,7 @@ class Lexicon:
         text = read_text(path)
         if path.suffix.lower() == ".txt":
             lines = [(f"{path}, line {number}", line) for number, line in enumerate(text.split("\n"), 1)]
-            self._add(f"Object/{path.stem}", [each for each in lines if each[1].strip()], "", str(path))
+            self._add(f"Object/{path.stem}", [each for each in lines if each[1].strip()], {}, str(path))
             return
         try:
             # Nodes keep their line, a repeated key, and words such as `on` and `no` as text.
@@ -95,11 +98,13 @@ class Lexicon:
             elif not category[:1].isalnum():
                 raise UserError(f"{_place(key, path)}: start the category with a letter, as in '{_EXAMPLE}'.")
             else:
-                for entries, after in _lists(node, path):
+                for entries, options in _lists(node, path):
                     texts = [(_place(entry, path), _text(entry, path)) for entry in entries]
-                    self._add(category, texts, after, _place(key, path))
+                    self._add(category, texts, options, _place(key, path))
 
-    def _add(self, category: str, entries: list[tuple[str, str]], after: str, place: str) -> None:
+    def _add(
+        self, category: str, entries: list[tuple[str, str]], options: dict[str, str], place: str
+    ) -> None:
         if len(entries) < 2:
             raise UserError(
                 f"{place}: a list of {category} needs two or more entries that exclude each other, as in "
@@ -116,7 +121,8 @@ class Lexicon:
                     forms[split_words(text)] = text, index, form
             texts = [*related, *(text for synonym in synonyms for text in synonym)]
             signs.append(frozenset(map(stems, texts)))
-        words = WordList(category, tuple(signs), frozenset(_comma_separated(after.lower())))
+        after, not_before = (_comma_separated(options.get(key, "").lower()) for key in _OPTIONS)
+        words = WordList(category, tuple(signs), frozenset(after), frozenset(map(stems, not_before)))
         self.lists.append(words)
         for phrase, (text, index, form) in forms.items():
             self.terms.setdefault(phrase, []).append(Term(text, words, index, form))
@@ -135,17 +141,20 @@ def _parse_entry(entry: str, place: str) -> tuple[list[list[str]], list[str]]:
     )
 
 
-def _lists(node: yaml.Node, path: Path) -> Iterator[tuple[list[yaml.Node], str]]:
-    """Yield the entries and the `after` of each list of a category."""
+def _lists(node: yaml.Node, path: Path) -> Iterator[tuple[list[yaml.Node], dict[str, str]]]:
+    """Yield the entries and the options of each list of a category."""
     if isinstance(node, yaml.MappingNode):
         options = {_text(key, path): value for key, value in node.value}
-        if set(options) - {"after"} != {"words"} or not isinstance(options["words"], yaml.SequenceNode):
-            raise UserError(f"{_place(node, path)}: give a list under 'words', and no other key but 'after'.")
-        yield options["words"].value, _joined(options["after"], path) if "after" in options else ""
+        entries = options.pop("words", None)
+        if not isinstance(entries, yaml.SequenceNode) or set(options) - set(_OPTIONS):
+            raise UserError(
+                f"{_place(node, path)}: give a list under 'words', and no other keys but {' and '.join(_OPTIONS)}."
+            )
+        yield entries.value, {key: _joined(value, path) for key, value in options.items()}
     elif not isinstance(node, yaml.SequenceNode):
         raise UserError(f"{_place(node, path)}: give a list of entries, as in '{_EXAMPLE}'.")
     elif all(isinstance(each, yaml.ScalarNode) for each in node.value):
-        yield node.value, ""
+        yield node.value, {}
     else:
         for each in node.value:
             yield from _lists(each, path)

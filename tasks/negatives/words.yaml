@@ -4,18 +4,21 @@
 # slashes. Its brackets hold the words that may describe the same thing: narrower words, wider words, and
 # other entries that are easily confused with it. A photo with any of them never gets this entry as a false word.
 
+# Where some caption says only "a person", the photo may not show which it is.
 Object/person:
   - >-
     man/men, guy/guys (boy, male, gentleman, gentlemen, he, his, him, himself, father, dad, husband, groom,
-    businessman, businessmen, policeman, beard, mustache, dude, son, brother, people, couple, crowd, family)
+    businessman, businessmen, policeman, beard, mustache, dude, son, brother, person, someone, people, couple,
+    crowd, family)
   - >-
-    woman/women, lady/ladies (girl, female, she, her, herself, mother, mom, wife, bride, daughter, sister,
-    dress, skirt, bikini, people, couple, crowd, family)
+    woman/women, lady/ladies (girl, female, she, her, herself, mother, mom, wife, bride, daughter, sister, skirt,
+    bikini, person, someone, people, couple, crowd, family)
   - >-
-    boy/boys (man, men, guy, male, he, his, him, himself, son, brother, people, children, kids, crowd, family)
+    boy/boys (man, men, guy, male, he, his, him, himself, son, brother, person, someone, people, children, crowd,
+    family)
   - >-
-    girl/girls (woman, women, lady, female, she, her, herself, daughter, sister, dress, skirt, bikini, people,
-    children, kids, crowd, family)
+    girl/girls (woman, women, lady, female, she, her, herself, daughter, sister, skirt, bikini, person, someone,
+    people, children, crowd, family)
 
 Object/animal:
   - dog/dogs, puppy/puppies (pup, doggy, canine, poodle, terrier, pug, bulldog, retriever, labrador, collie,
@@ -77,7 +80,7 @@ Object/furniture:
   - - bed/beds (mattress, bedroom, futon, crib, cot)
     - couch/couches, sofa/sofas (loveseat, futon, sectional, settee, chair, living room, furniture)
     - chair/chairs (armchair, seat, stool, recliner, couch, sofa, bench, dining, furniture)
-    - bench/benches (seat, pew, bleacher, picnic)
+    - bench/benches (seat, pew, bleacher, picnic, table, desk)
     - table/tables, desk/desks (counter, countertop, tabletop, nightstand, dining, restaurant, furniture)
   - - toilet/toilets (urinal, commode, bathroom, restroom)
     - refrigerator/refrigerators, fridge/fridges (freezer, cooler, appliances)
@@ -121,13 +124,12 @@ Object/thing:
     - racket/rackets, racquet/racquets (tennis, paddle, badminton)
     - bat/bats (baseball, batter, softball, cricket)
     - umbrella/umbrellas (parasol, canopy)
-    - suitcase/suitcases (luggage, bag, baggage, briefcase, case, trunk)
+  - - suitcase/suitcases (luggage, bag, baggage, briefcase, case, trunk)
     - teddy bear/teddy bears (teddy, stuffed, plush, toy, bear, doll)
     - laptop/laptops (computer, notebook, macbook, netbook, keyboard)
     - phone/phones, cellphone/cellphones, cell phone/cell phones (smartphone, telephone, iphone, mobile, cell,
       device, selfie)
     - television/televisions, tv/tvs (monitor, screen, living room, wii)
-    - camera/cameras (photographer, phone, cellphone, selfie)
     - book/books (novel, magazine, notebook, bookshelf, bookcase, library, reading)
     - guitar/guitars (bass, banjo, ukulele, instrument)
     - toothbrush/toothbrushes (brush, teeth)
@@ -148,34 +150,39 @@ Object/thing:
     - cup/cups, mug/mugs (glass, teacup, drink, beverage)
 
 Attribute/color:
-  - red (maroon, burgundy, crimson, scarlet, reddish, orange, pink, colorful, multicolored, rainbow)
-  - orange (ginger, red, yellow, brown, tan, gold, golden, colorful, multicolored, rainbow)
-  - yellow (gold, golden, blond, blonde, yellowish, orange, tan, beige, colorful, multicolored, rainbow)
-  - green (lime, teal, turquoise, olive, greenish, colorful, multicolored, rainbow)
-  - blue (navy, teal, turquoise, aqua, bluish, purple, colorful, multicolored, rainbow)
-  - purple (violet, lavender, magenta, maroon, pink, colorful, multicolored, rainbow)
-  - pink (magenta, peach, pinkish, red, purple, colorful, multicolored, rainbow)
-  - brown (tan, beige, bronze, khaki, brownish, wooden, wood, orange, tabby, calico)
-  - black (dark, navy, gray, grey)
-  - white (cream, ivory, beige, silver, gray, grey, pale)
-  - gray, grey (silver, grayish, steel, metal, concrete, tabby, white, black)
+  # A scene has several of these, so a second colour is often true as well.
+  not_before: wall, building, ceiling, door, tile, tiled, trim, background, tree, roof, stripe
+  words:
+    - red (maroon, burgundy, crimson, scarlet, reddish, orange, pink, colorful, multicolored, rainbow)
+    - orange (ginger, red, yellow, brown, tan, gold, golden, colorful, multicolored, rainbow)
+    - yellow (gold, golden, blond, blonde, yellowish, orange, tan, beige, colorful, multicolored, rainbow)
+    - green (lime, teal, turquoise, olive, greenish, colorful, multicolored, rainbow)
+    - blue (navy, teal, turquoise, aqua, bluish, purple, colorful, multicolored, rainbow)
+    - purple (violet, lavender, magenta, maroon, pink, colorful, multicolored, rainbow)
+    - pink (magenta, peach, pinkish, red, purple, colorful, multicolored, rainbow)
+    - brown (tan, beige, bronze, khaki, brownish, wooden, wood, orange, tabby, calico)
+    - black (dark, navy, gray, grey)
+    - white (cream, ivory, beige, silver, gray, grey, pale)
+    - gray, grey (silver, grayish, steel, metal, concrete, tabby, white, black)
 
 Attribute/material:
-  - wooden, wood (hardwood, timber, oak, bamboo, log, plywood, wicker)
-  - metal, steel (metallic, iron, aluminum, stainless, chrome, brass, copper, tin, silver, wire, chain)
-  - plastic (vinyl, acrylic, styrofoam, rubber)
-  - glass (crystal, clear, transparent)
-  - stone, marble, granite (rock, cobblestone, concrete, cement, brick)
-  - brick (stone, cobblestone, masonry)
-  - concrete, cement (stone, pavement, paved, asphalt)
-  - paper, cardboard (carton)
-  - leather (suede, vinyl)
-  - ceramic, porcelain (china, clay, pottery, tile, glass)
-  - wicker, straw (woven, rattan, bamboo)
-  - cotton (denim, canvas, cloth, fabric)
-  - denim (jeans, cotton)
-  - wool (woolen, knit, knitted, fleece)
-  - silk (satin)
+  not_before: wall, building
+  words:
+    - wooden, wood (hardwood, timber, oak, bamboo, log, plywood, wicker)
+    - metal, steel (metallic, iron, aluminum, stainless, chrome, brass, copper, tin, silver, wire, chain)
+    - plastic (vinyl, acrylic, styrofoam, rubber)
+    - glass (crystal, clear, transparent)
+    - stone, marble, granite (rock, cobblestone, concrete, cement, brick)
+    - brick (stone, cobblestone, masonry)
+    - concrete, cement (stone, pavement, paved, asphalt)
+    - paper, cardboard (carton)
+    - leather (suede, vinyl)
+    - ceramic, porcelain (china, clay, pottery, tile, glass)
+    - wicker, straw (woven, rattan, bamboo)
+    - cotton (denim, canvas, cloth, fabric)
+    - denim (jeans, cotton)
+    - wool (woolen, knit, knitted, fleece)
+    - silk (satin)
 
 Attribute/size:
   - - large, big, huge, giant (larger, bigger, enormous, massive, jumbo, oversized, spacious, tall, long, wide)
@@ -269,8 +276,8 @@ Relation/spatial:
       - next to, beside (near, by, alongside, against, side)
   - - inside, inside of (in, within, into, indoor, indoors, interior)
     - outside, outside of (out, outdoor, outdoors, exterior, front)
-  - - to the left of, on the left (left)
-    - to the right of, on the right (right)
+  - - to the left of/on the left/left
+    - to the right of/on the right/right
   - - toward, towards (approaching, into)
     - away from (away, leaving)
   - after: >-
@@ -330,8 +337,8 @@ phrases: >-
   little league, big ben, small group, large group, big group, small herd, large herd, small crowd, large crowd,
   small body, large body, open field, open area, open air, wide open, full of, glass of, old fashioned, year old,
   years old, new york, train car, train cars, cable car, subway car, home plate, license plate, toilet paper,
-  paper towel, paper towels, wine glass, coffee table, toilet bowl, jet ski, at bat, batters box, the camera,
-  on display, on it, on them, over it, under it, two way, three way, four way, two story, three story,
+  paper towel, paper towels, wine glass, coffee table, toilet bowl, jet ski, at bat, batters box,
+  on display, on the side, on it, on them, over it, under it, two way, three way, four way, two story, three story,
   two tone, two toned, two tier, three tier, two tiered, three tiered, number two, number three, two of, three of,
   four of, five of, one another, holding hands, pulling into, pulling up, pulling out, catching a wave, looking over,
   holding a horse, holding a bike, holding a bicycle, holding a motorcycle, cutting board, snow boarding,
