@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING, Any
 
@@ -15,8 +15,13 @@ if TYPE_CHECKING:
 _COUNTERS = ("*num_batches_tracked",)
 
 
-def check_mixable(tuned: Mapping[str, Any], base: Mapping[str, Any]) -> None:
-    """Refuse to mix two models that differ in any of these facts, such as the activation or a tensor's shape."""
+def check_mixable(tuned: Mapping[str, Any], base: Mapping[str, Any], ignored: Collection[str] = ()) -> None:
+    """Refuse to mix two models that differ in any of these settings, such as the activation or a tensor's shape.
+
+    Settings may be nested, and a tuple equals a list. `ignored` has the names, or glob patterns, of the settings
+    that do not change what the weights mean, at any depth.
+    """
+    tuned, base = _flattened(tuned, ignored), _flattened(base, ignored)
     differing = [name for name in {**tuned, **base} if tuned.get(name) != base.get(name)]
     if differing:
         shown = [
@@ -59,3 +64,19 @@ def mix_into(tuned: nn.Module, base: nn.Module, alpha: float, unused: Sequence[s
             )
         mixed = other if alpha == 0 else (1 - alpha) * other.float() + alpha * mine.float()
         tensor.data = mixed.to(mine.dtype)
+
+
+def _flattened(settings: Mapping[str, Any], ignored: Collection[str], prefix: str = "") -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for key, value in settings.items():
+        if any(fnmatchcase(str(key), pattern) for pattern in ignored):
+            continue
+        if isinstance(value, Mapping):
+            flat |= _flattened(value, ignored, f"{prefix}{key}.")
+        else:
+            flat[f"{prefix}{key}"] = _as_tuples(value)
+    return flat
+
+
+def _as_tuples(value: Any) -> Any:
+    return tuple(map(_as_tuples, value)) if isinstance(value, list | tuple) else value

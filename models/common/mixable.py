@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
@@ -9,6 +10,12 @@ from vlbench.errors import UserError
 from vlbench.interfaces.declarations import built_in
 from vlbench.models.common.built_in import BuiltIn
 from vlbench.models.common.options import Configurable, Option, optional, text
+
+
+@dataclass(frozen=True)
+class Mixture:
+    base: str
+    alpha: float
 
 
 class _Alpha(Option[Any]):
@@ -37,6 +44,7 @@ class Mixable(BuiltIn):
 
     mix_with = Option(optional(text))
     alpha = _Alpha(_share)
+    _mixture: Mixture | None = None
 
     def _set_mixture(self, mix_with: str | None, alpha: float | None) -> None:
         """Check and keep the constructor's arguments."""
@@ -45,6 +53,7 @@ class Mixable(BuiltIn):
         self.mix_with = mix_with
         if mix_with is not None or not hasattr(self, "alpha"):
             self.alpha = alpha
+        self._mixture = None if mix_with is None else Mixture(str(mix_with), _share("alpha", alpha))
 
     @property
     def _tuned_share(self) -> float:

@@ -3,7 +3,7 @@ import torch
 from torch import nn
 
 from vlbench import UserError
-from vlbench.weights.mixing import mix_into
+from vlbench.weights.mixing import check_mixable, mix_into
 
 
 def tied(value):
@@ -32,3 +32,14 @@ def test_other_shapes_names_and_whole_numbers_are_refused():
     other.ids += 1
     with pytest.raises(UserError, match="ids, which holds whole numbers"):
         mix_into(tied(8), other, 0.5)
+
+
+def test_nested_settings_are_compared_but_for_the_ignored_names():
+    tuned = {"text": {"dropout": 0.1, "mlp_dropout": 0.1, "mean": (1, (2, 3)), "drop_cls": True, 0: "a"}}
+    base = {"text": {"dropout": 0, "mean": [1, [2, 3]], "drop_cls": True, 0: "a"}, "label": {"a": 1}}
+    check_mixable(tuned, base, ("*dropout", "label"))
+    base["text"]["drop_cls"] = False
+    with pytest.raises(
+        UserError, match=r"in text\.drop_cls \(True in the tuned model, False in the base\)\."
+    ):
+        check_mixable(tuned, base, ("*dropout", "label", "drop"))
