@@ -1,4 +1,4 @@
-"""Weights that lie in several files: a folder of torch.distributed.checkpoint, or the shards of transformers."""
+"""Checkpoints that a trainer's ranks saved in shards. Those of torch.distributed.checkpoint are read."""
 
 from __future__ import annotations
 
@@ -9,12 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from vlbench.data.documents import read_json
 from vlbench.errors import UserError
-from vlbench.interfaces.model import Runtime
 from vlbench.weights.archive import LABEL_KEYS, Archive, blame_file, damaged, explain_os_errors
-from vlbench.weights.checkpoint import Checkpoint
-from vlbench.weights.contents import DISTRIBUTED_INDEX, DISTRIBUTED_SHARDS, TRANSFORMERS_WEIGHTS
+from vlbench.weights.contents import DISTRIBUTED_INDEX, DISTRIBUTED_SHARDS
 from vlbench.weights.refusals import MERGE_ZERO
 
 if TYPE_CHECKING:
@@ -38,38 +35,25 @@ def open_archive(path: Path) -> Archive:
     return _DistributedArchive(path) if is_distributed(path) else Archive(path)
 
 
-def refuse_trainers_folder(folder: Path) -> None:
-    """Raise, with the way on, if a folder has its weights only in a form that is not read from there."""
+def refuse_trainers_folder(folder: Path, reads_distributed: bool = True) -> None:
+    """Raise, with a remedy, if the folder is a DeepSpeed checkpoint or holds torch.distributed.checkpoint folders.
+
+    `reads_distributed` says whether the caller could load such a folder if it were given that.
+    """
     if (folder / "zero_to_fp32.py").is_file() or any(folder.glob("*_optim_states.pt")):
         raise UserError(f"{folder} is a checkpoint of DeepSpeed. {MERGE_ZERO}")
     inner = sorted({str(file.parent) for file in folder.glob(f"*/{DISTRIBUTED_SHARDS}")})
+    if not reads_distributed and (inner or is_distributed(folder)):
+        shards = next((name for name in inner if "model" in Path(name).name), inner[0] if inner else folder)
+        raise UserError(
+            f"{folder} has its weights in the shards of torch.distributed.checkpoint. Merge them into one file "
+            f"first, as with: accelerate merge-weights {shards} {folder}"
+        )
     if inner:
         raise UserError(
             f"{folder} has folders of torch.distributed.checkpoint in it. Give the one with the model: "
             f"{', '.join(inner[:4])}"
         )
-
-
-def read_shards(checkpoint: Checkpoint, runtime: Runtime) -> dict[str, torch.Tensor]:
-    """Return every tensor of a folder as transformers saves it, on the runtime's device and in its precision."""
-    tensors = {}
-    for archive in map(Archive, _shard_files(checkpoint)):
-        for name, tensor in archive.tensors(archive.shapes):
-            tensors[name] = tensor.to(runtime.device, runtime.dtype)
-    return tensors
-
-
-def _shard_files(checkpoint: Checkpoint) -> list[Path]:
-    name = next((name for name in TRANSFORMERS_WEIGHTS if checkpoint.has(name)), None)
-    if name is None:
-        raise UserError(f"The checkpoint {checkpoint.source} has none of {', '.join(TRANSFORMERS_WEIGHTS)}.")
-    path = checkpoint.file(name)
-    if not name.endswith(".json"):
-        return [path]
-    index = read_json(path)
-    if not isinstance(index, dict) or not isinstance(index.get("weight_map"), dict):
-        raise UserError(f"{path} has no weight_map. Download the checkpoint again.")
-    return [checkpoint.file(shard) for shard in sorted(set(index["weight_map"].values()))]
 
 
 @dataclass(frozen=True)

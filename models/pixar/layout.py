@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -12,7 +13,8 @@ from vlbench.errors import UserError
 from vlbench.interfaces.model import Runtime
 from vlbench.models.pixar.network import Network
 from vlbench.weights import Checkpoint, check_keys
-from vlbench.weights.sharded import read_shards
+from vlbench.weights.archive import Archive
+from vlbench.weights.contents import TRANSFORMERS_WEIGHTS
 
 # Applied in order. The checkpoint names SAM's parts as Meta's code does, and transformers has its own names.
 _RENAMES = (
@@ -49,7 +51,7 @@ _LLAMA_FIELDS = (
 def load_network(checkpoint: Checkpoint, image_width: int, runtime: Runtime) -> Network:
     """Build the network with no storage, then hand it the checkpoint's tensors."""
     config = read_json(checkpoint.file("config.json"))
-    tensors = {_renamed(name): tensor for name, tensor in read_shards(checkpoint, runtime).items()}
+    tensors = {_renamed(name): tensor for name, tensor in _read_tensors(checkpoint, runtime).items()}
     llama = LlamaConfig(**{key: config[key] for key in _LLAMA_FIELDS if config.get(key) is not None})
     with torch.device("meta"):
         network = Network(llama, _sam_config(tensors, checkpoint.source), image_width)
@@ -87,3 +89,25 @@ def _sam_config(tensors: Mapping[str, torch.Tensor], source: str) -> Any:
     }
     # Meta's decoder keeps torch's default epsilon, and transformers' does not.
     return SamConfig(vision_config=vision, mask_decoder_config={"layer_norm_eps": 1e-5})
+
+
+def _read_tensors(checkpoint: Checkpoint, runtime: Runtime) -> dict[str, torch.Tensor]:
+    """Return every tensor of a folder as transformers saves it, on the runtime's device and in its precision."""
+    tensors = {}
+    for archive in map(Archive, _shard_files(checkpoint)):
+        for name, tensor in archive.tensors(archive.shapes):
+            tensors[name] = tensor.to(runtime.device, runtime.dtype)
+    return tensors
+
+
+def _shard_files(checkpoint: Checkpoint) -> list[Path]:
+    name = next((name for name in TRANSFORMERS_WEIGHTS if checkpoint.has(name)), None)
+    if name is None:
+        raise UserError(f"The checkpoint {checkpoint.source} has none of {', '.join(TRANSFORMERS_WEIGHTS)}.")
+    path = checkpoint.file(name)
+    if not name.endswith(".json"):
+        return [path]
+    index = read_json(path)
+    if not isinstance(index, dict) or not isinstance(index.get("weight_map"), dict):
+        raise UserError(f"{path} has no weight_map. Download the checkpoint again.")
+    return [checkpoint.file(shard) for shard in sorted(set(index["weight_map"].values()))]
