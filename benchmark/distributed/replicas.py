@@ -12,6 +12,7 @@ import torch.distributed as dist
 
 from vlbench import identity
 from vlbench.distributed.shards import Outcomes, Shard, partition
+from vlbench.engine.sharding import dividing_rows
 from vlbench.errors import UserError
 from vlbench.interfaces.dataset import Item
 from vlbench.interfaces.task import Config, Task
@@ -101,7 +102,8 @@ class ReplicaShards:
         self._own = Shard(task, [items[index] for index in parts[replicas.rank]], cell.context)
 
     def outcomes(self) -> Outcomes:
-        own = list(self._own.outcomes())
+        with dividing_rows():
+            own = list(self._own.outcomes())
         gathered = self._replicas.exchange(self._subject, (own, self._own.seconds))
         self.seconds = max(seconds for _, seconds in gathered)
         for indices, (outcomes, _) in zip(self._parts, gathered, strict=True):
