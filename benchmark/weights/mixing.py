@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import json
+import zlib
 from collections.abc import Collection, Mapping, Sequence
 from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING, Any
@@ -33,6 +35,12 @@ def check_mixable(tuned: Mapping[str, Any], base: Mapping[str, Any], ignored: Co
             f"The weights cannot be mixed with those of model.mix_with, since they differ in {', '.join(shown)}"
             f"{more}. Give the model that they were fine-tuned from."
         )
+
+
+def vocabulary_facts(tokenizer: Any) -> dict[str, str]:
+    """Return a setting for `check_mixable` that differs if two tokenizers of transformers have other ids."""
+    vocabulary = json.dumps(tokenizer.get_vocab(), sort_keys=True)
+    return {"the vocabulary's checksum": f"{zlib.crc32(vocabulary.encode()):08x}"}
 
 
 def mix_into(tuned: nn.Module, base: nn.Module, alpha: float, unused: Sequence[str] = ()) -> None:

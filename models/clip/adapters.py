@@ -1,48 +1,72 @@
-"""PEFT adapters on open_clip's attention, which is torch's own layer in open_clip 3 and another in open_clip 4.
-
-An adapter that was trained with either gives the same scores with both.
-"""
+"""PEFT adapters on open_clip's attention, which is torch's own layer in open_clip 3 and another in open_clip 4."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from torch import nn
 
+from vlbench.errors import UserError
 from vlbench.weights import Checkpoint
 from vlbench.weights.adapters import ADAPTER_CONFIG
 
 
-def with_adapter(model: Any, adapter: Checkpoint, merge: bool, apply: Callable[[bool], object]) -> None:
-    """Call `apply`, which puts the adapter into `model`, and merges it if its argument says so."""
+def starts_at_zero(adapter: Checkpoint) -> bool:
+    """Return True if the adapter changes nothing until it is trained, which is PEFT's default for every kind."""
     settings = adapter.settings(ADAPTER_CONFIG)
+    starts = [value for name, value in settings.items() if re.fullmatch(r"init_(\w+_)?weights", name)]
+    return all(start in (True, "gaussian") for start in starts)
+
+
+@contextmanager
+def torch_attention(model: Any, adapter: Checkpoint) -> Iterator[bool]:
+    """Put the adapter into `model` within this block. If it yields True, merge the adapter there too."""
+    settings = adapter.settings(ADAPTER_CONFIG)
+    # torch's layer reads its out_proj's weight and never calls it, so an adapter there is passed by.
+    passed_by = {
+        name: layer
+        for name, layer in model.named_modules()
+        if isinstance(layer, nn.MultiheadAttention)
+        and _is_target(f"{name}.out_proj", settings)
+        and not _is_target(name, settings)
+    }
+    if passed_by and not starts_at_zero(adapter):
+        raise UserError(
+            f"The adapter {adapter.source} lies on {next(iter(passed_by))}.out_proj and did not start at zero. "
+            "torch's attention, which open_clip 3 uses, never calls that layer, and open_clip 4's does, so the "
+            "adapter has two readings. From the training run, save the merged model (merge_and_unload)."
+        )
     # PEFT can adapt a whole attention layer only if it is torch's, so that stands in until the adapter is merged.
     replaced = {
         block: block.attn
         for name, block in model.named_modules()
         if type(block).__name__ == "ResidualAttentionBlock"
         and not isinstance(block.attn, nn.MultiheadAttention)
-        and _is_target(f"{name}.attn", settings.get("target_modules") or ())
+        and _is_target(f"{name}.attn", settings)
     }
     for block, own in replaced.items():
         block.attn = nn.MultiheadAttention(own.out_proj.out_features, own.num_heads, device="meta")
         block.attn.load_state_dict(own.state_dict(), assign=True)
-    apply(merge or bool(replaced))
+    yield bool(replaced)
     for block, own in replaced.items():
         own.load_state_dict(block.attn.state_dict(), assign=True)
         block.attn = own
-    # torch's layer reads its out_proj's weight and never calls it, so an adapter there would be passed by.
-    # One that started at zero is still zero, unless it was trained where it is called.
-    if settings.get("init_lora_weights") in (True, "gaussian"):
-        layers = [layer for layer in model.modules() if hasattr(layer, "attn")]
-        for attention in (layer.attn for layer in layers if isinstance(layer.attn, nn.MultiheadAttention)):
-            projection: Any = attention.out_proj
-            if hasattr(projection, "lora_B"):
-                projection.merge()
+    # An adapter that started at zero is still zero, unless it was trained where it is called.
+    for attention in passed_by.values():
+        projection: Any = attention.out_proj
+        if hasattr(projection, "merge"):
+            projection.merge()
 
 
-def _is_target(name: str, targets: Any) -> bool:
+def _is_target(name: str, settings: dict[str, Any]) -> bool:
+    targets = settings.get("target_modules")
+    is_linear = targets == "all-linear" and name.endswith(".out_proj")
+    return (is_linear or _matches(name, targets)) and not _matches(name, settings.get("exclude_modules"))
+
+
+def _matches(name: str, patterns: Any) -> bool:
     """PEFT takes one text as a pattern, and a list as the endings of names."""
-    if isinstance(targets, str):
-        return re.fullmatch(targets, name) is not None
-    return any(f".{name}".endswith(f".{target}") for target in targets)
+    if isinstance(patterns, str):
+        return re.fullmatch(patterns, name) is not None
+    return any(f".{name}".endswith(f".{ending}") for ending in patterns or ())

@@ -18,7 +18,11 @@ Config = dict[str, Any]
 
 _RESNET_STRIDE = 32
 _TOWERS = ("vision_cfg", "text_cfg")
-_TRAINING_ONLY = ("drop", "pretrained")
+# These settings act only in training, or choose the weights that training starts from.
+TRAINING_ONLY = (
+    "patch_dropout", "timm_drop", "timm_drop_path", "drop_rate", "drop_path_rate", "*_dropout_prob",
+    "timm_model_pretrained", "hf_model_pretrained", "pretrained",
+)  # fmt: skip
 
 
 def is_json(arch: str) -> bool:
@@ -94,16 +98,17 @@ def activation(config: Config) -> str:
 
 
 def forward_settings(config: Config) -> Config:
-    """Return all that a config says of the forward pass, with open_clip's defaults, so that two can be compared."""
+    """Return a config's settings, with open_clip's defaults, so that two can be compared."""
     import open_clip
 
-    settings = {"activation": activation(config), "embed_dim": config["embed_dim"]}
-    for tower, defaults in zip(_TOWERS, (open_clip.CLIPVisionCfg(), open_clip.CLIPTextCfg()), strict=True):
-        for key, value in (asdict(defaults) | config[tower]).items():
-            if not any(part in key for part in _TRAINING_ONLY):
-                settings[f"{tower}.{key}"] = value
     size = image_size(config)
-    return settings | {"vision_cfg.image_size": [size, size] if isinstance(size, int) else size}
+    vision = config["vision_cfg"] | {"image_size": [size, size] if isinstance(size, int) else size}
+    return {
+        "activation": activation(config),
+        "embed_dim": config["embed_dim"],
+        "vision_cfg": asdict(open_clip.CLIPVisionCfg()) | vision,
+        "text_cfg": asdict(open_clip.CLIPTextCfg()) | config["text_cfg"],
+    }
 
 
 def image_size(config: Config) -> Any:

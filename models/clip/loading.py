@@ -2,18 +2,26 @@
 
 from copy import deepcopy
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import open_clip
 import torch
 from torch.overrides import TorchFunctionMode
 
+from vlbench.engine.precision import TOLERANCES
 from vlbench.errors import UserError
-from vlbench.models.clip.adapters import with_adapter
-from vlbench.models.clip.architecture import Config, fitting_names, forward_settings, sized
+from vlbench.models.clip.adapters import starts_at_zero, torch_attention
+from vlbench.models.clip.architecture import (
+    TRAINING_ONLY,
+    Config,
+    context_length,
+    fitting_names,
+    forward_settings,
+    image_size,
+    sized,
+)
 from vlbench.models.clip.weights import LONG_CLIP_START, LONG_CLIP_TABLE, Weights, has_adapter_layers
-from vlbench.weights import Checkpoint, check_keys, first_line
+from vlbench.weights import check_keys, first_line
 from vlbench.weights.adapters import adapted, with_adapter_layers
 from vlbench.weights.mixing import check_mixable, mix_into
 from vlbench.weights.networks import StoredNetwork
@@ -46,32 +54,58 @@ def load_model(weights: Weights, merge: bool = False) -> tuple[Any, Config]:
                     f"{path} holds an unmerged PEFT adapter, whose scale it does not record. "
                     "Give the folder of its adapter_config.json as model.adapter."
                 )
-            with_adapter(model, adapter, merge, partial(_fill_with_adapter, model, stored, arch, adapter))
+            with torch_attention(model, adapter) as must_merge:
+                wrapped = with_adapter_layers(model, adapter)
+                _fill(model, stored, arch)
+                if merge or must_merge:
+                    wrapped.merge_and_unload()
             return model, config
         else:
             _fill(model, stored, arch)
     if adapter is not None:
-        with_adapter(model, adapter, merge, lambda merge: adapted(model, adapter, merge=merge))
+        with torch_attention(model, adapter) as must_merge:
+            adapted(model, adapter, merge=merge or must_merge)
     return model, config
 
 
 def load_mixture(tuned: Weights, base: Weights, alpha: float) -> tuple[Any, Config]:
     """Return (1 - alpha) x base + alpha x tuned, as `load_model` does."""
-    check_mixable(forward_settings(tuned.config), forward_settings(base.config))
-    model, config = load_model(tuned, merge=True)
-    # The two may be alike but for the class that holds the text tower, and so for its tensors' names.
+    check_mixable(forward_settings(tuned.config), forward_settings(base.config), TRAINING_ONLY)
+    model, config = _load_merged(tuned)
+    # Build the base with the tuned model's class, so that their tensors have the same names.
     source = replace(base.source, config=base.source.config | {"custom_text": hasattr(model, "text")})
-    mix_into(model, load_model(replace(base, source=source), merge=True)[0], alpha, unused=_UNUSED)
+    mix_into(model, _load_merged(replace(base, source=source))[0], alpha, unused=_UNUSED)
     return model, config
 
 
-def _fill_with_adapter(
-    model: Any, stored: StoredNetwork, arch: str, adapter: Checkpoint, merge: bool
-) -> None:
-    wrapped = with_adapter_layers(model, adapter)
-    _fill(model, stored, arch)
-    if merge:
-        wrapped.merge_and_unload()
+def _load_merged(weights: Weights) -> tuple[Any, Config]:
+    """Return what `load_model` does with any adapter merged, unless merging it changes the model.
+
+    Some towers read a layer's weight and never call it, as a ResNet's attention pool and EVA's qkv do. An adapter
+    on such a layer was never trained, and it comes into play only when it is merged.
+    """
+    adapter = weights.adapter
+    if adapter is None or starts_at_zero(adapter):
+        return load_model(weights, merge=True)
+    expected = _probe(*load_model(weights))
+    model, config = load_model(weights, merge=True)
+    if (_probe(model, config) - expected).abs().max() > TOLERANCES["fp32"].other_code:
+        raise UserError(
+            f"The adapter {adapter.source} cannot be mixed, since merging it changes the model: it did not start at "
+            "zero, and lies on a layer that the model never calls. Save the weights that you mean as one file."
+        )
+    return model, config
+
+
+@torch.no_grad()
+def _probe(model: Any, config: Config) -> torch.Tensor:
+    """Return the unit embeddings of a fixed image and a fixed text."""
+    size, generator = image_size(config), torch.Generator().manual_seed(0)
+    pixels = torch.randn(1, 3, *((size, size) if isinstance(size, int) else size), generator=generator)
+    ids = torch.arange(3, context_length(config) + 3)[None]
+    return torch.cat(
+        [model.eval().encode_image(pixels, normalize=True), model.encode_text(ids, normalize=True)]
+    )
 
 
 def _built(config: Config, arch: str) -> Any:

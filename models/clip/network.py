@@ -17,6 +17,7 @@ from vlbench.models.clip.source import Source, complete_preprocessing
 from vlbench.models.clip.towers import Towers
 from vlbench.models.common.pixels import Resize, Steps, preprocessing_of
 from vlbench.weights import first_line
+from vlbench.weights.mixing import vocabulary_facts
 
 _FILTERS = {"bicubic": Resampling.BICUBIC, "bilinear": Resampling.BILINEAR}
 # The engine reads a few thousand captions before it has them encoded.
@@ -57,6 +58,13 @@ class Network:
             Tokens(tuple(row), bool(more[:-1] != row or more[-1] != padding))
             for row, more in zip(ids, longer, strict=True)
         ]
+
+
+def vocabulary(source: Source, config: Config) -> Config:
+    """Return what tells one vocabulary from another. Only a tokenizer of transformers may come with the weights."""
+    if not config["text_cfg"].get("hf_tokenizer_name"):
+        return {}
+    return vocabulary_facts(_tokenizer(source, config).tokenizer)
 
 
 def _preprocessing(size: Any, stated: Config) -> Preprocessing:

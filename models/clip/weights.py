@@ -140,7 +140,9 @@ class Weights:
     @cached_property
     def _tags(self) -> Store:
         """What is known of open_clip's tags, for runs that find every score in the cache and do not import it."""
-        return Store(self.runtime.cache_dir, "open_clip tags", "commits of open_clip's tags")
+        return Store(
+            self.runtime.cache_dir, "open_clip tags", "commits and preprocessing of open_clip's tags"
+        )
 
     @property
     def _tag_key(self) -> bytes:

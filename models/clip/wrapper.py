@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -84,7 +83,8 @@ class Clip(Mixable, DualEncoder):
         self._set_mixture(mix_with, alpha)
 
     def _identity(self) -> tuple[Any, ...]:
-        mixture = ("mixed", self._tuned_share, *self._base.identity()) if self._base else ()
+        mixing, base = self._mixture, self._mixed_with
+        mixture = ("mixed", mixing.alpha, *base.identity()) if mixing and base else ()
         return "open_clip", *self._weights.identity(self.tuned_from), *mixture
 
     def _former_identity(self) -> tuple[Any, ...]:
@@ -176,26 +176,26 @@ class Clip(Mixable, DualEncoder):
         return Weights(self.pretrained, source, self.runtime, adapter, self.weights_key)
 
     @cached_property
-    def _base(self) -> Weights | None:
-        if self.mix_with is None:
+    def _mixed_with(self) -> Weights | None:
+        if self._mixture is None:
             return None
-        arch, tuned = self.arch or self.default_arch, self._weights.source
-        source = find_source(arch, self.mix_with, self.runtime, "model.mix_with", like=tuned)
-        return Weights(self.mix_with, source, self.runtime, source.adapter, self.weights_key, is_base=True)
+        arch, tuned, name = self.arch or self.default_arch, self._weights.source, self._mixture.base
+        source = find_source(arch, name, self.runtime, "model.mix_with", like=tuned)
+        return Weights(name, source, self.runtime, source.adapter, self.weights_key, is_base=True)
 
     @property
     def _all_weights(self) -> list[Weights]:
-        return [self._weights, self._base] if self._base else [self._weights]
+        return [self._weights, self._mixed_with] if self._mixed_with else [self._weights]
 
     def _load_network(self) -> Network:
         from vlbench.models.clip.loading import load_mixture, load_model
         from vlbench.models.clip.network import Network
 
-        weights, base = self._weights, self._base
+        weights, base, mixing = self._weights, self._mixed_with, self._mixture
         preprocessing = preprocessing_options(weights.source, self.tuned_from)
-        if base and base.source.file is None:  # A file does not state its preprocessing.
-            _check_same_preprocessing(preprocessing, weights, base)
-        model, config = load_mixture(weights, base, self._tuned_share) if base else load_model(weights)
+        if base and base.source.file is None:  # A file states neither its preprocessing nor its vocabulary.
+            _check_same_inputs(preprocessing, weights, base)
+        model, config = load_mixture(weights, base, mixing.alpha) if mixing and base else load_model(weights)
         return Network(model, config, weights.source, preprocessing, self.runtime)
 
     @cached_property
@@ -217,12 +217,15 @@ class Clip(Mixable, DualEncoder):
         return network
 
 
-def _check_same_preprocessing(options: Config, tuned: Weights, base: Weights) -> None:
-    # A tag has tuples where a JSON file has lists.
-    both = json.loads(json.dumps([options, preprocessing_options(base.source, None)]))
+def _check_same_inputs(preprocessing: Config, tuned: Weights, base: Weights) -> None:
+    from vlbench.models.clip.network import vocabulary
+
+    check_mixable(vocabulary(tuned.source, tuned.config), vocabulary(base.source, base.config))
     try:
-        check_mixable(*both)
+        check_mixable(preprocessing, preprocessing_options(base.source, None))
     except UserError as error:
-        if tuned.source.file and base.source.tag:
-            raise UserError(f"{error} If it is that, set model.tuned_from={base.source.tag} too.") from error
+        if tuned.source.file and (tag := base.source.tag):
+            raise UserError(
+                f"{error} If the file was fine-tuned from {tag}, also set model.tuned_from={tag}."
+            ) from error
         raise

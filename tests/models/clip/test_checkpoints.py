@@ -277,12 +277,37 @@ def test_an_adapter_on_the_attention_of_open_clip_3_applies_in_any_version(targe
         assert_same(Clip("tiny", file, adapter="adapter"), model)
 
 
+@pytest.mark.parametrize("start", [True, None, "gaussian", False, "pissa", "olora", "orthogonal"])
 @torch.no_grad()
-def test_an_adapter_on_the_attention_of_open_clip_4_applies_in_any_version():
+def test_an_adapter_on_the_attention_of_open_clip_4_is_never_passed_by(start):
     model, _ = save_clip("tiny", "base.pt")
-    tuned = peft.get_peft_model(model, peft.LoraConfig(r=2, target_modules=["out_proj"]))
+    is_torchs = isinstance(attention_blocks(model)[0].attn, torch.nn.MultiheadAttention)
+    config = peft.LoraConfig(r=2, target_modules=["out_proj"], init_lora_weights=start is None or start)
+    tuned = peft.get_peft_model(model, config)
     for block in attention_blocks(model):
         block.attn.out_proj.lora_B["default"].weight.normal_(std=0.1)
+    tuned.save_pretrained("adapter")
+    if start is None:
+        file = Path("adapter/adapter_config.json")
+        settings = json.loads(file.read_text())
+        del settings["init_lora_weights"]
+        file.write_text(json.dumps(settings))
+    merged = tuned.merge_and_unload()
+    for mixture in ({}, {"mix_with": "base.pt", "alpha": 1}):
+        ours = Clip("tiny", "base.pt", adapter="adapter", **mixture)
+        if is_torchs and start not in (True, None, "gaussian"):
+            with pytest.raises(UserError, match=r"two readings.*merge_and_unload"):
+                ours.load()
+        else:
+            assert_same(ours, merged)
+
+
+@torch.no_grad()
+def test_an_adapter_of_another_kind_on_out_proj_applies_too():
+    model, _ = save_clip("tiny", "base.pt")
+    tuned = peft.get_peft_model(model, peft.IA3Config(target_modules=["out_proj"], feedforward_modules=[]))
+    for block in attention_blocks(model):
+        block.attn.out_proj.ia3_l["default"].normal_(1, 0.2)
     tuned.save_pretrained("adapter")
     assert_same(Clip("tiny", "base.pt", adapter="adapter"), tuned.merge_and_unload())
 

@@ -7,6 +7,7 @@ import open_clip
 import pytest
 import torch
 from safetensors.torch import save_file
+from transformers import BertTokenizer
 
 import vlbench
 from vlbench import UserError
@@ -81,6 +82,25 @@ def test_an_adapter_is_merged_before_it_is_mixed():
         torch.testing.assert_close(embeddings(mixed), expected, atol=1e-6, rtol=1e-6)
 
 
+def test_an_adapter_that_merging_would_bring_into_play_is_not_mixed():
+    """A ResNet's attention pool reads the weight of its c_proj, and never calls that layer."""
+    with_lora(save_clip("tiny-resnet", "base.pt")[0], ["c_proj"]).save_pretrained("adapter")
+    Clip("tiny-resnet", "base.pt", adapter="adapter").load()
+    with pytest.raises(UserError, match="merging it changes the model"):
+        Clip("tiny-resnet", "base.pt", adapter="adapter", mix_with="base.pt", alpha=1).load()
+
+
+def test_folders_must_have_one_vocabulary(files):
+    config = config_of("tiny")
+    config["text_cfg"]["hf_tokenizer_name"] = "beside/the-weights"
+    for name, words in {"one": "a red", "same": "a red", "other": "red a"}.items():
+        ids = {word: number for number, word in enumerate(f"[PAD] [UNK] [CLS] [SEP] [MASK] {words}".split())}
+        BertTokenizer(vocab=ids).save_pretrained(write_folder(name, config))
+    Clip(None, "one", mix_with="same", alpha=0.5).load()
+    with pytest.raises(UserError, match="the vocabulary's checksum"):
+        Clip(None, "one", mix_with="other", alpha=0.5).load()
+
+
 def test_the_tuned_file_gives_the_labels_and_the_key_chooses_where_there_is_a_choice(files):
     base, tuned = torch.load("base.pt"), torch.load("tuned.pt")
     torch.save({"epoch": 3, "state_dict": base, "state_dict_ema": tuned}, "both.pt")
@@ -101,13 +121,6 @@ def test_both_files_and_alpha_count_in_the_identity(files):
         save_clip("tiny", file, seed)
         seen.append(fingerprint())
     assert len(set(seen)) == 5
-
-
-def test_setting_alpha_mixes_afresh(files):
-    mixed = Clip("tiny", "tuned.pt", mix_with="base.pt", alpha=0.5)
-    mixed.load()
-    mixed.alpha = 0
-    assert torch.equal(embeddings(mixed), embeddings(Clip("tiny", "base.pt")))
 
 
 def test_a_sweep_scores_each_alpha(files, cli):

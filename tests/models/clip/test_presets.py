@@ -15,7 +15,19 @@ from vlbench.models.clip import source
 CAPTIONS = ["a cat", "a cup of coffee on a red saucer, beside a spoon", "word " * 100]
 
 
-def assert_preset_matches(preset, arch, tag, monkeypatch):
+@pytest.mark.parametrize(
+    ("preset", "arch", "tag"),
+    [("pe_core", "PE-Core-B-16", "meta"), ("eva02_clip", "EVA02-B-16", "merged2b_s8b_b131k")],
+)
+def test_a_preset_matches_open_clip(preset, arch, tag, monkeypatch):
+    """The image tower is whole. The text tower, which is CLIP's, is made small."""
+    config = open_clip.get_model_config(arch)
+    config["text_cfg"] |= {"layers": 2, "width": 64, "heads": 2}
+    monkeypatch.setitem(open_clip.factory._MODEL_CONFIGS, arch, config)
+    Path("small.json").write_text(json.dumps(config))
+    read = source.read_architecture
+    monkeypatch.setattr(source, "read_architecture", lambda name: read(name.replace(arch, "small.json")))
+
     torch.manual_seed(0)
     model = open_clip.create_model(arch)
     with torch.no_grad():
@@ -44,19 +56,3 @@ def assert_preset_matches(preset, arch, tag, monkeypatch):
         torch.testing.assert_close(found, expected, atol=1e-5, rtol=0)
     assert ours.describe()["arch"] == arch and ours.notes() == []
     Path("published.pt").unlink()
-    return [float((found - expected).abs().max()) for found, expected in pairs]
-
-
-@pytest.mark.parametrize(
-    ("preset", "arch", "tag"),
-    [("pe_core", "PE-Core-B-16", "meta"), ("eva02_clip", "EVA02-B-16", "merged2b_s8b_b131k")],
-)
-def test_a_preset_matches_open_clip(preset, arch, tag, monkeypatch):
-    """The image tower is whole. The text tower, which is CLIP's, is made small."""
-    config = open_clip.get_model_config(arch)
-    config["text_cfg"] |= {"layers": 2, "width": 64, "heads": 2}
-    monkeypatch.setitem(open_clip.factory._MODEL_CONFIGS, arch, config)
-    Path("small.json").write_text(json.dumps(config))
-    read = source.read_architecture
-    monkeypatch.setattr(source, "read_architecture", lambda name: read(name.replace(arch, "small.json")))
-    assert_preset_matches(preset, arch, tag, monkeypatch)
