@@ -78,7 +78,7 @@ class Evaluator:
         for request in self._requests:
             task, dataset = self._session.task_and_dataset(request)
             self._session.selection(dataset, Settings.from_config(request.config), task.needs_images)
-            if (key := f"{task.name}/{dataset.name}") in keys:
+            if (key := f"{_prefix_of(request.config)}{task.name}/{dataset.name}") in keys:
                 raise UserError(f"Two of the Evaluator's datasets would both be scored as {key}. Rename one.")
             keys.add(key)
 
@@ -93,7 +93,7 @@ class Evaluator:
         Returns:
             Each headline figure as `task/dataset`, the other figures as `task/dataset/figure`, and a suite's
             means as `task/suite` and `task/suite/part`. If a dataset has the suite's name, the mean is
-            `task/suite/mean`.
+            `task/suite/mean`. Under a control, every key starts with `control-shuffled/` or `control-blank/`.
         """
         from vlbench.config.building import as_model
 
@@ -116,7 +116,7 @@ class Evaluator:
         from vlbench.run.publish import locked, publish
 
         scores: dict[str, float] = {}
-        statuses = []
+        statuses, prefixes = [], {}
         for request in self._requests:
             every = (request.config.get("labels") or {}) | labels
             config = Config(
@@ -130,7 +130,8 @@ class Evaluator:
                 # An earlier result is set aside, since a refusal would end the training.
                 with locked(cell.output):
                     publish(evaluation)
-            key = f"{cell.names.task}/{cell.names.dataset}"
+            prefix = prefixes[cell.names.model] = _prefix_of(config)
+            key = f"{prefix}{cell.names.task}/{cell.names.dataset}"
             for note in evaluation.notes:
                 if is_first_rank and (key, note) not in self._noted:
                     self._noted.add((key, note))
@@ -142,7 +143,7 @@ class Evaluator:
         of_datasets = set(scores)
         for mean in suite_means(statuses, built_in=True):
             if mean.complete:  # A mean over fewer datasets would be another figure.
-                key = "/".join((mean.task, *mean.path))
+                key = prefixes[mean.model] + "/".join((mean.task, *mean.path))
                 is_taken = key in of_datasets and mean.suite.datasets != [mean.path[0]]
                 scores.setdefault(f"{key}/mean" if is_taken else key, mean.value)
         return scores
@@ -168,6 +169,13 @@ class Evaluator:
             raise
         except Exception as error:
             self._replicas.exchange("failed", error)
+
+
+def _prefix_of(config: Config) -> str:
+    """Return what starts the keys of a control's figures, so that no logger files them with the real ones."""
+    from vlbench.config.settings import control_of
+
+    return f"control-{kind}/" if (kind := control_of(config)) else ""
 
 
 def _requests(targets: Sequence[Any], options: Json) -> list[CellRequest]:

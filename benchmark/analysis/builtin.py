@@ -10,6 +10,9 @@ from vlbench.config import catalog
 from vlbench.interfaces.about import About
 from vlbench.interfaces.task import Json
 
+LEARNER = "blind_words"
+"""The config of the blind baseline that learns from a benchmark's labels."""
+
 
 @cache
 def defaults_of(group: str, name: str) -> Json:
@@ -21,9 +24,17 @@ def defaults_of(group: str, name: str) -> Json:
 
 @cache
 def about_of(task: str) -> About:
-    target = defaults_of("task", task).get("_target_")
-    about: About = getattr(resolve_name(target), "about", About()) if target else About()
+    about: About = getattr(_class_of(task), "about", About())
     return about
+
+
+def matches_captions(task: str) -> bool:
+    """Return True for a built-in task that matches captions to photos, which the blind baselines can take."""
+    return getattr(_class_of(task), "takes_controls", False) is True
+
+
+def is_learner(class_name: object) -> bool:
+    return bool(class_name == defaults_of("model", LEARNER)["_target_"])
 
 
 def is_users_dataset(options: Json) -> bool:
@@ -31,6 +42,11 @@ def is_users_dataset(options: Json) -> bool:
     target = str(options.get("_target_", "vlbench."))
     readers = {str(defaults_of("task", task).get("custom")) for task in _files("task")}
     return target in readers or not target.startswith("vlbench.")
+
+
+def _class_of(task: str) -> object:
+    target = defaults_of("task", task).get("_target_")
+    return resolve_name(target) if target else None
 
 
 @cache

@@ -1,7 +1,7 @@
 """One figure across models: who may be ranked with whom, and which gaps are real."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import combinations
 
@@ -41,6 +41,8 @@ class Line:
     """The group of figures that it belongs to, if those have a table of their own."""
     breakdown: str = ""
     """Of one category's line: what its table is by."""
+    is_aspect: bool = False
+    """True for a roll-up of categories by their first part."""
     has_leaders: bool = True
     """False in a table of categories, which are often so small that every model would lead."""
     baselines: Mapping[str, float] = field(default_factory=dict)
@@ -125,13 +127,35 @@ class Line:
     def signs(self, model: str) -> str:
         return "".join(mark.sign for mark in self.marks(model))
 
+    def under(self, kind: str) -> "Line":
+        """Return the scores under one kind of control. They have no leaders, and are tested only against the base's."""
+        return self._controls.get(kind) or replace(self, scores={}, base=None)
+
+    @cached_property
+    def _controls(self) -> dict[str, "Line"]:
+        found: dict[str, dict[str, Score]] = {}
+        for model, score in self.scores.items():
+            for kind, control in score.controls.items():
+                if isinstance(control, Score):
+                    found.setdefault(kind, {})[model] = control
+        return {
+            kind: replace(
+                self,
+                scores=own,
+                base=self.base if self.base in own else None,
+                has_leaders=False,
+                references=(),
+            )
+            for kind, own in found.items()
+        }
+
     @cached_property
     def solved_by(self) -> tuple[str, Score] | None:
-        """A blind model that is far from chance, and its score that shows it."""
+        """A blind model that is far from chance, and its score that shows it. The learned baseline comes first."""
         if self.chance is None or not (self.percent and self.higher_is_better):
             return None
         blind = (model for group in self.groups for model in group if self.scores[model].blind)
-        for model in blind:
+        for model in sorted(blind, key=lambda model: not self.scores[model].learned):
             for score in filter(None, (self.scores[model], self.scores[model].whole)):
                 if _far_from_chance(score, self.chance):
                     return model, score
@@ -145,8 +169,8 @@ def _far_from_chance(score: Score, chance: float) -> bool:
         value, interval = score.guessing.value, interval_of(score.guessing)
     if interval is None or interval[0] <= chance <= interval[1]:
         return False
-    # Only between two answers does the opposite of a wrong rule solve the rows.
-    lead = abs(value - chance) if abs(chance - 0.5) < 1e-9 else value - chance
+    # Only between two answers does the opposite of a wrong rule solve the rows. A learner has no fixed rule.
+    lead = abs(value - chance) if abs(chance - 0.5) < 1e-9 and not score.learned else value - chance
     return lead >= (1 - chance) * max(0.4, (1 - score.ties) / 2)
 
 

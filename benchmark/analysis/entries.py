@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from vlbench.analysis.builtin import about_of, is_users_dataset
+from vlbench.analysis.builtin import about_of, is_learner, is_users_dataset
 from vlbench.interfaces.about import About
 from vlbench.interfaces.task import Json
 from vlbench.results.folder import StoredResult
@@ -42,6 +42,10 @@ class Entry:
     @property
     def blind(self) -> bool:
         return self.result.run.blind
+
+    @property
+    def learned(self) -> bool:
+        return is_learner(self.result.run.model.get("class"))
 
     @property
     def is_ours(self) -> bool:
@@ -101,7 +105,7 @@ def mixed_weights(found: Sequence[StoredResult]) -> list[str]:
     values: dict[tuple[str, str], dict[tuple[str, int], set[Hashable]]] = {}
     for stored in found:
         known = values.setdefault((stored.model, stored.result.task), {})
-        for key, value in _makings(stored.result.run).items():
+        for key, value in makings(stored.result.run).items():
             if value is not None:
                 known.setdefault(key, set()).add(value)
     warnings = []
@@ -115,7 +119,7 @@ def mixed_weights(found: Sequence[StoredResult]) -> list[str]:
     return warnings
 
 
-def _makings(run: Run) -> dict[tuple[str, int], Hashable]:
+def makings(run: Run) -> dict[tuple[str, int], Hashable]:
     """Return what one model's results should share, each with the version of the rules that hashed it."""
     if identity := run.identity:
         rules, model, task = identity.rules, identity.model_settings, identity.task

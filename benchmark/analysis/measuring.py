@@ -42,6 +42,7 @@ def as_stated(entry: Entry, photos: int = 0) -> Scored:
                 items, result.number_of_data, _protocol(entry, figure), known=entry.is_ours, photos=photos
             ),
             blind=entry.blind,
+            learned=entry.learned,
             marks=frozenset(mark for mark, applies in marks.items() if applies),
             coverage=entry.coverage,
         )

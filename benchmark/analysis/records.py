@@ -37,6 +37,10 @@ def file_name(path: object) -> str:
     return str(path).replace("\\", "/").rpartition("/")[2]
 
 
+def has_several_photos(entry: Entry, record: Record) -> bool:
+    return any(isinstance(own := record.get(name), list) and len(own) > 1 for name in entry.about.photos)
+
+
 def _own_photo(record: Record) -> str:
     """Return the row's photo. In a control, that is not the one that the model saw."""
     return str(record.get("own_img_path", record["img_path"]))

@@ -6,7 +6,7 @@ from operator import itemgetter
 
 from vlbench.analysis.comparison import Line, comparable_groups
 from vlbench.analysis.entries import Entry
-from vlbench.analysis.scores import INCOMPLETE, Basis, Score
+from vlbench.analysis.scores import INCOMPLETE, Basis, Score, controls_of_mean
 from vlbench.analysis.statistics import Measurement, interval_of, mean_of
 from vlbench.config.suites import RollUp, built_in_roll_ups, for_task
 from vlbench.results.schema import HEADLINE
@@ -221,6 +221,12 @@ def _score(mean: RollUp, own: Mapping[str, Score]) -> Score:
         ),
         measurement=found,
         blind=all(part.blind for part in parts),
+        learned=all(part.learned for part in parts),
+        controls=controls_of_mean(
+            {name: own[name] for name in weights},
+            lambda controls: _score(mean, dict(zip(weights, controls, strict=True))),
+            "datasets",
+        ),
         marks=frozenset(mark for part in parts for mark in part.marks),
         coverage=(sum(part.coverage[0] for part in parts), sum(part.coverage[1] for part in parts)),
         guessing=combined([part.guessing or part.measurement for part in parts]) if ties else None,

@@ -139,7 +139,7 @@ def _scores(line: Line, models: Sequence[str], copies: Mapping[str, Sequence[str
     scores = {}
     for model in models:
         if own := [line.scores[name] for name in (model, *copies.get(model, ())) if name in line.scores]:
-            scores[model] = max(own, key=lambda score: score.basis.rows)
+            scores[model] = max(own, key=lambda score: (score.basis.rows, len(score.controls)))
     return scores
 
 

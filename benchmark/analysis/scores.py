@@ -1,7 +1,7 @@
 """One model's score on one figure, with what it was measured on and its footnotes."""
 
-from collections.abc import Hashable
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
 from statistics import stdev
 
 from vlbench.analysis.statistics import Measurement, Seeds
@@ -61,7 +61,13 @@ CALIBRATED = Mark(
 NO_RECORDS = Mark("°", "no records", "taken from the result file, with no paired test")
 EDITED = Mark("‡", "edited data", "the annotations are not the authors' file")
 TIES = Mark("§", "many ties", "a tenth of the rows or more are ties, which count as wrong")
-MARKS = (APART, INCOMPLETE, PARTIAL, CALIBRATED, NO_RECORDS, EDITED, TIES)
+ALIKE = Mark(
+    "¶", "photos alike", "blank makes all photos of a row the same, so a row of several is always wrong"
+)
+UNCHECKED = Mark(
+    "?", "unchecked", "the model has no fingerprint to show that its control had the same weights"
+)
+MARKS = (APART, INCOMPLETE, PARTIAL, CALIBRATED, NO_RECORDS, EDITED, TIES, ALIKE, UNCHECKED)
 
 
 @dataclass(frozen=True)
@@ -71,6 +77,8 @@ class Score:
     basis: Basis
     measurement: Measurement | None = None
     blind: bool = False
+    learned: bool = False
+    """True for the blind baseline that learns from the benchmark's labels."""
     marks: frozenset[Mark] = frozenset()
     coverage: tuple[int, int] = (0, 0)
     """The rows of the dataset that were scored, and that it lists."""
@@ -86,11 +94,31 @@ class Score:
     """What the test needs of the `seeds`, if all have records."""
     left_out: tuple[str, ...] = ()
     """The seeds' models that are not in the mean, since they lack the figure or were scored on another basis."""
+    controls: Mapping[str, "Score | str"] = field(default_factory=dict, compare=False)
+    """By kind: the score of the same model and rows without their photos, or why its control cannot be shown."""
 
     @property
     def deviation(self) -> float | None:
         """The sample standard deviation over seeds, if there are several."""
         return stdev(seed.value for seed in self.seeds) if len(self.seeds) > 1 else None
+
+
+def controls_of_mean(
+    parts: Mapping[str, Score], mean: Callable[[Sequence[Score]], Score], noun: str
+) -> dict[str, Score | str]:
+    """Return the controls of a mean of `parts`. Each needs all the parts, or it would be a mean of something else."""
+    controls: dict[str, Score | str] = {}
+    for kind in dict.fromkeys(kind for part in parts.values() for kind in part.controls):
+        own = {name: part.controls.get(kind) for name, part in parts.items()}
+        scores = [one for one in own.values() if isinstance(one, Score)]
+        if len(scores) == len(own):
+            controls[kind] = mean(scores)
+        elif reasons := [(name, why) for name, why in own.items() if isinstance(why, str)]:
+            name, why = reasons[0]
+            controls[kind] = f"{why} ({name})" if len(own) > 1 else why
+        else:
+            controls[kind] = f"it was run for only {len(scores)} of the {len(own)} {noun}"
+    return controls
 
 
 @dataclass(frozen=True)

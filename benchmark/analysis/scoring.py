@@ -113,6 +113,7 @@ def _breakdowns(
                     scores=scores[category],
                     chance=_chance(pattern, field, category, name),
                     breakdown=title,
+                    is_aspect=field == _ASPECT,
                     has_leaders=False,
                     baselines={},
                 )

@@ -2,11 +2,11 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 
 from vlbench.analysis.comparison import Line, comparable_groups
-from vlbench.analysis.scores import Score
+from vlbench.analysis.scores import Score, controls_of_mean
 from vlbench.analysis.seeds import mean_over_seeds
 from vlbench.ordering import natural
 from vlbench.results.folder import StoredResult
@@ -61,7 +61,9 @@ class Series:
 def mean_of_seeds(models: Sequence[str], scores: Mapping[str, Score]) -> Score:
     """Return the mean of the seeds' `scores`. One on another basis than most of the others is left out."""
     kept = comparable_groups(scores)[0]
-    return mean_over_seeds([scores[m] for m in models if m in kept], [m for m in models if m not in kept])
+    seeds = {model: scores[model] for model in models if model in kept}
+    mean = mean_over_seeds(list(seeds.values()), [model for model in models if model not in kept])
+    return replace(mean, controls=controls_of_mean(seeds, mean_over_seeds, "seeds"))
 
 
 class Labelled:

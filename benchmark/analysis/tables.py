@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from vlbench.analysis.columns import Column, columns_of, main_columns, may_name, named
 from vlbench.analysis.comparison import Line
+from vlbench.analysis.controls import Controls
 from vlbench.analysis.entries import Entry, entries_by_task
 from vlbench.analysis.measuring import Scored
 from vlbench.analysis.records import ImageNumbers
@@ -30,13 +31,13 @@ class Analysis:
 
     def __init__(self, found: Sequence[StoredResult], problems: list[str]) -> None:
         self.tasks = entries_by_task(found)
-        self._controls = entries_by_task(found, controls=True)
+        self.controls = Controls(found)
         entries = [entry for own in self.tasks.values() for entry in own]
         self.labelled = Labelled(entry.stored for entry in entries if not entry.swapped)
         self._blind = {entry.model for entry in entries if entry.blind}
         self.models = sorted({entry.model for entry in entries}, key=natural)
         self._problems = problems
-        self._numbers = {task: ImageNumbers() for task in (*self.tasks, *self._controls)}
+        self._numbers = {task: ImageNumbers() for task in (*self.tasks, *self.controls.tasks)}
         self._lines: dict[tuple[frozenset[Entry], int | None], list[Line]] = {}
 
     def rows(self, names: Sequence[str] = (), select: str | None = None) -> list[Row]:
@@ -66,19 +67,6 @@ class Analysis:
         """Return True if `name` means some model or method."""
         return bool(self._named(name, selecting=True))
 
-    def controls(self, row: Row) -> dict[str, Row]:
-        """Return a row for each kind of control that the row's models have. Rank those apart from the models."""
-        folders: dict[str, dict[str, str]] = {}
-        for entry in (entry for own in self._controls.values() for entry in own):
-            if (control := entry.result.run.control) and control.of in row.models:
-                folders.setdefault(control.kind, {})[control.of] = entry.model
-        return {
-            kind: Row(
-                f"{row.key} ({kind})", tuple(own[m] for m in row.models if m in own), has_seeds=row.has_seeds
-            )
-            for kind, own in sorted(folders.items())
-        }
-
     def columns(self, rows: Iterable[Row], names: Sequence[str] = ()) -> list[Column]:
         """Return the columns that `names` mean. By default, return each suite and each dataset that is in none."""
         if not names:
@@ -86,6 +74,14 @@ class Analysis:
         models = _models_of(rows)
         chosen = {column.key: column for name in names for column in self._columns_named(name, models)}
         return list(chosen.values())
+
+    def aspects(self, column: Column) -> list[Column]:
+        """Return the columns into which a dataset's categories roll up, by name. A suite has none."""
+        if column.mean or column.part:
+            return []
+        lines = (line for line in self._all_lines(column.entries, MOST_CATEGORIES) if line.is_aspect)
+        own = {line.label: line for line in lines if line.name == column.line.name}
+        return [Column(column.task, name, own[name], column.entries) for name in sorted(own, key=natural)]
 
     def column(self, rows: Iterable[Row], name: str) -> Column:
         """Return the one column that `name` means."""
@@ -139,8 +135,9 @@ class Analysis:
         entries = sorted(entries, key=lambda entry: (entry.blind, natural(entry.model)))
         numbers, problems = self._numbers[entries[0].result.task], list[str]()
         scored = score_all(entries, numbers, problems)
+        lines = self.controls.beside(entries, lines_of(scored, numbers, most=most), numbers, most, problems)
         self._problems += [problem for problem in problems if problem not in self._problems]
-        self._lines[frozenset(entries), most] = lines = lines_of(scored, numbers, most=most)
+        self._lines[frozenset(entries), most] = lines
         return scored, lines
 
     def _named(self, name: str, selecting: bool) -> list[Row | Method]:
@@ -227,14 +224,16 @@ class Analysis:
 
     def _entries(self, task: str) -> list[Entry]:
         """Return a task's entries by dataset. A model that only rates the datasets is no row, and gives no column."""
-        every = (*self.tasks.get(task, ()), *self._controls.get(task, ()))
+        every = (*self.tasks.get(task, ()), *self.controls.tasks.get(task, ()))
         entries = (entry for entry in every if entry.swapped or not entry.about.contestant)
         return sorted(entries, key=lambda entry: natural(entry.dataset))
 
     def _lines_of(self, entries: Sequence[Entry], categories: bool) -> list[Line]:
-        most = None if categories else MOST_CATEGORIES
-        lines = self._lines.get((frozenset(entries), most)) or self.score(entries, most)[1]
+        lines = self._all_lines(entries, None if categories else MOST_CATEGORIES)
         return [line for line in lines if categories or not line.breakdown]
+
+    def _all_lines(self, entries: Sequence[Entry], most: int | None) -> list[Line]:
+        return self._lines.get((frozenset(entries), most)) or self.score(entries, most)[1]
 
 
 def _only(name: str, found: Sequence[_Named]) -> _Named:

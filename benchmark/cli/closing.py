@@ -1,4 +1,4 @@
-"""The tables that end a run: the cells, and then the suites' roll-ups."""
+"""The tables that end a run: the cells, the controls, and then the suites' roll-ups."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -8,8 +8,13 @@ from pathlib import Path
 from vlbench import terminal
 from vlbench.analysis.rollups import SuiteMean, suite_means
 from vlbench.cli.cell_tables import Row, print_cells, print_wrapped
+from vlbench.config.settings import CONTROLS
 from vlbench.errors import UserError
+from vlbench.interfaces.about import About
 from vlbench.interfaces.task import Table
+from vlbench.results.folder import StoredResult
+from vlbench.results.layout import OutputPath, control_name
+from vlbench.results.schema import read_result
 from vlbench.results.status import CellNames, CellStatus, Headline
 
 _STATES = {"done": "scored", "reused": "finished earlier", "skipped": "skipped", "failed": "failed"}
@@ -19,7 +24,11 @@ def print_statuses(statuses: Sequence[CellStatus]) -> None:
     for status in statuses:
         for table in status.tables:
             terminal.print_table(Table(f"{status.names}: {table.title}", table.header, table.rows))
-    _print_cells(statuses)
+    controls = {status.names: stored for status in statuses if (stored := _control_of(status))}
+    if others := [status for status in statuses if status.names not in controls]:
+        _print_cells(others)
+    if controls:
+        _print_controls([(status, controls[status.names]) for status in statuses if status.names in controls])
     terminal.out().print()
     if len(statuses) == 1:
         _print_single(statuses[0])
@@ -44,6 +53,8 @@ def print_report(statuses: Sequence[CellStatus], output_dir: Path, build: bool) 
     try:
         if build:
             terminal.out().print(f"\nReport: {building.build(output_dir, {}, allow_pending=True)}")
+    except building.OnlyControlsError as error:
+        terminal.err().print(f"No report was built. {error}")
     except UserError as error:
         # Finished results may be looked at in a folder that is not the user's to write.
         if any(status.state == "done" for status in statuses) or not isinstance(error.__cause__, OSError):
@@ -63,17 +74,55 @@ def _print_cells(statuses: Sequence[CellStatus]) -> None:
         if (headline := status.headline) is None:
             rows.append((*status.names, status.state, (status.detail.splitlines() or [""])[-1]))
             continue
-        low, high = (_number(end, headline.percent).rstrip("%") for end in headline.interval or (0, 0))
         rows.append(
             (
                 *status.names,
                 _figure(headline.value, headline, shared),
-                f"{low} to {high}" if headline.interval else "",
+                _interval(headline),
                 f"{headline.scored}/{headline.listed}",
                 *("" if (count := getattr(headline, name)) is None else str(count) for name in counted),
             )
         )
     print_cells(header, rows)
+
+
+def _control_of(status: CellStatus) -> StoredResult | None:
+    """Return a cell's result if it is a control. Only the files in folders of a control's name need reading."""
+    if status.headline and status.names.model.endswith(tuple(control_name("", kind) for kind in CONTROLS)):
+        stored = _stored(status.path)
+        return stored if stored and stored.result.run.control else None
+    return None
+
+
+def _stored(path: Path) -> StoredResult | None:
+    try:
+        return StoredResult(OutputPath.of_result(path), path.parents[1].name, read_result(path))
+    except UserError:
+        return None
+
+
+def _print_controls(controls: Sequence[tuple[CellStatus, StoredResult]]) -> None:
+    """Print each control beside its model's real result, which may be of an earlier run."""
+    from vlbench.analysis.controls import controlled_model, misfit
+    from vlbench.analysis.entries import Entry
+
+    rows: list[Row] = []
+    reasons: dict[str, list[str]] = {}
+    for status, stored in controls:
+        assert status.headline and stored.result.run.control
+        headline, model, kind = status.headline, controlled_model(stored), stored.result.run.control.kind
+        real = _stored(status.path.parents[2] / model / status.path.parent.name / status.path.name)
+        if why := misfit(Entry(stored, About()), Entry(real, About()) if real else None):
+            reasons.setdefault(why, []).append(f"{status.names._replace(model=model)} ({kind})")
+        with_photos = _number(real.result.total_acc, headline.percent) if real and not why else "see below"
+        figure, scored = _figure(headline.value, headline, "accuracy"), f"{headline.scored}/{headline.listed}"
+        rows.append((model, *status.names[1:], kind, figure, _interval(headline), scored, with_photos))
+    print_cells(
+        ("model", "task", "dataset", "control", "figure", "95% interval", "scored", "own photos"), rows
+    )
+    for why, (first, *more) in reasons.items():
+        others = f" and {len(more)} more" if more else ""
+        print_wrapped(f"{first}{others}: the control can stand beside no score, since {why}.")
 
 
 def _print_single(status: CellStatus) -> None:
@@ -128,6 +177,10 @@ def _mean_row(mean: SuiteMean) -> Row:
         f"{len(score.basis.datasets)}/{mean.wanted}" + ("" if mean.complete else " (incomplete)"),
         "/".join(map(str, score.coverage)),
     )
+
+
+def _interval(headline: Headline) -> str:
+    return " to ".join(_number(end, headline.percent).rstrip("%") for end in headline.interval or ())
 
 
 def _label(headline: Headline) -> str:

@@ -11,6 +11,8 @@ from vlbench.analysis.rollups import averages, explained, lines_of, roll_up, sui
 from vlbench.analysis.scores import MARKS, Mark
 from vlbench.analysis.scoring import MOST_CATEGORIES
 from vlbench.config.suites import RollUp
+from vlbench.ordering import natural
+from vlbench.report import controls
 from vlbench.report.published import References
 from vlbench.report.wording import Names, with_direction
 
@@ -30,6 +32,8 @@ class Board:
     row_word: str = ""
     """Of aspects and categories: what a row is."""
     names: Names = field(default_factory=Names)
+    has_aspects: bool = False
+    """Of categories: True if they roll up by their first part, as those of a suite do."""
     by_method: Line | None = None
     """The first line with a score for each method, where those are not just the single models."""
 
@@ -91,6 +95,7 @@ class Board:
     @cached_property
     def marks(self) -> list[Mark]:
         used = {mark for line in self.lines for model in line.scores for mark in line.marks(model)}
+        used |= controls.marks_of(self.lines)
         return [mark for mark in MARKS if mark in used]
 
     @cached_property
@@ -174,7 +179,11 @@ def _dataset_boards(entries: Sequence[Entry], lines: Sequence[Line]) -> list[Boa
         if breakdown:
             note = f"Only the {MOST_CATEGORIES} largest are shown." if len(own) == MOST_CATEGORIES else ""
             word = breakdown.removeprefix("by ").partition(",")[0]
-            boards.append(Board(entries, f"{subject} {breakdown}", "categories", own, note, word))
+            has_aspects = any(line.is_aspect for line in lines)
+            if has_aspects:
+                own = sorted(own, key=lambda line: natural(line.label))
+            title = f"{subject} {breakdown}"
+            boards.append(Board(entries, title, "categories", own, note, word, has_aspects=has_aspects))
         elif group:
             note = f"{entry.about.terms[group]}." if group in entry.about.terms else ""
             boards.append(

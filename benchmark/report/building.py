@@ -25,6 +25,10 @@ from vlbench.results.layout import result_files
 log = logging.getLogger(__name__)
 
 
+class OnlyControlsError(UserError):
+    """The folder has no result of a model that saw the rows' own photos."""
+
+
 def build(
     output_dir: Path, given: Mapping[str, Any], table: str | None = None, allow_pending: bool = False
 ) -> Path:
@@ -58,8 +62,12 @@ def _write(
         raise _no_results(output_dir)
     problems += mixed_weights(found)
     analysis = Analysis(found, problems)
+    problems += analysis.controls.problems
     if not analysis.tasks:
-        raise _no_results(output_dir)
+        raise OnlyControlsError(
+            f"{output_dir} holds only controls, and the report shows a control beside its model's real result. "
+            "Run the same command with control=none."
+        )
 
     @contextmanager
     def pending(consequence: str) -> Iterator[None]:

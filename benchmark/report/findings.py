@@ -10,6 +10,7 @@ from vlbench.analysis.rows import Row, model_row, ranked
 from vlbench.analysis.tables import Analysis
 from vlbench.interfaces.task import Json
 from vlbench.ordering import natural
+from vlbench.report import baselines
 from vlbench.report.boards import Board, boards_of
 from vlbench.report.folder import Draft
 from vlbench.report.naming import resolve_names
@@ -45,6 +46,8 @@ class Findings:
     """What the page's filters need of each, and the address of the script that holds its records."""
     swaps: dict[tuple[str, str], SwapCounts] = field(default_factory=dict)
     """By model and dataset. The dataset "" stands for all together."""
+    unlearned: list[Entry] = field(default_factory=list)
+    """The results on those datasets that the learned blind baseline could score, and has not."""
 
     @property
     def lines(self) -> list[tuple[Board, Line]]:
@@ -114,6 +117,8 @@ def examine(
     lines = {}
     for dataset, own in by_dataset.items():
         scored, lines[dataset] = analysis.score(own)
+        if baselines.lacks_learner(scored):
+            findings.unlearned += [entry for entry in own if entry.is_ours]
         cases = Cases(scored, draft.pictures, problems)
         findings.samples += cases.samples()
         table = cases.records()

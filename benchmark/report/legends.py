@@ -1,15 +1,15 @@
 """What is said around a table. The page and every export take it from here, so that none says less."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from vlbench.analysis.comparison import Line
 from vlbench.analysis.entries import Entry
 from vlbench.interfaces.task import Table
 from vlbench.ordering import natural
-from vlbench.report import wording
+from vlbench.report import controls, wording
 from vlbench.report.boards import Board
-from vlbench.report.wording import Names
+from vlbench.report.wording import Names, grouped
 
 BOLD = "Bold: the best, and those that {test} cannot tell from it."
 INTERVALS = "Small figures are 95% intervals, resampled by image."
@@ -19,6 +19,11 @@ BASE = "Bold: the best. Changes are from {base}: △ better and ▽ worse, by {t
 PAIRED_TEST = "a paired test"
 SEED_TEST = "a test over seeds and images"
 SEEDS = "± is the sample standard deviation over seeds."
+LEARNED = (
+    "{model} learns from the benchmark's own labels. A high score shows what a model that was trained on similar "
+    "false captions could gain without looking, and not that any model does. A score near chance on few rows shows "
+    "nothing."
+)
 _SINGLE_MODELS = (
     "This table ranks single checkpoints, and its test does not count the variation between seeds."
 )
@@ -48,23 +53,14 @@ def legend_of(board: Board) -> list[str]:
         _SINGLE_MODELS if has_seeds else "",
         "" if all(line.higher_is_better for line in lines) else LOWER,
         *(mark.legend for mark in board.marks),
+        *controls.legend(titled, board.names),
+        *explain_learner(lines, board.names),
         *explain_ties(titled, board.names),
         *apart(lines, board.names),
         *sources(lines, [title for title, _ in titled]),
         *withheld(titled),
     ]
     return [part for part in parts if part]
-
-
-def grouped(pairs: Iterable[tuple[str, str]], most: int | None = None) -> dict[str, str]:
-    """Given pairs of a name and a statement, return each statement with a list of the names that it is about."""
-    names: dict[str, list[str]] = {}
-    for name, statement in dict.fromkeys(pairs):
-        names.setdefault(statement, []).append(name)
-    return {
-        statement: ", ".join(own[:most]) + (f" and {len(own) - most} more" if most and own[most:] else "")
-        for statement, own in names.items()
-    }
 
 
 def apart(lines: Sequence[Line], names: Names | None = None) -> list[str]:
@@ -97,6 +93,11 @@ def withheld(titled: Sequence[tuple[str, Line]]) -> list[str]:
     """Say which lines lack their published figures, and why."""
     reasons = grouped(((title, line.withheld) for title, line in titled if line.withheld), _MOST_NAMED)
     return [f"Published figures are left out of {titles}, since {why}." for why, titles in reasons.items()]
+
+
+def explain_learner(lines: Sequence[Line], names: Names) -> list[str]:
+    learners = [names.of(key) for line in lines for key, score in line.scores.items() if score.learned]
+    return [LEARNED.format(model=learners[0])] if learners else []
 
 
 def explain_ties(titled: Sequence[tuple[str, Line]], names: Names) -> list[str]:

@@ -9,12 +9,13 @@ from dataclasses import dataclass, replace
 
 from vlbench.analysis.columns import Column
 from vlbench.analysis.comparison import Line
+from vlbench.analysis.entries import Entry
 from vlbench.analysis.rows import Row, model_row, ranked
 from vlbench.analysis.scores import MARKS
 from vlbench.analysis.tables import Analysis
 from vlbench.errors import UserError, unknown_name
-from vlbench.report import legends, wording
-from vlbench.report.export.sheets import Cell, Sheet, score_cell
+from vlbench.report import controls, legends, wording
+from vlbench.report.export.sheets import Cell, Sheet, control_rows, score_cell
 from vlbench.report.naming import PUBLISHED, has_column, means_published, resolve_names, swept_checkpoints
 from vlbench.report.options import TableOptions
 from vlbench.report.published import Published, References
@@ -37,12 +38,17 @@ class PaperTable:
     names: Names
     used_to_select: Sequence[Column]
     solved_blind: Mapping[Column, str]
+    remarks: Sequence[str]
+    """Sentences of the legend that depend on results outside the table."""
+    controls: Sequence[Entry]
+    """The controls of the columns' results."""
     lacking: Sequence[str] = ()
     """What was asked for and has no results yet."""
 
     @property
     def results(self) -> list[StoredResult]:
-        return list({entry: entry.stored for column in self.columns for entry in column.entries}.values())
+        entries = (entry for column in self.columns for entry in column.entries)
+        return [entry.stored for entry in dict.fromkeys((*entries, *self.controls))]
 
     @property
     def every_row(self) -> list[Row]:
@@ -65,7 +71,10 @@ def make_table(
     if not options.rows:
         rows.sort(key=lambda row: base is None or row.key != base.key)
     every = [*rows, base] if base else rows
-    columns = [with_published(column, published) for column in analysis.columns(every, options.columns)]
+    columns = analysis.columns(every, options.columns)
+    if not options.columns:
+        columns = [one for column in columns for one in (column, *analysis.aspects(column))]
+    columns = [with_published(column, published) for column in columns]
     lines = [ranked(column.line, rows, base) for column in columns]
     if not options.rows:
         rows = [row for row in rows if any(row.key in line.scores for line in lines)]
@@ -83,7 +92,15 @@ def make_table(
     names = resolve_names(options, analysis.labelled, every, columns, theirs, by_labels)
     used = _used_to_select(columns, every, analysis)
     solved = {column: finding for column in columns if (finding := _solved_blind(column, every, analysis))}
-    return PaperTable(name, options, rows, theirs, base, columns, lines, names, used, solved)
+    learners = [entry for column in solved for entry in _blind_entries(column, analysis) if entry.learned]
+    remarks = legends.explain_learner(lines, names) or [
+        legends.LEARNED.format(model=entry.model) for entry in learners[:1]
+    ]
+    remarks += _controls_elsewhere(every, analysis, names)
+    fitting = [one for column in columns for entry in column.entries for one in analysis.controls.of(entry)]
+    return PaperTable(
+        name, options, rows, theirs, base, columns, lines, names, used, solved, remarks, fitting
+    )
 
 
 def without_pending(
@@ -131,6 +148,7 @@ def sheet_of_table(table: PaperTable) -> Sheet:
         remark = "blind" if row.key in blind else seeds if row.is_method and row.has_seeds else ""
         name = Cell(names.of(row.key), remark, latex=names.latex.get(row.key, ""))
         ours.append([name, *(_cell(table, line, row) for line in lines)])
+        ours += control_rows(lines, row.key)
     theirs = []
     for model in table.published:
         key = model + PUBLISHED
@@ -207,6 +225,8 @@ def _legend(table: PaperTable, cells: Sequence[Cell]) -> Iterator[str]:
     if not all(line.higher_is_better for line in lines):
         yield legends.LOWER
     yield from (mark.legend for mark in MARKS if any(mark.sign in cell.signs for cell in cells))
+    yield from controls.legend(titled, names)
+    yield from table.remarks
     yield from legends.explain_ties(titled, names)
     for title, line in titled:
         yield from (
@@ -231,7 +251,13 @@ def _steps(table: PaperTable) -> Iterator[str]:
 
 def _warnings(table: PaperTable) -> Iterator[str]:
     yield from table.lacking
-    if titles := ", ".join(map(table.title_of, table.used_to_select)):
+    wholes = {column.key for column in table.used_to_select if column.is_whole}
+    used = (
+        one
+        for one in table.used_to_select
+        if not (one.line.is_aspect and f"{one.task}/{one.line.subject}" in wholes)
+    )
+    if titles := ", ".join(dict.fromkeys(map(table.title_of, used))):
         yield f"Warning: data of {titles} was used to choose the checkpoints, so those figures are optimistic."
     yield from (f"{table.title_of(column)} {finding}" for column, finding in table.solved_blind.items())
 
@@ -254,10 +280,22 @@ def _used_to_select(columns: Sequence[Column], rows: Sequence[Row], analysis: An
     return [column for column in columns if data_of(column) & used]
 
 
+def _controls_elsewhere(rows: Sequence[Row], analysis: Analysis, names: Names) -> Iterator[str]:
+    """Say which methods have controls, but none at the steps that were selected."""
+    controlled = analysis.controls.models
+    methods = {method.key: method for method in analysis.labelled.methods}
+    for row in {row.key: row for row in rows if row.selected_on}.values():
+        if controlled.isdisjoint(row.folders) and controlled.intersection(methods[row.key].models):
+            yield f"{names.of(row.key)} has controls only at other steps than those that are shown."
+
+
+def _blind_entries(column: Column, analysis: Analysis) -> list[Entry]:
+    return [one for one in analysis.tasks[column.task] if one.blind and one.dataset in column.datasets]
+
+
 def _solved_blind(column: Column, rows: Sequence[Row], analysis: Analysis) -> str:
     """Say how blind models solve the column or its subsets, whether or not they are rows. The title is left out."""
-    entries = [one for one in analysis.tasks[column.task] if one.blind and one.dataset in column.datasets]
-    if not entries:
+    if not (entries := _blind_entries(column, analysis)):
         return ""
     rows = [*rows, *(model_row(analysis.labelled, entry.model) for entry in entries)]
     # A mean of datasets that are in no suite is another column once the blind model's datasets join it.
@@ -266,6 +304,6 @@ def _solved_blind(column: Column, rows: Sequence[Row], analysis: Analysis) -> st
             return f"is solved blind: {warning}"
     keys = sorted({f"{column.task}/{entry.dataset}" for entry in entries})
     parts = analysis.columns(rows, keys) if column.mean else []
-    by_model = legends.grouped((part.title, part.line.solved_by[0]) for part in parts if part.line.solved_by)
+    by_model = wording.grouped((part.title, part.line.solved_by[0]) for part in parts if part.line.solved_by)
     said = "; ".join(f"{datasets} by {model}" for model, datasets in by_model.items())
     return f"includes subsets that are solved blind, without seeing an image: {said}." if said else ""

@@ -1,7 +1,7 @@
 """Figures and findings in words, the same on the page, in the charts and in the exported tables."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from vlbench.analysis.comparison import Line
@@ -25,6 +25,17 @@ class Names:
 def one_line(text: str) -> str:
     """A name or a caption with no line break, control character or half a surrogate pair."""
     return _UNPRINTABLE.sub(lambda match: " " if match[0].isspace() else "\ufffd", text)
+
+
+def grouped(pairs: Iterable[tuple[str, str]], most: int | None = None) -> dict[str, str]:
+    """Given pairs of a name and a statement, return each statement with a list of the names that it is about."""
+    names: dict[str, list[str]] = {}
+    for name, statement in dict.fromkeys(pairs):
+        names.setdefault(statement, []).append(name)
+    return {
+        statement: ", ".join(own[:most]) + (f" and {len(own) - most} more" if most and own[most:] else "")
+        for statement, own in names.items()
+    }
 
 
 def with_direction(name: str, line: Line) -> str:
@@ -88,7 +99,24 @@ def verdict(line: Line, names: Names) -> str:
         for baseline, value in line.baselines.items()
         if sign * (value - best) > -1e-12
     ]
-    return _lead(line, names) + "".join(unbeaten)
+    return _lead(line, names) + _lead_without_photos(line) + "".join(unbeaten)
+
+
+def _rival(line: Line) -> str:
+    """Return the model that the best is compared with: the base, or else the second best."""
+    rest = line.groups[0][1:]
+    return line.base if line.base in rest else rest[0]
+
+
+def _lead_without_photos(line: Line) -> str:
+    if len(line.groups[0]) < 2:
+        return ""
+    theirs, sign = line.scores[_rival(line)].controls, 1 if line.higher_is_better else -1
+    return "".join(
+        f" With {kind} photos, that lead is {signed(sign * (ours.value - other.value), line.scale)}."
+        for kind, ours in sorted(line.main.controls.items(), reverse=True)
+        if isinstance(ours, Score) and isinstance(other := theirs.get(kind), Score)
+    )
 
 
 def _lead(line: Line, names: Names) -> str:
@@ -99,7 +127,7 @@ def _lead(line: Line, names: Names) -> str:
             if len(line.scores) == 1
             else "No ranking: these results are not comparable."
         )
-    second = line.base if line.base in rest else rest[0]
+    second = _rival(line)
     gap = abs(line.scores[best].value - line.scores[second].value)
     lead = f"{points(line, gap)}{' points' if line.percent else ''}"
     test = line.tests.get((best, second))
@@ -126,6 +154,8 @@ def blind_warning(line: Line) -> str:
     model, score = line.solved_by
     value = score.guessing.value if score.guessing else score.value
     text = f"{model} scores {points(line, value)} without seeing an image"
+    if score.learned:
+        text += ", having learned from the labels of other rows"
     if score is not line.scores[model]:
         text += f", on its own {extent(score)}"
     if score.guessing is not None:

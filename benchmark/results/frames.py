@@ -54,6 +54,11 @@ def load_results(
     columns = (*_COLUMNS, "kind", "complete") if suites or categories else _COLUMNS
     found = _found(output_dir)
     kept = _chosen(found, (model, task, None))
+    if any(stored.result.run.control for stored in kept):
+        from vlbench.analysis.controls import Controls
+
+        for problem in Controls(found).problems:
+            log.warning("%s", problem)
     rows = [row for stored in kept for row in _figure_rows(stored, columns)]
     known = {stored.dataset for stored in found}
     if suites or categories:

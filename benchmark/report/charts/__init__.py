@@ -48,7 +48,8 @@ def draw_charts(
         panels = {subject_of(line, line.name): line for line in board.lines}
         board = replace(board, lines=list(panels.values()))
     drawers: dict[str, Callable[[], Figure]] = {}
-    if board.kind == "aspects" and len(board.lines) >= 3 and all(line.percent for line in board.lines):
+    is_by_aspect = board.kind == "aspects" or board.has_aspects
+    if is_by_aspect and len(board.lines) >= 3 and all(line.percent for line in board.lines):
         drawers["radar"] = partial(radar, board, looks)
     if len(board.lines) <= _MOST_PANELS:
         drawers["bars"] = partial(bars, board, looks)

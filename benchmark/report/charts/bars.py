@@ -15,6 +15,9 @@ from vlbench.report.boards import Board
 from vlbench.report.charts.style import DASHED, FAINT, GREYS, INK, Look, footnote, label, subject_of, titled
 from vlbench.report.wording import points
 
+_CONTROLS = {"shuffled": ("o", "circles"), "blank": ("s", "squares")}
+"""The marker of each kind of control, and its name."""
+
 
 def bars(board: Board, looks: Mapping[str, Look]) -> Figure:
     """A panel for each line. Laid out by hand, in inches, as matplotlib takes seconds over 13 panels."""
@@ -28,7 +31,9 @@ def bars(board: Board, looks: Mapping[str, Look]) -> Figure:
     left = 0.25 + max(text_to_path.get_text_width_height_descent(name, font, False)[0] for name in names) / 72
     column, row = max(2.4, 5.2 / columns), 0.68 + 0.25 * len(names)
     width = left + columns * column
-    first = " ".join(["Whiskers: 95% intervals, resampled by image.", *legends.sources(board.lines)])
+    kinds = [kind for kind in _CONTROLS if any(line.under(kind).scores for line in board.lines)]
+    shapes = [f"White {_CONTROLS[kind][1]}: the same model with {kind} photos." for kind in kinds]
+    first = " ".join(["Whiskers: 95% intervals, resampled by image.", *shapes, *legends.sources(board.lines)])
     note = footnote(board, first, "line", width)
     height = 0.55 + rows * row + 0.14 * len(note)
     figure = titled(board.heading, width, height, note)
@@ -58,6 +63,12 @@ def _panel(axes: Axes, line: Line, models: Sequence[str], looks: Mapping[str, Lo
         axes.barh(place, score.value * line.scale, 0.68, color=fill, edgecolor=colour, zorder=2)
         ends = [end * line.scale for end in score.interval or ()]
         axes.plot(ends, [place] * len(ends), color=INK, linewidth=1, marker="|", markersize=5, zorder=4)
+        for kind, (marker, _) in _CONTROLS.items():
+            if control := line.under(kind).scores.get(model):
+                ends.append(control.value * line.scale)
+                axes.plot(
+                    ends[-1], place, color=INK, marker=marker, markersize=5, markerfacecolor="white", zorder=6
+                )
         _annotate(
             axes, points(line, score.value) + line.signs(model), max([score.value * line.scale, *ends]), place
         )

@@ -1,4 +1,4 @@
-"""A suite's aspects as a radar chart."""
+"""The aspects of a suite, or of a dataset's categories, as a radar chart."""
 
 import math
 from collections.abc import Mapping
@@ -26,7 +26,9 @@ def radar(board: Board, looks: Mapping[str, Look]) -> Figure:
     axes.set_theta_direction(-1)
     angles = [2 * math.pi * index / len(board.lines) for index in range(len(board.lines))]
     values = [100 * score.value for line in board.lines for score in line.scores.values()]
-    floor = min(40, 10 * math.floor(min(values) / 10 - 0.5))
+    chances = [math.nan if line.chance is None else 100 * line.chance for line in board.lines]
+    lowest = min(*values, *(chance for chance in chances if not math.isnan(chance)))
+    floor = min(40, 10 * math.floor(lowest / 10 - 0.5))
     handles = []
     for model in board.models:
         look = looks[model]
@@ -43,9 +45,18 @@ def radar(board: Board, looks: Mapping[str, Look]) -> Figure:
         for angle, value, line in zip(angles, own, board.lines, strict=True):
             if model in line.scores and model not in line.groups[0]:
                 axes.plot(angle, value, color=look.colour, marker=look.marker, markerfacecolor="white")
-    if (chance := board.lines[0].chance) is not None:
+    if len(set(chances)) > 1:
+        axes.plot(
+            [*angles, angles[0]],
+            [*chances, chances[0]],
+            color=INK,
+            linewidth=0.8,
+            linestyle=DASHED,
+            marker=".",
+        )
+    else:
         circle = [math.radians(degree) for degree in range(0, 361, 3)]
-        axes.plot(circle, [100 * chance] * len(circle), color=INK, linewidth=0.8, linestyle=DASHED)
+        axes.plot(circle, [chances[0]] * len(circle), color=INK, linewidth=0.8, linestyle=DASHED)
     axes.set_xticks(angles, [_spoke(line) for line in board.lines])
     axes.set_ylim(floor, 100)
     axes.set_yticks(range(100, max(floor, -1), -10 if floor > 10 else -20))
@@ -67,4 +78,6 @@ def radar(board: Board, looks: Mapping[str, Look]) -> Figure:
 
 
 def _spoke(line: Line) -> str:
-    return line.label.replace(" ", "\n", 1) + INCOMPLETE.sign * (INCOMPLETE in line.main.marks)
+    name = label(line.label, 28)
+    name = name.replace("/", "/\n", 1) if "/" in name else name.replace(" ", "\n", 1)
+    return name + (INCOMPLETE.sign if INCOMPLETE in line.main.marks else "")

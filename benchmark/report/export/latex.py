@@ -5,6 +5,7 @@ import re
 import textwrap
 import unicodedata
 from collections.abc import Sequence
+from itertools import pairwise
 
 from vlbench.report.export.sheets import Cell, Sheet
 from vlbench.report.wording import one_line
@@ -56,6 +57,7 @@ _ESCAPES = {
     "†": r"\dag{}",
     "‡": r"\ddag{}",
     "§": r"\S{}",
+    "¶": r"\P{}",
     "°": r"\textdegree{}",
     "–": "--",
 }
@@ -83,7 +85,7 @@ def latex(sheet: Sheet, label: str, width: int, caption: str | None = None) -> s
         alignment = ["l" if any(c.deviation or c.change for c in cells) else "r" for cells in by_column]
         header_height = 2 + max(len(_heading_lines(cell)) for cell in header)
         lines = [_row_lines(row, stacked) for row in body]
-        for part in _partition([len(own) for own in lines], room - header_height):
+        for part in _partition_rows(rows, [len(own) for own in lines], room - header_height):
             tabulars.append(
                 _tabular(header, alignment, [(starts_block[index], lines[index]) for index in part])
             )
@@ -164,6 +166,8 @@ def _heading(cell: Cell, alignment: str) -> str:
 def _text(cell: Cell) -> str:
     """Return all of a cell but its interval and its change."""
     text = cell.latex or _escape(cell.text)
+    if cell.is_control:
+        text = rf"\quad\emph{{{text}}}"
     if cell.bold:
         text = rf"\textbf{{{text}}}"
     if cell.deviation:
@@ -199,6 +203,7 @@ def _column_widths(header: Sequence[Cell], rows: Sequence[Sequence[Cell]], stack
             cell.change and f"({cell.change})",
         )
         first = _width(" ".join(filter(None, (*parts, cell.remark and f"({cell.remark})"))))
+        first += 9 if cell.is_control else 0
         first += 0.6 * len(cell.text) if cell.bold else 0
         interval = 0.9 * _width(cell.interval and f" {cell.interval}")
         return max(first, interval) if stacked else first + interval
@@ -217,6 +222,14 @@ def _partition(sizes: Sequence[float], room: float) -> list[list[int]]:
             parts.append([])
         parts[-1].append(index)
     return parts
+
+
+def _partition_rows(rows: Sequence[Sequence[Cell]], heights: Sequence[int], room: int) -> list[list[int]]:
+    """Like `_partition`, but a control's row stays with its model's."""
+    starts = [index for index, row in enumerate(rows) if not row[0].is_control]
+    groups = [range(start, end) for start, end in pairwise([*starts, len(rows)])]
+    parts = _partition([sum(heights[index] for index in group) for group in groups], room)
+    return [[index for member in part for index in groups[member]] for part in parts]
 
 
 def _partition_evenly(sizes: Sequence[float], room: float) -> list[list[int]]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from vlbench.analysis.comparison import Line
-from vlbench.report import legends, wording
+from vlbench.report import controls, legends, wording
 from vlbench.report.boards import Board
 
 _MARKDOWN = re.compile(r"[\\`*\[\]<>|&~$#!]|:(?=\S)|@(?!\d)|(?<![^\W_])_|_(?![^\W_])")
@@ -24,6 +24,8 @@ class Cell:
     bold: bool = False
     latex: str = ""
     """Raw LaTeX that the user gave in place of `text`."""
+    is_control: bool = False
+    """True for the name of a control's row, which stands under its model's."""
 
 
 @dataclass(frozen=True)
@@ -57,9 +59,15 @@ def sheet_of(board: Board) -> Sheet:
         remark = "blind" if model in board.blind else ""
         return Cell(board.names.of(model), remark, latex=board.names.latex.get(model, ""))
 
+    def rows_of(model: str) -> list[list[Cell]]:
+        name, below = name_cell(model), control_rows(lines, model)
+        if board.kind != "ranking":  # These rows become columns, so each must name its model.
+            below = [[replace(name, remark=title.text), *cells] for title, *cells in below]
+        return [[name, *(score_cell(line, model) for line in lines)], *below]
+
     header = [Cell(board.corner), *names]
     blocks = [
-        [[name_cell(model), *(score_cell(line, model) for line in lines)] for model in board.models],
+        [row for model in board.models for row in rows_of(model)],
         [plain(Cell(name), values) for name, values in board.baselines.items()],
         [plain(Cell(name, "published"), values) for name, values in board.references.items()],
     ]
@@ -93,7 +101,7 @@ def condensed(sheet: Sheet, keep_intervals: bool) -> Sheet:
         remark = "" if cell in moved else cell.remark
         return replace(cell, remark=remark, interval=cell.interval if keep_intervals else "")
 
-    remarks = legends.grouped((cell.text, cell.remark) for cell in moved)
+    remarks = wording.grouped((cell.text, cell.remark) for cell in moved)
     legend = [sentence for sentence in sheet.legend if keep_intervals or sentence != legends.INTERVALS]
     return replace(
         sheet,
@@ -111,6 +119,7 @@ def escape(text: str) -> str:
 def markdown(sheet: Sheet) -> str:
     def written(cell: Cell) -> str:
         text = f"**{escape(cell.text)}**" if cell.bold else escape(cell.text)
+        text = f"↳ {text}" if cell.is_control else text
         text += cell.deviation and f" ± {cell.deviation}"
         asides = [f"({escape(aside)})" for aside in (cell.remark, cell.interval) if aside]
         return " ".join(filter(None, (text + escape(cell.signs), *asides, cell.change)))
@@ -136,3 +145,20 @@ def score_cell(line: Line, model: str) -> Cell:
         change=wording.change(line, model),
         bold=model in line.leaders,
     )
+
+
+def control_cell(line: Line, model: str, kind: str) -> Cell:
+    under = line.under(kind)
+    if model not in under.scores:
+        return Cell("–")
+    # A control is apart wherever its model is, whichever other models have controls.
+    signs = "".join(mark.sign for mark in line.marks_of(under.scores[model]))
+    return replace(score_cell(under, model), signs=signs)
+
+
+def control_rows(lines: Sequence[Line], model: str) -> list[list[Cell]]:
+    """Return the rows that stand under a model's, one for each kind of control that it has."""
+    return [
+        [Cell(controls.title_of(kind), is_control=True), *(control_cell(line, model, kind) for line in lines)]
+        for kind in controls.kinds_of(lines, model)
+    ]

@@ -8,6 +8,7 @@ from typing import Any
 
 from vlbench.analysis.comparison import Line
 from vlbench.analysis.entries import Entry
+from vlbench.analysis.scores import MARKS, Score
 from vlbench.analysis.series import Series
 from vlbench.interfaces.task import Json
 from vlbench.report.boards import Board
@@ -89,6 +90,7 @@ def score_rows(board: Board, line: Line) -> Iterator[Json]:
             "scored": score.coverage[0],
             "listed": score.coverage[1],
             "change": score.value - base.value if base and base.basis == score.basis else None,
+            **_control_figures(line, model),
             **_labels(board, line, model),
         }
     for one in line.references:
@@ -117,6 +119,7 @@ def write_curves(
         | dict(zip(("low", "high"), point.interval or (), strict=False))
         | {"series": one.name, "label": axis, "at": at, "value": point.value, "sd": point.deviation}
         | {"seeds": len(point.seeds), "marks": "; ".join(mark.name for mark in line.marks_of(point))}
+        | _controls_of(point)
         for axis, series in curves.items()
         for board, line in lines
         for one in series
@@ -192,9 +195,37 @@ def _cell_figures(line: Line, key: str) -> Json:
         "row_sd": score.deviation,
         "row_seeds": len(score.seeds) or None,
     }
-    if line.base and line.base != key and (base := line.scores[line.base]).basis == score.basis:
-        test = line.tests.get((key, line.base)) or line.tests.get((line.base, key))
-        figures |= {"row_change": score.value - base.value, "row_adjusted_p": test and test.adjusted_p}
+    own = _against_base(line, key) | _control_figures(line, key)
+    return figures | {f"row_{name}": value for name, value in own.items()}
+
+
+def _against_base(line: Line, key: str) -> Json:
+    score = line.scores[key]
+    if not line.base or line.base == key or (base := line.scores[line.base]).basis != score.basis:
+        return {}
+    test = line.tests.get((key, line.base)) or line.tests.get((line.base, key))
+    return {"change": score.value - base.value, "adjusted_p": test and test.adjusted_p}
+
+
+def _control_figures(line: Line, key: str) -> Json:
+    """A control has columns in its model's row, so that nothing that sorts or averages rows takes it for a model."""
+    figures = _controls_of(line.scores[key])
+    for kind in line.scores[key].controls:
+        if key in (under := line.under(kind)).scores:
+            figures |= {f"{kind}_{name}": value for name, value in _against_base(under, key).items()}
+    return figures
+
+
+def _controls_of(score: Score) -> Json:
+    figures: Json = {}
+    for kind, control in score.controls.items():
+        if isinstance(control, str):
+            own: Json = {"not_shown": control}
+        else:
+            low, high = control.interval or (None, None)
+            marks = "; ".join(mark.name for mark in MARKS if mark in control.marks)
+            own = {"value": control.value, "low": low, "high": high, "sd": control.deviation, "marks": marks}
+        figures |= {f"{kind}_{name}": value for name, value in own.items() if value not in (None, "")}
     return figures
 
 

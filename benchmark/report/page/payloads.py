@@ -34,7 +34,8 @@ def draft_figures(
         if row.key not in stepped or row in overview.rows:
             rows.setdefault(row.key, row)
     columns = {column.key: column for table in tables for column in table.columns}
-    columns |= {column.key: with_published(column, published) for column in analysis.all_columns(models)}
+    for column in analysis.all_columns(models):
+        columns |= {one.key: with_published(one, published) for one in (column, *analysis.aspects(column))}
     lines = {key: ranked(column.line, list(rows.values())) for key, column in columns.items()}
     theirs = [one.model for line in lines.values() for one in line.references]
     theirs += [model for table in tables for model in table.published]

@@ -12,12 +12,12 @@ from jinja2 import Environment, FunctionLoader, StrictUndefined, Template
 
 from vlbench.analysis.series import Series
 from vlbench.analysis.tables import Analysis
-from vlbench.report import legends, wording
+from vlbench.report import baselines, controls, legends, wording
 from vlbench.report.boards import Board
 from vlbench.report.charts import Chart, draw_charts
 from vlbench.report.charts.style import looks_of
 from vlbench.report.export import tables
-from vlbench.report.export.sheets import score_cell, sheet_of
+from vlbench.report.export.sheets import control_cell, score_cell, sheet_of
 from vlbench.report.findings import Findings, Overview, advice_on_labels
 from vlbench.report.folder import INDEX, OUTDATED, Draft, write_script
 from vlbench.report.naming import curve_names
@@ -126,7 +126,10 @@ def _template() -> Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals.update(asset=asset, say=wording, legends=legends, score_cell=score_cell)
+    environment.globals.update(
+        asset=asset, say=wording, legends=legends, controls=controls, baselines=baselines
+    )
+    environment.globals.update(score_cell=score_cell, control_cell=control_cell)
     return environment.get_template("page.html")
 
 

@@ -175,9 +175,8 @@ def test_a_control_is_no_row_and_is_found_by_its_model():
     analysis = analysed()
     (row,) = analysis.rows()
     assert set(analysis.column([row], "val").line.scores) == {"ft_seed0", "ft_seed1"}
-    ((kind, control),) = analysis.controls(row).items()
-    line = ranked(analysis.column([control], "val").line, [control])
-    assert (kind, line.main.value) == ("shuffled", pytest.approx(0.905))
+    score = ranked(analysis.column([row], "val").line, [row]).main
+    assert (score.value, score.controls["shuffled"].value) == pytest.approx((0.8, 0.905))
 
 
 @settings(max_examples=12, deadline=None, suppress_health_check=list(HealthCheck))

@@ -124,6 +124,20 @@ def test_any_stored_row_is_drawn_and_the_result_is_left_alone(cli, stored, caplo
     assert runs.snapshot("output") == before
 
 
+@pytest.mark.parametrize("control", ["none", "shuffled", "blank"])
+def test_a_row_of_a_control_is_drawn_with_the_photo_that_the_model_saw(cli, mine, control):
+    colours = {"none": (0, 160, 0), "shuffled": (160, 0, 160), "blank": (128, 128, 128)}
+    Image.new("RGB", SIZE, colours["none"]).save("photos/red.png")
+    Image.new("RGB", SIZE, colours["shuffled"]).save("photos/blue.png")
+    assert cli(*mine, "model=scorer", *runs.PAIRS, f"control={control}")[0] == 0
+    (path,) = Path("output").glob("*/itc/pairs.json")
+    code, _, err = cli("explain", str(path), "--id", runs.records(path.parts[1])[0]["id"])
+    assert code == 0, err
+    card = np.asarray(Image.open("explanation.png").convert("RGB"))
+    left = card[:, : card.shape[1] // 2]
+    assert [kind for kind, colour in colours.items() if (left == colour).all(-1).mean() > 0.05] == [control]
+
+
 def test_a_row_with_several_records_has_a_card_for_each(cli, mine):
     assert cli(*mine, "model=scorer", "task=itm", *runs.PAIRS)[0] == 0
     code, out, _ = cli(

@@ -1,0 +1,128 @@
+"""Which real result a control belongs to, and whether the two may stand side by side."""
+
+import posixpath
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from vlbench.analysis.comparison import Line
+from vlbench.analysis.entries import Entry, entries_by_task, makings
+from vlbench.analysis.measuring import Scored, as_stated
+from vlbench.analysis.records import ImageNumbers, has_several_photos
+from vlbench.analysis.scores import ALIKE, UNCHECKED, Basis, Score
+from vlbench.analysis.scoring import lines_of, score_all
+from vlbench.results.folder import StoredResult
+from vlbench.results.schema import HEADLINE
+
+
+class Controls:
+    """The controls among some results. A control counts only through the `Score.controls` of its real result."""
+
+    def __init__(self, found: Sequence[StoredResult]) -> None:
+        self.tasks = entries_by_task(found, controls=True)
+        self.problems: list[str] = []
+        """A sentence for each control that can stand beside no result."""
+        self._of: dict[tuple[str, str, str], dict[str, Entry | str]] = {}
+        real = {_place(one.stored): one for own in entries_by_task(found).values() for one in own}
+        for entry in (entry for own in self.tasks.values() for entry in own):
+            assert entry.result.run.control
+            kind, model = entry.result.run.control.kind, controlled_model(entry.stored)
+            place = (model, entry.result.task, entry.stored.dataset)
+            why = misfit(entry, real.get(place))
+            if kind in (own := self._of.setdefault(place, {})):
+                why = f"another folder holds that control too, and {entry.stored.model} is the second"
+            own.setdefault(kind, why or entry)
+            if why:
+                self.problems.append(
+                    f"The {kind} control of {model} on {place[1]}/{place[2]} can stand beside no score, since {why}."
+                )
+
+    @property
+    def models(self) -> set[str]:
+        """The folders of the models that have a control."""
+        return {model for model, _, _ in self._of}
+
+    def of(self, entry: Entry) -> list[Entry]:
+        """Return the controls that fit a real result."""
+        return [one for one in self._of.get(_place(entry.stored), {}).values() if isinstance(one, Entry)]
+
+    def beside(
+        self,
+        entries: Sequence[Entry],
+        lines: Sequence[Line],
+        numbers: ImageNumbers,
+        most: int | None,
+        problems: list[str],
+    ) -> list[Line]:
+        """Return one dataset's `lines`, with the controls of its `entries` in their scores."""
+        found: dict[str, dict[str, Mapping[tuple[str, str], Score] | str]] = {}
+        for entry in entries:
+            for kind, control in self._of.get(_place(entry.stored), {}).items():
+                found.setdefault(entry.model, {})[kind] = (
+                    control if isinstance(control, str) else dict(_scores(control, numbers, most, problems))
+                )
+
+        def with_controls(line: Line, model: str) -> Score:
+            score, key = line.scores[model], _key(line)
+            controls: dict[str, Score | str] = {}
+            for kind, own in found.get(model, {}).items():
+                if isinstance(own, str):
+                    controls[kind] = own
+                elif key in own:
+                    controls[kind] = replace(own[key], basis=score.basis)
+                else:
+                    controls[kind] = "it lacks this figure"
+            return replace(score, controls=controls) if controls else score
+
+        return [replace(line, scores={m: with_controls(line, m) for m in line.scores}) for line in lines]
+
+
+def controlled_model(control: StoredResult) -> str:
+    """Return the folder of the model that a control is of. The two folders lie side by side."""
+    assert control.result.run.control
+    return posixpath.join(posixpath.dirname(control.model), control.result.run.control.of)
+
+
+def misfit(control: Entry, real: Entry | None) -> str:
+    """Return why a control says nothing of the `real` result, or an empty text if it fits."""
+    if real is None:
+        return "that model has no result there with the rows' own photos"
+    ours, theirs = makings(control.result.run), makings(real.result.run)
+    for key, value in ours.items():
+        if None not in (value, theirs.get(key)) and value != theirs[key]:
+            return f"it is stale: it and the real result come from different {key[0]}"
+    if (control.result.run.fingerprint is None) != (real.result.run.fingerprint is None):
+        return "it may be stale: only one of it and the real result says which weights it had"
+    why = _basis(control).against(_basis(real))
+    return why and f"it was scored with {why}"
+
+
+def _basis(entry: Entry) -> Basis:
+    return replace(as_stated(entry).scores[HEADLINE].basis, photos=entry.result.run.photos_hash)
+
+
+def _place(stored: StoredResult) -> tuple[str, str, str]:
+    return stored.model, stored.result.task, stored.dataset
+
+
+def _key(line: Line) -> tuple[str, str]:
+    return (line.breakdown, line.label) if line.breakdown else ("", line.name)
+
+
+def _scores(
+    control: Entry, numbers: ImageNumbers, most: int | None, problems: list[str]
+) -> Iterator[tuple[tuple[str, str], Score]]:
+    (scored,) = score_all([control], numbers, problems)
+    applies = {ALIKE: _shows_alike_photos(scored), UNCHECKED: control.result.run.fingerprint is None}
+    marks = {mark for mark in applies if applies[mark]}
+    marked = {name: replace(one, marks=one.marks | marks) for name, one in scored.scores.items()}
+    scored = replace(scored, scores=marked)
+    yield from ((("", name), score) for name, score in scored.scores.items())
+    yield from ((_key(line), line.main) for line in lines_of([scored], numbers, most=most) if line.breakdown)
+
+
+def _shows_alike_photos(scored: Scored) -> bool:
+    """Return True for a blank control that has a row of several photos."""
+    entry = scored.entry
+    if not (entry.result.run.control and entry.result.run.control.kind == "blank"):
+        return False
+    return any(has_several_photos(entry, record) for record in scored.records or ())

@@ -1,0 +1,57 @@
+"""The controls of a table's lines, and what is said of them. They stand under their models, and are never ranked."""
+
+from collections.abc import Iterator, Sequence
+
+from vlbench.analysis.comparison import Line
+from vlbench.analysis.scores import Mark, Score
+from vlbench.report.wording import Names, grouped
+
+_SEEN = {"shuffled": "other rows' photos", "blank": "a grey image"}
+_MOST_NAMED = 4
+
+
+def kinds_of(lines: Sequence[Line], key: str) -> list[str]:
+    """Return the kinds of control that a row has on any of the lines, whether or not they fit."""
+    own = {kind for line in lines if key in line.scores for kind in line.scores[key].controls}
+    return [kind for kind in _SEEN if kind in own]
+
+
+def title_of(kind: str) -> str:
+    return f"{kind} photos"
+
+
+def marks_of(lines: Sequence[Line]) -> set[Mark]:
+    controls = (
+        control for line in lines for score in line.scores.values() for control in score.controls.values()
+    )
+    return {mark for control in controls if isinstance(control, Score) for mark in control.marks}
+
+
+def legend(titled: Sequence[tuple[str, Line]], names: Names) -> Iterator[str]:
+    """Say what the controls are, and why each that is not shown is not."""
+    lines = [line for _, line in titled]
+    keys = dict.fromkeys(key for line in lines for key in line.scores)
+    kinds = [kind for kind in _SEEN if any(kind in kinds_of(lines, key) for key in keys)]
+    if not kinds:
+        return
+    seen = " or ".join(f"{_SEEN[kind]} ({kind})" for kind in kinds)
+    yield f"A control scores the same model and rows with {seen}, and is not ranked."
+    if any(line.under(kind).base and len(line.under(kind).scores) > 1 for line in lines for kind in kinds):
+        yield "A control's change is from the base under the same control: the gain without the photos."
+    missing: dict[tuple[str, str], list[tuple[str, str]]] = {}
+    for title, line in titled:
+        for key, kind, why in _missing(line, kinds):
+            missing.setdefault((kind, why), []).append((title, names.of(key)))
+    for (kind, why), pairs in missing.items():
+        by_titles = grouped(grouped(pairs, _MOST_NAMED).items(), _MOST_NAMED)
+        places = (f"{rows} on {titles}" if len(titled) > 1 else rows for titles, rows in by_titles.items())
+        yield f"No {kind} control is shown for {'; '.join(places)}, since {why}."
+
+
+def _missing(line: Line, kinds: Sequence[str]) -> Iterator[tuple[str, str, str]]:
+    for kind in kinds:
+        for key, score in line.scores.items():
+            if isinstance(why := score.controls.get(kind), str):
+                yield key, kind, why
+            elif why is None and key == line.base and line.under(kind).scores:
+                yield key, kind, "none was run, so the gain over it without the photos is not known"
