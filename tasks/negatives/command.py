@@ -114,7 +114,8 @@ def _print_tally(tally: Tally, rows: Sequence[Row], lexicon: Lexicon) -> None:
         console.print(f"{_heading(reason)}: {meaning}.", style="dim")
     console.print(
         "length, words, pairs: the percentage of rows that are solved without the photo, by taking the shorter "
-        "caption, by learning word counts, and by learning word pairs too. Chance is 50.",
+        "caption, by learning word counts, and by learning word pairs too. Chance is 50. No language model was "
+        "tried, and one may do better on relations, places and furniture, or with --loose.",
         style="dim",
     )
 

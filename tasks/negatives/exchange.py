@@ -153,6 +153,6 @@ def _rounds(words: WordList, loose: bool) -> list[_Round]:
         rounds.append(_Round(_adjacent, 0.25, 2 * NAT))
     if loose:
         # A verb must suit its object, or a man ends up wearing a baby.
-        last = (_adjacent, _next_word) if words.aspect != "relation" else ()
+        last = (_adjacent, _next_word) if words.aspect != "relation" and not words.after else ()
         rounds += [_Round(context, 1, math.inf) for context in (_phrase, _neighbours, *last)]
     return rounds

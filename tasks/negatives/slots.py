@@ -102,7 +102,9 @@ def replaced(changes: Sequence[tuple[Slot, Term]]) -> str:
 
 def _cased(new: str, old: str, slot: Slot) -> str:
     """Return `new` in the case of `old`. Capitals that belong to the old word, as in `TV` or `Pepsi`, are dropped."""
-    if slot.caption.text.isupper():
+    if slot.caption.text.isupper() or (
+        old.isupper() and old != slot.term.text and slot.term.words.aspect != "object"
+    ):
         return new.upper()
     is_plain = old.islower() or (slot.start > 0 and (old.isupper() or old == slot.term.text))
     return new if is_plain else new[0].upper() + new[1:]

@@ -59,6 +59,7 @@ def test_two_photos_exchange_their_words(one, other, category):
         ("A BLUE BUS", "an orange bus", "AN ORANGE BUS"),
         ("Red  bus, parked", "blue bus", "Blue  bus, parked"),
         ("A Red Bus", "a blue bus", "A Blue Bus"),
+        ("cat ON bed", "cat under bed", "cat UNDER bed"),
         ("He has a TV", "he has a laptop", "He has a laptop"),
     ],
 )
