@@ -101,7 +101,8 @@ def _false_for_both(
         for photo in {slot.caption.photo for slot in slots}
     }
     suggested = np.array([of_photo[slot.caption.photo] for slot in slots])[:, columns]
-    return np.logical_not(suggested | suggested.T)
+    false: NDArray[np.bool_] = ~(suggested | suggested.T)
+    return false
 
 
 def _cheapest_pairs(allowed: NDArray[np.bool_], costs: NDArray[np.float32]) -> Iterator[tuple[int, int]]:
