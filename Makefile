@@ -6,6 +6,7 @@ PYTHON ?= $(shell for python in python3 python3.13 python3.12 python3.11; do \
 OLDEST ?= .venv-oldest
 JOBS ?= 2
 OLDEST_TESTS = $(addprefix tests/benchmark/weights/,test_archive.py test_sharded.py test_training_files.py) \
+	tests/benchmark/engine/test_sharded_modules.py \
 	$(addprefix tests/models/,clip pixar test_generative.py test_hf_dual.py common/test_built_in.py common/test_hf_matching.py common/test_pretrained.py)
 CLIP_TESTS = tests/models/clip tests/models/common/test_pixels.py tests/models/test_heatmaps.py \
 	tests/benchmark/test_wrapping.py

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 # Batch normalisation counts its training steps here, and does not read the count in eval mode.
 _COUNTERS = ("*num_batches_tracked",)
+# Its tokens show how case, accents, digits and punctuation are read, and which special tokens are added.
+_PROBE = "A Red café, 25 cups."
 
 
 def check_mixable(tuned: Mapping[str, Any], base: Mapping[str, Any], ignored: Collection[str] = ()) -> None:
@@ -37,10 +39,14 @@ def check_mixable(tuned: Mapping[str, Any], base: Mapping[str, Any], ignored: Co
         )
 
 
-def vocabulary_facts(tokenizer: Any) -> dict[str, str]:
-    """Return a setting for `check_mixable` that differs if two tokenizers of transformers have other ids."""
+def tokenizer_facts(tokenizer: Any) -> dict[str, Any]:
+    """Return settings for `check_mixable` that tell whether two tokenizers of transformers read captions alike."""
     vocabulary = json.dumps(tokenizer.get_vocab(), sort_keys=True)
-    return {"the vocabulary's checksum": f"{zlib.crc32(vocabulary.encode()):08x}"}
+    return {
+        "the vocabulary's checksum": f"{zlib.crc32(vocabulary.encode()):08x}",
+        "the padding token": tokenizer.pad_token_id,
+        f"the tokens of '{_PROBE}'": tokenizer(_PROBE)["input_ids"],
+    }
 
 
 def mix_into(tuned: nn.Module, base: nn.Module, alpha: float, unused: Sequence[str] = ()) -> None:

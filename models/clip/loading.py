@@ -81,7 +81,7 @@ def load_mixture(tuned: Weights, base: Weights, alpha: float) -> tuple[Any, Conf
 def _load_merged(weights: Weights) -> tuple[Any, Config]:
     """Return what `load_model` does with any adapter merged, unless merging it changes the model.
 
-    Some towers read a layer's weight and never call it, as a ResNet's attention pool and EVA's qkv do. An adapter
+    Some towers read a layer's weight and never call it, as timm's EVA does with qkv. An adapter
     on such a layer was never trained, and it comes into play only when it is merged.
     """
     adapter = weights.adapter

@@ -17,7 +17,7 @@ from vlbench.models.clip.source import Source, complete_preprocessing
 from vlbench.models.clip.towers import Towers
 from vlbench.models.common.pixels import Resize, Steps, preprocessing_of
 from vlbench.weights import first_line
-from vlbench.weights.mixing import vocabulary_facts
+from vlbench.weights.mixing import tokenizer_facts
 
 _FILTERS = {"bicubic": Resampling.BICUBIC, "bilinear": Resampling.BILINEAR}
 # The engine reads a few thousand captions before it has them encoded.
@@ -60,11 +60,11 @@ class Network:
         ]
 
 
-def vocabulary(source: Source, config: Config) -> Config:
-    """Return what tells one vocabulary from another. Only a tokenizer of transformers may come with the weights."""
+def tokenizer_settings(source: Source, config: Config) -> Config:
+    """Return what tells one tokenizer from another. Only a tokenizer of transformers may come with the weights."""
     if not config["text_cfg"].get("hf_tokenizer_name"):
         return {}
-    return vocabulary_facts(_tokenizer(source, config).tokenizer)
+    return tokenizer_facts(_tokenizer(source, config).tokenizer)
 
 
 def _preprocessing(size: Any, stated: Config) -> Preprocessing:

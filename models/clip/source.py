@@ -38,6 +38,20 @@ class Source:
         """What names the weights in a fingerprint."""
         return self.repository or (self.file.digest if self.file else f"{self.arch}:{self.tag}")
 
+    def advice_for(self, quick_gelu: bool) -> str:
+        """Return a sentence that says how to get this architecture with the given activation."""
+        setting = f'"quick_gelu": {str(quick_gelu).lower()}'
+        if self.repository or is_json(self.arch):
+            file = f"the {OPEN_CLIP_CONFIG} of {self.repository.source}" if self.repository else self.arch
+            return f"Set {setting} in {file}."
+        import open_clip
+
+        plain = self.arch.removesuffix("-quickgelu")
+        name = f"{plain}-quickgelu" if quick_gelu else plain
+        if name in open_clip.list_models():
+            return f"Use model.arch={name}."
+        return f"Give model.arch a JSON file with the config of {self.arch} and {setting}."
+
     def unchanged(self) -> AbstractContextManager[None]:
         files = self.file or self.repository
         return files.unchanged() if files else nullcontext()
@@ -168,7 +182,7 @@ def _published(source: Source, tag: str) -> dict[str, Any]:
             if quick != source.config.get("quick_gelu", False):
                 raise UserError(
                     f"The '{tag}' weights were trained {'with' if quick else 'without'} QuickGELU, and "
-                    f"{source.arch} would give wrong scores. Use model.arch={plain}{'-quickgelu' if quick else ''}."
+                    f"{source.arch} would give wrong scores. {source.advice_for(quick)}"
                 )
             return dict(published)
     tags = ", ".join(open_clip.list_pretrained_tags_by_model(plain)) or "none"

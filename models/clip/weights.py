@@ -48,10 +48,10 @@ class Weights:
             path = self.source.local_weights()
             stored = self.find_in(path) if path else None
         if stored and (stated := _stated_activation(stored)) not in (None, activation(self.source.config)):
-            plain = self.source.arch.removesuffix("-quickgelu")
-            advice = f"Give a model.arch that has it, such as {plain}{'-quickgelu' if stated == 'QuickGELU' else ''}."
+            advice = self.source.advice_for(stated == "QuickGELU")
             raise UserError(
-                f"{self.name} was trained with {stated}, and {self.source.arch} would give wrong scores. {advice}"
+                f"{self.name} was trained with {stated}, and {activation(self.source.config)} would give wrong scores. "
+                + advice
                 + (" Weights of different activations cannot be mixed." if self.is_base else "")
             )
         return stored

@@ -193,7 +193,7 @@ class Clip(Mixable, DualEncoder):
 
         weights, base, mixing = self._weights, self._mixed_with, self._mixture
         preprocessing = preprocessing_options(weights.source, self.tuned_from)
-        if base and base.source.file is None:  # A file states neither its preprocessing nor its vocabulary.
+        if base and base.source.file is None:  # A file states neither its preprocessing nor its tokenizer.
             _check_same_inputs(preprocessing, weights, base)
         model, config = load_mixture(weights, base, mixing.alpha) if mixing and base else load_model(weights)
         return Network(model, config, weights.source, preprocessing, self.runtime)
@@ -218,9 +218,11 @@ class Clip(Mixable, DualEncoder):
 
 
 def _check_same_inputs(preprocessing: Config, tuned: Weights, base: Weights) -> None:
-    from vlbench.models.clip.network import vocabulary
+    from vlbench.models.clip.network import tokenizer_settings
 
-    check_mixable(vocabulary(tuned.source, tuned.config), vocabulary(base.source, base.config))
+    check_mixable(
+        tokenizer_settings(tuned.source, tuned.config), tokenizer_settings(base.source, base.config)
+    )
     try:
         check_mixable(preprocessing, preprocessing_options(base.source, None))
     except UserError as error:

@@ -303,6 +303,17 @@ def test_an_adapter_on_the_attention_of_open_clip_4_is_never_passed_by(start):
 
 
 @torch.no_grad()
+def test_an_adapter_on_a_resnets_attention_pool_applies_in_any_version():
+    model, _ = save_clip("tiny-resnet", "base.pt")
+    tuned = peft.get_peft_model(model, peft.LoraConfig(r=2, target_modules=["v_proj", "c_proj"]))
+    for name, parameter in model.named_parameters():
+        if "lora_B" in name:
+            parameter.normal_(std=0.1)
+    tuned.save_pretrained("adapter")
+    assert_same(Clip("tiny-resnet", "base.pt", adapter="adapter"), tuned.merge_and_unload())
+
+
+@torch.no_grad()
 def test_an_adapter_of_another_kind_on_out_proj_applies_too():
     model, _ = save_clip("tiny", "base.pt")
     tuned = peft.get_peft_model(model, peft.IA3Config(target_modules=["out_proj"], feedforward_modules=[]))
@@ -327,6 +338,24 @@ def test_an_adapter_gives_pefts_own_forward_pass(targets):
     assert_same(Clip("tiny", "together.pt", adapter="adapter"), tuned)
     with pytest.raises(UserError, match="unmerged PEFT adapter"):
         Clip("tiny", "together.pt").load()
+
+
+def test_the_advice_on_the_activation_can_be_followed():
+    torch.save(save_clip("tiny-quickgelu", "unused.pt")[0], "whole.pt")
+    save_clip("tiny", "unused.pt")
+    Path("tiny.json").write_text(json.dumps(config_of("tiny")))
+    Path("folder").mkdir()
+    Path("folder/open_clip_pytorch_model.bin").write_bytes(Path("whole.pt").read_bytes())
+    Path("folder/open_clip_config.json").write_text(json.dumps({"model_cfg": config_of("tiny")}))
+    cases = {
+        ("tiny", "whole.pt"): r"Use model\.arch=tiny-quickgelu\.",
+        ("tiny.json", "whole.pt"): r'Set "quick_gelu": true in tiny\.json\.',
+        (None, "folder"): r'Set "quick_gelu": true in the open_clip_config\.json of folder\.',
+        ("ViT-S-32", "whole.pt"): r'a JSON file with the config of ViT-S-32 and "quick_gelu": true\.',
+    }
+    for options, advice in cases.items():
+        with pytest.raises(UserError, match=advice):
+            Clip(*options).load()
 
 
 def test_each_refusal_names_its_cause(model):

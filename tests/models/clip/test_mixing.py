@@ -83,14 +83,19 @@ def test_an_adapter_is_merged_before_it_is_mixed():
 
 
 def test_an_adapter_that_merging_would_bring_into_play_is_not_mixed():
-    """A ResNet's attention pool reads the weight of its c_proj, and never calls that layer."""
-    with_lora(save_clip("tiny-resnet", "base.pt")[0], ["c_proj"]).save_pretrained("adapter")
-    Clip("tiny-resnet", "base.pt", adapter="adapter").load()
+    """timm's EVA reads the weight of its qkv, and never calls that layer."""
+    vision = {"timm_model_name": "eva02_tiny_patch14_224", "image_size": 28, "timm_pool": "token"}
+    config = config_of("tiny") | {"vision_cfg": vision}
+    Path("eva.json").write_text(json.dumps(config))
+    model = open_clip.CLIP(**config)
+    torch.save(model.state_dict(), "base.pt")
+    with_lora(model, ["qkv"]).save_pretrained("adapter")
+    Clip("eva.json", "base.pt", adapter="adapter").load()
     with pytest.raises(UserError, match="merging it changes the model"):
-        Clip("tiny-resnet", "base.pt", adapter="adapter", mix_with="base.pt", alpha=1).load()
+        Clip("eva.json", "base.pt", adapter="adapter", mix_with="base.pt", alpha=1).load()
 
 
-def test_folders_must_have_one_vocabulary(files):
+def test_folders_must_have_one_tokenizer(files):
     config = config_of("tiny")
     config["text_cfg"]["hf_tokenizer_name"] = "beside/the-weights"
     for name, words in {"one": "a red", "same": "a red", "other": "red a"}.items():
@@ -99,6 +104,9 @@ def test_folders_must_have_one_vocabulary(files):
     Clip(None, "one", mix_with="same", alpha=0.5).load()
     with pytest.raises(UserError, match="the vocabulary's checksum"):
         Clip(None, "one", mix_with="other", alpha=0.5).load()
+    BertTokenizer.from_pretrained("one", do_lower_case=False).save_pretrained("same")
+    with pytest.raises(UserError, match="the tokens of 'A Red"):
+        Clip(None, "one", mix_with="same", alpha=0.5).load()
 
 
 def test_the_tuned_file_gives_the_labels_and_the_key_chooses_where_there_is_a_choice(files):

@@ -5,6 +5,7 @@ from pathlib import Path
 import open_clip
 import pytest
 import torch
+import transformers
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
@@ -107,6 +108,41 @@ def test_a_folder_brings_its_own_architecture_and_preprocessing(photos):
     save_file(model.state_dict(), folder / "open_clip_model.safetensors")
     preprocess = open_clip.image_transform(32, False, **preprocessing)
     assert_same(vlbench.load_model("clip", pretrained="saved"), model, preprocess, photos)
+
+
+@pytest.mark.parametrize(
+    ("kind", "pooler"), [("bert", "cls_pooler"), ("xlm-roberta", "mean_pooler"), ("m2m_100", "cls_pooler")]
+)
+@torch.no_grad()
+def test_a_text_tower_of_transformers_matches_open_clip(kind, pooler):
+    words = ["[UNK]", "[PAD]", "[CLS]", "[SEP]", "[MASK]", "a", "cat", "on", "mat", "word"]
+    transformers.BertTokenizer(vocab={word: number for number, word in enumerate(words)}).save_pretrained(
+        "saved"
+    )
+    sizes = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 8}
+    sizes |= {"encoder_ffn_dim": 8, "decoder_layers": 0} if kind == "m2m_100" else {}
+    transformers.AutoConfig.for_model(kind, vocab_size=len(words), pad_token_id=1, **sizes).save_pretrained(
+        "text"
+    )
+    text = {
+        "hf_model_name": "text",
+        "hf_tokenizer_name": "saved",
+        "hf_pooler_type": pooler,
+        "context_length": 12,
+    }
+    config = config_of("tiny") | {"text_cfg": text | {"hf_model_pretrained": False}}
+    Path("saved/open_clip_config.json").write_text(json.dumps({"model_cfg": config}))
+    torch.manual_seed(0)
+    torch.save(open_clip.CustomTextCLIP(**config).state_dict(), "saved/open_clip_pytorch_model.bin")
+    model = open_clip.create_model("local-dir:saved").eval()
+    expected = model.encode_text(open_clip.get_tokenizer("local-dir:saved")(CAPTIONS))
+    for ours in (
+        Clip(None, "saved"),
+        Clip("saved/open_clip_config.json", "saved/open_clip_pytorch_model.bin"),
+    ):
+        torch.testing.assert_close(ours.encode_texts(CAPTIONS), expected, atol=1e-5, rtol=0)
+        torch.testing.assert_close(ours.encode_texts(CAPTIONS[:1]), expected[:1], atol=1e-5, rtol=0)
+        assert [tokens.truncated for tokens in ours.tokenize_texts(["a " * 10, "a " * 11])] == [False, True]
 
 
 def test_a_tag_is_downloaded_through_open_clip_and_a_failure_is_an_error(monkeypatch, photos):
