@@ -25,7 +25,7 @@ from vlbench.engine.embeddings import (
 )
 from vlbench.engine.inputs import read_texts, reads_images
 from vlbench.engine.photos import Photo
-from vlbench.engine.served import asks_a_server, served_scores
+from vlbench.engine.served import is_served_scorer, served_scores
 from vlbench.errors import ImageError, UnansweredError
 from vlbench.interfaces.dataset import ImageRef, StandIn
 from vlbench.interfaces.model import CaptionLearner, LabelledCaptions, Model, PairScorer
@@ -115,7 +115,7 @@ def _match_window(
         image.requests.append(index)
         for text in texts:
             image.captions.setdefault(captions[text].key, text)
-    answers = _served_scores if asks_a_server(engine.model) else _pair_scores if paired else _cosines
+    answers = _served_scores if is_served_scorer(engine.model) else _pair_scores if paired else _cosines
     for image, answer in answers(engine, list(images.values())):
         for index in image.requests:
             if isinstance(answer, ImageError):

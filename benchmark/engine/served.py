@@ -1,6 +1,6 @@
 """Scores from a server. A reply is kept under its photo's content and its caption, so a cached run decodes no photo."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from itertools import chain
 from typing import cast
@@ -13,20 +13,22 @@ from vlbench.errors import ImageError, UnansweredError, UserError
 from vlbench.interfaces.dataset import ImageRef
 from vlbench.interfaces.judge import NoAnswer
 from vlbench.interfaces.model import Model
-from vlbench.interfaces.served import ServedScorer
+from vlbench.interfaces.served import BOUNDED, ServedScorer
 from vlbench.interfaces.task import Cost
+from vlbench.notes import note
 from vlbench.storage.cache import key_of
 
+_Place = tuple[int, int]
+"""The index of a photo, and of one of its captions."""
 
-def asks_a_server(model: Model) -> bool:
+
+def is_served_scorer(model: Model) -> bool:
     """Return True if the engine asks this model's questions. A user's own `score` is called like any other."""
     return isinstance(model, ServedScorer) and not is_users(model, "score")
 
 
 def served_cost(engine: Engine, requests: Sequence[tuple[ImageRef, Sequence[str]]]) -> Cost:
-    """Return the cost of the distinct pairs that have no reply yet. It is nothing for a model that is not served."""
-    if not asks_a_server(engine.model):
-        return Cost()
+    """Return the cost of the distinct pairs that have no reply yet."""
     photos = engine.digests.photos(ref for ref, _ in requests)
     by_photo: dict[bytes, list[Sequence[str]]] = {}
     for ref, captions in requests:
@@ -49,54 +51,66 @@ def served_scores(
     engine: Engine, pairs: Sequence[tuple[Photo, Sequence[str]]]
 ) -> Iterator[tuple[int, list[float | UnansweredError] | ImageError]]:
     """Yield (index, a score for each caption) for each photo. A pair with no usable reply has an error instead."""
-    scorer, useless = cast(ServedScorer, engine.model), 0
-    for index, replies in _replies(engine, scorer, pairs):
-        if isinstance(replies, ImageError):
-            yield index, replies
+    scorer, unanswered_in_a_row = cast(ServedScorer, engine.model), 0
+    waiting: dict[int, dict[int, float | UnansweredError]] = {}
+    for (index, place), reply in _replies(engine, scorer, pairs):
+        if isinstance(reply, ImageError):
+            yield index, reply
             continue
-        scores = [_score(scorer, reply) for reply in replies]
+        scores = waiting.setdefault(index, {})
+        scores[place] = _score(scorer, reply)
         # A model that answers neither yes nor no would otherwise be paid for every pair.
-        useless = useless + 1 if all(isinstance(score, UnansweredError) for score in scores) else 0
-        if useless >= MOST_FAILURES_IN_A_ROW:
+        unanswered_in_a_row = unanswered_in_a_row + 1 if isinstance(scores[place], UnansweredError) else 0
+        if unanswered_in_a_row >= MOST_FAILURES_IN_A_ROW:
             raise UserError(
-                f"{engine.name} gave no usable answer about {useless} photos in a row: {scores[-1]}."
+                f"{engine.name} gave no usable answer {unanswered_in_a_row} times in a row: {scores[place]}."
             )
-        yield index, scores
+        if len(scores) == len(pairs[index][1]):
+            yield index, [score for _, score in sorted(waiting.pop(index).items())]
 
 
 def _replies(
     engine: Engine, scorer: ServedScorer, pairs: Sequence[tuple[Photo, Sequence[str]]]
-) -> Iterator[tuple[int, Sequence[Reply] | ImageError]]:
+) -> Iterator[tuple[_Place, Reply | ImageError]]:
+    """Yield the reply about each pair, or one error for a photo that cannot be read."""
     client = JudgeClient(engine)
-    keys = [[key_of(photo.key, caption) for caption in captions] for photo, captions in pairs]
-    kept: Mapping[bytes, Reply] = client.kept(key for own in keys for key in own)
     new = []
-    for index, own in enumerate(keys):
-        if all(key in kept for key in own):
-            yield index, [kept[key] for key in own]
+    for index, (photo, captions) in enumerate(pairs):
+        keys = [key_of(photo.key, caption) for caption in captions]
+        if len(kept := client.kept(keys)) == len(keys):
+            yield from (((index, place), kept[key]) for place, key in enumerate(keys))
         else:
             new.append(index)
 
-    def questions() -> Iterator[tuple[tuple[int, ImageError | None], list[KeyedQuestion]]]:
-        for place, picture in engine.map_photos(
-            [pairs[index][0] for index in new], lambda some, _: some, "score"
-        ):
-            index = new[place]
+    def questions() -> Iterator[tuple[tuple[_Place, ImageError | None], list[KeyedQuestion]]]:
+        """Each question is a group of its own, since the client asks all of a group at once."""
+        photos = [pairs[index][0] for index in new]
+        for number, picture in engine.map_photos(photos, lambda pictures, _: pictures, "score"):
+            index = new[number]
             if isinstance(picture, ImageError):
-                yield (index, picture), []
-            else:
-                asked = (scorer.question(picture, caption) for caption in pairs[index][1])
-                yield (index, None), list(map(KeyedQuestion.of, asked, keys[index]))
+                yield ((index, 0), picture), []
+                continue
+            for place, caption in enumerate(pairs[index][1]):
+                question = KeyedQuestion.of(
+                    scorer.question(picture, caption), key_of(photos[number].key, caption)
+                )
+                yield ((index, place), None), [question]
 
     with closing(client.ask_all(questions())) as finished:
-        for (index, error), replies in finished:
-            yield index, error or replies
+        for (where, error), replies in finished:
+            yield where, error or replies[0]
 
 
 def _score(scorer: ServedScorer, reply: Reply) -> float | UnansweredError:
     if isinstance(reply, NoAnswer):
-        return UnansweredError(reply.reason)
+        return UnansweredError(f"{reply.reason.rstrip('.')}; the same command asks again")
     try:
-        return scorer.score_of(reply)
+        score = scorer.score_of(reply)
     except NoAnswer as failure:
         return UnansweredError(failure.reason)
+    if BOUNDED in score.details:
+        note(
+            "For some pairs the server listed only one of the two answers. The other was given the most "
+            "probability that an unlisted token can have."
+        )
+    return score

@@ -10,7 +10,7 @@ from vlbench.engine import outputs
 from vlbench.engine.core import Engine
 from vlbench.engine.embeddings import embed_texts
 from vlbench.engine.inputs import read_texts, reads_images
-from vlbench.engine.served import asks_a_server
+from vlbench.engine.served import is_served_scorer
 from vlbench.errors import MismatchError, UserError
 from vlbench.explaining.geometry import Floats
 from vlbench.interfaces.heatmap import Margin
@@ -27,7 +27,7 @@ class Scorer:
             raise MismatchError(
                 f"{engine.name} does not score captions, so it has no map. Choose a DualEncoder or a PairScorer."
             )
-        if asks_a_server(engine.model):
+        if is_served_scorer(engine.model):
             raise MismatchError(
                 f"A heat map of {engine.name} would take a paid call for each masked region. Choose a local model."
             )

@@ -14,6 +14,9 @@ from vlbench.interfaces.score import Score
 if TYPE_CHECKING:
     from PIL.Image import Image
 
+BOUNDED = "bounded"
+"""The detail of a `Score` for which the server listed only one of the two answers."""
+
 
 @built_in
 class ServedScorer(PairScorer, Judge):

@@ -82,8 +82,8 @@ def measure(cell: Cell, session: Session, journal: Journal | None = None) -> Eva
     _check_untouched(files)
     if unanswered:
         gap = (
-            f"{len(unanswered):,} of {len(keys):,} rows got no usable answer, and are in no figure. The same "
-            f"command asks again where a call failed. The first: {unanswered[0]}."
+            f"{len(unanswered):,} of {len(keys):,} rows got no usable answer, and are in no figure. "
+            f"The first: {unanswered[0]}."
         )
         counts = {**summary.counts, "unscored": len(unanswered)}
         summary = replace(summary, counts=counts, notes=[gap, *summary.notes], complete=False)

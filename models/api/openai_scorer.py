@@ -9,16 +9,17 @@ from vlbench.errors import UserError
 from vlbench.interfaces.declarations import built_in, overridable
 from vlbench.interfaces.judge import Answer, NoAnswer, Picture, Question
 from vlbench.interfaces.score import Score
-from vlbench.interfaces.served import ServedScorer
-from vlbench.models.api import openai
-from vlbench.models.api.client import ApiClient
-from vlbench.models.common.options import Option, count, one_of, optional
+from vlbench.interfaces.served import BOUNDED, ServedScorer
+from vlbench.models.api.openai_client import OpenAIClient, tokens_of
+from vlbench.models.common.options import Option, count
 from vlbench.models.common.yes_no import LEAST_PROBABILITY, PROMPT, formula, spellings, with_caption
 from vlbench.notes import note
 from vlbench.storage.cache import key_of
 
 # vLLM and OpenAI write this for a token whose log-probability they do not know.
 _UNKNOWN = -9999
+# Paid replies outlast `version`. Raise this too if the same photo and caption now make another request.
+_REQUEST_FORM = 1
 
 
 def _request_fields(name: str, value: object) -> dict[str, Any]:
@@ -28,7 +29,7 @@ def _request_fields(name: str, value: object) -> dict[str, Any]:
 
 
 @built_in
-class OpenAIScorer(ApiClient, ServedScorer):
+class OpenAIScorer(OpenAIClient, ServedScorer):
     """Takes the options of the `openai` judge that say how its server is reached, and these.
 
     Args:
@@ -39,14 +40,12 @@ class OpenAIScorer(ApiClient, ServedScorer):
     """
 
     version = 1
-    vendor = openai.OpenAI.vendor
-    neutral_options = (*ApiClient.neutral_options, "max_tokens_field")
+    neutral_options = (*OpenAIClient.neutral_options, "max_tokens_field")
 
     prompt = Option(with_caption)
     top_logprobs = Option(count)
     max_image_side = Option(count)
     extra_body = Option(_request_fields)
-    max_tokens_field = Option(optional(one_of(*openai.LIMITS)))
 
     def __init__(
         self,
@@ -69,7 +68,7 @@ class OpenAIScorer(ApiClient, ServedScorer):
     @overridable
     def fingerprint(self) -> str:
         facts = (self.endpoint.url, self.model_id, self.prompt, self.top_logprobs, self.max_image_side)
-        return key_of(json.dumps([*facts, self.extra_body], sort_keys=True)).hex()
+        return key_of(json.dumps([*facts, self.extra_body, _REQUEST_FORM], sort_keys=True)).hex()
 
     @overridable
     def score_formula(self) -> str:
@@ -84,16 +83,12 @@ class OpenAIScorer(ApiClient, ServedScorer):
         ]
 
     def remedies(self) -> dict[str, str]:
-        other = openai.other_limit_field(openai.limit_field(self, self.max_tokens_field))
         another_model = "model.model_id to a model that answers at once, with log-probabilities"
         return {
             "logprobs": f"model.top_logprobs to a lower number, or {another_model}",
             "temperature": another_model,
-            "max_tokens": f"model.max_tokens_field={other}, or {another_model}",
+            "max_tokens": f"model.max_tokens_field={self._other_limit_field}, or {another_model}",
         }
-
-    def connect(self, key: str) -> Any:
-        return openai.connect_to(self, key)
 
     def question(self, picture: Picture, caption: str) -> Question:
         return Question((picture,), self.prompt.replace("{caption}", caption))
@@ -101,7 +96,7 @@ class OpenAIScorer(ApiClient, ServedScorer):
     def answer(self, question: Question) -> Answer:
         """The answer keeps the whole list of tokens, and its value is the probability of the likeliest."""
         options = {
-            openai.limit_field(self, self.max_tokens_field): 1,
+            self._limit_field: 1,
             "temperature": 0,
             "logprobs": True,
             "top_logprobs": self.top_logprobs,
@@ -109,11 +104,11 @@ class OpenAIScorer(ApiClient, ServedScorer):
         }
 
         def request(client: Any) -> Answer:
-            response = openai.chat(client, self.model_id, [*question.material, question.text], options)
+            response = self._chat(client, [*question.material, question.text], options)
             listed = _first_tokens(response)
             served_by = self._without_key(str(response.model or ""))
             likeliest = min(1.0, max(listed.values(), default=0.0))
-            return Answer(likeliest, served_by=served_by, probabilities=listed, **openai.tokens_of(response))
+            return Answer(likeliest, served_by=served_by, probabilities=listed, **tokens_of(response))
 
         answer = self._send(request)
         if not answer.probabilities:  # It counts as the server's failure, so that a run soon stops asking.
@@ -126,21 +121,18 @@ class OpenAIScorer(ApiClient, ServedScorer):
         if not (yes or no):
             likeliest = self._excerpt(repr(max(listed, key=listed.__getitem__)))
             raise NoAnswer(
-                f"neither yes nor no is among the {len(listed)} likeliest first tokens, led by {likeliest}; "
-                "if the model thinks first, turn that off in model.extra_body"
+                f"the server's likeliest first token is {likeliest}, and it lists neither yes nor no; if the model "
+                "thinks first, turn that off in model.extra_body, or else change model.prompt or model.top_logprobs"
             )
         if yes + no < LEAST_PROBABILITY:
             note(
                 f"For some pairs, yes and no together had a probability below {LEAST_PROBABILITY}. "
                 "The model may not answer at once, and its scores then mean little."
             )
-        bounded = {} if yes and no else {"bounded": 1}
-        if bounded:
-            note(
-                "For some pairs the server listed only one of yes and no. The other was given the least "
-                "probability that was listed, which is the most that it can have."
-            )
-        yes, no = (found or min(listed.values()) for found in (yes, no))
+        bounded = {} if yes and no else {BOUNDED: 1}
+        # An unlisted token is no likelier than a listed one, and has at most what the list leaves over.
+        bound = min(*listed.values(), max(0.0, 1 - sum(listed.values())))
+        yes, no = yes or bound, no or bound
         return Score(yes / (yes + no), {"p_yes": yes, "p_no": no, **bounded})
 
 

@@ -9,10 +9,11 @@ from types import MappingProxyType
 
 from vlbench.engine.core import Engine
 from vlbench.engine.matching import Scores, learned_scores, match
-from vlbench.engine.served import asks_a_server, served_cost
+from vlbench.engine.served import is_served_scorer, served_cost
 from vlbench.errors import ImageError, checked_flag
 from vlbench.interfaces.dataset import ImageRef, StandIn, is_controlled
 from vlbench.interfaces.model import CaptionLearner, DualEncoder, LabelledCaptions, Model, PairScorer
+from vlbench.interfaces.served import BOUNDED
 from vlbench.interfaces.task import Context, Cost, Json, Outcome, Task
 from vlbench.storage.cache import key_of
 from vlbench.tasks.captions.contests import Rule
@@ -51,7 +52,7 @@ class MatchingTask(CaptionTask):
     """A `CaptionLearner`'s scores of each row's captions, by the row's id."""
 
     def cost(self, items: Sequence[CaptionRow], context: Context[CaptionRow]) -> Cost:
-        if not asks_a_server(context.engine.model):
+        if not is_served_scorer(context.engine.model):
             return Cost()
         rows = map(self._as_scored, items)
         return served_cost(context.engine, [(image, row.captions) for row in rows for image in row.images])
@@ -146,7 +147,7 @@ class Tally:
         self.ties += shape.tied(outcome["scores"], rule)
         self.identical += has_identical_captions(row)
         self.truncated += outcome["truncated"]
-        self.bounded += any("bounded" in pair for image in outcome.get("details", ()) for pair in image)
+        self.bounded += any(BOUNDED in pair for image in outcome.get("details", ()) for pair in image)
 
     def counts(self) -> dict[str, int]:
         return {name: count for name, count in asdict(self).items() if count or name != "bounded"}
@@ -159,8 +160,6 @@ class Tally:
             )
         if self.truncated:
             notes.append(f"Captions cut to the length that the model reads: {self.truncated:,}.")
-        if self.bounded:
-            notes.append(f"In {self.bounded:,} rows, the server's reply gave only a bound for a score.")
         return notes
 
 

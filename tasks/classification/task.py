@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from PIL.Image import Image
 
 from vlbench.engine.matching import reads_images, score_formula
-from vlbench.engine.served import asks_a_server, served_cost
+from vlbench.engine.served import is_served_scorer, served_cost
 from vlbench.errors import ImageError
 from vlbench.interfaces.about import About
 from vlbench.interfaces.model import DualEncoder, PairScorer
@@ -45,7 +45,7 @@ class Classification(Task[LabelledImage]):
         model, prompts = context.engine.model, dataset_of(context).prompts
         count = len(prompts.classes) * len(prompts.templates)
         made_of = f"{len(prompts.classes):,} classes × {len(prompts.templates):,} templates"
-        if asks_a_server(model):
+        if is_served_scorer(model):
             texts = prompts.texts()
             return served_cost(context.engine, [(item.images[0], texts) for item in items])
         if model.can(PairScorer) and reads_images(model):

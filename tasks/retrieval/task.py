@@ -11,7 +11,7 @@ from PIL.Image import Image
 from vlbench.drawing import Panel
 from vlbench.engine.core import Engine
 from vlbench.engine.matching import reads_images, score_formula
-from vlbench.engine.served import asks_a_server, served_cost
+from vlbench.engine.served import is_served_scorer, served_cost
 from vlbench.errors import ImageError, MismatchError, UserError, checked_flag
 from vlbench.interfaces.about import About, Metric
 from vlbench.interfaces.declarations import offered_by, stated_by
@@ -85,7 +85,7 @@ class Retrieval(Task[CaptionedImage]):
         cosine, head = self._stages(context.engine)
         if head is None or not reads_images(head.model):
             return Cost()
-        if asks_a_server(head.model):
+        if is_served_scorer(head.model):
             texts = [caption for item in items for caption in item.captions]
             return served_cost(head, [(item.images[0], texts) for item in items])
         images, captions, k = len(items), sum(len(item.captions) for item in items), self._k(context)

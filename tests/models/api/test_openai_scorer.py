@@ -2,6 +2,7 @@
 
 import csv
 import itertools
+import math
 from collections import Counter
 
 import pytest
@@ -75,6 +76,20 @@ def test_two_tokens_with_one_text_both_count(server):
 def test_an_unlisted_answer_is_bounded_by_the_least_listed_token(server):
     score = score_of(server, listing(("Yes", -0.1), ("Sure", -5.1), ("No", -9999)))
     assert score == pytest.approx(0.993307, abs=1e-6) and score.details["bounded"] == 1
+
+
+@pytest.mark.parametrize(
+    ("reply", "score"),
+    [
+        (listing(("Yes", math.log(0.999)), ("No", -9999), ("The", -9999)), 0.999),
+        (listing(("No", math.log(0.999)), ("Yes", -9999)), 0.001),
+        (says({"Yes": 0.99}), 0.99),
+        (says({"Yes": 0.7, "yes": 0.299}), 0.999),
+        (listing(("Yes", 0.0)), 1),
+    ],
+)
+def test_an_unlisted_answer_has_at_most_what_the_list_leaves_over(server, reply, score):
+    assert score_of(server, reply) == pytest.approx(score)
 
 
 @pytest.mark.parametrize("reply", [says({"The": 0.9}), Says("Yes"), listing(("Yes", -9999)), Raw(500)])
@@ -153,11 +168,12 @@ def test_a_row_without_an_answer_is_left_out_counted_and_asked_again(run, server
 @pytest.mark.parametrize(
     ("reply", "cause"), [(says({"<think>": 1}), "thinks first"), (Says("Yes"), "no log-prob")]
 )
-def test_a_model_that_never_answers_is_not_paid_for_every_row(run, server, reply, cause):
+@pytest.mark.parametrize("control", ["none", "blank"])
+def test_a_model_that_never_answers_is_not_paid_for_every_row(run, server, reply, cause, control):
     write_pairs(images=200, rows_each=1)
     server.play = lambda call: reply
-    code, _, err = run("model.concurrency=4")
-    assert code == 1 and cause in " ".join(err.split()) and len(server.calls) < 120
+    code, _, err = run("model.concurrency=4", f"control={control}")
+    assert code == 1 and cause in " ".join(err.split()) and len(server.calls) < 60
 
 
 def test_a_server_that_refuses_log_probabilities_stops_the_run(run, server):
