@@ -69,6 +69,8 @@ class Engine:
         """Whether prepared images are kept. It is turned off for a cell that no other follows."""
         self.dry_run = False
         """A dry run does not claim an earlier release's replies."""
+        self.planned_pairs: dict[bytes, set[str]] = {}
+        """The captions, by their photo's key, that a dry run has counted as calls to a server."""
         self.load_notes: list[str] = []
         """What the result of every cell must say about how the model was loaded."""
         self._batch_size = batch_size

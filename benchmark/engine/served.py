@@ -11,13 +11,14 @@ from vlbench.engine.methods import is_users
 from vlbench.engine.photos import Photo
 from vlbench.errors import ImageError, UnansweredError, UserError
 from vlbench.interfaces.dataset import ImageRef
-from vlbench.interfaces.judge import NoAnswer
+from vlbench.interfaces.judge import Answer, NoAnswer
 from vlbench.interfaces.model import Model
 from vlbench.interfaces.served import BOUNDED, ServedScorer
 from vlbench.interfaces.task import Cost
 from vlbench.notes import note
 from vlbench.storage.cache import key_of
 
+_VERSION = key_of("the version that answered first")
 _Place = tuple[int, int]
 """The index of a photo, and of one of its captions."""
 
@@ -38,6 +39,10 @@ def served_cost(engine: Engine, requests: Sequence[tuple[ImageRef, Sequence[str]
     has_replies = client.has_replies()
     for photo_key, lists in by_photo.items():
         distinct = set(chain.from_iterable(lists))
+        if engine.dry_run and engine.replies:  # A run would find the earlier cells' replies in the cache.
+            earlier = engine.planned_pairs.setdefault(photo_key, set())
+            distinct -= earlier
+            earlier |= distinct
         pairs += len(distinct)
         if has_replies:
             cached += len(client.kept(key_of(photo_key, caption) for caption in distinct))
@@ -51,12 +56,14 @@ def served_scores(
     engine: Engine, pairs: Sequence[tuple[Photo, Sequence[str]]]
 ) -> Iterator[tuple[int, list[float | UnansweredError] | ImageError]]:
     """Yield (index, a score for each caption) for each photo. A pair with no usable reply has an error instead."""
-    scorer, unanswered_in_a_row = cast(ServedScorer, engine.model), 0
+    scorer, version, unanswered_in_a_row = cast(ServedScorer, engine.model), "", 0
     waiting: dict[int, dict[int, float | UnansweredError]] = {}
     for (index, place), reply in _replies(engine, scorer, pairs):
         if isinstance(reply, ImageError):
             yield index, reply
             continue
+        if isinstance(reply, Answer) and reply.served_by and reply.served_by != version:
+            version = _check_version(engine, reply.served_by)
         scores = waiting.setdefault(index, {})
         scores[place] = _score(scorer, reply)
         # A model that answers neither yes nor no would otherwise be paid for every pair.
@@ -99,6 +106,21 @@ def _replies(
     with closing(client.ask_all(questions())) as finished:
         for (where, error), replies in finished:
             yield where, error or replies[0]
+
+
+def _check_version(engine: Engine, version: str) -> str:
+    """Return the version of the model that a reply states, or raise if any earlier reply stated another."""
+    store = engine.replies or engine.store
+    if (first := store.get([_VERSION]).get(_VERSION)) is None:
+        store.put({_VERSION: version.encode()})
+    elif first.decode() != version:
+        raise UserError(
+            f"The server of {engine.name} has answered both as {first.decode()} and as {version}, and a score must "
+            f"not mix two models. Name a fixed version in model.model_id, or drop the earlier replies with "
+            f"`vlbench cache clear 'replies of {engine.name}'`."
+        )
+    note(f"The server answered as {version}.")
+    return version
 
 
 def _score(scorer: ServedScorer, reply: Reply) -> float | UnansweredError:

@@ -20,11 +20,14 @@ from vlbench.storage.cache import key_of
 _UNKNOWN = -9999
 # Paid replies outlast `version`. Raise this too if the same photo and caption now make another request.
 _REQUEST_FORM = 1
+_OWN_FIELDS = ("model", "messages", "temperature", "logprobs", "top_logprobs", "stream")
 
 
 def _request_fields(name: str, value: object) -> dict[str, Any]:
     if not isinstance(value, Mapping | None):
         raise UserError(f"model.{name} is {value!r}. Give further fields of the request, as in {{seed: 1}}.")
+    if taken := [field for field in value or () if field in _OWN_FIELDS]:
+        raise UserError(f"model.{name} cannot set {taken[0]}, which the wrapper's own options decide.")
     return dict(value or {})
 
 
@@ -79,7 +82,7 @@ class OpenAIScorer(OpenAIClient, ServedScorer):
             return super().notes()
         return [
             f"Replies are cached under the name {self.model_id}, since a server's weights cannot be hashed. "
-            "Serve other weights under another name, or run with cache_dir=null."
+            "Serve other weights under another name."
         ]
 
     def remedies(self) -> dict[str, str]:
@@ -141,10 +144,9 @@ def _first_tokens(response: Any) -> dict[str, float]:
     logprobs = response.choices[0].logprobs if response.choices else None
     listed: dict[str, float] = {}
     for entry in (logprobs.content[0].top_logprobs if logprobs and logprobs.content else None) or ():
-        if (
-            entry.logprob is not None
-            and entry.logprob > _UNKNOWN
-            and (probability := math.exp(entry.logprob))
-        ):
+        logprob = _UNKNOWN if entry.logprob is None else entry.logprob
+        if math.isnan(logprob):
+            raise ValueError("its log-probabilities are not numbers")
+        if logprob > _UNKNOWN and (probability := math.exp(logprob)):
             listed[entry.token] = listed.get(entry.token, 0.0) + probability
     return listed

@@ -141,16 +141,23 @@ class Tally:
     """Captions that the model read only in part."""
     bounded: int = 0
     """Rows with a score that a server's reply only bounds."""
+    undecided: int = 0
+    """Rows in which those bounds leave open whether the true pairs beat the false ones."""
 
     def add(self, row: CaptionRow, outcome: Outcome, rule: Rule = "group") -> None:
         shape = row.shape
         self.ties += shape.tied(outcome["scores"], rule)
         self.identical += has_identical_captions(row)
         self.truncated += outcome["truncated"]
-        self.bounded += any(BOUNDED in pair for image in outcome.get("details", ()) for pair in image)
+        if any(BOUNDED in pair for image in outcome.get("details", ()) for pair in image):
+            self.bounded += 1
+            self.undecided += _is_undecided(shape.contests[rule], outcome)
 
     def counts(self) -> dict[str, int]:
-        return {name: count for name, count in asdict(self).items() if count or name != "bounded"}
+        counts = asdict(self)
+        if not self.bounded:
+            del counts["bounded"], counts["undecided"]
+        return counts
 
     def notes(self) -> list[str]:
         notes = []
@@ -160,7 +167,24 @@ class Tally:
             )
         if self.truncated:
             notes.append(f"Captions cut to the length that the model reads: {self.truncated:,}.")
+        if self.undecided:
+            notes.append(
+                f"In {self.undecided:,} rows, the server's replies only bound the scores, and leave open which "
+                "caption wins. The bounds were taken as the scores. Raise model.top_logprobs to settle them."
+            )
         return notes
+
+
+def _is_undecided(contests: Sequence[tuple[tuple[int, int], ...]], outcome: Outcome) -> bool:
+    def limits(image: int, caption: int) -> tuple[float, float]:
+        score = outcome["scores"][image][caption]
+        if BOUNDED not in outcome["details"][image][caption]:
+            return score, score
+        return 0.0 if score <= 0.5 else score, 1.0 if score >= 0.5 else score
+
+    sides = [(limits(*true), limits(*false)) for true, false in contests]
+    may_win = all(true[1] > false[0] for true, false in sides)
+    return may_win and not all(true[0] > false[1] for true, false in sides)
 
 
 def has_identical_captions(row: CaptionRow) -> bool:

@@ -92,7 +92,16 @@ def test_an_unlisted_answer_has_at_most_what_the_list_leaves_over(server, reply,
     assert score_of(server, reply) == pytest.approx(score)
 
 
-@pytest.mark.parametrize("reply", [says({"The": 0.9}), Says("Yes"), listing(("Yes", -9999)), Raw(500)])
+@pytest.mark.parametrize(
+    "reply",
+    [
+        says({"The": 0.9}),
+        Says("Yes"),
+        listing(("Yes", -9999)),
+        listing(("No", -1), ("Yes", math.nan)),
+        Raw(500),
+    ],
+)
 def test_an_unusable_reply_is_no_score(server, reply):
     with pytest.raises(NoAnswer):
         score_of(server, reply)
@@ -101,6 +110,7 @@ def test_an_unusable_reply_is_no_score(server, reply):
 def test_a_run_asks_each_pair_once_and_a_dry_run_counts_the_calls(run, server):
     code, out, _ = run("dry_run=true")
     assert code == 0 and "Paid calls: 72." in out and not server.calls
+    assert "Paid calls: 72." in run("-m", "task=itc,itm", "dry_run=true")[1]
     assert run("max_items=10")[0] == 0
     assert "Paid calls: 52." in run("dry_run=true")[1]
     assert run()[0] == 0
@@ -174,6 +184,37 @@ def test_a_model_that_never_answers_is_not_paid_for_every_row(run, server, reply
     server.play = lambda call: reply
     code, _, err = run("model.concurrency=4", f"control={control}")
     assert code == 1 and cause in " ".join(err.split()) and len(server.calls) < 60
+
+
+def test_rows_that_the_bounds_leave_open_are_counted(run, server):
+    replies = {
+        "true": {"Yes": 0.9, "The": 0.01},
+        "false 0": {"Yes": 0.99, "No": 0.001},
+        "false": {"No": 0.9, "The": 0.01},
+    }
+    server.play = lambda call: says(next(reply for text, reply in replies.items() if f'"{text}' in call.text))
+    assert run("max_items=3")[0] == 0
+    found = result("openai_scorer")
+    assert (found["counts"]["bounded"], found["counts"]["undecided"]) == (3, 1)
+    assert any("leave open which caption wins" in note for note in found["notes"])
+
+
+def test_replies_of_two_versions_are_never_mixed(run, server, cli):
+    def newer(call):
+        return Raw(200, by_checksum(call).content | {"model": "served-002"})
+
+    assert run("max_items=2")[0] == 0
+    assert "The server answered as served-001." in result("openai_scorer")["notes"]
+    server.play = newer
+    code, _, err = run("max_items=4")
+    assert code == 1 and "served-001" in err and "served-002" in err
+    assert cli("cache", "clear", "replies of openai_scorer")[0] == 0
+    assert run("max_items=4", "overwrite=true")[0] == 0
+
+
+def test_the_requests_own_fields_cannot_be_replaced(server):
+    with pytest.raises(UserError, match="cannot set model"):
+        OpenAIScorer("served", server.url, extra_body={"model": "other"})
 
 
 def test_a_server_that_refuses_log_probabilities_stops_the_run(run, server):
