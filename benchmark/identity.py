@@ -14,13 +14,16 @@ import sys
 import weakref
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from functools import cache, cached_property
 from importlib import metadata
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from vlbench.compat.replies import earlier_replies
 from vlbench.config.secrets import is_credential
 from vlbench.engine.methods import fingerprint_of, is_users
+from vlbench.errors import UserError
 from vlbench.interfaces.dataset import Dataset, Item
 from vlbench.interfaces.declarations import (
     is_built_in,
@@ -34,6 +37,8 @@ from vlbench.interfaces.judge import Judge
 from vlbench.interfaces.model import Model
 from vlbench.storage.cache import Store, key_of
 from vlbench.storage.hashes import FileHash
+from vlbench.weights.contents import WEIGHT_SUFFIXES
+from vlbench.weights.local import HashedFiles
 from vlbench.wrapping.legacy import LegacyScorer
 
 if TYPE_CHECKING:
@@ -66,6 +71,7 @@ class ModelIdentity:
         self.notes: list[str] = []
         """What a reader of the results must know of the replies that were reused."""
         self.is_object = options is None
+        self._file_hashes: dict[str, str] | None = None
         self.built_in = is_built_in(type(self._wrapper))
 
     @cached_property
@@ -88,6 +94,23 @@ class ModelIdentity:
         libraries = _as_text(versions([*DECODERS, *_COMPUTING]))
         facts = (self.fingerprint or "", self.settings, self._model.runtime.precision, libraries)
         return key_of(*facts, _class_versions(self._wrapper), str(CORE_VERSION)).hex()
+
+    def file_hashes(self, checkpoint: str | None) -> dict[str, str]:
+        """Return the SHA-256 of each local file of weights, with the `checkpoint`, as it was when first asked for."""
+        if self._file_hashes is None:
+            self._file_hashes = {}
+            local = [
+                name for name, commit in stated_by(self._model, "checkpoints", dict).items() if not commit
+            ]
+            for name in dict.fromkeys(filter(None, [checkpoint, *local])):
+                with suppress(UserError):  # The name may be that of a download.
+                    hashed = HashedFiles(Path(name).expanduser(), self._model.runtime)
+                    for file, digest in hashed.hashes.items():
+                        if not hashed.path.is_dir():
+                            self._file_hashes[name] = digest.hex()
+                        elif file.endswith(WEIGHT_SUFFIXES):
+                            self._file_hashes[str(Path(name, file))] = digest.hex()
+        return self._file_hashes
 
     def paid_replies(self, name: str, dry_run: bool = False) -> Store | None:
         """Return the store of a served judge, which is called `name`. Its replies outlast upgrades.

@@ -210,7 +210,7 @@ def _agreed(results: Sequence[StoredResult]) -> dict[str, Label]:
     """Return a model's labels. One that differs among its results is the cell's, and not the model's."""
     values: dict[str, set[Label]] = {}
     for stored in results:
-        for name, value in model_labels(stored.result.run.labels).items():
+        for name, value in model_labels(stored.result.run).items():
             if value is not None:
                 values.setdefault(name, set()).add(value)
     return {name: next(iter(values[name])) for name in sorted(values) if len(values[name]) == 1}

@@ -8,8 +8,7 @@ from vlbench.cli.cell_tables import Row, print_cells, print_wrapped
 from vlbench.config.settings import Settings
 from vlbench.plan.cells import PlannedCell, State
 from vlbench.plan.planner import Plan, Planner
-from vlbench.results.labels import COUNTS, explain_variant
-from vlbench.results.schema import model_labels
+from vlbench.results.schema import METHOD, PLACE, model_labels
 
 _IN_THE_TABLE: dict[State, str] = {"not known yet": "finished?", "failed": "cannot run"}
 _IN_THE_SUMMARY: dict[State, str] = {
@@ -77,16 +76,13 @@ def print_plan(plan: Plan, planner: Planner) -> int:
 
 def _print_labels(plan: Plan) -> None:
     """Print each model's labels, unless they say no more than its name."""
-    cells = {cell.names.model: cell for cell in plan.cells if cell.labels}
-    if all(model_labels(cell.labels) == {"method": model} for model, cell in cells.items()):
+    models = {cell.names.model: model_labels(cell.labelled) for cell in plan.cells if cell.labelled}
+    if all(labels == {METHOD: model} for model, labels in models.items()):
         return
     terminal.out().print("\nLabels", style="bold")
-    for model, cell in cells.items():
-        labels = model_labels(cell.labels)
-        names = dict.fromkeys(name for name in ("method", *COUNTS, *labels) if name in labels)
+    for model, labels in models.items():
+        names = dict.fromkeys(name for name in (METHOD, *PLACE, *labels) if name in labels)
         print_wrapped(terminal.plain(f"{model}: {' '.join(f'{name}={labels[name]}' for name in names)}"))
-        if cell.variant and cell.downloads is None:  # A wrapper that was built has been warned of.
-            print_wrapped(terminal.plain(explain_variant(model, labels["method"], cell.variant)))
 
 
 def _summary(plan: Plan, data: _Data) -> Iterator[str]:

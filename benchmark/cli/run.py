@@ -124,6 +124,9 @@ def _run(command: Command, first: FirstCell, session: Session, concealer: Concea
         plan = _plan(command, planner, find_states)
         if find_states or (sweep and not plan.pending):
             _announce(plan)
+        else:
+            for remark in plan.on_labels:
+                terminal.err().print(remark)
         if by_hydra:
             whole = grid.composer.whole(first.lines)
             return launching.launch(plan, planner, grid, whole, concealer, sweep, job_per == "model")

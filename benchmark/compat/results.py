@@ -10,13 +10,16 @@ from vlbench.interfaces.declarations import is_built_in
 from vlbench.interfaces.model import Model
 from vlbench.results.schema import Run
 
+_LATER_WEIGHTS = ("adapter", "mix_with")
 
-def has_former_weights(run: Run, model: Model, same_config: bool) -> bool:
+
+def has_former_weights(run: Run, model: Model, options: Mapping[str, Any], same_config: bool) -> bool:
     """Return True if an earlier release gave the weights of this wrapper the fingerprint in `run`."""
-    # The first release knew a hub checkpoint by its commit, and not by its files.
+    # The first release knew a hub checkpoint by its commit, and not by its files. It had none of `_LATER_WEIGHTS`.
     if (
         run.identity is None
         and same_config
+        and not any(map(options.get, _LATER_WEIGHTS))
         and is_built_in(type(model))
         and any(model.checkpoints().values())
     ):

@@ -64,8 +64,8 @@ class Composer:
         self._loader = Loader(search_path)
         self.hydra = Hydra("vlbench", self._loader)
         self._reader = Reader(self._loader)
-        self.captured = self._reader.captured
-        """What the names in the patterns of `glob(...)` have captured, by key and by value."""
+        self.patterns = self._reader.patterns
+        """The pattern with names that matched a path, by key and by path."""
         self._searchpath: list[Override] = []
         self._find = cache(lambda group, name: catalog.find(group, name, config_dirs))
         self._check_default = cache(self._check_default)  # type: ignore[method-assign]
@@ -111,7 +111,7 @@ class Composer:
                 self._check_default(group, merged.choices.get(group))
             config = merged.config
             respell(config, merged.spellings)
-            defaults = _options_of(config.get("model"))
+            defaults = dict(values.leaves(values.copied(config.get("model")), into=dict))
             applied = tuple(
                 override
                 if override.is_hydra_override() or self.chooses(override)
@@ -122,7 +122,7 @@ class Composer:
         keys = {*(override.key_or_group for override in ours), *(given or {})}
         options = tuple(
             key
-            for key, value in _options_of(config.get("model")).items()
+            for key, value in values.leaves(config.get("model"), into=dict)
             if defaults.get(key) != value or (type(value) in (int, float) and f"model.{key}" in keys)
         )
         return Draft(config, merged.choices, applied, options)
@@ -209,15 +209,6 @@ class Composer:
             for hook in catalog.entries("foreign").values() if isinstance(document, dict) else ():
                 if advice := catalog.function_in(hook)(document, path):
                     raise UserError(advice)
-
-
-def _options_of(node: Any, prefix: str = "") -> Json:
-    """Return a config's values by their dotted keys. A list is one value."""
-    options: Json = {}
-    for key, value in node.items() if isinstance(node, dict) else ():
-        name = f"{prefix}{key}"
-        options |= _options_of(value, f"{name}.") if isinstance(value, dict) else {name: values.copied(value)}
-    return options
 
 
 @contextmanager

@@ -3,30 +3,36 @@
 import glob
 import os
 import re
+from dataclasses import dataclass
 from pathlib import Path
 
 from vlbench.data.patterns import NUMERIC_NAMES, PathPattern
 from vlbench.errors import UserError
-from vlbench.interfaces.task import Json
 
 _NAME = re.compile(r"\{[^\W\d]\w*\}")
 # The version 1.10 and the run 007 are texts, and a learning rate is a number.
 _NUMBER = re.compile(r"-?(0|[1-9]\d{0,17})(\.(\d*[1-9]|0))?(e[-+]?\d{1,2})?", re.ASCII)
 
 
-class _LabelPattern(PathPattern):
-    def capture(self, path: str) -> Json | None:
-        """Return the labels of a path, and where in the path each lies. Return None if it does not match."""
-        texts = self.match(path)
-        if texts is None:
-            return None
-        labels = {name: _value(name, text) for name, text in texts.items()}
-        found = self._expression.fullmatch(path)
-        return {"labels": labels, "spans": {name: found.span(name) for name in texts} if found else {}}
+@dataclass(frozen=True)
+class Captured:
+    """What the names of a pattern matched in a path."""
+
+    path: str
+    labels: dict[str, str | int | float]
+    spans: dict[str, tuple[int, int]]
 
 
-def matching_paths(pattern: str) -> dict[str, Json | None]:
-    """Return each file or folder that matches, with its `labels` and their `spans` if the pattern has names.
+def capture(pattern: str, path: str) -> Captured | None:
+    found = PathPattern(pattern).locate(path.rstrip("/"))
+    if found is None:
+        return None
+    labels = {name: _value(name, text) for name, text in found.groupdict().items()}
+    return Captured(found.string, labels, {name: found.span(name) for name in labels})
+
+
+def matching_paths(pattern: str) -> dict[str, str | None]:
+    """Return each file or folder that matches, with the pattern to `capture` its labels by, if that has names.
 
     A pattern that matches as it stands has no names, since a folder may have braces in its own name.
     """
@@ -34,22 +40,22 @@ def matching_paths(pattern: str) -> dict[str, Json | None]:
     end = "/" if pattern.endswith("/") else ""
     if (plain := _glob(expanded + end)) or not _NAME.search(pattern):
         return dict.fromkeys(plain)
-    named = _LabelPattern(expanded.replace(os.sep, "/"))
+    named = expanded.replace(os.sep, "/")
+    PathPattern(named)  # A pattern with a mistake is refused even if no file could match.
     wildcards = re.sub(rf"\**(?:{_NAME.pattern}\**)+", "*", expanded)
-    found = {path: named.capture(path.rstrip("/")) for path in _glob(wildcards + end)}
-    return {path: captured for path, captured in found.items() if captured}
+    return {path: named for path in _glob(wildcards + end) if capture(named, path)}
 
 
-def check_distinct_labels(found: dict[str, Json | None], pattern: str) -> None:
+def check_distinct_labels(found: dict[str, str | None], argument: str) -> None:
     """Refuse a pattern that names the method and still gives two checkpoints the same labels."""
     owners: dict[str, str] = {}
-    for path, captured in found.items():
-        labels = captured["labels"] if captured else {}
+    for path, pattern in found.items():
+        labels = captured.labels if pattern and (captured := capture(pattern, path)) else {}
         text = ", ".join(f"{name}={value}" for name, value in sorted(labels.items()))
         # Without a step or a seed in the pattern, the path or the checkpoint's content may still state one.
         if labels.keys() >= {"method", "seed", "step"} and owners.setdefault(text, path) != path:
             raise UserError(
-                f"{pattern} gives {owners[text]} and {path} the same labels ({text}). Put a further name, "
+                f"{argument} gives {owners[text]} and {path} the same labels ({text}). Put a further name, "
                 "such as {run}, where they differ, or leave one out with exclude=."
             )
 

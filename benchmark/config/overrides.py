@@ -100,8 +100,8 @@ class Reader:
     def __init__(self, loader: ConfigLoader) -> None:
         self._loader = loader
         self._parser = OverridesParser.create(loader)
-        self.captured: dict[str, dict[str, Json]] = {}
-        """For each key, and each of its values that a pattern with names matched, what the names captured."""
+        self.patterns: dict[str, dict[str, str]] = {}
+        """For each key, and each of its values that a pattern with names matched, that pattern."""
 
     def axis(self, argument: str) -> Axis:
         key, equals, text = argument.partition("=")
@@ -154,7 +154,7 @@ class Reader:
         include, exclude = _patterns(arguments)
         key = override.key_or_group
         names = self._loader.get_group_options(key)
-        paths: dict[str, Json | None] = {}
+        paths: dict[str, str | None] = {}
         if names and not any(map(is_yaml, include)):
             found = [name for name in names if any(fnmatchcase(name, pattern) for pattern in include)]
             nothing = f"matches no {key}. `vlbench list` shows the names."
@@ -169,13 +169,13 @@ class Reader:
         ]
         if not kept:
             raise UserError(f"{key}={text} {nothing}")
-        if captured := {literal(path): own for path in kept if (own := paths.get(path))}:
+        if patterns := {literal(path): own for path in kept if (own := paths.get(path))}:
             if not key.startswith("model."):
                 raise UserError(
                     f"The names in a pattern label models, and {key} is no option of the model. Write * in their place."
                 )
             check_distinct_labels({path: paths[path] for path in kept}, text)
-            self.captured.setdefault(key, {}).update(captured)
+            self.patterns.setdefault(key, {}).update(patterns)
         return [literal(name) for name in kept]
 
 

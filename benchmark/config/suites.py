@@ -99,6 +99,8 @@ class Suite:
     """The cells of this suite and of the suites that it includes, each once."""
     members: tuple[tuple[RollUp, SuiteCell], ...]
     """Each cell with the roll-up that lists it. Two roll-ups may list different files under one name."""
+    edited: dict[str, int] = field(default_factory=dict, compare=False)
+    """When the file of each roll-up was last edited, in microseconds. It is 0 for a built-in one."""
 
     @property
     def roll_ups(self) -> tuple[RollUp, ...]:
@@ -195,6 +197,7 @@ class _SuiteReader:
             raise UserError(f"The suite {path}: {unknown_name('key', min(unknown), _KEYS)}")
         cells: list[SuiteCell] = []
         members: list[tuple[RollUp, SuiteCell]] = []
+        edited = {path.stem: 0 if catalog.is_built_in(path) else path.stat().st_mtime_ns // 1000}
         if "datasets" in content:
             own = self._mean(path.stem, content, content.get("task"), path, cells)
             words = {key: str(content.get(key, "")) for key in ("task", "breakdown", "method")}
@@ -204,7 +207,8 @@ class _SuiteReader:
             suite = self.find(str(other), (*above, path))
             cells += [cell for cell in suite.cells if cell not in cells]
             members += [member for member in suite.members if member not in members]
-        return Suite(path.stem, catalog.description(path, text), path, tuple(cells), tuple(members))
+            edited = suite.edited | edited
+        return Suite(path.stem, catalog.description(path, text), path, tuple(cells), tuple(members), edited)
 
     def _mean(self, name: str, node: Json, task: Any, path: Path, cells: list[SuiteCell]) -> RollUp:
         """Return the mean over a node's `datasets`, and add their cells to `cells`."""

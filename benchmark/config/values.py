@@ -89,11 +89,11 @@ def without(values: Json, keys: Container[str]) -> Json:
     return {key: value for key, value in values.items() if key not in keys}
 
 
-def leaves(value: Any, key: str = "") -> Iterator[tuple[str, Any]]:
-    """Yield the dotted key and the value of everything within `value` that is neither a dict nor a list."""
-    if isinstance(value, dict | list):
+def leaves(value: Any, key: str = "", into: Any = (dict, list)) -> Iterator[tuple[str, Any]]:
+    """Yield the dotted key and the value of everything within `value` that is of none of the types `into`."""
+    if isinstance(value, into):
         for name, entry in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from leaves(entry, f"{key}.{name}" if key else str(name))
+            yield from leaves(entry, f"{key}.{name}" if key else str(name), into)
     else:
         yield key, value
 

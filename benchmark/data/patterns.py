@@ -39,8 +39,12 @@ class PathPattern:
 
     def match(self, path: str) -> dict[str, str] | None:
         """Return the text of each name, or None if the pattern does not match the whole of `path`."""
-        found = self._expression.fullmatch(_normalise(path))
+        found = self.locate(path)
         return None if found is None else found.groupdict()
+
+    def locate(self, path: str) -> re.Match[str] | None:
+        """Return the match itself, which also says where each name lies in the normalised path."""
+        return self._expression.fullmatch(_normalise(path))
 
     def is_narrower_than(self, other: "PathPattern") -> bool:
         """Return True if this pattern is a special case of `other`, as `{id}_mask.png` is of `{id}.*`."""

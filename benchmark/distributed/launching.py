@@ -25,7 +25,6 @@ from vlbench.config.suites import find_suite
 from vlbench.config.values import literal
 from vlbench.engine.slot import loading_key
 from vlbench.errors import UserError
-from vlbench.interfaces.task import Json
 from vlbench.plan.cells import PlannedCell
 from vlbench.plan.grid import Grid, Point, reloads_model, suite_reference
 from vlbench.plan.names import Namer, Suffixes
@@ -55,8 +54,8 @@ class Job:
     arguments: list[str]
     """The whole sweep, as a sweeper is given it."""
     times: dict[str, Any]
-    captured: dict[str, dict[str, Json]]
-    """What the names in the command's patterns captured, since `arguments` lists only the paths."""
+    patterns: dict[str, dict[str, str]]
+    """The pattern that matched each path, since `arguments` lists only the paths."""
     command: str | None
     sweep: bool
     session: Session | None = field(repr=False)
@@ -101,7 +100,7 @@ class Job:
     def _plan(self, planner: Planner, number: int, lines: list[str]) -> Plan:
         composer = Composer(self.config_dirs, self.config_name)
         composer.times = self.times
-        composer.captured.update(self.captured)
+        composer.patterns.update(self.patterns)
         axes, assigned = composer.parse(self.arguments), self.folder / "cells" / f"{number}.json"
         if assigned.exists():
             return Plan([_planned(planner, composer, stored) for stored in json.loads(assigned.read_bytes())])
@@ -194,7 +193,6 @@ def _stored(cell: PlannedCell, concealer: Concealer) -> dict[str, Any]:
         "number": cell.number,
         "point": [concealer.lines(point.overrides), values, point.swept, point.suite],
         "suffixes": asdict(cell.request.suffixes),
-        "variant": cell.variant,
     }
 
 
@@ -204,7 +202,7 @@ def _planned(planner: Planner, composer: Composer, stored: dict[str, Any]) -> Pl
     point = Point(tuple(axis.values[0] for axis in composer.parse(lines)), values, tuple(swept), suite)
     suffixes = TypeAdapter(Suffixes).validate_python(stored["suffixes"])
     return planner.plan_grid(
-        composer, [point], lambda _: suffixes, stored["number"], find_states=False, variant=stored["variant"]
+        composer, [point], lambda _: suffixes, stored["number"], find_states=False
     ).cells[0]
 
 
@@ -249,7 +247,7 @@ def _job(grid: Grid, whole: DictConfig, concealer: Concealer, planner: Planner, 
         arguments=[_argument(axis, concealer) for axis in grid.axes],
         times=composer.times,
         sweep=sweep,
-        captured=composer.captured,
+        patterns=composer.patterns,
         command=planner.command,
         session=planner.session,
     )

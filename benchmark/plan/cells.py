@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -21,12 +21,12 @@ from vlbench.interfaces.dataset import Dataset
 from vlbench.interfaces.declarations import method_of
 from vlbench.interfaces.judge import Judge
 from vlbench.interfaces.model import Model
-from vlbench.interfaces.task import Config, Context, Cost, Json, Task
+from vlbench.interfaces.task import Config, Context, Cost, Task
 from vlbench.plan.grid import Point
-from vlbench.plan.labels import Labelling, LabelSources
+from vlbench.plan.labels import Labeller, LabelSources
 from vlbench.plan.names import Suffixes
 from vlbench.plan.selection import FileHashes, Selection
-from vlbench.results.layout import OutputPath
+from vlbench.results.layout import OutputPath, file_name
 from vlbench.results.schema import IDENTITY_RULES, Control, Identity, Result, Run
 from vlbench.results.status import CellNames, CellStatus, Headline
 from vlbench.storage.cache import key_of
@@ -59,10 +59,8 @@ class PlannedCell:
     names: CellNames
     number: int = 0
     """The cell's place in its sweep."""
-    labels: Json = field(default_factory=dict)
-    """The labels that a plan shows. Unless the wrapper was built, its checkpoint's content may add more."""
-    variant: str | None = None
-    """The label that keeps its model from being taken for another, if it needs one."""
+    labelled: Run | None = None
+    """Its model with the labels that a plan shows. Unless the wrapper was built, its checkpoint may state more."""
     roll_ups: tuple[RollUp, ...] = ()
     """The roll-ups of the suites that requested this cell."""
     state: State = "not known yet"
@@ -91,10 +89,9 @@ class Cell:
     notes: Sequence[str]
     """The notes that were made while it was built."""
     control: Control | None
-    label: Callable[[Run | None], Labelling]
-    """Settles the cell's labels, given the run of the result that it already has."""
-    suite_turns: Callable[[], Mapping[str, int]]
-    """Gives the turn of each requested suite's present form."""
+    labeller: Labeller
+    suites_edited: Mapping[str, int]
+    """When the file of each requested suite was last edited."""
     command: str | None
     """The command line that asked for the cell, without its secrets."""
 
@@ -110,9 +107,19 @@ class Cell:
     def on_users_data(self) -> bool:
         return is_users_dataset(self.config["dataset"])
 
+    @property
+    def model_folder(self) -> str:
+        """The name of its model's folder, which for a control is that of the model that it controls."""
+        return self.control.of if self.control else file_name(self.names.model)
+
     @cached_property
     def output(self) -> OutputPath:
         return OutputPath.of(self.settings.output_dir, *self.names)
+
+    @cached_property
+    def checkpoint_sha256(self) -> dict[str, str]:
+        model = self.engine.identity
+        return {} if model.is_object else model.file_hashes(self.labelled(None).checkpoint)
 
     @cached_property
     def task_key(self) -> str:
@@ -189,10 +196,18 @@ class Cell:
             [suite for suite in by_name.values() if self.names.dataset in suite.datasets], self.names.task
         )
 
-    def suites_asked(self, stored: Mapping[str, int]) -> dict[str, int]:
-        """Return the turns that its result is to carry. That of a requested suite replaces a `stored` one."""
-        turns = {**stored, **{suite.name: self.suite_turns()[suite.name] for suite in self.planned.roll_ups}}
-        return {name: turn for name, turn in turns.items() if turn}
+    def suites_asked(self, stored: Result | None) -> dict[str, int]:
+        """Return the times of its result's suites. A form that replaces a `stored` one is later, whatever its file."""
+        times, before = (dict(stored.suites_asked), stored.suites) if stored else ({}, [])
+        changed = {suite.name for suite in self.suites(before) if suite not in before} & times.keys()
+        for name in (suite.name for suite in self.planned.roll_ups):
+            times[name] = max(self.suites_edited[name], times.get(name, 0) + (1 if name in changed else 0))
+        return {name: time for name, time in times.items() if time}
+
+    def labelled(self, stored: Run | None) -> Run:
+        """Return its model's labels and checkpoint, given the run of the result that the cell already has."""
+        sources = self.planned.request.sources
+        return self.labeller.label(self.config, sources, self.model_folder, self.engine, stored)
 
     def status(self, result: Result, reused: bool, minor_tables: bool = False) -> CellStatus:
         return CellStatus(

@@ -49,17 +49,17 @@ class Point:
     def label_sources(self, composer: Composer, draft: Draft, config: Config) -> LabelSources:
         """Return what the overrides say of the cell's labels."""
         values = {override.key_or_group: override.value() for override in draft.overrides if override}
-        swept = {
-            EVALUATION_SEED if key == "seed" else key: _label(config, key, value)
-            for key, value in values.items()
-            if key in self.swept and _is_label(key, value)
-        }
-        captured = {
+        labels = {key: _label(config, key, value) for key, value in values.items() if _is_label(key, value)}
+        swept, fixed = (
+            {EVALUATION_SEED if key == "seed" else key: labels[key] for key in labels if key in keys}
+            for keys in (self.swept, labels.keys() - self.swept)
+        )
+        patterns = {
             key.removeprefix("model."): by_path[str(values[key])]
-            for key, by_path in composer.captured.items()
+            for key, by_path in composer.patterns.items()
             if str(values.get(key)) in by_path
         }
-        return LabelSources(draft.model_options, swept, captured)
+        return LabelSources(draft.model_options, swept, fixed, patterns)
 
 
 class Grid:

@@ -1,28 +1,37 @@
 """Settling a cell's labels, from its config, its checkpoint, what the user states and what is already stored."""
 
 import json
-import logging
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from vlbench.config.building import target_of
+from vlbench.config.globs import capture
 from vlbench.config.secrets import as_recorded, without_secrets
 from vlbench.config.settings import Settings
-from vlbench.config.values import leaves, select
+from vlbench.config.values import select, without
 from vlbench.engine.core import Engine
+from vlbench.errors import UserError
 from vlbench.interfaces.declarations import neutral_options_of, stated_by
 from vlbench.interfaces.task import Config, Json
-from vlbench.results import labels as rules
+from vlbench.results import paths
 from vlbench.results.folder import first_results
-from vlbench.results.schema import Label, Run, StatedLabels
+from vlbench.results.schema import (
+    METHOD,
+    PLACE,
+    Label,
+    Run,
+    StatedLabels,
+    model_labels,
+    with_options,
+    with_step,
+)
 
-log = logging.getLogger(__name__)
-
-_PLACE = ("method", *rules.COUNTS)
+_METHOD_AND_PLACE = (METHOD, *PLACE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,55 +42,22 @@ class LabelSources:
     """The model's options that the command sets to a number, or to another value than its config file has."""
     swept: Json = field(default_factory=dict)
     """The label of each swept key."""
-    captured: dict[str, Json] = field(default_factory=dict)
-    """For each of the model's options that a pattern matched, the `labels` and their `spans` in the path."""
-    variant: str | None = None
-    """The variant that a launcher's plan gave, since its jobs cannot see each other."""
-
-
-@dataclass(frozen=True)
-class Labelling:
-    labels: dict[str, Label]
-    stated: StatedLabels
-    checkpoint: str | None
-    """The path of the model's own checkpoint, if that is a local file or folder."""
-    variant: str | None
-    corrects_folder: bool
-    """True if the model's stored results have another method, seed or step, or labels from another pattern."""
+    fixed: Json = field(default_factory=dict)
+    """The label of each key that has one value. It counts only for a method for which that key was swept."""
+    patterns: dict[str, str] = field(default_factory=dict)
+    """The pattern with names that matched each of the model's options."""
+    keywords: tuple[str, ...] = ()
+    """The further numbers that an Evaluator's call gives beside a step."""
 
 
 class Labeller:
-    """Labels the models of one output folder. It reads one result of each model, when it is first asked."""
+    """Labels the models of one output folder, by the results that it held when the labeller was first asked.
+
+    It reads one result of each model, and labelling changes nothing in it, so the order of the cells does not matter.
+    """
 
     def __init__(self, output_dir: Path) -> None:
         self._output_dir = output_dir
-        self._runs = {stored.model: stored.result.run for stored in first_results(output_dir)}
-        self._by_checkpoint: dict[str, list[Run]] = {}
-        self._settled, self._planned = rules.Methods(), rules.Methods()
-        """The second also has the models that are not built yet, whose labels may still change."""
-        self._known: dict[str, Labelling] = {}
-        self._warned: set[str] = set()
-        self._expects = False
-        for folder, run in list(self._runs.items()):
-            if run.control:
-                self._runs.setdefault(run.control.of, run)
-                continue
-            member = _member(folder, run)
-            self._settled.add(member)
-            self._planned.add(member)
-            if run.checkpoint:
-                self._by_checkpoint.setdefault(_real(run.checkpoint), []).append(run)
-
-    def expect(self, captured: Mapping[str, Mapping[str, Json]]) -> None:
-        """Let the stored labels of the checkpoints that patterns matched stand in no way. They will be replaced."""
-        if self._expects:
-            return
-        self._expects = True
-        paths = {_real(path) for by_path in captured.values() for path in by_path}
-        for folder, run in self._runs.items():
-            if run.checkpoint and _real(run.checkpoint) in paths:
-                self._settled.remove(folder)
-                self._planned.remove(folder)
 
     def label(
         self,
@@ -90,161 +66,210 @@ class Labeller:
         folder: str,
         engine: Engine | None = None,
         stored: Run | None = None,
-    ) -> Labelling:
-        """Return a cell's labels. Without the `engine`, they lack what only the checkpoint's content states.
+    ) -> Run:
+        """Describe a cell's model and its labels. Without the `engine`, they lack what only its checkpoint states.
 
         `folder` is the model's, also for a control. `stored` describes the result that the cell already has.
         """
-        if engine and engine.identity.is_object:
-            return self._label(config, sources, folder, engine, stored)
-        earlier = stored and (stored.stated, stored.fingerprint, stored.checkpoint)
-        key = repr(
-            [folder, config["model"], config.get("labels"), sources, engine and [engine.fingerprint], earlier]
-        )
-        if key not in self._known:
-            self._known[key] = self._label(config, sources, folder, engine, stored)
-        return self._known[key]
-
-    def _label(
-        self, config: Config, sources: LabelSources, folder: str, engine: Engine | None, stored: Run | None
-    ) -> Labelling:
-        name = engine.name if engine else str(config["model"].get("name") or folder)
-        key, path = self._checkpoint(config["model"], sources)
+        options = config["model"]
+        cls = None if engine and engine.identity.is_object else target_of("model", options)
+        key, path = paths.checkpoint_option(without(options, _further_files(cls)), _exists, sources.patterns)
         run = Run(
-            config=as_recorded({"model": config["model"]}),
+            config=as_recorded({"model": options}),
             fingerprint=engine.fingerprint if engine else None,
             checkpoint=path,
         )
-        stated = self._stated(config, self._pattern_labels(sources, key, path), run, stored, folder)
-        short = self._shortened(path or "")
-        counts = rules.counts_in(short)
-        if counts.get("step") == counts.get("epoch"):
-            counts.pop("step", None)
+        stated = self._stated(config, sources, key, run, [stored, self._runs.get(folder)])
+        in_path = paths.step_and_seed_in(self._shortened(path or ""))
+        if in_path.get("step") == in_path.get("epoch"):
+            in_path.pop("step", None)
         content = stated_by(engine.model, "labels", dict) if engine else {}
-        labels: dict[str, Label] = counts | content | sources.swept | stated.pattern | stated.given
-        options = self._options(config, sources, key, labels, stated)
-        labels = rules.with_step(rules.with_options(labels, options))
-        if labels.get("method") is None:
-            labels["method"] = _method(config["model"], sources, key, short, name, labels)
-        labels = as_recorded({name: value for name, value in labels.items() if value is not None})
-        labels["method"] = str(labels["method"])
-
-        member = _member(folder, replace(run, labels=labels, stated=stated))
-        variant = sources.variant or (self._settled if engine else self._planned).admit(member, name, short)
-        if variant:
-            labels = rules.with_variant(labels, variant)
-            if engine and folder not in self._warned:
-                self._warned.add(folder)
-                log.warning("%s", rules.explain_variant(folder, labels["method"], variant))
-        self._planned.add(replace(member, labels=labels))
-        before = self._runs.get(folder)
-        shared = shared_labels(Run(labels=labels, stated=stated))
-        corrects = before is not None and shared_labels(before) != shared
-        return Labelling(labels, stated, path, variant, corrects)
-
-    def _checkpoint(self, options: Json, sources: LabelSources) -> tuple[str | None, str | None]:
-        """Return the option that names the model's own checkpoint, and its path if it is on this machine."""
-        texts = {
-            key: value
-            for key, value in leaves(options)
-            if key not in ("name", "_target_") and isinstance(value, str) and value
-        }
-        named = [key for key in texts if rules.is_checkpoint_key(key)]
-        paths = {
-            key: value
-            for key, value in texts.items()
-            if (
-                key in (*named, *sources.captured)
-                or key.endswith("adapter" if named else ("adapter", "path", "dir", "folder", "file"))
-                or rules.has_weights_suffix(value)
-                or rules.counts_in(value)
+        labels: dict[str, Label] = in_path | content | sources.swept | stated.from_pattern | stated.typed
+        ignored = ("name", "_target_", key, *neutral_options_of(cls))
+        names = [name for name in sources.options if name not in ignored]
+        if (method := stated.typed.get(METHOD)) is not None:
+            # Under a method that the user has named, an option counts only if it is or was swept for that method.
+            known = self._label_names.get(str(method), ())
+            names = [name for name in names if f"model.{name}" in sources.swept or name in known]
+        labels = with_step(with_options(labels, self._as_labels(options, names, labels)))
+        if labels.get(METHOD) is None:
+            name = engine.name if engine else str(options.get("name") or folder)
+            labels[METHOD] = self._method(
+                options, key if key in sources.options else None, path, name, labels
             )
-            and _exists(value)
-        }
-        matched = {key: paths[key] for key in sources.captured if key in paths}
-        key = rules.checkpoint_key(matched) or rules.checkpoint_key(paths)
-        return (key, paths[key]) if key else (next(iter(named), None), None)
+        labels[METHOD] = method = str(labels[METHOD])
+        for name in self._label_names.get(method, ()):
+            if name in sources.fixed and name not in PLACE:
+                labels.setdefault(name, sources.fixed[name])
+        labels = as_recorded({name: value for name, value in labels.items() if value is not None})
+        return replace(run, labels=labels, stated=stated)
+
+    def corrects(self, folder: str, run: Run) -> bool:
+        """Return True if a model's stored results have another method, seed or step, or other labels of a pattern."""
+        return folder in self._runs and shared_labels(self._runs[folder]) != shared_labels(run)
+
+    def remarks(self, planned: Mapping[str, Run]) -> Iterator[str]:
+        """Say which of the `planned` models, by their folders, will be grouped otherwise than their user may expect."""
+        alike: dict[frozenset[tuple[str, Label]], dict[str, Run]] = {}
+        for folder, run in {**self._runs, **planned}.items():
+            known = self._runs.get(folder, run)
+            own = replace(run, fingerprint=run.fingerprint or known.fingerprint)
+            alike.setdefault(frozenset(model_labels(run).items()), {})[folder] = own
+        twins: dict[Label, list[list[str]]] = {}
+        for labels, runs in alike.items():
+            if runs.keys() & planned.keys() and len({_model_key(*one) for one in runs.items()}) > 1:
+                twins.setdefault(dict(labels)[METHOD], []).append(list(runs))
+        for method, (folders, *others) in twins.items():
+            more = f", and so do {len(others):,} more sets of this method" if others else ""
+            yield (
+                f"{' and '.join(folders[:2])} have the same labels{more}. If their weights or wrappers differ, "
+                f"{method} cannot be a row or be compared until you label them apart. To do so, run one's command "
+                "again with +labels.method=NAME, which scores nothing again."
+            )
+        yield from paths.explain_unjoined(str(run.labels[METHOD]) for run in planned.values())
+        yield from dict.fromkeys(
+            f"Some checkpoints of {run.labels[METHOD]} were given the method {other.labels[METHOD]}, and the rest "
+            f"are not joined to them. If they belong together, name the method for all, by a pattern or by "
+            "+labels.method=NAME."
+            for run in planned.values()
+            if run.checkpoint and not _states_method(run)
+            for other in self._by_recipe.get(_recipe(run.checkpoint, run.labels), {}).values()
+            if _states_method(other) and other.labels[METHOD] != run.labels[METHOD]
+        )
+
+    @cached_property
+    def _runs(self) -> dict[str, Run]:
+        """One stored run of each model. That of a control stands in for a model that has no result of its own."""
+        found = {stored.model: stored.result.run for stored in first_results(self._output_dir)}
+        controls = {run.control.of: run for run in found.values() if run.control}
+        return controls | {folder: run for folder, run in found.items() if not run.control}
+
+    @cached_property
+    def _by_checkpoint(self) -> dict[str, list[Run]]:
+        found: dict[str, list[Run]] = {}
+        for run in self._runs.values():
+            if run.checkpoint:
+                found.setdefault(_real(run.checkpoint), []).append(run)
+        return found
+
+    @cached_property
+    def _by_recipe(self) -> dict[str, dict[Label, Run]]:
+        """For the checkpoints whose whole paths state one method, a run of each method that they were given."""
+        found: dict[str, dict[Label, Run]] = {}
+        for run in self._runs.values():
+            if run.checkpoint:
+                found.setdefault(_recipe(run.checkpoint, run.labels), {}).setdefault(run.labels[METHOD], run)
+        return found
+
+    @cached_property
+    def _label_names(self) -> dict[str, list[str]]:
+        names: dict[str, set[str]] = {}
+        for run in self._runs.values():
+            names.setdefault(str(run.labels.get(METHOD)), set()).update(model_labels(run))
+        return {method: sorted(own) for method, own in names.items()}
+
+    @cached_property
+    def _globs(self) -> list[str]:
+        return sorted({run.stated.glob for run in self._runs.values() if run.stated and run.stated.glob})
 
     def _shortened(self, path: str) -> str:
-        """Return one spelling of a path, which starts from the working folder where that is possible."""
-        whole = Path(os.path.normpath(Path(path).expanduser()))
-        starts = [start for start in (Path.cwd(), self._output_dir.absolute().parent) if start.name]
-        start = next(filter(whole.is_relative_to, starts), None)
-        return (whole.relative_to(start) if start else whole).as_posix()
-
-    def _pattern_labels(self, sources: LabelSources, key: str | None, path: str | None) -> dict[str, Label]:
-        """Return the labels from the patterns. Only that of the model's own checkpoint gives its method and counts."""
-        labels: dict[str, Label] = {
-            name: value
-            for captured in sources.captured.values()
-            for name, value in captured["labels"].items()
-            if name not in _PLACE
-        }
-        if path and (own := sources.captured.get(key or "")):
-            rest = rules.without_spans(path, own["spans"], own["labels"])
-            labels |= {
-                "method": rules.method_in(self._shortened(rest), own["labels"]) or None,
-                **own["labels"],
-            }
-        return labels
+        return paths.shortened(os.path.expanduser(path), self._output_dir)  # noqa: PTH111 (it never raises)
 
     def _stated(
-        self, config: Config, pattern: dict[str, Label], run: Run, stored: Run | None, folder: str
+        self, config: Config, sources: LabelSources, key: str | None, run: Run, own: list[Run | None]
     ) -> StatedLabels:
-        """Return the labels that the command states. Where it states none of a kind, those stated earlier stand."""
-        given = Settings.from_config(config).labels
-        same_file = self._by_checkpoint.get(_real(run.checkpoint), []) if run.checkpoint else []
-        same_weights = [
-            other
-            for other in (stored, self._runs.get(folder), *same_file)
-            if other and other.stated and _has_same_weights(run, other)
-        ]
-        if not given and same_weights and (earlier := same_weights[0].stated):
-            # Labels that came without a method may describe only the cell that they were given to.
-            keeps_all = same_weights[0] is stored or "method" in earlier.given
-            given = {
-                name: value
-                for name, value in earlier.given.items()
-                if name not in pattern and (keeps_all or name in _PLACE)
-            }
-        if not pattern:
-            others = (*(other for other in same_weights if other.checkpoint == run.checkpoint), *same_file)
-            pattern = next(
-                (other.stated.pattern for other in others if other.stated and other.stated.pattern), {}
-            )
-        return StatedLabels(as_recorded(pattern), as_recorded(given))
+        """Return the labels that the command states. Where it states none of a kind, those stated earlier stand.
 
-    def _options(
-        self, config: Config, sources: LabelSources, key: str | None, labels: Json, stated: StatedLabels
-    ) -> dict[str, Label]:
-        """Return the options that are labels. They are the same whether or not they are swept.
-
-        Under a method that the user has named, an option counts only if it is or was swept for that method.
+        `own` are the stored runs of the cell and of its model's folder.
         """
-        names = [name for name in sources.options if name not in ("name", "_target_", key)]
-        if names:  # An object has no further options, and its class may not be importable.
-            neutral = neutral_options_of(target_of("model", config["model"]))
-            names = [name for name in names if name not in neutral]
-        if (method := stated.given.get("method")) is not None:
-            known = self._planned.label_names(str(method))
-            names = [name for name in names if f"model.{name}" in sources.swept or name in known]
-        options: dict[str, Label] = {}
+        # Only the pattern of the model's own checkpoint gives its method, seed and step.
+        from_pattern: dict[str, Label] = {}
+        for option, pattern in sources.patterns.items():
+            found = self._pattern_labels(pattern, str(select(config["model"], option)))
+            from_pattern |= found if option == key else without(found, _METHOD_AND_PLACE)
+        glob, typed = sources.patterns.get(key or ""), Settings.from_config(config).labels
+        same_file = self._by_checkpoint.get(_real(run.checkpoint), []) if run.checkpoint else []
+        same_weights = [other for other in (*own, *same_file) if other and _has_same_weights(run, other)]
+        if not typed and (first := next((other for other in same_weights if other.stated), None)):
+            earlier = (first.stated or StatedLabels()).typed
+            # Labels that came without a method may describe only the cell that they were given to.
+            keeps_all = first is own[0] or METHOD in earlier
+            typed = {
+                name: value
+                for name, value in earlier.items()
+                if name not in from_pattern and (keeps_all or name in _METHOD_AND_PLACE)
+            }
+        if not from_pattern:
+            others = (*(other for other in same_weights if other.checkpoint == run.checkpoint), *same_file)
+            inherited = next((one.stated for one in others if one.stated and one.stated.from_pattern), None)
+            if inherited:
+                from_pattern, glob = inherited.from_pattern, inherited.glob
+            elif run.checkpoint and not same_file and METHOD not in typed:
+                from_pattern, glob = self._by_earlier_pattern(run.checkpoint)
+        return StatedLabels(as_recorded(typed), as_recorded(from_pattern), glob, list(sources.keywords))
+
+    def _pattern_labels(self, pattern: str, path: str) -> dict[str, Label]:
+        """Return the labels that a pattern gives a path, if it matches. The method is by default the path's rest."""
+        if (found := capture(pattern, path)) is None:
+            return {}
+        rest = self._shortened(paths.without_names(found.path, found.spans, found.labels))
+        return {METHOD: paths.method_in(rest, found.labels) or None, **found.labels}
+
+    def _by_earlier_pattern(self, path: str) -> tuple[dict[str, Label], str | None]:
+        """Label a new checkpoint by the pattern of stored ones, so that a plain glob does not split their run."""
+        spellings = dict.fromkeys([path, self._shortened(path), Path(path).absolute().as_posix()])
+        found = {
+            glob: labels
+            for glob in self._globs
+            if (labels := next(filter(None, (self._pattern_labels(glob, one) for one in spellings)), None))
+        }
+        first = next(iter(found), None)
+        if first is None:
+            return {}, None
+        if other := next((glob for glob in found if found[glob] != found[first]), None):
+            raise UserError(
+                f"Results in this folder were labelled by {first} and by {other}, which disagree on {path}. "
+                'Give the pattern that you mean, in glob("...").'
+            )
+        return found[first], first
+
+    def _as_labels(self, options: Json, names: list[str], labels: Json) -> dict[str, Label]:
+        """Return a model's options of these `names` as labels. They are the same whether or not they are swept."""
+        found: dict[str, Label] = {}
         for name in names:
-            value = select(config["model"], name)
+            value = select(options, name)
             if without_secrets(value, name) != value:
                 continue
             if isinstance(value, str) and _exists(value):
                 value = self._shortened(value) if Path(value).is_absolute() else value.removeprefix("./")
             elif isinstance(value, str) and "/" not in value:
-                value = rules.without_counts(value, labels)
+                value = paths.without_step_and_seed(value, labels)
             if value != "":
-                options[name] = "null" if value is None else as_label(value)
-        return options
+                found[name] = "null" if value is None else as_label(value)
+        return found
+
+    def _method(self, options: Json, chosen: str | None, path: str | None, name: str, labels: Json) -> str:
+        """Return the rest of the checkpoint's path. A model that its config file describes in full goes by its name.
+
+        `chosen` is the checkpoint's option, if the command sets it.
+        """
+        if path and (chosen or labels.keys() & PLACE):
+            # One recipe's paths may be spelled in several ways, and the spelling that is stored counts.
+            stored = self._by_recipe.get(_recipe(path, labels), {}).values()
+            like = next(
+                (run for run in stored if not _states_method(run)), Run(checkpoint=path, labels=labels)
+            )
+            return paths.method_in(self._shortened(like.checkpoint or path), like.labels) or name
+        name = paths.without_step_and_seed(name, labels) or "model"
+        if chosen:
+            source = without_secrets(str(select(options, chosen)))
+            return f"{name}/{paths.without_step_and_seed(source, labels)}".rstrip("/")
+        return name
 
 
 def shared_labels(run: Run) -> dict[str, Label]:
     """Return the labels that all results of one model have in common."""
-    names = (*_PLACE, rules.VARIANT, *(run.stated.pattern if run.stated else ()))
+    names = (*_METHOD_AND_PLACE, *(run.stated.from_pattern if run.stated else ()))
     return {name: value for name, value in run.labels.items() if name in names}
 
 
@@ -255,28 +280,34 @@ def as_label(value: Any) -> Any:
     return value
 
 
-def _method(
-    options: Json, sources: LabelSources, key: str | None, path: str, name: str, labels: Mapping[str, Label]
-) -> str:
-    """Return the rest of the checkpoint's path. A model that its config file describes in full goes by its name."""
-    is_local = path != "."
-    if is_local and (key in sources.options or labels.keys() & rules.COUNTS):
-        return rules.method_in(path, labels) or name
-    name = rules.without_counts(name, labels) or "model"
-    if key in sources.options:
-        source = without_secrets(str(select(options, key)))
-        return f"{name}/{rules.without_counts(source, labels)}".rstrip("/")
-    return name
+def _further_files(cls: Any) -> list[str]:
+    """Return the options that a wrapper declares to hold other files than its own checkpoint or its adapter."""
+    declared = getattr(cls, "checkpoint_options", ())
+    return [name for name in declared[1:] if name != "adapter"] if isinstance(declared, tuple) else []
 
 
-def _member(folder: str, run: Run) -> rules.Member:
-    return rules.member_of(folder, run, _real(run.checkpoint) if run.checkpoint else None)
+def _states_method(run: Run) -> bool:
+    return run.stated is not None and METHOD in run.stated.typed | run.stated.from_pattern
+
+
+def _recipe(path: str, labels: Mapping[str, Label]) -> str:
+    """Return the method that the whole of a path states, whichever way the path is spelled."""
+    return paths.method_in(Path(os.path.abspath(os.path.expanduser(path))).as_posix(), labels)  # noqa: PTH100, PTH111
+
+
+def _model_key(folder: str, run: Run) -> str:
+    """Return a text that is equal for two folders if they are known to hold one model, as after a move."""
+    options = run.config.get("model")
+    own = without(options, ["name"]) if isinstance(options, dict) else {}
+    return repr(
+        [run.fingerprint or folder, {key: own[key] for key in sorted(own) if own[key] != run.checkpoint}]
+    )
 
 
 def _has_same_weights(run: Run, other: Run) -> bool:
     if run.fingerprint and other.fingerprint:
         return run.fingerprint == other.fingerprint
-    return _member("", run).checkpoint == _member("", other).checkpoint
+    return _real(run.checkpoint or "") == _real(other.checkpoint or "")
 
 
 def _exists(path: str) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -15,6 +15,7 @@ from vlbench.config.composer import Composer, Draft
 from vlbench.config.settings import Settings
 from vlbench.config.suites import Suite, roll_ups_requesting
 from vlbench.data.fetch.presence import Folders, absent_sources
+from vlbench.engine.core import Engine
 from vlbench.engine.inputs import reads_images
 from vlbench.engine.slot import loading_key
 from vlbench.errors import ImageError, MismatchError, UserError
@@ -27,10 +28,9 @@ from vlbench.plan.grid import Point
 from vlbench.plan.labels import Labeller
 from vlbench.plan.names import ModelFolders, Suffixes
 from vlbench.plan.session import Session
-from vlbench.plan.stored import check_can_overwrite, stored_state, suite_turns
-from vlbench.results.labels import advice
+from vlbench.plan.stored import check_can_overwrite, stored_state
 from vlbench.results.layout import OutputPath, control_name, file_name
-from vlbench.results.schema import Control
+from vlbench.results.schema import Control, Run
 from vlbench.results.status import CellNames, CellStatus
 
 
@@ -39,6 +39,8 @@ class Plan:
     cells: Sequence[PlannedCell]
     tasks_with_option: dict[str, set[str]] = field(default_factory=dict)
     """For each `task.KEY` that some of the tasks lack, the tasks that have it."""
+    on_labels: Sequence[str] = ()
+    """A sentence on each set of models whose labels join or part them otherwise than the user may expect."""
 
     @property
     def pending(self) -> list[PlannedCell]:
@@ -60,7 +62,7 @@ class Plan:
         for (verdict, problem), (first, *others) in problems.items():
             more = f" and {len(others):,} more" if others else ""
             lines.append(f"{first.names}{more} {verdict}: {problem}")
-        return [*lines, *advice(str(cell.labels["method"]) for cell in self.cells if cell.labels)]
+        return [*lines, *self.on_labels]
 
 
 class Planner:
@@ -83,8 +85,7 @@ class Planner:
         command: str | None = None,
     ) -> None:
         self.command = command
-        self._labellers: dict[Path, Labeller] = {}
-        self._turns: dict[Path, dict[str, int]] = {}
+        self._labeller = cache(Labeller)
         self.session, self._suites, self._may_build, self._runs_here = session, suites, may_build, runs_here
         self._model_folders, self._disk = ModelFolders(), Folders()
         self._writers: dict[str, int] = {}
@@ -104,15 +105,12 @@ class Planner:
         suffixes_of: Callable[[Draft], Suffixes],
         first: int = 0,
         find_states: bool = True,
-        variant: str | None = None,
     ) -> Plan:
-        """Plan the points of a grid, numbered from `first`. A cell that has a mistake is planned as failed.
-
-        A launcher's job passes the `variant` that the command's plan gave its cell.
-        """
+        """Plan the points of a grid, numbered from `first`. A cell that has a mistake is planned as failed."""
         cells: list[PlannedCell] = []
         seen: set[str] = set()
         lacked: set[str] = set()
+        models: dict[Path, dict[str, Run]] = {}
         tasks: dict[str, set[str]] = {}
         with terminal.progress("Planning", len(points)) as advance:
             for point in points:
@@ -135,23 +133,25 @@ class Planner:
                     suffixes = suffixes_of(draft)
                     cell = replace(cell, names=_names_of(draft.choices, suffixes))
                     config = point.config(composer, cell.number, draft)
-                    sources = replace(point.label_sources(composer, draft, config), variant=variant)
+                    sources = point.label_sources(composer, draft, config)
                     request = CellRequest(config, suffixes=suffixes, point=point, sources=sources)
                     cell = replace(cell, request=request)
                     cell = self.plan(request, cell.number, cell.names.model)
                     settings = Settings.from_config(config)
-                    labeller = self._labeller(settings.output_dir)
-                    labeller.expect(composer.captured)
-                    folder = cell.names.model.removesuffix(control_name("", settings.control))
-                    labelling = labeller.label(config, sources, file_name(folder))
-                    cell = replace(cell, labels=labelling.labels, variant=labelling.variant)
+                    folder = file_name(cell.names.model.removesuffix(control_name("", settings.control)))
                     cell = self.find_state(cell) if find_states else cell
+                    labelled = cell.labelled or self._labeller(settings.output_dir).label(
+                        config, sources, folder
+                    )
+                    cell = replace(cell, labelled=labelled)
+                    models.setdefault(settings.output_dir, {})[folder] = labelled
                 except Exception as error:
                     status = CellStatus.of_error(cell.names, error, cell.request.config)
                     state: State = "skipped" if status.state == "skipped" else "failed"
                     cell = replace(cell, state=state, problem=status.detail, status=status)
                 cells.append(cell)
-        return Plan(cells, {key: tasks.get(key, set()) for key in sorted(lacked)})
+        remarks = [line for folder, runs in models.items() for line in self._labeller(folder).remarks(runs)]
+        return Plan(cells, {key: tasks.get(key, set()) for key in sorted(lacked)}, remarks)
 
     def plan(self, request: CellRequest, number: int = 0, provisional_name: str = "-") -> PlannedCell:
         """Name a cell and check its config. This builds no wrapper and reads no rows, so its state is not known yet.
@@ -191,6 +191,8 @@ class Planner:
                 self.session.engine(config).model,
                 replace(planned, downloads=self._check_weights(config)),
             )
+            if not planned.downloads:  # Only its files may tell what it can do.
+                _check_capability(self.session.engine(config), task)
         try:
             selection = self.session.selection(dataset, settings, task.needs_images and reads_images(model))
         except MismatchError:
@@ -213,8 +215,7 @@ class Planner:
             return planned if has_result else replace(planned, state="to run")
         cell = self.build(planned)
         state, stored = stored_state(cell)
-        labelling = cell.label(stored.run if stored else None)
-        planned = replace(planned, labels=labelling.labels, variant=labelling.variant)
+        planned = replace(planned, labelled=cell.labelled(stored.run if stored else None))
         if stored:
             return replace(
                 planned, state=state, status=cell.status(stored, True) if state == "finished" else None
@@ -239,8 +240,7 @@ class Planner:
         with notes.collected() as noted:
             task, dataset = self.session.task_and_dataset(request)
             engine = self.session.engine(config, request.model)
-            if not any(engine.model.can(capability) for capability in task.needs):
-                raise _lacks_capability(engine.name, task, engine.model.can)
+            _check_capability(engine, task)
             task.check(Context(engine, dataset, settings.seed))
         suffix = self._model_folders.suffix_for(engine.name, request.suffixes, config)
         folder = file_name(engine.name + suffix)
@@ -259,10 +259,8 @@ class Planner:
             selection=selection,
             notes=noted,
             control=Control(settings.control, folder) if settings.control else None,
-            label=lambda stored: self._labeller(settings.output_dir).label(
-                config, request.sources, folder, engine, stored
-            ),
-            suite_turns=lambda: self._suite_turns(settings.output_dir),
+            labeller=self._labeller(settings.output_dir),
+            suites_edited={name: time for suite in self._suites for name, time in suite.edited.items()},
             command=self.command,
         )
 
@@ -283,17 +281,6 @@ class Planner:
             return ""
         absent = len(self._disk.absent(images))
         return f"{dataset.name} ({absent:,} of {len(images):,} photos)" if absent else ""
-
-    def _labeller(self, output_dir: Path) -> Labeller:
-        if output_dir not in self._labellers:
-            self._labellers[output_dir] = Labeller(output_dir)
-        return self._labellers[output_dir]
-
-    def _suite_turns(self, output_dir: Path) -> dict[str, int]:
-        if output_dir not in self._turns:
-            requested = [roll_up for suite in self._suites for roll_up in suite.roll_ups]
-            self._turns[output_dir] = suite_turns(output_dir, requested)
-        return self._turns[output_dir]
 
     def _check_weights(self, config: Config) -> tuple[str, ...]:
         """Return what the model would have to download, or raise if its checkpoint is not there."""
@@ -346,6 +333,11 @@ def _names_of(choices: dict[str, Any], suffixes: Suffixes | None = None) -> Cell
 def _cell_key(point: Point, draft: Draft) -> str:
     values = sorted(line for line in draft.lines if line.partition("=")[0] not in catalog.GROUPS)
     return repr(([draft.choices.get(group) for group in catalog.GROUPS], values, point.values))
+
+
+def _check_capability(engine: Engine, task: Task[Any]) -> None:
+    if not any(map(engine.model.can, task.needs)):
+        raise _lacks_capability(engine.name, task, engine.model.can)
 
 
 def _lacks_capability(model: str, task: Task[Any], can: Callable[[type[Model]], bool]) -> MismatchError:

@@ -1,17 +1,14 @@
 """What a stored result means for its cell. This is the one place that decides if a cell is finished or refused."""
 
-from collections.abc import Iterable
 from dataclasses import replace
-from pathlib import Path
 
 from vlbench import identity
 from vlbench.compat.results import agree_where_both_set, equal_but_for_secrets, has_former_weights
 from vlbench.config.secrets import as_recorded
-from vlbench.config.suites import RollUp
 from vlbench.errors import UserError
 from vlbench.interfaces.task import Json
 from vlbench.plan.cells import Cell, State
-from vlbench.results.folder import find_results, records_bytes
+from vlbench.results.folder import records_bytes
 from vlbench.results.layout import SAMPLE_LISTS
 from vlbench.results.schema import NewerFormatError, Result, Run, read_result
 
@@ -67,30 +64,9 @@ def samples_wanted(cell: Cell) -> Json:
 
 def relabelled(cell: Cell, stored: Result) -> Result:
     """Return a stored result with the labels and the suites that are now asked for."""
-    labelling = cell.label(stored.run)
-    run = replace(
-        stored.run, labels=labelling.labels, stated=labelling.stated, checkpoint=labelling.checkpoint
-    )
-    return replace(
-        stored,
-        suites=cell.suites(stored.suites),
-        suites_asked=cell.suites_asked(stored.suites_asked),
-        run=run,
-    )
-
-
-def suite_turns(output_dir: Path, requested: Iterable[RollUp]) -> dict[str, int]:
-    """Return a turn for each requested suite, which is later than that of any other form of it in the folder."""
-    forms = {suite.name: suite for suite in requested}
-    turns = dict.fromkeys(forms, 0)
-    for stored in find_results(output_dir, []) if output_dir.is_dir() else ():
-        for suite in stored.result.suites:
-            if suite.name in forms:
-                turn = stored.result.suites_asked.get(suite.name, 0) + (
-                    0 if suite == forms[suite.name] else 1
-                )
-                turns[suite.name] = max(turns[suite.name], turn)
-    return turns
+    now = cell.labelled(stored.run)
+    run = replace(stored.run, labels=now.labels, stated=now.stated, checkpoint=now.checkpoint)
+    return replace(stored, suites=cell.suites(stored.suites), suites_asked=cell.suites_asked(stored), run=run)
 
 
 def _unchanged_result(cell: Cell) -> Result | None:
@@ -129,8 +105,6 @@ def _has_same_weights(run: Run, cell: Cell) -> bool:
     same_config = same_class and (
         agree_where_both_set(before, now) if engine.identity.built_in else equal_but_for_secrets(before, now)
     )
-    # Mixing came after the releases, so that no result of theirs can be of mixed weights.
-    same_config = same_config and bool(before.get("mix_with")) == bool(now.get("mix_with"))
     if not (run.fingerprint or engine.fingerprint):
         return same_config
-    return run.fingerprint == engine.fingerprint or has_former_weights(run, engine.model, same_config)
+    return run.fingerprint == engine.fingerprint or has_former_weights(run, engine.model, now, same_config)

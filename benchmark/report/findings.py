@@ -20,7 +20,7 @@ from vlbench.report.page.swaps import SwapCounts, count_swaps
 from vlbench.report.paper import find_base
 from vlbench.report.published import References
 from vlbench.report.wording import Names
-from vlbench.results.labels import advice
+from vlbench.results.paths import explain_unjoined
 
 _PATTERN = 'glob("runs/{method}_seed{seed}/epoch_{step}.pt")'
 
@@ -86,7 +86,7 @@ def advice_on_labels(analysis: Analysis) -> list[str]:
     """Say why models that look like one run or one method get no curve or no mean, and what would join them."""
     labelled = analysis.labelled
     files = {entry.model for own in analysis.tasks.values() for entry in own if entry.result.run.checkpoint}
-    sentences = advice(method.label for method in labelled.methods)
+    sentences = explain_unjoined(method.label for method in labelled.methods)
     numbered: dict[str, list[str]] = {}
     for method in labelled.methods:
         if twins := labelled.twins(method):
@@ -100,7 +100,7 @@ def advice_on_labels(analysis: Analysis) -> list[str]:
         f"The checkpoints {', '.join(keys[:3])} differ only in a number, and nothing says that it is a step or a "
         f"seed. If it is, name it in the sweep's pattern, as in {_PATTERN}."
         for keys in numbered.values()
-        if len(keys) > 2 and not advice(keys)
+        if len(keys) > 2 and not explain_unjoined(keys)
     ]
 
 

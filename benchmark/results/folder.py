@@ -2,8 +2,6 @@
 
 import hashlib
 import json
-import os
-import posixpath
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,9 +10,18 @@ from typing import Any
 from vlbench.compat.labels import with_labels
 from vlbench.errors import UserError
 from vlbench.interfaces.task import Record
-from vlbench.results.labels import Methods, member_of, with_variant
 from vlbench.results.layout import OutputPath, result_files
-from vlbench.results.schema import NotAResultError, Result, read_result
+from vlbench.results.schema import (
+    PLACE,
+    SEED,
+    STEP,
+    NotAResultError,
+    Result,
+    Run,
+    StatedLabels,
+    model_labels,
+    read_result,
+)
 
 _VERDICTS = ("correct", "incorrect", "unscored")
 
@@ -52,7 +59,7 @@ def find_results(output_dir: Path, problems: list[str]) -> list[StoredResult]:
             problems.append(
                 f"Left out: {path} has the same model, task and dataset as {first.output.result}."
             )
-    return _labelled(list(found.values()))
+    return _labelled(list(found.values()), output_dir)
 
 
 def first_results(output_dir: Path) -> list[StoredResult]:
@@ -63,33 +70,47 @@ def first_results(output_dir: Path) -> list[StoredResult]:
             with suppress(UserError):
                 found.append(StoredResult(OutputPath.of_result(path), folder.name, read_result(path)))
                 break
-    return _labelled(found)
+    return _labelled(found, output_dir)
 
 
-def _labelled(found: list[StoredResult]) -> list[StoredResult]:
-    """Give the results of earlier releases their labels, and a variant to a model that would be taken for another.
+def _labelled(found: list[StoredResult], output_dir: Path) -> list[StoredResult]:
+    """Give the results of earlier releases their labels, and leave each result the keywords that follow the step."""
+    runs = [with_labels(stored.result.run, stored.model, output_dir) for stored in found]
+    families: dict[frozenset[Any], list[int]] = {}
+    for index, run in enumerate(runs):
+        if run.stated and run.stated.keywords:
+            others = {(name, value) for name, value in model_labels(run).items() if name not in PLACE}
+            families.setdefault(frozenset({*others, *run.stated.keywords}), []).append(index)
+    for family in families.values():
+        following = _following_the_step([runs[index] for index in family])
+        for index in family:
+            stated = replace(runs[index].stated or StatedLabels(), keywords=following)
+            runs[index] = replace(runs[index], stated=stated)
+    return [
+        replace(stored, result=replace(stored.result, run=run))
+        for stored, run in zip(found, runs, strict=True)
+    ]
 
-    The planner gives that variant where it can. It does not see a folder that is copied in, or a concurrent sweep.
+
+def _following_the_step(runs: list[Run]) -> list[str]:
+    """Return those keywords of one method's calls that describe a checkpoint, as `samples_seen` does.
+
+    Such a keyword has one value at each step of a run, and changes as the run goes on. Any other keyword tells
+    runs apart, as a constant learning rate does.
     """
-    runs = [with_labels(stored.result, stored.model).run for stored in found]
-    methods, variants = Methods(), dict[str, str | None]()
-    # The models of the folder itself come before those of a folder within it, and so keep their labels.
-    for stored, run in sorted(zip(found, runs, strict=True), key=lambda pair: "/" in pair[0].model):
-        if stored.model not in variants and run.control is None:
-            member = member_of(stored.model, run, run.checkpoint and os.path.normpath(run.checkpoint))
-            if stored.result.run.stated is not None:  # The planner has already compared its options.
-                member = replace(member, is_named=True)
-            above = stored.model.rpartition("/")[0]
-            name, path = (above, "") if above else (member.name or stored.model, run.checkpoint or "")
-            variants[stored.model] = methods.admit(member, name, path)
-    labelled = []
-    for stored, run in zip(found, runs, strict=True):
-        model = (
-            posixpath.join(posixpath.dirname(stored.model), run.control.of) if run.control else stored.model
-        )
-        labels = with_variant(run.labels, variant) if (variant := variants.get(model)) else run.labels
-        labelled.append(replace(stored, result=replace(stored.result, run=replace(run, labels=labels))))
-    return labelled
+
+    def distinct(*names: str) -> int:
+        return len({tuple(map(run.labels.get, names)) for run in runs})
+
+    following, of_run = [], [SEED]
+    for name in sorted(sorted(runs[0].stated.keywords if runs[0].stated else ()), key=distinct):
+        if distinct(*of_run, STEP, name) == distinct(*of_run, STEP) and distinct(*of_run, name) > distinct(
+            *of_run
+        ):
+            following.append(name)
+        else:
+            of_run.append(name)
+    return following
 
 
 def is_record(record: Any) -> bool:

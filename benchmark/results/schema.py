@@ -18,6 +18,9 @@ from vlbench.interfaces.task import Figure, Json, Table
 FORMAT_VERSION = 1
 IDENTITY_RULES = 2
 HEADLINE = "total_acc"
+METHOD, SEED, STEP, EPOCH = "method", "seed", "step", "epoch"
+PLACE = (SEED, STEP, EPOCH)
+"""The labels that place a checkpoint within its method."""
 EVALUATION_SEED = "eval_seed"
 """The label for a swept `seed` of the config. The label `seed` is always a training seed."""
 
@@ -73,22 +76,51 @@ class Control:
 class StatedLabels:
     """The labels that the user stated. A later run of the same model keeps each kind, unless it states that kind."""
 
-    pattern: dict[str, Label] = field(default_factory=dict)
-    given: dict[str, Label] = field(default_factory=dict)
+    typed: dict[str, Label] = field(default_factory=dict)
+    from_pattern: dict[str, Label] = field(default_factory=dict)
+    glob: str | None = None
+    """The pattern that matched the checkpoint. It also labels the checkpoints that are later given without one."""
+    keywords: list[str] = field(default_factory=list)
+    """The numbers that an Evaluator's call gave beside a step. `find_results` keeps those that follow the step."""
 
 
-def model_labels(labels: Mapping[str, Label]) -> dict[str, Label]:
+def model_labels(run: "Run") -> dict[str, Label]:
     """Return the labels by which models are grouped into runs and methods.
 
     A swept `model.KEY` or `dataset.KEY` is left out. It only records the sweep, and what it says of the model is
     in the other labels, as `model.pretrained` is in `method` and `step`, and `model.alpha` in `alpha`.
-    An Evaluator's `call` is left out where it is the step.
+    An Evaluator's `call` is left out where it is the step, and so is a keyword such as `samples_seen`.
     """
+    keywords = run.stated.keywords if run.stated else ()
     return {
         name: value
-        for name, value in labels.items()
-        if not name.startswith(("model.", "dataset.")) and (name, value) != ("call", labels.get("step"))
+        for name, value in run.labels.items()
+        if not name.startswith(("model.", "dataset."))
+        and name not in keywords
+        and (name, value) != ("call", run.labels.get(STEP))
     }
+
+
+def numeric_keywords(labels: Mapping[str, Any]) -> list[str]:
+    """Return the names of the further numbers among labels that state a step or an epoch."""
+    names = [name for name, value in labels.items() if type(value) in (int, float) and name not in PLACE]
+    return names if labels.keys() & {STEP, EPOCH} else []
+
+
+def with_options(labels: Mapping[str, Label], options: Mapping[str, Label]) -> dict[str, Label]:
+    """Return the labels with a model's options among them. An option whose name is taken becomes `model_NAME`."""
+    named = {
+        name if labels.get(name, value) == value else f"model_{name}": value
+        for name, value in options.items()
+    }
+    return {**labels, **named}
+
+
+def with_step(labels: Mapping[str, Label]) -> dict[str, Label]:
+    """Return the labels with a step, if they have none but have an epoch or the number of an Evaluator's call."""
+    numbers = (labels.get(name) for name in (STEP, EPOCH, "call"))
+    step = next((number for number in numbers if number is not None), None)
+    return dict(labels) if step is None else {**labels, STEP: step}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -156,7 +188,7 @@ class Result:
     suites: list[RollUp] = field(default_factory=list)
     """The suites that include this dataset. Results that were stored without them go by the built-in ones."""
     suites_asked: dict[str, int] = field(default_factory=dict)
-    """The turn on which each of the `suites` was asked for in this form, if not 0. The latest turn's form counts."""
+    """When each suite's file had last been edited, in microseconds. The report takes a suite's latest form."""
     run: Run = field(default_factory=Run)
 
     @property

@@ -8,7 +8,7 @@ import re
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -24,7 +24,7 @@ from vlbench.interfaces.about import About
 from vlbench.interfaces.declarations import stated_by
 from vlbench.interfaces.task import Context, Record, Task
 from vlbench.plan.cells import Cell
-from vlbench.plan.labels import Labelling, shared_labels
+from vlbench.plan.labels import shared_labels
 from vlbench.plan.stored import has_its_samples, relabelled, samples_wanted
 from vlbench.results.folder import is_record, read_records
 from vlbench.results.layout import SAMPLE_LISTS, OutputPath, control_name, file_name
@@ -84,7 +84,7 @@ def writing_to(*places: Path, called: str = "") -> Iterator[None]:
         raise UserError(f"Cannot write {called or path or places[0]}: {error.strerror}. {remedy}.") from error
 
 
-def publish(evaluation: Evaluation, checkpoint_sha256: dict[str, str] | None = None) -> Result:
+def publish(evaluation: Evaluation) -> Result:
     """Write a cell's result, records, further files and samples. The caller holds `locked`.
 
     An earlier result that differs is set aside, unless `overwrite` is on.
@@ -111,14 +111,12 @@ def publish(evaluation: Evaluation, checkpoint_sha256: dict[str, str] | None = N
         for name, content in summary.files.items():
             stage.extras.mkdir(exist_ok=True)
             _write(stage.extras / name, _json_pieces(content))
-        labelling = cell.label(earlier.run if earlier else None)
-        result = _result_of(evaluation, unscored, records_sha256, earlier, labelling)
-        result = replace(result, run=replace(result.run, checkpoint_sha256=checkpoint_sha256 or {}))
+        result = _result_of(evaluation, unscored, records_sha256, earlier)
         result = _write_result(with_samples(cell, evaluation.task, result, summary.records, stage), stage)
         if output.result.is_file() and not cell.settings.overwrite:
             set_aside(output, earlier, result)
         _move(stage, output, samples=True)
-    if labelling.corrects_folder:
+    if cell.labeller.corrects(cell.model_folder, result.run):
         _relabel_other_results(cell, result.run)
     return result
 
@@ -145,25 +143,24 @@ def refresh(cell: Cell, stored: Result) -> Result:
 
 def _relabel_other_results(cell: Cell, run: Run) -> None:
     """Give the labels that a model's results share to its other results, and to those of its controls."""
-    model = cell.control.of if cell.control else cell.names.model
-    folders = [cell.settings.output_dir / file_name(control_name(model, kind)) for kind in (None, *CONTROLS)]
+    output_dir = cell.settings.output_dir
+    folders = [output_dir / file_name(control_name(cell.model_folder, kind)) for kind in (None, *CONTROLS)]
     shared, stated = shared_labels(run), run.stated or StatedLabels()
     for path in [path for folder in folders for path in folder.glob("*/*.json")]:
         # This passes over a file that is no result, and one that a run is writing, which settles its own labels.
         with suppress(UserError):
-            other = with_labels(read_result(path), path.parents[1].name)
-            former = shared_labels(other.run)
-            if former == shared or other.run.fingerprint != run.fingerprint:
+            other = with_labels(read_result(path).run, path.parents[1].name, output_dir)
+            former = shared_labels(other)
+            if former == shared or other.fingerprint != run.fingerprint:
                 continue
-            labels = without(other.run.labels, former) | shared
-            given = without((other.run.stated or stated).given, former)
-            given |= {name: value for name, value in stated.given.items() if name in shared}
+            typed = without((other.stated or stated).typed, former)
+            typed |= {name: value for name, value in stated.typed.items() if name in shared}
             with locked(OutputPath.of_result(path)), files.replacing(path) as scratch:
                 data = read_json(path, "utf-8")
                 data.setdefault("run", {}).update(
-                    labels=labels,
-                    stated={"pattern": stated.pattern, "given": given},
-                    checkpoint=other.run.checkpoint,
+                    labels=without(other.labels, former) | shared,
+                    stated=asdict(replace(stated, typed=typed)),
+                    checkpoint=other.checkpoint,
                 )
                 _write(scratch, [files.to_json(data, indent=2), "\n"])
 
@@ -173,22 +170,23 @@ def _result_of(
     unscored: list[str],
     records_sha256: str,
     earlier: Result | None,
-    labelling: Labelling,
 ) -> Result:
     """Return the result without its samples. `unscored` holds the id of each record that counts in no figure."""
     cell, summary = evaluation.cell, evaluation.summary
     engine, model, left_out = cell.engine, cell.engine.model, set(unscored)
     items = [item for item in evaluation.items if item.id not in left_out]
     facts = {"class": identity.class_name(identity.wrapper_of(model)), "needs_images": reads_images(model)}
+    labelled = cell.labelled(earlier.run if earlier else None)
     run = Run(
         config=as_recorded(cell.config | {"precision": engine.runtime.precision}),
         model=as_recorded(facts | model.describe()),
         fingerprint=engine.fingerprint,
         checkpoints={**stated_by(model, "checkpoints", dict), **summary.checkpoints},
-        checkpoint=labelling.checkpoint,
+        checkpoint=labelled.checkpoint,
+        checkpoint_sha256=cell.checkpoint_sha256,
         command=cell.command and without_copied_secrets(cell.command),
-        labels=labelling.labels,
-        stated=labelling.stated,
+        labels=labelled.labels,
+        stated=labelled.stated,
         control=cell.control,
         identity=cell.identity(evaluation.files),
         complete=summary.complete and not unscored,
@@ -224,7 +222,7 @@ def _result_of(
         notes=evaluation.notes,
         about=about if isinstance(about := evaluation.task.about, About) else About(),
         suites=cell.suites(kept.suites if kept else ()),
-        suites_asked=cell.suites_asked(kept.suites_asked if kept else {}),
+        suites_asked=cell.suites_asked(kept),
         run=run,
     )
 

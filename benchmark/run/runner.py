@@ -4,16 +4,11 @@ import logging
 import time
 import uuid
 from collections.abc import Callable, Sequence
-from contextlib import closing, suppress
-from pathlib import Path
-from weakref import WeakKeyDictionary
+from contextlib import closing
 
 from vlbench import terminal
 from vlbench.config.secrets import without_secrets
-from vlbench.engine.core import Engine
 from vlbench.engine.slot import loading_key
-from vlbench.errors import UserError
-from vlbench.interfaces.declarations import stated_by
 from vlbench.interfaces.model import PairScorer
 from vlbench.plan.cells import Cell, PlannedCell
 from vlbench.plan.planner import Plan, Planner
@@ -25,13 +20,10 @@ from vlbench.run.journal import Journal
 from vlbench.run.measure import measure
 from vlbench.run.publish import locked, publish, refresh
 from vlbench.storage.cache import key_of
-from vlbench.weights.contents import WEIGHT_SUFFIXES
-from vlbench.weights.local import HashedFiles
 
 log = logging.getLogger(__name__)
 
 _LONGEST_FACT = 60
-_hashes: WeakKeyDictionary[Engine, dict[str, str]] = WeakKeyDictionary()
 
 
 def run_plan(
@@ -87,33 +79,12 @@ def run_cell(
             return refresh(cell, stored), True
         check_can_overwrite(cell, len(cell.selection.items))
         with closing(_open_journal(cell)) as journal:
-            hashes = _checkpoint_hashes(cell)
+            _ = cell.checkpoint_sha256  # A trainer may replace the file once it is loaded.
             evaluation = measure(cell, session, journal)
             check_can_overwrite(cell, evaluation.counts["scored"])
-            result = publish(evaluation, hashes)
+            result = publish(evaluation)
             journal.clear()
     return result, False
-
-
-def _checkpoint_hashes(cell: Cell) -> dict[str, str]:
-    """Return the SHA-256 of each local file of the model's weights, as it was before the model's first cell.
-
-    An object's weights may have been trained since they were read, so no file stands for them.
-    """
-    engine = cell.engine
-    if engine not in _hashes and not engine.identity.is_object:
-        _hashes[engine] = {}
-        commits = stated_by(engine.model, "checkpoints", dict)
-        names = [cell.label(None).checkpoint, *(name for name, commit in commits.items() if commit is None)]
-        for name in dict.fromkeys(filter(None, names)):
-            with suppress(UserError):  # The name may be that of a download.
-                hashed = HashedFiles(Path(name).expanduser(), engine.model.runtime)
-                for file, digest in hashed.hashes.items():
-                    if not hashed.path.is_dir():
-                        _hashes[engine][name] = digest.hex()
-                    elif file.endswith(WEIGHT_SUFFIXES):
-                        _hashes[engine][str(Path(name, file))] = digest.hex()
-    return _hashes.get(engine, {})
 
 
 def _open_journal(cell: Cell) -> Journal:

@@ -22,7 +22,7 @@ def checkpoint(method, seed, step):
 
 def labels(dataset="pairs"):
     found = find_results(Path("output"), [])
-    return {one.model: model_labels(one.result.run.labels) for one in found if one.dataset == dataset}
+    return {one.model: model_labels(one.result.run) for one in found if one.dataset == dataset}
 
 
 def places(dataset="pairs"):
@@ -70,8 +70,8 @@ def test_a_pattern_without_a_method_leaves_the_rest_of_the_path_for_it(sweep):
     grids.write_checkpoints("a/lr1e-4/s3/100.pt", "b/lr0.5/s3/200.pt")
     sweep("model.checkpoint=glob(*/lr{lr}/s{seed}/{step}.pt)")
     assert list(labels().values()) == [
-        {"method": "a/lr/s", "lr": 0.0001, "seed": 3, "step": 100},
-        {"method": "b/lr/s", "lr": 0.5, "seed": 3, "step": 200},
+        {"method": "a", "lr": 0.0001, "seed": 3, "step": 100},
+        {"method": "b", "lr": 0.5, "seed": 3, "step": 200},
     ]
 
 
@@ -128,37 +128,91 @@ def test_a_corrected_pattern_reaches_all_of_a_models_results(sweep):
     assert labels() == labels("more") == right
 
 
-def test_a_moved_checkpoint_is_the_same_model_and_a_retrained_one_is_not(sweep, caplog):
+def said(run, *arguments):
+    code, out, err = run("model=trained", "max_items=4", *arguments)
+    assert code == 0, err
+    return " ".join((out + err).split())
+
+
+def test_a_moved_checkpoint_is_the_same_model(run, monkeypatch):
+    monkeypatch.setattr(grids.Trained, "uses_device", False)
     grids.write_checkpoints(checkpoint("ft", 0, 1))
-    sweep(PATTERN)
+    said(run, PATTERN)
     shutil.move("logs", "archive")
-    sweep(PATTERN.replace("logs", "archive"))
+    assert "same labels" not in said(run, PATTERN.replace("logs", "archive"), "dry_run=true")
+    said(run, PATTERN.replace("logs", "archive"))
     first, moved = labels().values()
     assert first == moved
-    grids.write_checkpoints(checkpoint("ft", 0, 1).replace("logs", "again"))
-    sweep(PATTERN.replace("logs", "again"))
-    assert sorted(own.get("variant", "") for own in labels().values()) == ["", "", "again/ft"]
-    assert "would be taken for another model of the method ft" in caplog.text
 
 
 @pytest.mark.parametrize("route", [[], [HYDRA]])
-def test_two_recipes_under_one_stated_method_are_kept_apart(sweep, route):
-    grids.write_checkpoints("lr1/seed0.pt", "lr2/seed0.pt", "lr2/seed1.pt")
-    sweep("model.checkpoint=glob(lr*/*)", "+labels.method=ours", *route)
-    assert [(own["seed"], own.get("variant")) for own in labels().values()] == [
-        (0, None),
-        (0, "lr2"),
-        (1, "lr2"),
-    ]
+def test_a_retrained_method_cannot_be_named_until_it_is_labelled_apart(run, sweep, route):
+    old, new = (f"model.checkpoint=glob({version}/{{method}}_seed{{seed}}.pt)" for version in ("v1", "v2"))
+    grids.write_checkpoints(*(f"v1/{method}_seed{seed}.pt" for method in ("ft", "ours") for seed in (0, 1)))
+    grids.write_checkpoints(*(f"v2/ours_seed{seed}.pt" for seed in (0, 1, 2)))
+    assert "same labels" not in said(run, old, *route)
+    warning = said(run, new, *route)
+    assert "ours cannot be a row or be compared" in warning and "+labels.method=NAME" in warning
+    assert [method for method, *_ in places()] == ["ft"] * 2 + ["ours"] * 5
+    assert sweep(new, "+labels.method=ours_v2") == 0
+    assert [method for method, *_ in places()] == ["ft"] * 2 + ["ours"] * 2 + ["ours_v2"] * 3
+    assert "same labels" not in said(run, old, "dry_run=true")
 
 
-def test_two_wrappers_on_one_run_are_kept_apart(run):
+def test_the_plan_names_twins_within_a_sweep_and_of_a_single_cell(run):
     Path("my/model/other.yaml").write_text("defaults: [trained, _self_]\nname: other\noptions: 2")
-    grids.write_checkpoints("ft/step_1.pt", "ft/step_2.pt")
-    assert run("model=trained,other", "model.checkpoint=glob(ft/*)", "max_items=4")[0] == 0
-    assert [(own["step"], own.get("variant")) for own in labels().values()] == [
-        (1, "other"), (2, "other"), (1, None), (2, None),
-    ]  # fmt: skip
+    grids.write_checkpoints("ft/step_1.pt", "ft/step_1.bin")
+    text = said(run, "model=trained,other", "model.checkpoint=ft/step_1.pt")
+    assert "trained and other have the same labels" in text
+    assert "have the same labels" in said(run, "model.name=third", "model.checkpoint=ft/step_1.bin")
+    assert list(labels().values()) == [{"method": "ft", "step": 1}] * 3
+
+
+@pytest.mark.parametrize("later", [PLAIN, f"model.checkpoint=./{checkpoint('ft', 0, 2)}"])
+def test_an_earlier_pattern_labels_the_checkpoints_that_come_without_one(sweep, later):
+    grids.write_checkpoints(checkpoint("ft", 0, 1))
+    sweep(PATTERN)
+    grids.write_checkpoints(checkpoint("ft", 0, 2))
+    sweep(later)
+    assert places() == [("ft", 0, 1), ("ft", 0, 2)]
+
+
+def test_earlier_patterns_that_disagree_are_not_chosen_between(run, sweep):
+    grids.write_checkpoints("a/1/2.pt", "b/1/2.pt")
+    sweep("model.checkpoint=glob({method}/{seed}/{step}.pt,exclude=b/*)")
+    sweep("model.checkpoint=glob({method}/{step}/{seed}.pt,exclude=a/*)")
+    grids.write_checkpoints("a/1/3.pt")
+    code, _, err = run("model=trained", "model.checkpoint=a/1/3.pt")
+    assert (code, "disagree on a/1/3.pt" in " ".join(err.split())) == (1, True)
+
+
+def test_the_plan_says_when_only_some_checkpoints_of_a_run_were_given_a_method(run):
+    grids.write_checkpoints(checkpoint("ft", 0, 1))
+    said(run, PLAIN, "+labels.method=ours")
+    grids.write_checkpoints(checkpoint("ft", 0, 2))
+    assert "Some checkpoints of logs/ft were given the method ours" in said(run, PLAIN)
+
+
+def test_a_key_that_was_swept_for_a_method_labels_a_seed_that_is_scored_alone(sweep):
+    grids.write_checkpoints("ft_seed0.pt", "ft_seed1.pt", "other_seed0.pt")
+    sweep("model.checkpoint=ft_seed0.pt", "batch_size=2,4")
+    sweep("model.checkpoint=ft_seed1.pt,other_seed0.pt", "batch_size=2")
+    found = sorted((own["method"], own["seed"], own.get("batch_size")) for own in labels().values())
+    assert found == [("ft", 0, 2), ("ft", 0, 4), ("ft", 1, 2), ("other", 0, None)]
+
+
+def test_two_spellings_of_a_path_give_one_method_wherever_the_results_lie(sweep, tmp_path_factory):
+    output = tmp_path_factory.mktemp("far") / "output"
+    grids.write_checkpoints("logs/ft_seed0.pt", "logs/ft_seed1.pt")
+    for name, path in {"a": "logs/ft_seed0.pt", "b": Path("logs/ft_seed1.pt").absolute()}.items():
+        sweep(f"model.checkpoint={path}", f"model.name={name}", f"output_dir={output}")
+    assert [one.result.run.labels["method"] for one in find_results(output, [])] == ["logs/ft"] * 2
+
+
+def test_a_word_before_a_patterns_name_stays_in_the_method_unless_it_spells_that_name(sweep):
+    grids.write_checkpoints("ck/ours_1.pt", "ck/base_1.pt")
+    sweep("model.checkpoint=glob(ck/*_{seed}.pt)")
+    assert places() == [("ck/base", 1, None), ("ck/ours", 1, None)]
 
 
 def test_the_evaluations_seed_is_no_training_seed(sweep):
@@ -232,7 +286,7 @@ def test_an_evaluators_calls_are_the_steps_of_one_run():
     ]
 
 
-def test_the_form_of_a_suite_that_was_asked_for_last_has_the_latest_turn(run):
+def test_the_form_of_a_suite_that_was_asked_for_last_is_the_latest(run):
     for name in "abc":
         toys.write_pairs(f"{name}.csv", images=2)
 
@@ -242,8 +296,8 @@ def test_the_form_of_a_suite_that_was_asked_for_last_has_the_latest_turn(run):
         )
         assert run(f"model={model}", "suite=mine.yaml", data=())[0] == 0
         results = [one.result for one in find_results(Path("output"), [])]
-        turn = max(result.suites_asked.get("mine", 0) for result in results)
-        return {"".join(r.suites[0].datasets) for r in results if r.suites_asked.get("mine", 0) == turn}
+        latest = max(result.suites_asked.get("mine", 0) for result in results)
+        return {"".join(r.suites[0].datasets) for r in results if r.suites_asked.get("mine", 0) == latest}
 
     for datasets, model in [
         ("abc", "instant"),
@@ -252,6 +306,7 @@ def test_the_form_of_a_suite_that_was_asked_for_last_has_the_latest_turn(run):
         ("ab", "instant"),
     ]:
         assert latest_after(datasets, model) == {datasets}
+    assert "2 cells: 2 finished." in run("model=instant", "suite=mine.yaml", "dry_run=true", data=())[1]
 
 
 def test_a_colleagues_other_weights_are_not_taken_for_ones_own(sweep):
@@ -259,17 +314,7 @@ def test_a_colleagues_other_weights_are_not_taken_for_ones_own(sweep):
         grids.write_checkpoints(checkpoint("ft", 0, 1))
         Path(checkpoint("ft", 0, 1)).write_text(content)
         sweep(PATTERN, f"output_dir={folder}")
-    assert {model: own.get("variant") for model, own in labels().items()} == {
-        "trained_checkpoint-epoch_1.pt": None,
-        "anna/trained_checkpoint-epoch_1.pt": "anna",
-    }
-
-
-def test_a_second_file_for_one_step_does_not_split_the_run(sweep):
-    grids.write_checkpoints("ft/step_1.bin", "ft/step_1.pt", "ft/step_2.bin")
-    for _ in range(2):
-        sweep("model.checkpoint=glob(ft/*)")
-        assert [own.get("variant") for own in labels().values()] == [None, "trained", None]
+    assert list(labels().values()) == [{"method": "ft", "seed": 0, "step": 1, "epoch": 1}] * 2
 
 
 def test_a_users_file_with_a_built_in_datasets_name_is_in_no_built_in_suite(run):
@@ -279,6 +324,8 @@ def test_a_users_file_with_a_built_in_datasets_name_is_in_no_built_in_suite(run)
 
 
 class Mixed(grids.Trained):
+    checkpoint_options = ("checkpoint", "mix_with")
+
     def __init__(self, checkpoint, mix_with: str = ""):
         super().__init__(checkpoint)
 

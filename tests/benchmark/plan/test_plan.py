@@ -162,7 +162,6 @@ def test_swept_values_become_labels_and_names_as_they_were_typed(run):
         "model.checkpoint": "1.10",
         "max_items": 8,
         "method": "ours",
-        "variant": "1.10",
     }
     assert (run_of["fingerprint"], len(folders())) == ("1.10", 4)
 

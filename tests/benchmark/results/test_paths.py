@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from vlbench.results.folder import find_results
-from vlbench.results.labels import advice, counts_in, method_in
+from vlbench.results.paths import explain_unjoined, method_in, step_and_seed_in
 from vlbench.results.schema import model_labels
 
 
@@ -28,13 +28,19 @@ from vlbench.results.schema import model_labels
         ("ft/epoch=1-lr=0.001.ckpt", "ft/lr=0.001", None, 1, 1),
         ("epoch3_ours_loss0.81.pth.tar", "ours", None, 3, 3),
         ("2025-01-01_10-11-12_ft_seed0_lr3/epoch_1.pt", "ft_lr3", 0, 1, 1),
+        ("ck/kd_loss0.1_seed0.pt", "ck/kd_loss0.1", 0, None, None),
+        ("ck/clip_loss=0.5_epoch2.pt", "ck/clip_loss=0.5", None, 2, 2),
+        ("epoch_2/kd_loss0.1.pt", "kd_loss0.1", None, 2, 2),
+        ("ft/val_loss=0.5-epoch=2.ckpt", "ft", None, 2, 2),
+        ("data_seed0/ft_seed0/last.pt", "data_seed0/ft/last", 0, None, None),
+        ("ft_seed1/model_seed1.pt", "ft/model", 1, None, None),
         ("2025-01-01/seed0/epoch_1.pt", "2025-01-01", 0, 1, 1),
         ("deep12/ckpt-3b/step_1e5/seed0.5.pt", "deep12/ckpt-3b/step_1e5/seed0.5", None, None, None),
     ],
 )
 def test_what_a_path_states(path, method, seed, step, epoch):
     counts = {"seed": seed, "step": step, "epoch": epoch}
-    assert counts_in(path) == {name: count for name, count in counts.items() if count is not None}
+    assert step_and_seed_in(path) == {name: count for name, count in counts.items() if count is not None}
     assert method_in(path, {}) == method
 
 
@@ -80,12 +86,12 @@ LAYOUTS = [
 def test_two_checkpoints_share_a_method_exactly_if_they_share_a_recipe(layout, checkpoints):
     paths = [layout.format(*checkpoint) for checkpoint in checkpoints]
     for path, (_, seed, step, *_) in zip(paths, checkpoints, strict=True):
-        assert (counts_in(path)["seed"], counts_in(path)["step"]) == (seed, step)
+        assert (step_and_seed_in(path)["seed"], step_and_seed_in(path)["step"]) == (seed, step)
     assert (method_in(paths[0], {}) == method_in(paths[1], {})) == (checkpoints[0][0] == checkpoints[1][0])
 
 
 def test_methods_that_differ_only_in_a_date_or_a_version_get_advice():
-    [dated, versioned] = advice(
+    [dated, versioned] = explain_unjoined(
         ["2025-01-01/ft", "2025-01-02/ft", "l/version_0", "l/version_1", "bs1", "bs2"]
     )
     assert "2025-01-01/ft and 2025-01-02/ft" in dated and "{method}" in dated and "l/version_1" in versioned
@@ -105,7 +111,7 @@ def store_as_released(
 
 
 def read():
-    return {one.model: model_labels(one.result.run.labels) for one in find_results(Path("output"), [])}
+    return {one.model: model_labels(one.result.run) for one in find_results(Path("output"), [])}
 
 
 def test_a_released_result_gets_its_method_and_its_misread_step_is_corrected():
@@ -133,10 +139,9 @@ def test_a_released_sweep_over_the_evaluations_seed_has_no_training_seeds():
     }
 
 
-def test_released_results_of_one_checkpoint_under_other_options_are_kept_apart():
-    for head in ("itc", "itm"):
-        store_as_released(head, {"step": 1}, file="ft/step_1.pt", head=head, name=head)
-    assert read() == {
-        "itc": {"method": "ft", "step": 1},
-        "itm": {"method": "ft", "step": 1, "variant": "itm"},
-    }
+def test_a_released_result_by_an_absolute_path_has_the_method_of_a_new_one(tmp_path_factory, monkeypatch):
+    store_as_released("a", {"seed": 0}, file=str(Path("logs/ft_seed0.pt").absolute()))
+    output = Path("output").absolute()
+    monkeypatch.chdir(tmp_path_factory.mktemp("elsewhere"))
+    [stored] = find_results(output, [])
+    assert stored.result.run.labels == {"method": "logs/ft", "seed": 0}

@@ -1,0 +1,193 @@
+"""Which of a model's options is its checkpoint, and what that path says of its method, seed and step."""
+
+import posixpath
+import re
+from collections.abc import Callable, Collection, Iterable, Mapping
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from vlbench.config.values import leaves
+from vlbench.results.schema import PLACE, Label
+
+_WORDS = {"step": "step|steps|iter|iteration|checkpoint|ckpt", "epoch": "epoch|ep", "seed": "seed"}
+_DAY = r"20\d\d[-_.]?(?:0[1-9]|1[0-2])[-_.]?(?:0[1-9]|[12]\d|3[01])"
+# A number is no step if it runs on into letters or decimals, as in `step_1e5` or `ckpt-3b`. Nor is a date,
+# or a number that describes the recipe, as in `from_step_5000` or `warmup_steps=500`.
+_MENTIONS = {
+    label: re.compile(
+        "".join(f"(?<!{word}[-_])" for word in ("from", "init", "warmup", "max"))
+        + rf"(?<![a-z])(?:global_)?(?:(?:checkpoint|ckpt)[-_])?(?:{words})[-_=]?"
+        + ("" if label == "seed" else rf"(?!(?<![ps][-_=])(?<![ps]){_DAY})")
+        + r"(\d{1,18})(k?)(?![a-z\d]|\.\d)",
+        re.I,
+    )
+    for label, words in _WORDS.items()
+}
+_DATE = re.compile(rf"(?<!\d){_DAY}(?:[-_T/ ]?[0-2]\d[-_:.]?[0-5]\d(?:[-_:.]?[0-5]\d)?)?(?!\d)")
+_SPLIT = "(?:val|valid|validation|eval|test|train)"
+_METRIC_NAME = r"(?:loss|acc|accuracy|top\d|recall|r@?\d+|map|f1|auc|score|error|ppl)(?:[\w@]*=|[-_]?)"
+_METRIC = re.compile(
+    rf"(?<![a-z])(?:(?P<with_split>{_SPLIT}(?:[-_/][a-z][\w@]*=|[-_/]?{_METRIC_NAME}))|{_METRIC_NAME})-?\d+\.\d+",
+    re.I,
+)
+_SHORT_FORMS = {"seed": "s|run", "step": "s|it", "epoch": "e"}
+_SUFFIX = re.compile(r"(\.(pt|pth|bin|ckpt|safetensors|npz|tar))+$", re.I)
+_CHECKPOINT_KEY = re.compile(r"(^|[._])(checkpoint|ckpt|pretrained|weights)(_(path|dir|file))?$")
+_CUT = "\0"
+
+
+def checkpoint_option(
+    options: Mapping[str, Any], is_local: Callable[[str], bool], matched: Collection[str] = ()
+) -> tuple[str | None, str | None]:
+    """Return the option that names the checkpoint that was trained, and its path if that `is_local`.
+
+    The options that a pattern `matched` come first. Then an adapter comes before the weights that it adapts, and
+    those come before any other file.
+    """
+    texts = {
+        key: value
+        for key, value in leaves(dict(options))
+        if key not in ("name", "_target_") and isinstance(value, str) and value
+    }
+    named = [key for key in texts if _CHECKPOINT_KEY.search(key)]
+    endings = ("adapter",) if named else ("adapter", "path", "dir", "folder", "file")
+    ranks = {
+        key: (key not in matched, not key.endswith("adapter"), key not in named, not _mentions(text))
+        for key, text in texts.items()
+        if (key in (*named, *matched) or key.endswith(endings) or has_weights_suffix(text) or _mentions(text))
+        and is_local(text)
+    }
+    key = min(ranks, key=ranks.__getitem__, default=None)
+    return (key, texts[key]) if key else (next(iter(named), None), None)
+
+
+def has_weights_suffix(path: str) -> bool:
+    return _SUFFIX.search(path) is not None
+
+
+def shortened(path: str, output_dir: Path) -> str:
+    """Return a path without the folders that it shares with the output folder's parent, if it is absolute."""
+    whole = PurePosixPath(posixpath.normpath(path.replace("\\", "/")))
+    starts = (start.as_posix() for start in output_dir.absolute().parents if start.name)
+    start = next(filter(whole.is_relative_to, starts), None)
+    return str(whole.relative_to(start) if start else whole)
+
+
+def step_and_seed_in(path: str) -> dict[str, int]:
+    """Return the `seed`, `step` and `epoch` that a path states.
+
+    `runs/seed1/epoch=3-step=900.ckpt` gives seed 1, epoch 3 and step 900. Without a step, the epoch is the step too.
+    """
+    numbers = {label: _number(mention) for label, mention in _mentions(path).items()}
+    return {"step": numbers["epoch"], **numbers} if "epoch" in numbers else numbers
+
+
+def method_in(path: str, known: Mapping[str, Label], keep_dates: bool = False) -> str:
+    """Return what is left of a path without the things that differ within one method. It may be empty.
+
+    Those are the step and the seed, a trainer's metrics, and a date in or below the folder of one seed. Short forms
+    such as `s1` go only where the `known` labels confirm them.
+    """
+    mentions = _mentions(path)
+    steps = [mention.start() for label, mention in mentions.items() if label != "seed"]
+    for mention in mentions.values():
+        path = _without(path, *mention.span())
+    path = _without_metrics(path, min(steps, default=len(path)))
+    if "seed" in mentions:
+        seed, start = _number(mentions["seed"]), path.rfind("/", 0, mentions["seed"].start()) + 1
+        is_in_name = "/" not in path[start:]
+        if not keep_dates:
+            path = path[:start] + _DATE.sub(_CUT, path[start:])
+        if (
+            is_in_name
+        ):  # A file's name may repeat its folder's. Another folder's seed may be that of the data.
+            path = _MENTIONS["seed"].sub(lambda found: _CUT if _number(found) == seed else found[0], path)
+    path = _SUFFIX.sub("", path)
+    for label, letters in _SHORT_FORMS.items():
+        if label not in mentions and isinstance(number := known.get(label), int):
+            path = re.sub(rf"(?<![^-_/])(?:{letters})[-_]?0*{number}(?![^-_/])", _CUT, path)
+            if label != "seed" and not steps:
+                path = re.sub(rf"(?<![^_/])0*{number}$", _CUT, path)
+    parts = [_closed_up(part) for part in path.split("/")]
+    kept = "/".join(part for part in parts if part not in ("", ".", "checkpoints"))
+    return f"/{kept}" if path.startswith("/") and kept else kept
+
+
+def without_step_and_seed(text: str, known: Mapping[str, Label]) -> str:
+    """Return a model's name, or another text that is no path, without the step and seed that are `known`."""
+    numbers = {known[name] for name in PLACE if name in known}
+    is_confirmed = numbers and set(step_and_seed_in(text).values()) <= numbers
+    return method_in(text, known, keep_dates=True) if is_confirmed else text
+
+
+def without_names(path: str, spans: Mapping[str, tuple[int, int]], captured: Mapping[str, Label]) -> str:
+    """Cut what a pattern's names matched out of a path, for `method_in`, which cuts `epoch_3` itself.
+
+    A word before the match goes too if it only spells the name or its start, as in `lr{lr}` or `s{seed}`.
+    """
+    stated = step_and_seed_in(path)
+    for name, (start, end) in spans.items():
+        if name not in stated or stated[name] != captured[name]:
+            word = re.search(r"([^\W\d_]+)[-_=]?$", path[:start])
+            is_prefix = word and name.lower().startswith(word[1].lower())
+            path = _without(path, word.start() if word and is_prefix else start, end)
+    return path
+
+
+def explain_unjoined(methods: Iterable[str]) -> list[str]:
+    """Return a sentence for each set of methods that differ only in a date or in Lightning's version number."""
+    alike: dict[str, list[str]] = {}
+    for method in dict.fromkeys(methods):
+        alike.setdefault(re.sub(r"(?<=version_)\d+", "*", _DATE.sub("*", method)), []).append(method)
+    return [
+        f"The methods {own[0]} and {own[1]}{f' and {len(own) - 2} more' if own[2:] else ''} differ only in a date "
+        "or a version, and are not joined, since they may be different recipes. If they are one, name the method "
+        'in the sweep\'s pattern, as in glob("runs/*_{method}_seed{seed}/epoch_{step}.pt"), or with '
+        "+labels.method=NAME. Nothing is scored again."
+        for own in alike.values()
+        if len(own) > 1
+    ]
+
+
+def _mentions(path: str) -> dict[str, re.Match[str]]:
+    """Return where the path states each of `PLACE`. Only the last part that states a step or an epoch gives either."""
+    last = {
+        label: found[-1] for label, pattern in _MENTIONS.items() if (found := list(pattern.finditer(path)))
+    }
+    ends = [mention.start() for label, mention in last.items() if label != "seed"]
+    start = path.rfind("/", 0, max(ends, default=0)) + 1
+    # A folder for each epoch may hold that epoch's steps.
+    parent = PurePosixPath(path[:start]).name
+    return {
+        label: mention
+        for label, mention in last.items()
+        if label == "seed" or mention.start() >= start or (label == "epoch" and mention[0] == parent)
+    }
+
+
+def _number(mention: re.Match[str]) -> int:
+    return int(mention[1]) * (1000 if mention[2] else 1)
+
+
+def _without(path: str, start: int, end: int) -> str:
+    """Blank a stretch of a path, and keep the positions of the rest."""
+    return path[:start] + _CUT * (end - start) + path[end:]
+
+
+def _without_metrics(path: str, step_at: int) -> str:
+    """Blank the metrics in a file's name. One needs a split or a step before it, since `kd_loss0.5` is a recipe."""
+    start = path.rfind("/") + 1
+    parent = path.rfind("/", 0, max(start - 1, 0)) + 1
+    # Lightning makes a folder of the first half of a metric such as `val/loss`.
+    if _CUT in path[parent:start] and "=" in path[start:]:
+        start = parent
+    for found in _METRIC.finditer(path, start):
+        if found["with_split"] or start <= step_at < found.start():
+            path = _without(path, *found.span())
+    return path
+
+
+def _closed_up(part: str) -> str:
+    """Close the gaps in one part of a path, so that `ft_<seed>_lr3` becomes `ft_lr3`."""
+    gap = rf"[-_.=, ]*{_CUT}[-_.=, {_CUT}]*"
+    return re.sub(gap, "_", re.sub(rf"^{gap}|{gap}$", "", part))
