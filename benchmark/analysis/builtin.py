@@ -8,10 +8,8 @@ import yaml
 
 from vlbench.config import catalog
 from vlbench.interfaces.about import About
+from vlbench.interfaces.model import CaptionLearner
 from vlbench.interfaces.task import Json
-
-LEARNER = "blind_words"
-"""The config of the blind baseline that learns from a benchmark's labels."""
 
 
 @cache
@@ -24,17 +22,24 @@ def defaults_of(group: str, name: str) -> Json:
 
 @cache
 def about_of(task: str) -> About:
-    about: About = getattr(_class_of(task), "about", About())
+    about: About = getattr(_class_of("task", task), "about", About())
     return about
 
 
-def matches_captions(task: str) -> bool:
-    """Return True for a built-in task that matches captions to photos, which the blind baselines can take."""
-    return getattr(_class_of(task), "takes_controls", False) is True
+def takes_learners(task: str) -> bool:
+    """Return True for a built-in task that a learned blind baseline can take."""
+    return CaptionLearner in getattr(_class_of("task", task), "needs", ())
 
 
-def is_learner(class_name: object) -> bool:
-    return bool(class_name == defaults_of("model", LEARNER)["_target_"])
+@cache
+def learners() -> dict[str, str]:
+    """Return the built-in blind baselines that learn from a benchmark's labels: each one's config, by its class."""
+    classes = {name: _class_of("model", name) for name in sorted(_files("model"))}
+    return {
+        defaults_of("model", name)["_target_"]: name
+        for name, own in classes.items()
+        if isinstance(own, type) and issubclass(own, CaptionLearner)
+    }
 
 
 def is_users_dataset(options: Json) -> bool:
@@ -44,8 +49,8 @@ def is_users_dataset(options: Json) -> bool:
     return target in readers or not target.startswith("vlbench.")
 
 
-def _class_of(task: str) -> object:
-    target = defaults_of("task", task).get("_target_")
+def _class_of(group: str, name: str) -> object:
+    target = defaults_of(group, name).get("_target_")
     return resolve_name(target) if target else None
 
 

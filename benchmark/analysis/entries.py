@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from vlbench.analysis.builtin import about_of, is_learner, is_users_dataset
+from vlbench.analysis.builtin import about_of, is_users_dataset, learners
 from vlbench.interfaces.about import About
 from vlbench.interfaces.task import Json
 from vlbench.results.folder import StoredResult
@@ -45,7 +45,7 @@ class Entry:
 
     @property
     def learned(self) -> bool:
-        return is_learner(self.result.run.model.get("class"))
+        return self.blind and str(self.result.run.model.get("class")) in learners()
 
     @property
     def is_ours(self) -> bool:

@@ -4,7 +4,7 @@ import re
 import shlex
 from collections.abc import Sequence
 
-from vlbench.analysis.builtin import LEARNER, defaults_of, matches_captions
+from vlbench.analysis.builtin import defaults_of, learners, takes_learners
 from vlbench.analysis.entries import Entry
 from vlbench.analysis.measuring import Scored
 from vlbench.analysis.records import has_several_photos
@@ -14,9 +14,13 @@ _OF_THE_MODEL = re.compile(
 )
 
 
+def learner_name() -> str:
+    return min(learners().values())
+
+
 def lacks_learner(results: Sequence[Scored]) -> bool:
     """Return True if the learned baseline has no result on a dataset, and could get some of its rows right."""
-    if not matches_captions(results[0].entry.result.task) or any(one.entry.learned for one in results):
+    if not takes_learners(results[0].entry.result.task) or any(one.entry.learned for one in results):
         return False
     return any(not has_several_photos(one.entry, record) for one in results for record in one.records or ())
 
@@ -25,7 +29,9 @@ def learner_commands(entries: Sequence[Entry]) -> dict[str, list[str]]:
     """Return the commands that score the learned baseline on the data of `entries`, each with its datasets."""
     commands: dict[str, str] = {}
     for entry in sorted(entries, key=lambda entry: not entry.result.run.command):
-        commands.setdefault(entry.dataset, shlex.join(["vlbench", "-m", f"model={LEARNER}", *_words(entry)]))
+        commands.setdefault(
+            entry.dataset, shlex.join(["vlbench", "-m", f"model={learner_name()}", *_words(entry)])
+        )
     datasets: dict[str, list[str]] = {}
     for dataset, command in commands.items():
         datasets.setdefault(command, []).append(dataset)
