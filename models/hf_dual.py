@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import json
-import re
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +12,7 @@ from vlbench.errors import UserError
 from vlbench.interfaces.declarations import built_in
 from vlbench.interfaces.model import DualEncoder, Runtime, Tokens
 from vlbench.models.common.built_in import PROBE_CAPTIONS, loading
+from vlbench.models.common.fitting import IGNORE_PADDING, SIGLIPS
 from vlbench.models.common.mixable import Mixable
 from vlbench.models.common.placement import DeviceMap, is_spread
 from vlbench.models.common.pretrained import Pretrained
@@ -25,27 +25,23 @@ if TYPE_CHECKING:
     from vlbench.interfaces.heatmap import Heatmap, Margin
     from vlbench.interfaces.preprocessing import Preprocessing
 
-# Their text towers are causal or mask their padding. Any other is padded to full length, as in training.
-_IGNORE_PADDING = (
-    "clip",
-    "align",
-    "altclip",
-    "chinese_clip",
-    "flava",
-    "metaclip_2",
-    "vision-text-dual-encoder",
-)
-_SIGLIPS = ("siglip", "siglip2")
 # FLAVA's checkpoints hold the heads of its pre-training too.
 _HARMLESS = (
     "*.position_ids", "*.token_type_ids",
     "image_codebook.*", "itm_head.*", "mim_head.*", "mlm_head.*", "mmm_image_head.*", "mmm_text_head.*",
 )  # fmt: skip
-# A trainer or the library may rewrite these settings, and none changes what the weights mean.
-_INCIDENTAL = re.compile(
-    r"_.*|.*(dropout|dtype|initializer|init_value|_token_id|_weight$|_version|_processor_type|label|_config_dict).*"
-    r"|architectures|processor_class|problem_type|use_cache|return_dict|output_.*|gradient_checkpointing"
-)
+# A trainer or the library may rewrite these settings. The ids that a network reads are compared by `_token_roles`.
+_INCIDENTAL = (
+    "_name_or_path", "_attn_implementation_autoset", "_processor_class", "architectures", "transformers_version",
+    "dtype", "torch_dtype", "processor_class", "image_processor_type", "feature_extractor_type",
+    "*dropout", "*dropout_prob", "dropout_rate", "drop_connect_rate", "gradient_checkpointing",
+    "initializer_factor", "initializer_range", "logit_scale_init_value", "temperature_init_value",
+    "bos_token_id", "eos_token_id", "pad_token_id", "id2label", "label2id", "problem_type",
+    "use_cache", "return_dict", "output_attentions", "output_hidden_states",
+    "text_config_dict", "vision_config_dict", "image_config_dict", "multimodal_config_dict",
+    "image_codebook_config_dict", "global_contrastive_weight", "itm_weight", "mim_weight", "mlm_weight",
+    "mmm_image_weight", "mmm_text_weight",
+)  # fmt: skip
 
 
 @built_in
@@ -80,39 +76,46 @@ class HfDual(Pretrained, Mixable, DualEncoder):
         return list(dict.fromkeys([*super().downloads(), *others]))
 
     def _identity(self) -> tuple[Any, ...]:
-        mixture = ("mixed", self._tuned_share, *self._mixed_with._chain) if self._mixed_with else ()
-        return "transformers dual encoder", *self._weights_and(), *mixture
+        identity = "transformers dual encoder", *self._weights_and()
+        if self._mixture and self._mixed_with:
+            return *identity, "mixed", self._mixture.alpha, *self._mixed_with._chain
+        return identity
 
     @cached_property
     def _mixed_with(self) -> HfDual | None:
-        if self.mix_with is None:
+        if self._mixture is None:
             return None
-        other = HfDual(self.mix_with)
+        other = HfDual(self._mixture.base)
         other.runtime = self.runtime
         return other
 
     @property
     def _computes_weights(self) -> bool:
-        return self.mix_with is not None or super()._computes_weights
+        return self._mixture is not None or super()._computes_weights
 
     def _read_network(
         self, runtime: Runtime, loader: Any, harmless: Sequence[str], merge: bool = False, **options: Any
     ) -> Any:
-        if (other := self._mixed_with) is None:
+        if self._mixture is None or (other := self._mixed_with) is None:
             return super()._read_network(runtime, loader, harmless, merge, **options)
         # A folder of weights alone says nothing of its tokenizer or its image processor.
         own, others = self._mixing_facts(), other._mixing_facts()
         shared = [name for name in own if name in others]
-        check_mixable({name: own[name] for name in shared}, {name: others[name] for name in shared})
+        check_mixable(
+            {name: own[name] for name in shared}, {name: others[name] for name in shared}, _INCIDENTAL
+        )
         network = super()._read_network(runtime, loader, harmless, True, **options)
-        mix_into(network, other._read_network(runtime, loader, harmless, True, **options), self._tuned_share)
+        mix_into(
+            network, other._read_network(runtime, loader, harmless, True, **options), self._mixture.alpha
+        )
         return network
 
     def _mixing_facts(self) -> dict[str, Any]:
         """Return the settings in which two models must agree for a mixture of their weights to mean anything."""
-        facts = {"model_type": self._stated_config.model_type} | _flattened(self._stated_config.to_dict())
+        config = self._stated_config
+        facts = {"model_type": config.model_type, "config": config.to_dict(), **_token_roles(config)}
         if self._has("image processor"):
-            facts |= _flattened(json.loads(self._image_processor.to_json_string()), "the image processor's ")
+            facts["image processor"] = json.loads(self._image_processor.to_json_string())
         if self._has("tokenizer"):
             vocabulary = json.dumps(self._tokenizer.get_vocab(), sort_keys=True)
             facts["the vocabulary's checksum"] = f"{zlib.crc32(vocabulary.encode()):08x}"
@@ -150,7 +153,7 @@ class HfDual(Pretrained, Mixable, DualEncoder):
     def _text_shortcut(self) -> bool:
         from vlbench.models.common import siglip_text
 
-        if self._network.config.model_type not in _SIGLIPS or not siglip_text.layers_of(
+        if self._network.config.model_type not in SIGLIPS or not siglip_text.layers_of(
             self._network.text_model
         ):
             return False
@@ -180,13 +183,14 @@ class HfDual(Pretrained, Mixable, DualEncoder):
         import torch
 
         from vlbench.models.common.pixels import prepared
+        from vlbench.wrapping.transformers_models import pooled_features
 
         named = [one if isinstance(one, dict) else {"pixel_values": one} for one in prepared(self, images)]
         inputs = {
             name: torch.stack([entry[name] for entry in named]).to(self.runtime.device) for name in named[0]
         }
         inputs["pixel_values"] = inputs["pixel_values"].to(self.runtime.dtype)
-        return _features(self._network.get_image_features(**inputs))
+        return pooled_features(self._network.get_image_features(**inputs))
 
     def tokenize_texts(self, texts: list[str]) -> list[Tokens]:
         # One token more than fits tells whether a caption is cut.
@@ -210,34 +214,38 @@ class HfDual(Pretrained, Mixable, DualEncoder):
 
     def _encode_texts(self, texts: list[str], shortcut: bool) -> torch.Tensor:
         from vlbench.models.common import siglip_text
+        from vlbench.wrapping.transformers_models import pooled_features
 
         kind = self._network.config.model_type
-        padding = "longest" if kind in _IGNORE_PADDING else "max_length"
+        # Any other is padded to full length, as in training.
+        padding = "longest" if kind in IGNORE_PADDING else "max_length"
         inputs = self._tokenize(texts, self._length, padding=padding, return_tensors="pt")
         inputs = inputs.to(self.runtime.device)
-        if kind not in _SIGLIPS:
-            return _features(self._network.get_text_features(**inputs))
+        if kind not in SIGLIPS:
+            return pooled_features(self._network.get_text_features(**inputs))
         if shortcut and (layers := siglip_text.layers_of(self._network.text_model)):
             return siglip_text.encode_ids(self._network.text_model, layers, inputs["input_ids"])
         # SigLIP was trained with its padding in sight, so it gets no mask.
-        return _features(self._network.get_text_features(input_ids=inputs["input_ids"]))
+        return pooled_features(self._network.get_text_features(input_ids=inputs["input_ids"]))
 
     def _tokenize(self, texts: list[str], length: int, **options: Any) -> Any:
         # SigLIP 2 was trained on lower case. Its checkpoints say so, but Gemma's tokenizer does not act on it.
-        if self._network.config.model_type in _SIGLIPS and self._tokenizer.init_kwargs.get("do_lower_case"):
+        if self._network.config.model_type in SIGLIPS and self._tokenizer.init_kwargs.get("do_lower_case"):
             texts = [text.lower() for text in texts]
         return self._tokenizer(texts, truncation=True, max_length=length, **options)
 
 
-def _features(output: Any) -> torch.Tensor:
-    features: torch.Tensor = getattr(output, "pooler_output", output)
-    # FLAVA projects every token, and its contrastive loss reads the first.
-    return features[:, 0] if features.ndim == 3 else features
-
-
-def _flattened(settings: Mapping[str, Any], start: str = "") -> dict[str, Any]:
-    flat: dict[str, Any] = {}
-    for key, value in settings.items():
-        if not _INCIDENTAL.fullmatch(key):
-            flat |= _flattened(value, f"{start}{key}.") if isinstance(value, dict) else {start + key: value}
-    return flat
+def _token_roles(config: Any) -> dict[str, Any]:
+    """Return the ids that the text tower reads from its config. SigLIP reads none, and pools its last position."""
+    text = config.get_text_config()
+    if config.model_type in SIGLIPS:
+        return {}
+    end = getattr(text, "eos_token_id", None)
+    if (
+        config.model_type == "clip" and end == 2
+    ):  # OpenAI's configs have this, and CLIP then pools the largest id.
+        end = text.vocab_size - 1
+    roles = {"the token that eos_token_id pools": end}
+    if config.model_type not in ("clip", "metaclip_2"):  # RoBERTa counts its positions from this id.
+        roles["the padding token"] = getattr(text, "pad_token_id", None)
+    return roles

@@ -13,7 +13,6 @@ from vlbench.interfaces.model import DualEncoder, Tokens
 from vlbench.models.common.built_in import loading
 from vlbench.models.common.options import Option, count, flag, one_of, optional, text
 from vlbench.models.common.pretrained import Pretrained
-from vlbench.models.common.sentence_layout import SentenceLayout
 
 if TYPE_CHECKING:
     import torch
@@ -24,8 +23,6 @@ if TYPE_CHECKING:
 
 _CAPTION, _INSTRUCTION = "{caption}", "{instruction}"
 _PIXEL_LIMITS = ("min_pixels", "max_pixels")
-_THINNEST = 200
-"""Qwen's processors refuse an image whose sides are in a larger ratio than this."""
 
 
 def _text_template(name: str, template: object) -> str:
@@ -106,6 +103,11 @@ class HfEmbedder(Pretrained, DualEncoder):
         options = (wording, self.max_length, self.positions, self.resize, self.processor)
         return "last-token embedder", *self._weights_and(*options)
 
+    @property
+    def _states_prompts(self) -> bool:
+        stated = (self.text_template, self.instruction), (self.image_template, self.image_instruction)
+        return (None, None) not in stated
+
     def notes(self) -> list[str]:
         templates = {"text_template": self.text_template, "image_template": self.image_template}
         absent = " and ".join(f"model.{name}" for name, template in templates.items() if template is None)
@@ -121,12 +123,20 @@ class HfEmbedder(Pretrained, DualEncoder):
 
     def prepare_image(self, image: Image) -> list[Image]:
         """Return the images of one prompt, as the processor takes them."""
-        if self._token_side and max(image.size) > _THINNEST * min(image.size):
-            name = getattr(image.info.get("source"), "path", "An image")
-            raise ImageError(f"{name} is too thin for this model, at {image.width}x{image.height} pixels.")
-        if self.resize is None:
+        if not self._pixels_per_token:
             return [image]
-        return [image.resize(_in_whole_tokens(image.size, self._token_side, **self.resize))]
+        from transformers.models.qwen2_vl.image_processing_pil_qwen2_vl import smart_resize
+
+        try:  # Without `resize`, this only finds the images that the processor would fail a whole batch for.
+            height, width = smart_resize(
+                image.height, image.width, self._pixels_per_token, **(self.resize or {})
+            )
+        except ValueError as error:
+            name = getattr(image.info.get("source"), "path", "An image")
+            raise ImageError(
+                f"{name} is too thin for this model, at {image.width}x{image.height} pixels."
+            ) from error
+        return [image.resize((width, height)) if self.resize else image]
 
     def encode_images(self, images: list[Any]) -> torch.Tensor:
         from vlbench.models.common.pixels import prepared
@@ -135,14 +145,14 @@ class HfEmbedder(Pretrained, DualEncoder):
         inputs = self._processor(
             text=[prompt] * len(images),
             images=prepared(self, images),
-            add_special_tokens=self._lacks_start(prompt),
+            add_special_tokens=self._needs_bos(prompt),
             padding=True,
             return_tensors="pt",
         )
         return self._last_states(inputs)
 
     def tokenize_texts(self, texts: list[str]) -> list[Tokens]:
-        cuts = [self._chat.cut(caption, self._room) for caption in texts]
+        cuts = [self._chat.cut(caption, self._max_caption_tokens) for caption in texts]
         return [Tokens(tuple(self._ids(cut)), cut != whole) for cut, whole in zip(cuts, texts, strict=True)]
 
     def encode_texts(self, texts: list[str]) -> torch.Tensor:
@@ -169,12 +179,12 @@ class HfEmbedder(Pretrained, DualEncoder):
 
     def _ids(self, caption: str) -> list[int]:
         prompt = self._stripped(self._text_prompt.replace(_CAPTION, self._chat.defused(caption)))
-        return self._chat.encode(prompt, self._lacks_start(prompt))
+        return self._chat.encode(prompt, self._needs_bos(prompt))
 
     def _stripped(self, prompt: str) -> str:
         return prompt.strip() if self.strip else prompt
 
-    def _lacks_start(self, prompt: str) -> bool:
+    def _needs_bos(self, prompt: str) -> bool:
         """Return True unless the prompt has its own first token, which the tokenizer would add a second time."""
         start = self._processor.tokenizer.bos_token
         return not (start and prompt.startswith(start))
@@ -210,7 +220,7 @@ class HfEmbedder(Pretrained, DualEncoder):
         return self._stripped(prompt)
 
     @cached_property
-    def _room(self) -> int:
+    def _max_caption_tokens(self) -> int:
         """The number of tokens that are left for a caption."""
         positions = getattr(self._stated_config.get_text_config(), "max_position_embeddings", None)
         limit = min(self.max_length or math.inf, positions or 2**20)
@@ -221,7 +231,7 @@ class HfEmbedder(Pretrained, DualEncoder):
         return room
 
     @cached_property
-    def _token_side(self) -> int:
+    def _pixels_per_token(self) -> int:
         """The side in pixels of the square that one token covers, or 0 if the processor is not of Qwen's kind."""
         images = self._processor.image_processor
         side = int(images.patch_size * images.merge_size) if hasattr(images, "merge_size") else 0
@@ -237,7 +247,7 @@ class HfEmbedder(Pretrained, DualEncoder):
 
     @cached_property
     def _processor(self) -> Any:
-        from transformers import AutoImageProcessor, AutoProcessor
+        from transformers import AutoProcessor
 
         source = self._source_of("image processor")
         processor = source.part(AutoProcessor)
@@ -250,8 +260,7 @@ class HfEmbedder(Pretrained, DualEncoder):
                 f"The image processor of {self.checkpoint} has no option {unknown[0]}. Correct model.processor, "
                 "or start from model=hf_embedder, which sets none."
             )
-        # Pillow resized the training images. The default back end, torchvision, gives other pixels.
-        processor.image_processor = source.part(AutoImageProcessor, backend="pil", **self.processor)
+        processor.image_processor = source.image_processor(**self.processor)
         processor.tokenizer = self._source_of("tokenizer").tokenizer(padding_side="right")
         # A LLaVA that was saved before transformers 4.47 has its patch size only in the network's config.
         if getattr(processor, "patch_size", 0) is None:
@@ -262,24 +271,7 @@ class HfEmbedder(Pretrained, DualEncoder):
     def _network(self) -> Any:
         from transformers import AutoModelForImageTextToText
 
-        if not all(SentenceLayout(link).is_last_token for link in self._chain):
-            raise UserError(
-                f"The modules.json of {self.checkpoint} or its base asks for more than the last token, such as another "
-                f"pooling or a Dense head. Use model=sentence_transformers model.checkpoint={self.checkpoint}"
-            )
-        _ = self._image_prompt, self._room, self._token_side  # These refuse mistakes before a long download.
+        # These refuse mistakes before a long download.
+        _ = self._image_prompt, self._max_caption_tokens, self._pixels_per_token
         # An embedder is often saved without the head that predicts words, which is never run.
         return self._load_network(AutoModelForImageTextToText, harmless=["lm_head.*"])
-
-
-def _in_whole_tokens(size: tuple[int, int], side: int, min_pixels: int, max_pixels: int) -> tuple[int, int]:
-    """Return the nearest size in multiples of `side` whose area is within the limits, by Qwen's rule."""
-    tokens = [max(1, round(length / side)) for length in size]
-    area = math.prod(tokens) * side**2
-    if area > max_pixels:
-        shrink = math.sqrt(math.prod(size) / max_pixels)
-        tokens = [max(1, math.floor(length / shrink / side)) for length in size]
-    elif area < min_pixels:
-        grow = math.sqrt(min_pixels / math.prod(size))
-        tokens = [math.ceil(length * grow / side) for length in size]
-    return tokens[0] * side, tokens[1] * side

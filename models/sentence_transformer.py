@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import cached_property
 from importlib import metadata
-from types import SimpleNamespace
 from typing import Any
 
 from vlbench.errors import UserError, missing_extra, unknown_name
@@ -16,14 +15,17 @@ from vlbench.models.common.built_in import BuiltIn, loading
 from vlbench.models.common.fitting import CONFIGS, fitting_wrapper
 from vlbench.models.common.options import Option, flag, one_of, optional, required, text
 from vlbench.models.common.sentence_layout import SentenceLayout
-from vlbench.weights import Checkpoint, find_checkpoint
+from vlbench.weights import Checkpoint, check_keys, find_checkpoint
 from vlbench.weights.adapters import check_repeatable
-from vlbench.weights.contents import MODULES
+from vlbench.weights.checkpoint import unmap
+from vlbench.weights.contents import ADAPTER_WEIGHTS, MODULES, TRANSFORMERS_WEIGHTS
 from vlbench.wrapping.sentence_scoring import SentenceScoring
 
 _LIBRARY = "sentence-transformers"
 _POOLINGS = ("mean", "lasttoken", "cls", "max")
 _ASK_FOR_TRUST = "If you have read that code and trust it, set model.trust_remote_code=true."
+# The library builds a network without the head of its pre-training, which a checkpoint may still hold.
+_UNUSED = ("lm_head.*", "cls.*", "vocab_*", "*_predictions.*", "pooler.*", "*.pooler.*", "*position_ids")
 
 
 @built_in
@@ -33,6 +35,7 @@ class SentenceTransformers(BuiltIn, SentenceScoring):
     `prompt` is put before each caption, and `prompt_name` chooses one of the checkpoint's prompts instead. Images
     have the same two options. Without either, the checkpoint's default applies. `pooling` is for a checkpoint
     that has no modules.json to state it. `trust_remote_code` decides whether a checkpoint's own code runs.
+    Such code may read any file and fetch more, so with it the wrapper has no `version`, and no score is reused.
     """
 
     version: int | None = 1
@@ -62,7 +65,7 @@ class SentenceTransformers(BuiltIn, SentenceScoring):
         self.prompt, self.prompt_name = prompt, prompt_name
         self.image_prompt, self.image_prompt_name = image_prompt, image_prompt_name
         self.trust_remote_code = trust_remote_code
-        if self.trust_remote_code:  # Such code may read any file and fetch more, so no score is reused.
+        if self.trust_remote_code:
             self.version = None
 
     def describe(self) -> dict[str, Any]:
@@ -86,12 +89,7 @@ class SentenceTransformers(BuiltIn, SentenceScoring):
 
     def downloads(self) -> list[str]:
         folders = [module.folder for module in self._layout.modules[:1]] or [""]
-        names = (
-            "model.safetensors",
-            "model.safetensors.index.json",
-            "pytorch_model.bin",
-            "adapter_model.safetensors",
-        )
+        names = (*TRANSFORMERS_WEIGHTS, *ADAPTER_WEIGHTS)
         files = [f"{folder}/{name}".lstrip("/") for folder in {"", *folders} for name in names]
         return [found.source for found in (self._source, *self._bases) if not found.is_here(*files)]
 
@@ -155,12 +153,27 @@ class SentenceTransformers(BuiltIn, SentenceScoring):
 
     @cached_property
     def _bases(self) -> list[Checkpoint]:
-        return [find_checkpoint(name, self.runtime) for name in self._layout.adapted_models]
+        return [self._find_base(adapter) for adapter in self._layout.adapters]
+
+    def _find_base(self, adapter: dict[str, Any]) -> Checkpoint:
+        """Return the base that the library would load now. It goes by the name alone, whatever revision is stated."""
+        name, revision = str(adapter.get("base_model_name_or_path")), adapter.get("revision")
+        base = find_checkpoint(name, self.runtime)
+        if revision and find_checkpoint(name, self.runtime, revision).digest != base.digest:
+            raise UserError(
+                f"{self.checkpoint} is an adapter on {name} at {revision}, but sentence-transformers would load the "
+                "latest weights. Download that revision, and name its folder as base_model_name_or_path."
+            )
+        return base
 
     @cached_property
     def _layout(self) -> SentenceLayout:
-        """The checkpoint's layout, once it is known that the library need not guess any of it."""
         layout = SentenceLayout(self._source)
+        self._check_layout(layout)
+        return layout
+
+    def _check_layout(self, layout: SentenceLayout) -> None:
+        """Raise if the library would have to guess a part of the model, or to run code that is not trusted."""
         if layout.model_type not in ("SentenceTransformer", "CrossEncoder"):
             raise UserError(
                 f"{self.checkpoint} is a {layout.model_type}. Give a SentenceTransformer or a CrossEncoder."
@@ -193,59 +206,75 @@ class SentenceTransformers(BuiltIn, SentenceScoring):
                 f"{self.checkpoint} has no {MODULES}, so it does not say how its tokens are pooled. Set "
                 f"model.pooling to one of {', '.join(_POOLINGS)}, or use model=hf_embedder, which takes templates."
             )
-        return layout
 
     @cached_property
     def _network(self) -> Any:
         _ = self._prompts
-        loader = SimpleNamespace(from_pretrained=self._from_pretrained)
-        # Where the embedding is pooled from the tokens, BERT's own pooler is never read.
-        pools = self.pooling or any(module.kind == "Pooling" for module in self._layout.modules)
-        network = self._source.network(loader, self.runtime, harmless=["pooler.*"] if pools else [])
-        # Without its files a tokenizer still loads, and then reads every word as unknown.
-        tokenizers: list[Any] = [getattr(module, "tokenizer", None) for module in network.modules()]
-        if any(len(one) <= len(one.all_special_ids) for one in tokenizers if hasattr(one, "all_special_ids")):
-            raise UserError(f"{self.checkpoint} has no vocabulary. Save its tokenizer beside the weights.")
+        with ExitStack() as reading:
+            for base in self._bases:
+                reading.enter_context(base.unchanged())
+            with self._source.loading():
+                network = self._read_network().to(self.runtime.device).eval()
+                if any(found.hashed for found in (self._source, *self._bases)):
+                    unmap([*network.parameters(), *network.buffers()])
+        for base, adapter in zip(self._bases, self._layout.adapters, strict=True):
+            if self._find_base(adapter).digest != base.digest:  # A link or a branch may have moved.
+                raise UserError(f"The adapter's base {base.source} changed while it was in use. Run again.")
+        for module in network.modules():
+            if hasattr(tokenizer := getattr(module, "tokenizer", None), "all_special_ids"):
+                self._source.check_vocabulary(tokenizer)
         if self._reads_images and not network.supports("image"):
             raise UserError(
                 f"{self.checkpoint} has a processor, but sentence-transformers gives it no images."
             )
         return network.requires_grad_(False)
 
-    def _from_pretrained(self, location: str, revision: str, dtype: Any, **_: Any) -> tuple[Any, Any]:
-        """Load the model as `Checkpoint.network` expects, with a report of the tensors that were left at random."""
+    def _read_network(self) -> Any:
         import sentence_transformers as library
         from sentence_transformers.sentence_transformer.modules import Pooling
 
-        options = {"revision": revision, "trust_remote_code": self.trust_remote_code, "device": "cpu"}
         try:
-            with _missing_tensors() as missing:
+            with _loading_reports() as (missing, unexpected):
                 network = getattr(library, self._layout.model_type)(
-                    location, model_kwargs={"dtype": dtype}, **options
+                    self._source.location,
+                    revision=self._source.revision or "main",
+                    trust_remote_code=self.trust_remote_code,
+                    device="cpu",
+                    model_kwargs={"dtype": self.runtime.dtype},
                 )
         except ValueError as error:
             if "trust_remote_code" in str(error):
                 raise UserError(f"{self.checkpoint} runs code of its own. {_ASK_FOR_TRUST}") from error
             raise
+        # Where the embedding is pooled from the tokens, BERT's own pooler is never read.
+        pools = self.pooling or any(module.kind == "Pooling" for module in self._layout.modules)
+        check_keys(self.checkpoint, missing, (), ["pooler.*"] if pools else [])
+        check_keys(self.checkpoint, (), unexpected, _UNUSED)
         if self.pooling:
             network[-1] = Pooling(network[0].get_embedding_dimension(), self.pooling)
-        return network, {"missing_keys": missing, "mismatched_keys": [], "unexpected_keys": []}
+        return network
 
 
 @contextmanager
-def _missing_tensors() -> Iterator[list[str]]:
-    """Collect the tensors that transformers finds no values for. sentence-transformers has no way to ask for them."""
-    from unittest.mock import patch
+def _loading_reports() -> Iterator[tuple[list[str], list[str]]]:
+    """Collect the missing and the unexpected tensors of each network that transformers loads within this block.
 
+    sentence-transformers has no way to ask for them, so `from_pretrained` is wrapped for that time.
+    """
     from transformers import PreTrainedModel
 
-    load = PreTrainedModel.from_pretrained.__func__
+    original = vars(PreTrainedModel)["from_pretrained"]
     missing: list[str] = []
+    unexpected: list[str] = []
 
     def reporting(cls: type, /, *arguments: Any, output_loading_info: bool = False, **options: Any) -> Any:
-        network, report = load(cls, *arguments, output_loading_info=True, **options)
+        network, report = original.__func__(cls, *arguments, output_loading_info=True, **options)
         missing.extend(report["missing_keys"])
+        unexpected.extend(report["unexpected_keys"])
         return (network, report) if output_loading_info else network
 
-    with patch.object(PreTrainedModel, "from_pretrained", classmethod(reporting)):
-        yield missing
+    PreTrainedModel.from_pretrained = classmethod(reporting)
+    try:
+        yield missing, unexpected
+    finally:
+        PreTrainedModel.from_pretrained = original

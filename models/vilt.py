@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from vlbench.interfaces.declarations import built_in
 from vlbench.models.common.hf_matching import MatchingModel, Pairs
 from vlbench.models.common.pair_scores import head_logits
-from vlbench.models.common.placement import weights_at_hand
+from vlbench.models.common.placement import onloaded
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -38,7 +38,7 @@ class Vilt(MatchingModel):
         return float(head_logits(self._network.rank_output, features))
 
     def _encode(self, pixels: list[Tensor]) -> list[Tensor]:
-        with weights_at_hand(self._network.vilt.embeddings):
+        with onloaded(self._network.vilt.embeddings):
             return [self._embed(image) for image in pixels]
 
     def _embed(self, pixels: Tensor) -> Tensor:

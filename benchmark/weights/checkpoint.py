@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from itertools import chain
@@ -96,51 +96,75 @@ class Checkpoint:
                     f"{name} of {self.source} is not a JSON object: {first_line(error)}"
                 ) from error
 
+    @property
+    def architecture(self) -> str:
+        """The name of the class that saved its network, or "" if its config does not say."""
+        return str((self.settings("config.json").get("architectures") or [""])[0])
+
     def part(self, loader: Any, **options: Any) -> Any:
         """`loader.from_pretrained` on this checkpoint, for a tokenizer, a processor or a config."""
-        with self.unchanged():
-            return self._loaded(loader, **options)
+        with self.loading():
+            return loader.from_pretrained(self.location, revision=self.revision or "main", **options)
 
     def tokenizer(self, **options: Any) -> Any:
         from transformers import AutoTokenizer
 
         tokenizer = self.part(AutoTokenizer, **options)
-        # Without its files a tokenizer still loads, and then reads every word as unknown.
+        self.check_vocabulary(tokenizer)
+        return tokenizer
+
+    def check_vocabulary(self, tokenizer: Any) -> None:
+        """Without its files a tokenizer still loads, and then reads every word as unknown."""
         if len(tokenizer) <= len(tokenizer.all_special_ids):
             raise UserError(
                 f"The checkpoint {self.source} has no vocabulary. Save its tokenizer beside the weights."
             )
-        return tokenizer
 
-    def image_processor(self) -> Any:
+    def image_processor(self, **options: Any) -> Any:
         from transformers import AutoImageProcessor
 
         # Pillow resized the training images. The default back end, torchvision, gives other pixels.
-        return self.part(AutoImageProcessor, backend="pil")
+        return self.part(AutoImageProcessor, backend="pil", **options)
 
     def network(self, loader: Any, runtime: Runtime, harmless: Sequence[str] = (), **options: Any) -> Any:
-        """A transformers model in eval mode on the runtime's device. See `check_keys` for `harmless`."""
-        with self.unchanged():
-            network, info = self._loaded(
-                loader, dtype=runtime.dtype, output_loading_info=True, ignore_mismatched_sizes=True, **options
+        """Return a transformers model in eval mode, on the runtime's device unless `options` has a `device_map`.
+
+        See `check_keys` for `harmless`.
+        """
+        with self.loading():
+            network, info = loader.from_pretrained(
+                self.location,
+                revision=self.revision or "main",
+                dtype=runtime.dtype,
+                output_loading_info=True,
+                ignore_mismatched_sizes=True,
+                **options,
             )
             misshapen = [name for name, *_ in info["mismatched_keys"]]
             check_keys(self.source, [*info["missing_keys"], *misshapen], info["unexpected_keys"], harmless)
-            network = network.to(runtime.device).eval()
-            if self.hashed:  # Tensors that stay mapped from a file would follow whatever is written to it.
-                for tensor in chain(network.parameters(), network.buffers()):
-                    if tensor.is_cpu:
-                        tensor.data = tensor.data.clone()
-        return network
+            if "device_map" not in options:
+                network = network.to(runtime.device)
+            if self.hashed:
+                unmap(chain(network.parameters(), network.buffers()))
+        return network.eval()
 
-    def _loaded(self, loader: Any, **options: Any) -> Any:
+    @contextmanager
+    def loading(self) -> Iterator[None]:
+        """Let a library read the checkpoint within this block: unchanged, quietly, and with its errors explained."""
         from safetensors import SafetensorError
 
-        try:
-            with _quiet_transformers():
-                return loader.from_pretrained(self.location, revision=self.revision or "main", **options)
-        except (OSError, ValueError, SafetensorError) as error:
-            raise UserError(f"Cannot load {self.source}: {first_line(error)}") from error
+        with self.unchanged(), _quiet_transformers():
+            try:
+                yield
+            except (OSError, ValueError, SafetensorError) as error:
+                raise UserError(f"Cannot load {self.source}: {first_line(error)}") from error
+
+
+def unmap(tensors: Iterable[Any]) -> None:
+    """Copy tensors into memory. Those that stay mapped from a file would follow whatever is written to it."""
+    for tensor in tensors:
+        if tensor.is_cpu:
+            tensor.data = tensor.data.clone()
 
 
 def find_checkpoint(

@@ -5,10 +5,12 @@ A wrapper that reads a further file adds it here; until then, `Checkpoint.file` 
 """
 
 import json
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from pathlib import Path
+from pathlib import Path, PurePosixPath
+from typing import Any
 
 OPEN_CLIP_CONFIG = "open_clip_config.json"
 # In the order in which open_clip looks for them.
@@ -25,12 +27,15 @@ TRANSFORMERS_WEIGHTS = (
     *("model.safetensors", "model.safetensors.index.json"),
     *("pytorch_model.bin", "pytorch_model.bin.index.json"),
 )
+ADAPTER_CONFIG = "adapter_config.json"
+ADAPTER_WEIGHTS = ("adapter_model.safetensors", "adapter_model.bin")
+PROCESSOR_CONFIGS = ("preprocessor_config.json", "processor_config.json")
 # The files of torch.distributed.checkpoint.
 DISTRIBUTED_INDEX, DISTRIBUTED_SHARDS = ".metadata", "*.distcp"
 
-_WEIGHTS = (*OPEN_CLIP_WEIGHTS, *TRANSFORMERS_WEIGHTS, "adapter_model.safetensors", "adapter_model.bin")
+_WEIGHTS = (*OPEN_CLIP_WEIGHTS, *TRANSFORMERS_WEIGHTS, *ADAPTER_WEIGHTS)
 _SETTINGS = (
-    "config.json", "config.*.json", "adapter_config.json", "generation_config.json", "*processor_config.json",
+    "config.json", "config.*.json", ADAPTER_CONFIG, "generation_config.json", "*processor_config.json",
     "*tokenizer_config.json", "quantiz*_config.json", OPEN_CLIP_CONFIG, "chat_template.*",
     MODULES, "config_sentence_transformers.json", "sentence_*_config.json", "router_config.json",
 )  # fmt: skip
@@ -42,6 +47,35 @@ _TOKENIZERS = (
 # A processor keeps its further chat templates and tokenizers in subfolders.
 _IN_SUBFOLDERS = ("additional_chat_templates/*.jinja", "*_tokenizer/*")
 _TRAINER_STATE = ("optimizer*", "scheduler*", "scaler*", "rng_state*", "random_states*", "training_args.bin")
+
+
+@dataclass(frozen=True)
+class SentenceModule:
+    reference: str
+    """The import path of its class."""
+    folder: str
+
+    @property
+    def kind(self) -> str:
+        return self.reference.rpartition(".")[2]
+
+
+def sentence_modules(listing: Path, settings: Callable[[str], dict[str, Any]]) -> list[SentenceModule]:
+    """Return the modules that a modules.json lists. Each Router is followed by those of its routes.
+
+    `settings` reads a JSON file by its path in the checkpoint, and returns nothing for an absent one.
+    """
+
+    def with_routes(module: SentenceModule) -> Iterator[SentenceModule]:
+        yield module
+        if module.kind in ("Router", "Asym"):
+            folder = PurePosixPath(module.folder)
+            config = settings(str(folder / "router_config.json")) or settings(str(folder / "config.json"))
+            for name, reference in dict(config.get("types", {})).items():
+                yield from with_routes(SentenceModule(str(reference), str(folder / name)))
+
+    listed = [SentenceModule(str(one["type"]), str(one["path"])) for one in json.loads(listing.read_bytes())]
+    return [found for module in listed for found in with_routes(module)]
 
 
 def files_read(folder: Path) -> list[str]:
@@ -63,10 +97,10 @@ def files_read(folder: Path) -> list[str]:
             for file in module.rglob("*")
             if not _matches(file.name, (".*", "*.md"))
         )
-    if explicit := _json_value(folder / "config.json", "transformers_weights"):
+    if explicit := _settings(folder / "config.json").get("transformers_weights"):
         read.add(str(explicit))
     for index in [name for name in read if name.endswith(".index.json")]:
-        if isinstance(shards := _json_value(folder / index, "weight_map"), dict):
+        if isinstance(shards := _settings(folder / index).get("weight_map"), dict):
             read.update(map(str, shards.values()))
     return sorted(name for name in read if (folder / name).is_file())
 
@@ -82,20 +116,19 @@ def loose_weights(names: Collection[str]) -> list[str]:
 
 def _module_folders(folder: Path) -> list[Path]:
     """Return the subfolders that hold modules of sentence-transformers, such as a Dense head or a Router's routes."""
-    routes = [_json_value(folder / name, "types") for name in ("router_config.json", "config.json")]
-    paths = [path for listed in routes if isinstance(listed, dict) for path in listed]
     with suppress(FileNotFoundError, ValueError, TypeError, KeyError):  # Its loader will explain.
-        paths += [module["path"] for module in json.loads((folder / MODULES).read_bytes())]
-    return [folder / path for path in map(str, paths) if folder.resolve() != (folder / path).resolve()]
+        modules = sentence_modules(folder / MODULES, lambda path: _settings(folder / path))
+        return [folder / one.folder for one in modules if (folder / one.folder).resolve() != folder.resolve()]
+    return []
 
 
 def _matches(name: str, patterns: Iterable[str]) -> bool:
     return any(fnmatchcase(name, pattern) for pattern in patterns)
 
 
-def _json_value(file: Path, key: str) -> object:
-    """None if the file is absent or is not a JSON object, which its loader will explain."""
+def _settings(file: Path) -> dict[str, Any]:
+    """Return nothing if the file is absent or is not a JSON object, which its loader will explain."""
     try:
-        return dict(json.loads(file.read_bytes())).get(key)
+        return dict(json.loads(file.read_bytes()))
     except (FileNotFoundError, ValueError, TypeError):
-        return None
+        return {}

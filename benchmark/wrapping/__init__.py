@@ -35,7 +35,8 @@ def wrap(model: Any, preprocess: Any = None, tokenizer: Any = None) -> DualEncod
     if hasattr(network, "default_prompt_name") and hasattr(network, "model_type"):
         if preprocess is not None or tokenizer is not None:
             raise UserError(
-                f"A {type(network).__name__} prepares its own inputs. Call wrap(model) with no more."
+                f"A {type(network).__name__} prepares its own inputs. "
+                "Call wrap(model) without a processor or a tokenizer."
             )
         return WrappedSentenceModel(model)
     if hasattr(network, "encode_image") and hasattr(network, "encode_text"):

@@ -102,7 +102,9 @@ class SentenceScoring(DualEncoder, PairScorer):
 
     def score(self, images: list[Image], texts: list[list[str]]) -> list[list[float]]:
         if (labels := self.network.num_labels) != 1:
-            raise UserError(f"This cross-encoder gives {labels} scores for a pair. Give one that gives one.")
+            raise UserError(
+                f"This cross-encoder gives {labels} scores for a pair. Give a reranker with a single output."
+            )
         pairs = [(_as_text(text), image) for image, row in zip(images, texts, strict=True) for text in row]
         found = self.network.predict(
             pairs, prompt=self._prompts[0], batch_size=_PAIRS_AT_A_TIME, show_progress_bar=False

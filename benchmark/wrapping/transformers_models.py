@@ -46,7 +46,7 @@ class WrappedTransformers(Wrapped):
         inputs = {name: torch.stack([one[name] for one in named]).to(weights.device) for name in named[0]}
         inputs["pixel_values"] = inputs["pixel_values"].to(weights.dtype)
         with uncompiled():
-            return _features(network.get_image_features(**inputs))
+            return pooled_features(network.get_image_features(**inputs))
 
     def tokenize_texts(self, texts: list[str]) -> list[Tokens]:
         # One token more than fits tells whether a caption is cut.
@@ -86,7 +86,7 @@ class WrappedTransformers(Wrapped):
             texts, self._length, padding=padding, padding_side="right", return_tensors="pt"
         )
         names = ["input_ids"] if self._sees_padding else list(inputs)
-        return _features(
+        return pooled_features(
             self.network.get_text_features(**{n: inputs[n].to(self.runtime.device) for n in names})
         )
 
@@ -97,6 +97,8 @@ class WrappedTransformers(Wrapped):
         return self.tokenizer(texts, truncation=True, max_length=length, **options)
 
 
-def _features(output: Any) -> Tensor:
+def pooled_features(output: Any) -> Tensor:
+    """Return the embeddings in an output of `get_image_features` or `get_text_features`."""
     features: Tensor = getattr(output, "pooler_output", output)
-    return features[:, 0] if features.ndim == 3 else features  # FLAVA projects every token.
+    # FLAVA projects every token, and its contrastive loss reads the first.
+    return features[:, 0] if features.ndim == 3 else features

@@ -1,10 +1,10 @@
 """Which built-in wrapper fits a checkpoint, so that one which was given another's can say so."""
 
+from vlbench.config import catalog
 from vlbench.errors import UserError
-from vlbench.models.common.sentence_layout import SentenceLayout
+from vlbench.models.common.sentence_layout import DEFAULT_PROMPT, LAST_TOKEN, OWN_NETWORK, SentenceLayout
 from vlbench.weights import Checkpoint
-from vlbench.weights.adapters import ADAPTER_CONFIG
-from vlbench.weights.contents import MODULES, OPEN_CLIP_CONFIG
+from vlbench.weights.contents import ADAPTER_CONFIG, MODULES, OPEN_CLIP_CONFIG
 
 CONFIGS = ("config.json", ADAPTER_CONFIG, OPEN_CLIP_CONFIG, MODULES)
 """Every checkpoint that a built-in wrapper reads has one of these."""
@@ -14,14 +14,24 @@ _BY_ARCHITECTURE = {
     "BlipForImageTextRetrieval": "blip",
     "Blip2ForImageTextRetrieval": "blip2",
 }
-_DUAL_TYPES = (
-    "clip", "siglip", "siglip2", "align", "altclip", "chinese_clip", "flava", "metaclip_2", "vision-text-dual-encoder",
-)  # fmt: skip
-_BY_TYPE = {"vilt": "vilt", "bridgetower": "bridgetower", **dict.fromkeys(_DUAL_TYPES, "hf_dual")}
+SIGLIPS = ("siglip", "siglip2")
+IGNORE_PADDING = (
+    "clip",
+    "align",
+    "altclip",
+    "chinese_clip",
+    "flava",
+    "metaclip_2",
+    "vision-text-dual-encoder",
+)
+"""The dual encoders whose text towers are causal or mask their padding."""
+_BY_TYPE = {
+    "vilt": "vilt",
+    "bridgetower": "bridgetower",
+    **dict.fromkeys(SIGLIPS + IGNORE_PADDING, "hf_dual"),
+}
 # They all read a generative network. One that is named for its language part may still see images.
 _GENERATIVE = {"hf_generative", "blind_lm", "hf_embedder"}
-# Only their names tell these embedders from the chat models that they were tuned from.
-_EMBEDDERS = ("royokong/e5-v", "vlm2vec/", "tiger-lab/vlm2vec")
 
 
 def fitting_wrapper(checkpoint: Checkpoint) -> str | None:
@@ -29,7 +39,7 @@ def fitting_wrapper(checkpoint: Checkpoint) -> str | None:
     config = checkpoint.settings("config.json")
     if "model_type" not in config:
         return "clip" if checkpoint.has(OPEN_CLIP_CONFIG) else None
-    architecture = _architecture(checkpoint)
+    architecture = checkpoint.architecture
     if config["model_type"] in ("blip", "blip-2"):
         return _BY_ARCHITECTURE.get(architecture)
     if config["model_type"] in _BY_TYPE:
@@ -39,14 +49,15 @@ def fitting_wrapper(checkpoint: Checkpoint) -> str | None:
     return "blind_lm" if architecture.endswith(("ForCausalLM", "LMHeadModel")) else None
 
 
-def refuse_misfit(checkpoint: Checkpoint, wrapper: str) -> None:
-    """Raise if the checkpoint is plainly not for `wrapper`."""
+def refuse_misfit(checkpoint: Checkpoint, wrapper: str, states_prompts: bool = False) -> None:
+    """Raise if the checkpoint is plainly not for `wrapper`. `states_prompts` says that the user gave the prompts."""
     fitting = fitting_wrapper(checkpoint)
-    # hf_embedder compares the modules with its own pooling.
-    if wrapper != "hf_embedder" and _needs_its_modules(checkpoint, fitting):
-        fitting, kind = "sentence_transformers", "a sentence-transformers model"
-    elif wrapper in ("hf_generative", "blind_lm") and fitting in (None, *_GENERATIVE) and _embeds(checkpoint):
-        fitting, kind = "hf_embedder", "an embedder"
+    generates = wrapper in ("hf_generative", "blind_lm") and fitting in (None, *_GENERATIVE)
+    left_out = _left_out(checkpoint, wrapper, fitting, states_prompts)
+    if left_out:
+        fitting, kind = "sentence_transformers", f"a sentence-transformers model with {', '.join(left_out)}"
+    elif generates and (embedder := _embedder_for(checkpoint)):
+        fitting, kind = embedder, "an embedder"
     elif fitting in (None, wrapper) or {fitting, wrapper} <= _GENERATIVE:
         return
     elif fitting == "clip":
@@ -57,33 +68,36 @@ def refuse_misfit(checkpoint: Checkpoint, wrapper: str) -> None:
     advice = f"Use model={fitting} model.{option}={checkpoint.source}"
     if wrapper == "hf_generative" and fitting == "sentence_transformers":
         advice += " (or model=hf_embedder, for an embedder that pools its last token)"
+    if wrapper == "hf_embedder" and left_out == [DEFAULT_PROMPT]:
+        advice += " (or give hf_embedder a template or an instruction, for captions and for images)"
     if wrapper == "hf_dual" and fitting == "hf_generative":
         advice += " (or model=hf_embedder, if it was tuned as an embedder)"
     raise UserError(f"{checkpoint.source} is {kind}, which model={wrapper} does not read. {advice}")
 
 
-def _architecture(checkpoint: Checkpoint) -> str:
-    return str((checkpoint.settings("config.json").get("architectures") or [""])[0])
-
-
-def _needs_its_modules(checkpoint: Checkpoint, fitting: str | None) -> bool:
-    """Return True if the checkpoint is of sentence-transformers, unless it adds nothing to a dual encoder."""
+def _left_out(checkpoint: Checkpoint, wrapper: str, fitting: str | None, states_prompts: bool) -> list[str]:
+    """Return what sentence-transformers would do with the checkpoint, and `wrapper` would not."""
     if not checkpoint.has(MODULES):
-        return False
-    if fitting not in ("hf_dual", "clip"):
-        return True
-    layout = SentenceLayout(checkpoint)
-    has_prompt = any((layout.config.get("prompts") or {}).values())
-    is_bare = all(module.kind in ("Transformer", "CLIPModel", "Normalize") for module in layout.modules)
-    return not is_bare or has_prompt or bool(layout.config.get("truncate_dim"))
+        return []
+    additions = SentenceLayout(checkpoint).additions()
+    config = checkpoint.settings("config.json")
+    if wrapper == "hf_embedder" and ("vision_config" in config or checkpoint.has(ADAPTER_CONFIG)):
+        done = {OWN_NETWORK, LAST_TOKEN, *([DEFAULT_PROMPT] if states_prompts else [])}
+        return [addition for addition in additions if addition not in done]
+    return additions if additions or fitting in ("hf_dual", "clip") else [f"a {MODULES}"]
 
 
-def _embeds(checkpoint: Checkpoint) -> bool:
-    """Return True if a generative network was saved as an embedder. A tied head would load, and mean nothing."""
-    if checkpoint.revision is not None and checkpoint.source.lower().startswith(_EMBEDDERS):
-        return True
+def _embedder_for(checkpoint: Checkpoint) -> str | None:
+    """Return the model to use if a generative network is an embedder. Its tied head would load, and mean nothing."""
+    if checkpoint.revision is not None:  # Only their names tell some published embedders from chat models.
+        target = catalog.read_built_in("model/hf_embedder")["_target_"]
+        for file in sorted(catalog.built_in_folder().glob("model/*.yaml")):
+            preset = catalog.read_built_in(f"model/{file.stem}")
+            if preset["_target_"] == target and preset["checkpoint"].lower() == checkpoint.source.lower():
+                return file.stem
     if checkpoint.settings(ADAPTER_CONFIG).get("task_type") == "FEATURE_EXTRACTION":
-        return True
-    architecture = _architecture(checkpoint)
-    is_headless = architecture.endswith("Model") and not architecture.endswith(("LMHeadModel", "ChatModel"))
-    return "vision_config" in checkpoint.settings("config.json") and (is_headless or "Embed" in architecture)
+        return "hf_embedder"
+    saved_by = checkpoint.architecture
+    is_headless = saved_by.endswith("Model") and not saved_by.endswith(("LMHeadModel", "ChatModel"))
+    sees_images = "vision_config" in checkpoint.settings("config.json")
+    return "hf_embedder" if sees_images and (is_headless or "Embed" in saved_by) else None

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from itertools import islice
 from typing import TYPE_CHECKING
 
-from vlbench.models.common.placement import weights_at_hand
+from vlbench.models.common.placement import onloaded
 
 if TYPE_CHECKING:
     from torch import Tensor, nn
@@ -20,7 +20,7 @@ def head_logits(head: nn.Module, features: Tensor) -> Tensor:
     if type(head) is not nn.Linear:  # An adapter's layer does more than its weight says.
         adapted: Tensor = head(features)
         return adapted.float()
-    with weights_at_hand(head):
+    with onloaded(head):
         return functional.linear(
             features.to(head.weight.device).float(), head.weight.float(), head.bias.float()
         )

@@ -1,19 +1,21 @@
-"""Spreading a transformers network over GPUs, the CPU and the disk, as `model.device_map` says."""
+"""`model.device_map`, by which transformers spreads a network over GPUs, the CPU and the disk."""
 
 from __future__ import annotations
 
 import shutil
 import tempfile
-import warnings
 import weakref
-from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from importlib.util import find_spec
-from itertools import chain
+from itertools import permutations
+from pathlib import Path
 from typing import Any
 
 from vlbench.engine.devices import resolve_device
-from vlbench.errors import UserError, missing_extra, unknown_name
+from vlbench.errors import UserError, missing_extra
+from vlbench.interfaces.model import Runtime
+from vlbench.weights.checkpoint import Checkpoint, unmap
 
 Place = str | int
 """A device's name, a GPU's number, or "disk"."""
@@ -23,15 +25,20 @@ _STRATEGIES = ("auto", "balanced", "balanced_low_0", "sequential")
 _HOST = ("cpu", "disk")
 
 
-def checked_map(name: str, value: object) -> DeviceMap:
-    if isinstance(value, Mapping) and value and all(type(place) in (str, int) for place in value.values()):
-        return {str(part): place for part, place in value.items()}
+def checked_map(value: object) -> DeviceMap:
     if isinstance(value, str | int) and not isinstance(value, bool):
         return value
-    raise UserError(
-        f"model.{name} is {value!r}. Give auto, a device, or a device for each of the network's modules, "
-        "as in {vision_model: 0, text_model: disk}."
-    )
+    if not (isinstance(value, Mapping) and value and all(type(one) in (str, int) for one in value.values())):
+        raise UserError(
+            f"model.device_map is {value!r}. Give auto, a device, or a device for each of the network's parts, "
+            "as in {model: 0, lm_head: disk}."
+        )
+    for outer, inner in permutations(map(str, value), 2):
+        if not outer or inner.startswith(f"{outer}."):  # accelerate would put both in the outer one's place.
+            raise UserError(
+                f"model.device_map names {inner!r} and {outer!r}, which holds it. Name each part once."
+            )
+    return {str(part): place for part, place in value.items()}
 
 
 def chooses_gpus(device_map: DeviceMap) -> bool:
@@ -39,17 +46,12 @@ def chooses_gpus(device_map: DeviceMap) -> bool:
     return any(place not in _HOST for place in places)
 
 
-def require_accelerate() -> None:
-    if find_spec("accelerate") is None:
-        raise missing_extra("model.device_map", "accelerate")
-
-
 def is_spread(module: Any) -> bool:
     """Return True if accelerate moves this module's inputs, and perhaps fetches its weights, at each call."""
     return hasattr(module, "_hf_hook")
 
 
-def weights_at_hand(module: Any) -> AbstractContextManager[Any]:
+def onloaded(module: Any) -> AbstractContextManager[Any]:
     """Read a module's own weights within this block. Outside it, offloaded ones are placeholders without values."""
     if not is_spread(module):
         return nullcontext()
@@ -64,89 +66,45 @@ def input_device(network: Any) -> Any:
     return network._hf_hook.execution_device if is_spread(network) else network.device
 
 
-def spread(network: Any, device_map: DeviceMap, device: str) -> None:
-    """Move a finished network from the CPU to its places. It then reads nothing more from its checkpoint's files.
+def load_spread(
+    weights: Checkpoint,
+    loader: Any,
+    runtime: Runtime,
+    device_map: DeviceMap,
+    harmless: Sequence[str],
+    **options: Any,
+) -> Any:
+    """Return a network whose tensors went straight to their places, so that it need not fit in the host's memory."""
+    if find_spec("accelerate") is None:
+        raise missing_extra("model.device_map", "accelerate")
+    from accelerate.utils import get_max_memory
 
-    `device` holds the modules that the map does not name, and computes for those that are offloaded.
-    """
-    import torch
-    from accelerate import dispatch_model
-    from accelerate.utils import set_module_tensor_to_device
-
-    # These read the weights of their children without calling them, so they must fetch those too.
-    whole = [
-        type(module).__name__
-        for module in network.modules()
-        if isinstance(module, torch.nn.MultiheadAttention) or hasattr(module, "base_layer")
-    ]
-    main = _checked_place(device)
-    stated = {"": main} | _stated_places(network, device_map, main, whole)
-    stated |= {name: main for name in _read_directly(network) if _place_of(name, stated) in _HOST}
-    places = dict(_leaves(network, "", stated))
-    # A tensor that the map names has no module of its own that would fetch it or move it.
-    loose = [name for name, _ in _tensors(network) if name in places]
-    places |= {name: main for name in loose if places[name] in _HOST}
-    in_memory = {}
-    for name, tensor in _tensors(network):
-        place = _place_of(name, places)
-        # What stays in memory must no longer be mapped from a file. Buffers are never offloaded.
-        if place == "cpu" or (place == "disk" and not isinstance(tensor, torch.nn.Parameter)):
-            in_memory[name] = tensor.data = tensor.data.clone()
-    if set(places.values()) == {main}:
-        network.to(main)
-        return
-    for name in loose:
-        set_module_tensor_to_device(network, name, places[name])
-    folder = tempfile.mkdtemp(prefix="vlbench-offload-")
-    weakref.finalize(network, shutil.rmtree, folder, ignore_errors=True)
-    with warnings.catch_warnings(action="ignore"):  # It warns of each name that is a tensor's.
-        dispatch_model(
-            network,
-            places,
-            main_device=main,
-            state_dict=in_memory,
-            offload_dir=folder,
-            skip_keys=network._skip_keys_device_placement,
-            preload_module_classes=whole,
-            force_hooks=True,
+    if device_map not in _STRATEGIES:
+        stated = device_map if isinstance(device_map, dict) else {"": device_map}
+        device_map = {part: _checked_place(place) for part, place in stated.items()}
+    elif runtime.device == "cpu":
+        options["max_memory"] = {"cpu": get_max_memory()["cpu"]}
+    with ExitStack() as cleanup, weights.unchanged():
+        folder = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="vlbench-offload-"))
+        network = weights.network(
+            loader, runtime, harmless, device_map=device_map, offload_folder=folder, **options
         )
+        _check_device(network, runtime.device)
+        if weights.hashed:
+            _copy_offloaded(network, Path(folder))
+        _keep_onloaded(network)
+        weakref.finalize(network, cleanup.pop_all().close)
+    return network
 
 
-def _read_directly(network: Any) -> Iterator[str]:
-    """Yield the parts that transformers reads without calling them, and that therefore cannot be offloaded.
-
-    They are the embedding tables, and each model's first weight, whose device is taken for the model's.
-    """
-    from torch import nn
-    from transformers import PreTrainedModel
-
-    for name, module in network.named_modules():
-        if isinstance(module, PreTrainedModel):
-            name, _ = next(module.named_parameters(name))
-        if isinstance(module, PreTrainedModel | nn.Embedding):
-            yield name.partition(".base_layer")[0]  # An adapter's layer stays in one piece.
+def is_offloaded(network: Any) -> bool:
+    return any(weight.is_meta for weight in network.parameters())
 
 
-def _stated_places(network: Any, device_map: DeviceMap, device: str, whole: list[str]) -> dict[str, str]:
-    """Return the place of each module or tensor that the map names. The whole network has the name ""."""
-    from accelerate.utils import get_balanced_memory, get_max_memory, infer_auto_device_map
-
-    if device_map in _STRATEGIES:
-        options = {"no_split_module_classes": [*(network._no_split_modules or ()), *whole]}
-        memory = {"cpu": get_max_memory()["cpu"]} if device == "cpu" else None
-        if device_map != "sequential" and device != "cpu":
-            memory = get_balanced_memory(network, low_zero=device_map == "balanced_low_0", **options)
-        device_map = infer_auto_device_map(network, memory, **options)
-    stated = device_map if isinstance(device_map, dict) else {"": device_map}
-    known = [name for name, _ in chain(network.named_modules(remove_duplicate=False), _tensors(network))]
-    if unknown := sorted(stated.keys() - known):
-        raise unknown_name("module in model.device_map", unknown[0], dict(network.named_children()))
-    return {name: _checked_place(place) for name, place in stated.items()}
-
-
-def _checked_place(place: Place) -> str:
+def _checked_place(place: Place) -> Place:
+    """Return a GPU as its number, so that accelerate does not take two spellings for two devices."""
     if place in _HOST:
-        return str(place)
+        return place
     import torch
 
     try:
@@ -155,26 +113,60 @@ def _checked_place(place: Place) -> str:
         raise UserError(
             f"model.device_map takes {', '.join(_STRATEGIES)}, disk or devices. {error}"
         ) from error
-    return "cpu" if device.type == "cpu" else f"{device.type}:{device.index or 0}"
+    return (device.index or 0) if device.type == "cuda" else device.type
 
 
-def _leaves(part: Any, name: str, stated: dict[str, str]) -> Iterator[tuple[str, str]]:
-    """Yield the places of parts that do not overlap."""
-    start = f"{name}." if name else ""
-    if name and not any(other.startswith(start) for other in stated):
-        yield name, _place_of(name, stated)
-        return
-    for own, child in chain(part.named_children(), _tensors(part, recurse=False)):
-        yield from _leaves(child, start + own, stated)
+def _check_device(network: Any, device: str) -> None:
+    """The wrappers put their inputs on `device`. Only in a spread network are they moved on to another GPU."""
+    import torch
+
+    asked = torch.empty(0, device=device).device
+    if is_spread(network):
+        others = {torch.device(input_device(network)).type} - {asked.type}
+    else:
+        others = {str(weight.device) for weight in network.parameters()} - {str(asked)}
+    if others:
+        raise UserError(
+            f"model.device_map computes on {min(others)}, but device is {device}. "
+            f"Set device={min(others)}, or give a map that has every part and uses {device}."
+        )
 
 
-def _tensors(module: Any, recurse: bool = True) -> Iterator[tuple[str, Any]]:
-    options = {"recurse": recurse, "remove_duplicate": False}
-    return chain(module.named_parameters(**options), module.named_buffers(**options))
+def _keep_onloaded(network: Any) -> None:
+    """Fetch for good the offloaded weights that are read without a call to their module."""
+    from accelerate.utils import has_offloaded_params
+
+    for module in _read_directly(network):
+        if has_offloaded_params(module):
+            module._hf_hook.pre_forward(module)
+            module._hf_hook.offload = False
+    for name, weight in network.named_parameters():
+        if weight.is_meta and not has_offloaded_params(network.get_submodule(name.rpartition(".")[0])):
+            raise UserError(f"model.device_map offloads {name} without its module. Put it on a device.")
 
 
-def _place_of(name: str, places: dict[str, str]) -> str:
-    """The longest name that encloses `name` decides, as in transformers."""
-    while name and name not in places:
-        name = name.rpartition(".")[0]
-    return places[name]
+def _read_directly(network: Any) -> Iterator[Any]:
+    """Yield embedding tables, torch's attention, and each model's first module, which gives the model's `device`."""
+    from torch import nn
+    from transformers import PreTrainedModel
+
+    for module in network.modules():
+        if isinstance(module, nn.Embedding | nn.MultiheadAttention):
+            yield from module.modules()
+        elif isinstance(module, PreTrainedModel):
+            yield module.get_submodule(next(module.named_parameters())[0].rpartition(".")[0])
+
+
+def _copy_offloaded(network: Any, folder: Path) -> None:
+    """accelerate reads offloaded weights from the checkpoint's own files at each call, and those may be saved over."""
+    from accelerate.utils import has_offloaded_params
+
+    module = next(filter(has_offloaded_params, network.modules()), None)
+    if module is not None:
+        store = module._hf_hook.weights_map.dataset  # All modules share it.
+        unmap(store.state_dict.values())
+        for entry in store.index.values():
+            copy = folder / Path(entry["safetensors_file"]).name
+            if not copy.exists():
+                shutil.copyfile(entry["safetensors_file"], copy)
+            entry["safetensors_file"] = str(copy)

@@ -10,45 +10,27 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from vlbench.errors import UserError
-from vlbench.interfaces.declarations import built_in, is_built_in
+from vlbench.interfaces.declarations import built_in
 from vlbench.interfaces.model import Runtime
 from vlbench.models.common import placement
 from vlbench.models.common.built_in import BuiltIn
 from vlbench.models.common.fitting import CONFIGS, refuse_misfit
-from vlbench.models.common.options import Configurable, Option, flag, optional, required, text
+from vlbench.models.common.options import Option, flag, optional, required, text
 from vlbench.weights import Checkpoint, find_checkpoint
-from vlbench.weights.adapters import (
-    ADAPTER_CONFIG,
-    ADAPTER_WEIGHTS,
-    adapted,
-    changes_base,
-    check_repeatable,
-    require_peft,
-)
+from vlbench.weights.adapters import adapted, changes_base, check_repeatable, require_peft
 from vlbench.weights.archive import Archive
+from vlbench.weights.contents import ADAPTER_CONFIG, ADAPTER_WEIGHTS, PROCESSOR_CONFIGS, TRANSFORMERS_WEIGHTS
+from vlbench.weights.sharded import refuse_trainers_folder
 
-_WEIGHTS = tuple(
-    name + index for name in ("model.safetensors", "pytorch_model.bin") for index in ("", ".index.json")
-)
 _FILES = {
-    "weights": _WEIGHTS,
+    "weights": TRANSFORMERS_WEIGHTS,
     "config": ("config.json",),
     "tokenizer": (
         *("tokenizer.json", "tokenizer_config.json", "vocab.txt", "vocab.json"),
         *("tokenizer.model", "spiece.model", "sentencepiece.bpe.model"),
     ),
-    "image processor": ("preprocessor_config.json", "processor_config.json"),
+    "image processor": PROCESSOR_CONFIGS,
 }
-
-
-class _DeviceMap(Option[Any]):
-    """A user's subclass may have a `device_map` of its own. There it is an option only once it is passed on."""
-
-    def __set__(self, wrapper: Configurable, value: object) -> None:
-        if getattr(wrapper, "_has_map_option", False):
-            super().__set__(wrapper, value)
-        else:
-            vars(wrapper)["device_map"] = value
 
 
 @built_in
@@ -69,8 +51,8 @@ class Pretrained(BuiltIn):
     revision = Option(optional(text))
     base = Option(optional(text))
     shortcuts = Option(flag)
-    device_map = _DeviceMap(optional(placement.checked_map))
-    _has_map_option = False
+    # It has no public name, since a user's subclass may have a `device_map` of its own.
+    _device_map: placement.DeviceMap | None = None
 
     def __init__(
         self,
@@ -81,17 +63,16 @@ class Pretrained(BuiltIn):
         device_map: placement.DeviceMap | None = None,
     ) -> None:
         self.checkpoint, self.revision, self.base, self.shortcuts = checkpoint, revision, base, shortcuts
-        self._has_map_option = device_map is not None or is_built_in(type(self))
-        if self._has_map_option or not hasattr(self, "device_map"):
-            self.device_map = device_map
+        self._device_map = None if device_map is None else placement.checked_map(device_map)
 
     @property
     def chooses_devices(self) -> bool:
         return self._device_map is not None and placement.chooses_gpus(self._device_map)
 
     @property
-    def _device_map(self) -> Any:
-        return self.device_map if self._has_map_option else None
+    def _states_prompts(self) -> bool:
+        """True if the user's options replace any default prompt of the checkpoint's."""
+        return False
 
     def labels(self) -> dict[str, Any]:
         """Return the labels that the transformers Trainer writes beside the weights."""
@@ -119,7 +100,7 @@ class Pretrained(BuiltIn):
         return [
             checkpoint.source
             for checkpoint in self._chain
-            if not checkpoint.is_here(*_WEIGHTS, *ADAPTER_WEIGHTS)
+            if not checkpoint.is_here(*TRANSFORMERS_WEIGHTS, *ADAPTER_WEIGHTS)
             and (checkpoint is weights or checkpoint.has(ADAPTER_CONFIG))
         ]
 
@@ -136,7 +117,7 @@ class Pretrained(BuiltIn):
                 f"or for a file of open_clip's use model=clip model.pretrained={self.checkpoint}"
             )
         chain = [find_checkpoint(self.checkpoint, self.runtime, self.revision, CONFIGS)]
-        refuse_misfit(chain[0], self.config_name)
+        refuse_misfit(chain[0], self.config_name, self._states_prompts)
         while not all(_holder(chain, part) for part in self.needed):
             adapter = chain[-1].settings(ADAPTER_CONFIG)
             named = adapter.get("base_model_name_or_path") or chain[-1].settings("config.json").get(
@@ -156,10 +137,10 @@ class Pretrained(BuiltIn):
                 ) from error
             if base.digest in [checkpoint.digest for checkpoint in chain]:
                 break
-            refuse_misfit(base, self.config_name)
+            refuse_misfit(base, self.config_name, self._states_prompts)
             chain.append(base)
         for link in chain:  # This comes before the cache is read, which may hold scores of a wrong base.
-            check_repeatable(link, beside_base=link.names is not None and link.has(*_WEIGHTS))
+            check_repeatable(link, beside_base=link.names is not None and link.has(*TRANSFORMERS_WEIGHTS))
         if self.base and len(chain) == 1 and all(_holder(chain, part) for part in self.needed):
             self._load_notes.append(f"{self.checkpoint} lacks nothing, so model.base was not used.")
         return chain
@@ -172,7 +153,11 @@ class Pretrained(BuiltIn):
             return holder
         last = next((link for link in self._chain if not link.has(ADAPTER_CONFIG)), self._chain[-1])
         if part == "weights" and not last.has(ADAPTER_CONFIG):
-            raise UserError(f"The checkpoint {last.source} has no weights: none of {', '.join(_WEIGHTS)}.")
+            if last.revision is None:
+                refuse_trainers_folder(Path(last.location), reads_distributed=False)
+            raise UserError(
+                f"The checkpoint {last.source} has no weights: none of {', '.join(TRANSFORMERS_WEIGHTS)}."
+            )
         if part == "weights":
             raise UserError(f"The adapter {last.source} does not name its base model. Give it as model.base.")
         what = "tokenizer, and so no vocabulary" if part == "tokenizer" else part
@@ -206,23 +191,21 @@ class Pretrained(BuiltIn):
 
     def _load_network(self, loader: Any, harmless: Sequence[str] = (), **options: Any) -> Any:
         """Return the network with any adapter, in the runtime's precision and in its places."""
-        runtime, device_map = self.runtime, self._device_map
-        if device_map is not None:
-            placement.require_accelerate()
-        in_fp32 = self._computes_weights
-        if device_map is None and not in_fp32:
-            return self._read_network(runtime, loader, harmless, **options)
-        on_cpu = replace(runtime, device="cpu", precision="fp32" if in_fp32 else runtime.precision)
-        with self._source_of("weights").unchanged():
-            network = self._read_network(on_cpu, loader, harmless, **options)
-            # Buffers that no file holds, such as rotary frequencies, stay in float32, as in the library.
-            for tensor in network.state_dict(keep_vars=True).values() if in_fp32 else ():
-                if tensor.is_floating_point():
-                    tensor.data = tensor.data.to(runtime.dtype)
-            if device_map is None:
-                return network.to(runtime.device)
-            placement.spread(network, device_map, runtime.device)
-        return network
+        if not self._computes_weights:
+            return self._read_network(self.runtime, loader, harmless, **options)
+        if self._device_map is not None:
+            raise UserError(
+                "model.device_map places weights as they are read, but those of a mixture, or of an adapter that "
+                "changed its base, must be computed first. Save them as one model, or leave model.device_map out."
+            )
+        network = self._read_network(
+            replace(self.runtime, device="cpu", precision="fp32"), loader, harmless, **options
+        )
+        # Buffers that no file holds, such as rotary frequencies, stay in float32, as in the library.
+        for tensor in network.state_dict(keep_vars=True).values():
+            if tensor.is_floating_point():
+                tensor.data = tensor.data.to(self.runtime.dtype)
+        return network.to(self.runtime.device)
 
     @property
     def _computes_weights(self) -> bool:
@@ -241,11 +224,15 @@ class Pretrained(BuiltIn):
             )
         if not weights.has("config.json"):
             options["config"] = self._stated_config
-        source = weights
-        if self._device_map is not None:
-            # The tensors then stay mapped from their files until they are spread, and need not fit in memory.
-            source = replace(weights, source=weights.location, hashed=None)
-        network = source.network(loader, runtime, harmless, **options)
+        if self._device_map is None:
+            network = weights.network(loader, runtime, harmless, **options)
+        else:
+            network = placement.load_spread(weights, loader, runtime, self._device_map, harmless, **options)
+        if adapters and placement.is_offloaded(network):
+            raise UserError(
+                f"model.device_map offloads a part of the base of {adapters[0].source}, and an adapter needs all "
+                "of it on the devices that compute. Give it more GPUs, or save the merged model (merge_and_unload)."
+            )
         for adapter in adapters:
             if adapter is not weights:
                 network = adapted(network, adapter, merge)

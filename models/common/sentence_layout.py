@@ -2,29 +2,26 @@
 
 from __future__ import annotations
 
-import json
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from pathlib import PurePosixPath
 from typing import Any
 
 from vlbench.errors import UserError
 from vlbench.weights import Checkpoint, first_line
-from vlbench.weights.adapters import ADAPTER_CONFIG
-from vlbench.weights.contents import MODULES
+from vlbench.weights.contents import (
+    ADAPTER_CONFIG,
+    MODULES,
+    PROCESSOR_CONFIGS,
+    SentenceModule,
+    sentence_modules,
+)
 
-_IMAGE_PROCESSORS = ("preprocessor_config.json", "processor_config.json")
-
-
-@dataclass(frozen=True)
-class Module:
-    reference: str
-    """The import path of its class."""
-    folder: str
-
-    @property
-    def kind(self) -> str:
-        return self.reference.rpartition(".")[2]
+OWN_NETWORK, LAST_TOKEN, DEFAULT_PROMPT = (
+    "a first module of its own",
+    "last-token pooling",
+    "a default prompt",
+)
 
 
 class SentenceLayout:
@@ -33,26 +30,24 @@ class SentenceLayout:
         self.config = checkpoint.settings("config_sentence_transformers.json")
 
     @cached_property
-    def modules(self) -> list[Module]:
-        """The modules that modules.json lists. Each Router is followed by those of its routes."""
+    def modules(self) -> list[SentenceModule]:
         if not self._checkpoint.has(MODULES):
             return []
         with self._checkpoint.unchanged():
             try:
-                listed = json.loads(self._checkpoint.file(MODULES).read_bytes())
-                modules = [Module(str(entry["type"]), str(entry["path"])) for entry in listed]
+                return sentence_modules(self._checkpoint.file(MODULES), lambda path: self.settings("", path))
             except (ValueError, TypeError, KeyError) as error:
                 raise UserError(
                     f"{MODULES} of {self._checkpoint.source} is not a list of modules, each with a type and a "
                     f"path: {first_line(error)} Save the model again."
                 ) from error
-        return [found for module in modules for found in self._with_routes(module)]
 
     @property
     def model_type(self) -> str:
         """The library's class for it. Older rerankers are plain classifiers, which do not state one."""
-        architecture = str((self.settings("", "config.json").get("architectures") or [""])[0])
-        is_classifier = not self.modules and architecture.endswith("ForSequenceClassification")
+        is_classifier = not self.modules and self._checkpoint.architecture.endswith(
+            "ForSequenceClassification"
+        )
         return str(self.config.get("model_type", "CrossEncoder" if is_classifier else "SentenceTransformer"))
 
     @cached_property
@@ -61,15 +56,14 @@ class SentenceLayout:
             stated = self.settings(folder, "sentence_bert_config.json").get("modality_config")
             if stated and any("image" in modality for modality in stated):
                 return True
-            if not stated and any(self.settings(folder, name) for name in _IMAGE_PROCESSORS):
+            if not stated and any(self.settings(folder, name) for name in PROCESSOR_CONFIGS):
                 return True
         return False
 
     @property
-    def adapted_models(self) -> list[str]:
-        """The base models that its PEFT adapters name."""
-        adapters = [self.settings(folder, ADAPTER_CONFIG) for folder in self._input_folders]
-        return [str(adapter.get("base_model_name_or_path")) for adapter in adapters if adapter]
+    def adapters(self) -> list[dict[str, Any]]:
+        """The configs of its PEFT adapters."""
+        return [found for folder in self._input_folders if (found := self.settings(folder, ADAPTER_CONFIG))]
 
     @property
     def own_networks(self) -> list[str]:
@@ -88,18 +82,26 @@ class SentenceLayout:
         )
         return str(stated or "Sigmoid").rpartition(".")[2]
 
-    @property
-    def is_last_token(self) -> bool:
-        """Whether the modules after the network do no more than take its last token and normalise that."""
-        for module in self.modules[1:]:
+    def additions(self) -> list[str]:
+        """Return the names of all that the library does besides running the top folder's network and normalising."""
+        found = []
+        for index, module in enumerate(self.modules):
             if module.kind == "Pooling":
                 config = self.settings(module.folder, "config.json")
                 flags = [key for key, value in config.items() if key.startswith("pooling_mode_") and value]
-                if config.get("pooling_mode") != "lasttoken" and flags != ["pooling_mode_lasttoken"]:
-                    return False
+                is_last = config.get("pooling_mode") == "lasttoken" or flags == ["pooling_mode_lasttoken"]
+                found.append(LAST_TOKEN if is_last else "its own pooling")
+            elif (
+                index == 0 and not PurePosixPath(module.folder).name and module.kind not in ("Router", "Asym")
+            ):
+                found += [] if module.kind in ("Transformer", "CLIPModel") else [OWN_NETWORK]
             elif module.kind != "Normalize":
-                return False
-        return True
+                found.append(f"a {module.kind} module")
+        if self.config.get("truncate_dim"):
+            found.append("truncate_dim")
+        if (self.config.get("prompts") or {}).get(self.config.get("default_prompt_name")):
+            found.append(DEFAULT_PROMPT)
+        return list(dict.fromkeys(found))
 
     def settings(self, folder: str, name: str) -> dict[str, Any]:
         """Return a module's JSON file, or nothing if it has none of that name."""
@@ -112,15 +114,3 @@ class SentenceLayout:
     def _input_folders(self) -> list[str]:
         later = ("Pooling", "Normalize", "Dense", "Router")
         return [module.folder for module in self.modules if module.kind not in later] or [""]
-
-    def _with_routes(self, module: Module) -> list[Module]:
-        if module.kind not in ("Router", "Asym"):
-            return [module]
-        config = self.settings(module.folder, "router_config.json") or self.settings(
-            module.folder, "config.json"
-        )
-        routes = [
-            Module(reference, str(PurePosixPath(module.folder, name)))
-            for name, reference in config.get("types", {}).items()
-        ]
-        return [module, *(found for route in routes for found in self._with_routes(route))]

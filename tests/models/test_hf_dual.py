@@ -17,7 +17,7 @@ from vlbench.models.hf_dual import HfDual
 from doubles import runs, toys
 from doubles.families.hf_dual import write_flava, write_metaclip2
 from doubles.tiny_duals import save_dual, with_lora
-from doubles.tiny_matchers import MAX_TOKENS
+from doubles.tiny_matchers import MAX_TOKENS, PIECES
 
 SIGLIP = "google/siglip-base-patch16-224"
 CAPTIONS = ["a cat", "A cup of coffee on a saucer, with a spoon.", "café 猫", "word " * 100]
@@ -235,10 +235,36 @@ def test_models_that_differ_in_more_than_their_weights_are_not_mixed(file, edit,
         HfDual("tuned", mix_with="base", alpha=0.5).load()
 
 
+@pytest.mark.parametrize(("end", "mixes"), [(len(PIECES) - 1, True), (3, False)])
+def test_openais_old_end_token_mixes_only_with_the_largest_id_which_it_stands_for(end, mixes):
+    for seed, (folder, token) in enumerate((("base", 2), ("tuned", end))):
+        save_dual(folder, "CLIP", seed)
+        edit_json(f"{folder}/config.json", lambda c, token=token: c["text_config"].update(eos_token_id=token))
+        # As in OpenAI's vocabulary, the token that ends a caption has the largest id.
+        edit_json(f"{folder}/tokenizer.json", end_with_the_largest_id)
+    mixture = HfDual("tuned", mix_with="base", alpha=0)
+    if mixes:
+        assert torch.equal(cosines(mixture), cosines(HfDual("base")))
+    else:
+        with pytest.raises(vlbench.UserError, match=r"cannot be mixed.*eos_token_id"):
+            mixture.load()
+
+
+def end_with_the_largest_id(tokenizer):
+    vocabulary = tokenizer["model"]["vocab"]
+    vocabulary["[SEP]"], vocabulary[PIECES[-1]] = vocabulary[PIECES[-1]], vocabulary["[SEP]"]
+    for token in tokenizer["added_tokens"]:
+        token["id"] = vocabulary[token["content"]]
+    tokenizer["post_processor"]["special_tokens"]["[SEP]"]["ids"] = [vocabulary["[SEP]"]]
+
+
 def test_a_trainers_settings_and_a_base_of_weights_alone_do_not_stop_a_mixture():
     save_dual("whole").save_pretrained("base")
     save_dual("tuned", seed=1)
-    edit_json("tuned/config.json", lambda c: c["text_config"].update(attention_dropout=0.1, pad_token_id=0))
+    edit_json(
+        "tuned/config.json",
+        lambda c: c["text_config"].update(attention_dropout=0.1, pad_token_id=0, eos_token_id=1),
+    )
     edit_json("tuned/config.json", lambda c: c.update(dtype="bfloat16", use_cache=False))
     assert torch.equal(cosines(HfDual("tuned", mix_with="base", alpha=0)), cosines(HfDual("whole")))
 

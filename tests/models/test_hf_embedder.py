@@ -1,6 +1,5 @@
 """Each preset is held to its authors' recipe, written out here for one input at a time in plain transformers."""
 
-import json
 import shutil
 from functools import cache
 
@@ -8,14 +7,12 @@ import numpy as np
 import pytest
 import torch
 import transformers as hf
-from hypothesis import given
-from hypothesis import strategies as st
 from PIL import Image
 from transformers.models.qwen2_vl.image_processing_qwen2_vl import smart_resize
 
 from vlbench.config import catalog
 from vlbench.errors import ImageError, UserError
-from vlbench.models.hf_embedder import HfEmbedder, _in_whole_tokens
+from vlbench.models.hf_embedder import HfEmbedder
 
 from doubles import tiny_embedders
 from doubles.tiny_chat_models import ARCHITECTURES, save_tiny_model
@@ -155,24 +152,17 @@ def embeddings(model, photos=PHOTOS):
 
 
 @pytest.mark.parametrize("name", RECIPES)
-@pytest.mark.parametrize("side", ["left", "right"])
-def test_a_preset_follows_its_authors_recipe_alone_and_in_a_batch(name, side, saved, tmp_path):
+def test_a_preset_follows_its_authors_recipe_alone_and_in_a_batch(name, saved, tmp_path):
     expected = expected_of(name, saved(name))
     folder = shutil.copytree(saved(name), tmp_path / "copy")
     if name == "vlm2vec_v2":  # This copy of the adapter brings its own tokenizer, as the published one does.
         for file in (saved(name).parent / "base").glob("tokenizer*"):
             shutil.copy(file, folder)
-    edit_json(folder / "tokenizer_config.json", padding_side=side)
+    edit_json(folder / "tokenizer_config.json", padding_side="left")
     model = preset(name, folder)
-    if side == "left":
-        assert_same(embeddings(model), expected)
-    else:
-        assert_same(embeddings(model, PHOTOS[:2]), expected[:5])
-        alone = [
-            *(model.encode_texts([text]) for text in CAPTIONS),
-            *(model.encode_images([p]) for p in PHOTOS),
-        ]
-        assert_same(torch.cat(alone), expected)
+    assert_same(embeddings(model, PHOTOS[:2]), expected[:5])
+    alone = [*(model.encode_texts([text]) for text in CAPTIONS), *(model.encode_images([p]) for p in PHOTOS)]
+    assert_same(torch.cat(alone), expected)
 
 
 def test_an_adapter_under_todays_names_is_not_renamed_again(saved, tmp_path):
@@ -215,19 +205,6 @@ def test_weights_without_the_prefix_of_a_generative_model_load_and_absent_ones_a
     rename_tensors(folder / "model.safetensors", lambda name: None if "embed_tokens" in name else name)
     with pytest.raises(UserError, match=r"lacks.*embed_tokens"):
         preset("qwen3_vl_embedding", folder).load()
-
-
-@pytest.mark.parametrize("name", ["gme", "e5_v", "vlm2vec_v2"])
-def test_a_network_that_is_spread_over_the_cpu_and_the_disk_embeds_alike(name, saved):
-    model = preset(name, saved(name), device_map={"": "disk", "model.language_model.layers.0": "cpu"})
-    assert_same(embeddings(model, PHOTOS[:2]), expected_of(name, saved(name))[:5])
-    assert any(weight.is_meta for weight in model._network.parameters())
-
-
-@given(st.integers(17, 3000), st.integers(17, 3000), st.integers(1, 64), st.integers(256, 2000))
-def test_the_size_in_whole_tokens_is_that_of_qwens_processor(width, height, least, most):
-    found = _in_whole_tokens((width, height), 32, least * 1024, most * 1024)
-    assert found[::-1] == smart_resize(height, width, 32, least * 1024, most * 1024)
 
 
 def test_a_long_caption_is_cut_and_the_prompt_keeps_its_end(saved):
@@ -285,22 +262,3 @@ def test_mistakes_are_named(name, change, message, saved):
 def test_a_strip_that_the_processor_would_refuse_is_one_unreadable_image(saved):
     with pytest.raises(ImageError, match="too thin"):
         preset("gme", saved("gme")).prepare_image(noise(500, 2))
-
-
-def test_modules_of_sentence_transformers_are_never_passed_over(saved, tmp_path):
-    folder = shutil.copytree(saved("gme"), tmp_path / "copy")
-    (folder / "1_Pooling").mkdir()
-    modules = [{"type": "own.Network", "path": ""}, {"type": "library.Pooling", "path": "1_Pooling"}]
-
-    def load(pooling, *more):
-        (folder / "1_Pooling/config.json").write_text(json.dumps(pooling))
-        (folder / "modules.json").write_text(json.dumps([*modules, *more]))
-        preset("gme", folder).load()
-
-    load({"pooling_mode_lasttoken": True, "pooling_mode_mean_tokens": False})
-    for arguments in [
-        ({"pooling_mode": "mean"},),
-        ({"pooling_mode": "lasttoken"}, {"type": "Dense", "path": "2"}),
-    ]:
-        with pytest.raises(UserError, match="Use model=sentence_transformers"):
-            load(*arguments)

@@ -17,7 +17,7 @@ from vlbench.interfaces.model import DualEncoder, PairScorer, TextEncoder
 from vlbench.models.common.built_in import probe_image
 from vlbench.models.sentence_transformer import SentenceTransformers
 
-from doubles import tiny_embedders
+from doubles import hub_server, tiny_embedders
 from doubles.outputs import reseeded, scores
 from doubles.tiny_embedders import edit_json, rename_tensors
 from doubles.tiny_matchers import PIECES, SMALL, bert_tokenizer
@@ -143,17 +143,50 @@ def test_the_fingerprint_covers_each_modules_files(file, embedder, tmp_path):
     assert SentenceTransformers(folder).fingerprint != SentenceTransformers(embedder).fingerprint
 
 
-def test_an_adapter_is_applied_and_its_base_is_in_the_fingerprint(bert, tmp_path):
+def save_adapter(bert, folder):
     import peft
 
     library = SentenceTransformer(str(bert))
     library.add_adapter(peft.LoraConfig(target_modules=["value"], init_lora_weights=False))
-    library.save(str(tmp_path / "tuned"), create_model_card=False)
-    model = SentenceTransformers(tmp_path / "tuned")
+    library.save(str(folder), create_model_card=False)
+    return library
+
+
+def test_an_adapter_is_applied_to_the_base_that_its_fingerprint_names(bert):
+    library = save_adapter(bert, "tuned")
+    model, planned = SentenceTransformers("tuned"), SentenceTransformers("tuned")
     assert_close(model.encode_texts(CAPTIONS), library.encode(CAPTIONS))
-    before = model.fingerprint
+    before = planned.fingerprint
     reseeded(bert)
-    assert SentenceTransformers(tmp_path / "tuned").fingerprint != before
+    assert SentenceTransformers("tuned").fingerprint != before
+    with pytest.raises(UserError, match="changed while it was in use"):
+        planned.load()
+
+
+def test_a_base_on_the_hub_is_never_loaded_at_another_commit(bert, monkeypatch, tmp_path):
+    def push():
+        return hub.push("lab/bert", {file.name: file.read_bytes() for file in bert.iterdir()})
+
+    save_adapter(bert, "tuned")
+    with hub_server.serving(monkeypatch, tmp_path / "hub") as hub:
+        edit_json(Path("tuned/adapter_config.json"), base_model_name_or_path="lab/bert")
+        first, planned = push(), SentenceTransformers("tuned")
+        assert planned.checkpoints()["lab/bert"] == first
+        reseeded(bert)
+        push()
+        with pytest.raises(UserError, match="changed while it was in use"):
+            planned.load()
+        edit_json(Path("tuned/adapter_config.json"), revision=first)
+        with pytest.raises(UserError, match="would load the latest weights"):
+            _ = SentenceTransformers("tuned").fingerprint
+
+
+def test_a_head_of_pre_training_is_passed_over_and_any_other_tensor_is_refused(bert):
+    hf.BertForMaskedLM.from_pretrained(bert).save_pretrained(bert)
+    SentenceTransformers(bert, pooling="mean").load()
+    edit_json(bert / "config.json", num_hidden_layers=SMALL["num_hidden_layers"] - 1)
+    with pytest.raises(UserError, match=r"no place in this network for .*encoder\.layer"):
+        SentenceTransformers(bert, pooling="mean").load()
 
 
 def test_the_routes_of_a_router_are_found(bert, tmp_path):

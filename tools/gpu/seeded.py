@@ -23,6 +23,11 @@ from doubles.tiny_matchers import PIECES, bert_tokenizer
 Maker = Callable[[str], Model]
 """Makes a new wrapper, for a device."""
 
+OFFLOADED: dict[str, dict[str, str | None]] = {
+    "hf_dual Siglip": {"logit_scale": None, "logit_bias": None, "text_model": "cpu", "vision_model": "disk"},
+    "hf_generative qwen2_5_vl": {"model.visual": None, "model.language_model": "disk", "lm_head": "disk"},
+}
+
 
 def wrappers(folder: Path, cleanup: ExitStack) -> dict[str, Maker]:
     """Return a maker for each tiny model of the tests. A checkpoint is written when it is first needed."""
@@ -35,10 +40,11 @@ def wrappers(folder: Path, cleanup: ExitStack) -> dict[str, Maker]:
     def built(name: str, _: str) -> Model:
         return vlbench.load_model(name.split()[0], **options(name))
 
-    def spread(name: str, device_map: str, device: str) -> Model:
-        """The reference on the CPU is in one piece."""
+    def spread(name: str, parts: dict[str, str | None] | None, device: str) -> Model:
+        """A part with no place lies on `device`, and no parts mean auto. The reference on the CPU is in one piece."""
+        places = {part: place or device for part, place in parts.items()} if parts else "auto"
         return vlbench.load_model(
-            name.split()[0], **options(name), device_map=None if device == "cpu" else device_map
+            name.split()[0], **options(name), device_map=None if device == "cpu" else places
         )
 
     def wrapped_open_clip(device: str) -> Model:
@@ -57,11 +63,8 @@ def wrappers(folder: Path, cleanup: ExitStack) -> dict[str, Maker]:
             names += families.tiny_names_of(config) or ([] if families.parent_of(config) else [config])
     return {
         **{name: partial(built, name) for name in names},
-        **{
-            f"{name} device_map={device_map}": partial(spread, name, device_map)
-            for name in ("hf_dual Siglip", "blip2", "hf_generative qwen2_5_vl")
-            for device_map in ("disk", "auto")
-        },
+        **{f"{name} device_map=auto": partial(spread, name, None) for name in OFFLOADED},
+        **{f"{name} offloaded": partial(spread, name, parts) for name, parts in OFFLOADED.items()},
         "wrap open_clip": wrapped_open_clip,
         "wrap transformers": wrapped_transformers,
     }

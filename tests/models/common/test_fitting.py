@@ -14,6 +14,8 @@ from vlbench.weights import Checkpoint
 from doubles.tiny_chat_models import save_tiny_model
 from doubles.tiny_duals import save_dual, with_lora
 
+PROMPTED = {"prompts": {"query": "query: "}, "default_prompt_name": "query"}
+
 
 def add_modules(folder, *kinds):
     Path(folder).mkdir(exist_ok=True)
@@ -37,17 +39,48 @@ def test_a_dual_encoder_is_refused_once_sentence_transformers_adds_to_it():
     add_modules("dual", "Transformer", "Dense", "Normalize")
     assert_sent_to("sentence_transformers", "hf_dual", "dual")
     add_modules("dual", "Transformer")
-    for settings in ({"prompts": {"query": "query: "}}, {"truncate_dim": 4}):
+    for settings in (PROMPTED, {"truncate_dim": 4}):
         Path("dual/config_sentence_transformers.json").write_text(json.dumps(settings))
         assert_sent_to("sentence_transformers", "hf_dual", "dual")
 
 
-@pytest.mark.parametrize("name", ["hf_dual", "hf_generative", "blind_lm", "blip", "blip2", "vilt"])
-def test_every_wrapper_sends_such_a_folder_to_sentence_transformers(name):
+def test_every_wrapper_sends_such_a_folder_to_sentence_transformers():
     add_modules(save_tiny_model("llava", "chat"), "Transformer", "Pooling", "Normalize")
     add_modules("nested", "CLIPModel")
-    for folder in ("chat", "nested"):
-        assert_sent_to("sentence_transformers", name, folder)
+    for name in ("hf_dual", "hf_generative", "hf_embedder", "blind_lm", "blip", "blip2", "vilt"):
+        for folder in ("chat", "nested"):
+            assert_sent_to("sentence_transformers", name, folder)
+
+
+def add_pooling(folder, **config):
+    Path(folder, "1_Pooling").mkdir(exist_ok=True)
+    Path(folder, "1_Pooling/config.json").write_text(json.dumps(config))
+
+
+def test_hf_embedder_takes_last_token_pooling_and_passes_over_nothing_else():
+    add_modules(save_tiny_model("qwen2_vl", "chat"), "OwnNetwork", "Pooling", "Normalize")
+    add_pooling("chat", pooling_mode_lasttoken=True, pooling_mode_mean_tokens=False)
+    assert vlbench.load_model("gme", checkpoint="chat").fingerprint
+    settings = Path("chat/config_sentence_transformers.json")
+    settings.write_text(json.dumps(PROMPTED))
+    assert vlbench.load_model("gme", checkpoint="chat").fingerprint
+    for options in ({}, {"instruction": "Only captions get this."}):
+        with pytest.raises(UserError, match=r"with a default prompt.*a template or an instruction"):
+            _ = vlbench.load_model("hf_embedder", checkpoint="chat", **options).fingerprint
+    settings.write_text(json.dumps({"truncate_dim": 8}))
+    assert_sent_to("sentence_transformers", "gme", "chat")
+    settings.unlink()
+    add_pooling("chat", pooling_mode="lasttoken")
+    add_modules("chat", "Transformer", "Pooling", "Dense")
+    assert_sent_to("sentence_transformers", "gme", "chat")
+
+
+@pytest.mark.parametrize("pooling", ["mean", "lasttoken"])
+def test_hf_embedder_sends_an_embedder_of_text_to_sentence_transformers(pooling):
+    transformers.BertConfig(architectures=["BertModel"]).save_pretrained("text")
+    add_modules("text", "Transformer", "Pooling", "Normalize")
+    add_pooling("text", pooling_mode=pooling)
+    assert_sent_to("sentence_transformers", "hf_embedder", "text")
 
 
 def test_a_chat_network_that_was_saved_as_an_embedder_is_sent_to_hf_embedder():
@@ -59,9 +92,11 @@ def test_a_chat_network_that_was_saved_as_an_embedder_is_sent_to_hf_embedder():
         assert_sent_to("hf_embedder", "hf_generative", folder)
 
 
-@pytest.mark.parametrize("name", ["royokong/e5-v", "VLM2Vec/VLM2Vec-V2.0"])
-def test_a_published_embedder_with_a_chat_models_files_is_known_by_its_name(name):
+@pytest.mark.parametrize(
+    ("name", "preset"), [("royokong/e5-v", "e5_v"), ("vlm2vec/vlm2vec-v2.0", "vlm2vec_v2")]
+)
+def test_a_published_embedder_with_a_chat_models_files_is_known_from_its_preset(name, preset):
     checkpoint = Checkpoint(name, "commit", "digest", frozenset())
     refuse_misfit(checkpoint, "hf_embedder")
-    with pytest.raises(UserError, match="Use model=hf_embedder"):
+    with pytest.raises(UserError, match=f"Use model={preset} "):
         refuse_misfit(checkpoint, "hf_generative")

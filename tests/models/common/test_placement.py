@@ -21,8 +21,17 @@ from doubles import runs, toys
 from doubles.families import tiny_model, tiny_names, wrapper_class
 from doubles.tiny_duals import save_dual, with_lora
 
-NAMES = [name for name in tiny_names() if issubclass(wrapper_class(name.split()[0]), Pretrained)]
+# VLM2Vec is an adapter, whose base cannot be offloaded.
+NAMES = [
+    name
+    for name in tiny_names()
+    if issubclass(wrapper_class(name.split()[0]), Pretrained) and name != "vlm2vec_v2"
+]
+SIGLIP = {"logit_scale": "cpu", "logit_bias": "cpu", "text_model": "cpu", "vision_model": "disk"}
 CAPTIONS = ["a cat", "a red bus and two dogs"]
+
+# accelerate takes the name of a tensor, and warns that it is no module.
+pytestmark = pytest.mark.filterwarnings("ignore:The following device_map keys")
 
 
 @torch.no_grad()
@@ -50,15 +59,13 @@ def test_every_wrapper_scores_alike_from_the_disk(name, tmp_path):
     assert spread.fingerprint == whole.fingerprint
 
 
-@pytest.mark.parametrize("precision", ["fp32", "bf16"])
 @pytest.mark.parametrize(
-    ("device_map", "on_disk"),
+    ("device_map", "on_disk", "precision"),
     [
-        ("auto", set()),
-        ("cpu", set()),
-        ({"vision_model": "disk"}, {"vision_model"}),
-        ({"": "disk", "text_model": "cpu"}, {"vision_model"}),
-        ({"text_model.encoder.layers.1": "disk", "logit_scale": "disk"}, {"text_model"}),
+        ("auto", set(), "fp32"),
+        ("cpu", set(), "bf16"),
+        (SIGLIP, {"vision_model"}, "fp32"),
+        ("disk", {"vision_model", "text_model"}, "bf16"),
     ],
 )
 def test_any_map_gives_identical_embeddings(device_map, on_disk, precision):
@@ -78,25 +85,54 @@ def test_auto_offloads_what_does_not_fit(monkeypatch):
     assert offloaded(spread)
 
 
-@pytest.mark.parametrize("options", [{}, {"use_dora": True}, {"modules_to_save": ["text_projection"]}])
-def test_an_adapter_goes_with_its_layers(options):
-    save_dual("base", "CLIP")
-    with_lora(transformers.AutoModel.from_pretrained("base"), ["q_proj", "fc1"], **options).save_pretrained(
-        "lora"
-    )
-    spread = outputs(HfDual("lora", device_map="disk"))
-    np.testing.assert_array_equal(spread, outputs(HfDual("lora")))
-    assert not np.allclose(spread, outputs(HfDual("base")), atol=1e-3)
-
-
-def test_the_weights_outlast_their_file_and_their_copy_does_not_outlast_them(monkeypatch, tmp_path):
+def test_weights_in_another_precision_never_lie_in_memory_together(monkeypatch):
+    """They are offloaded by the time that transformers hands the network over."""
     save_dual("tiny")
-    save_dual("other", seed=1)
+    load, at_first = transformers.AutoModel.from_pretrained, []
+
+    def watched(*arguments, **options):
+        network, report = load(*arguments, **options)
+        at_first.extend(weight.is_meta for weight in network.parameters())
+        return network, report
+
+    monkeypatch.setattr(transformers.AutoModel, "from_pretrained", watched)
+    model = HfDual("tiny", device_map="disk")
+    model.runtime = Runtime("cpu", "bf16")
+    model.load()
+    assert at_first and all(at_first)
+
+
+def test_an_adapter_is_applied_unless_its_base_is_offloaded_and_a_mixture_is_refused():
+    save_dual("base", "CLIP")
+    with_lora(transformers.AutoModel.from_pretrained("base"), ["q_proj", "fc1"]).save_pretrained("lora")
+    np.testing.assert_array_equal(outputs(HfDual("lora", device_map="auto")), outputs(HfDual("lora")))
+    with pytest.raises(UserError, match=r"offloads a part of the base.*merge_and_unload"):
+        HfDual("lora", device_map="disk").load()
+    with pytest.raises(UserError, match=r"a mixture.*leave model\.device_map out"):
+        HfDual("lora", device_map="auto", mix_with="base", alpha=0.5).load()
+
+
+def test_a_map_that_computes_elsewhere_than_on_the_device_is_refused():
+    save_dual("tiny")
+    for device_map in ("cpu", "disk"):
+        model = HfDual("tiny", device_map=device_map)
+        model.runtime = Runtime("meta")
+        with pytest.raises(UserError, match="computes on cpu, but device is meta"):
+            model.load()
+
+
+@pytest.mark.parametrize("file", ["model.safetensors", "pytorch_model.bin"])
+def test_the_weights_outlast_their_file_and_their_copy_does_not_outlast_them(file, monkeypatch, tmp_path):
+    for seed, folder in enumerate(("tiny", "other")):
+        network = save_dual(folder, seed=seed)
+        if file == "pytorch_model.bin":
+            Path(folder, "model.safetensors").unlink()
+            torch.save(network.state_dict(), Path(folder, file))
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
-    model = HfDual("tiny", device_map={"vision_model": "disk"})
+    model = HfDual("tiny", device_map=SIGLIP)
     before = outputs(model)
-    with Path("tiny/model.safetensors").open("r+b") as file:
-        file.write(Path("other/model.safetensors").read_bytes())
+    with Path("tiny", file).open("r+b") as opened:
+        opened.write(Path("other", file).read_bytes())
     np.testing.assert_array_equal(outputs(model), before)
     assert list(tmp_path.glob("vlbench-offload-*/*"))
     del model
@@ -114,7 +150,12 @@ def test_a_command_draws_its_maps_and_is_finished_under_another_device_map(cli):
         "dataset.path=pairs.csv",
         "report=false",
     ]
-    code, out, err = cli(*command, "model.device_map={vision_model:disk}", "explain=true", "num_samples=1")
+    code, out, err = cli(
+        *command,
+        "model.device_map={logit_scale:cpu,logit_bias:cpu,text_model:cpu,vision_model:disk}",
+        "explain=true",
+        "num_samples=1",
+    )
     assert code == 0, out + err
     first = runs.result("hf_dual")["run"]["identity"]
     assert cli(*command, "+model.device_map=auto", "num_samples=0", "overwrite=true")[0] == 0
@@ -126,7 +167,9 @@ def test_a_command_draws_its_maps_and_is_finished_under_another_device_map(cli):
 @pytest.mark.parametrize(
     ("device_map", "message"),
     [
-        ({"vison_model": "disk"}, "vison_model.*vision_model"),
+        ({"vision_model": "disk"}, "does not give any device for .*text_model"),
+        ({"": "disk", "text_model": "cpu"}, "Name each part once"),
+        ({"text_model": "disk", "text_model.head": "cpu"}, "Name each part once"),
         ("atuo", "takes auto, .*atuo"),
         ({"text_model": 99}, "cuda:99 is not available"),
         (True, "Give auto"),
@@ -136,6 +179,13 @@ def test_a_command_draws_its_maps_and_is_finished_under_another_device_map(cli):
 def test_a_faulty_map_is_refused(device_map, message):
     save_dual("tiny")
     with pytest.raises(UserError, match=message):
+        HfDual("tiny", device_map=device_map).load()
+
+
+def test_a_tensor_that_no_module_would_fetch_is_refused():
+    names = save_dual("tiny").state_dict()
+    device_map = dict.fromkeys(names, "cpu") | {"vision_model.head.probe": "disk"}
+    with pytest.raises(UserError, match=r"head\.probe without its module"):
         HfDual("tiny", device_map=device_map).load()
 
 

@@ -153,6 +153,22 @@ def test_another_wrappers_checkpoint_is_sent_there(tiny_matcher):
             vlbench.load_model(name, checkpoint=checkpoint).load()
 
 
+@pytest.mark.parametrize(
+    ("file", "remedy"),
+    [
+        ("zero_to_fp32.py", "zero_to_fp32.py"),
+        ("pytorch_model_fsdp_0/__0_0.distcp", "accelerate merge-weights"),
+    ],
+)
+def test_a_trainers_folder_of_shards_is_refused_with_the_way_to_merge_them(file, remedy):
+    save_dual("checkpoint")
+    Path("checkpoint/model.safetensors").unlink()
+    Path("checkpoint", file).parent.mkdir(exist_ok=True)
+    Path("checkpoint", file).touch()
+    with pytest.raises(UserError, match=remedy):
+        HfDual("checkpoint").load()
+
+
 def save_trained_adapter(start):
     """Return the network as its training left it, which is the only judge of an adapter that changed its base."""
     save_dual("base")
@@ -169,7 +185,6 @@ def save_trained_adapter(start):
 def test_an_adapter_scores_as_it_did_in_training_however_it_began(start):
     tuned = save_trained_adapter(start)
     assert_same(HfDual("adapter"), tuned)
-    assert_same(HfDual("adapter", device_map="disk"), tuned)
     assert_same(HfDual("adapter", mix_with="base", alpha=1), tuned)
 
 
