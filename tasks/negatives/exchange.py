@@ -106,12 +106,16 @@ def _false_for_both(
 
 
 def _cheapest_pairs(allowed: NDArray[np.bool_], costs: NDArray[np.float32]) -> Iterator[tuple[int, int]]:
+    """Yield the cheapest allowed pair again and again, until no two free slots are allowed."""
     firsts, seconds = np.nonzero(np.triu(allowed))
-    order, taken = np.argsort(costs[firsts, seconds], kind="stable"), set()
-    for one, other in zip(firsts[order].tolist(), seconds[order].tolist(), strict=True):
-        if one not in taken and other not in taken:
-            taken |= {one, other}
-            yield one, other
+    order = np.argsort(costs[firsts, seconds], kind="stable")
+    pairs, is_free = np.stack([firsts[order], seconds[order]], 1), np.ones(len(allowed), bool)
+    while len(pairs):
+        for one, other in pairs[:_CHUNK].tolist():
+            if is_free[one] and is_free[other]:
+                is_free[one] = is_free[other] = False
+                yield one, other
+        pairs = pairs[is_free[pairs[:, 0]] & is_free[pairs[:, 1]]]
 
 
 def _through(words: Phrase, skipped: frozenset[str] = frozenset()) -> Phrase:

@@ -59,12 +59,14 @@ class ContextModel:
         entries, features = self._entries[rows], self._features[rows]
         columns = np.unique(features.indices)
         has = features[:, columns].toarray().astype(np.float32)
-        lacks, folds = (1 - has).T, self._folds[rows, None]
-        own = self._weights[folds, columns, entries[:, None]]
-        leads = np.zeros((len(rows), len(rows)), np.float32)
+        lacks, folds = (1 - has).T, self._folds[rows]
+        slot_of, column_of = np.nonzero(has)
+        weights = self._weights[folds[slot_of], columns[column_of]]
+        margins = np.take_along_axis(weights, entries[slot_of, None], 1) - weights
+        leads, against = np.zeros((len(rows), len(rows)), np.float32), np.zeros_like(has)
         for entry in np.unique(entries):
-            rival = self._weights[:, columns, entry][folds[:, 0]]
-            leads[:, entries == entry] = (has * (own - rival)) @ lacks[:, entries == entry]
+            against[slot_of, column_of] = margins[:, entry]
+            leads[:, entries == entry] = against @ lacks[:, entries == entry]
         doubts = (has * self._doubts[columns]) @ lacks
         return Evidence(leads + leads.T, doubts + doubts.T)
 
