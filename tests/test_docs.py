@@ -69,7 +69,9 @@ def test_commands_that_need_data_name_keys_and_configs_that_exist(page, cli):
             and not command[0].isalpha()
             and "--config-dir" not in command
         ):
-            code, out, err = cli(*(word for word in command if "glob(runs" not in word), "--cfg", "job")
+            code, out, err = cli(
+                *(word for word in command if not re.search(r"glob\(.?runs", word)), "--cfg", "job"
+            )
             assert (code, "output_dir" in out) == (0, True), err
 
 
