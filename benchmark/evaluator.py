@@ -110,8 +110,9 @@ class Evaluator:
     def _score(self, model: Model, labels: Json) -> dict[str, float]:
         from vlbench.analysis.rollups import suite_means
         from vlbench.config.objects import config_of
+        from vlbench.plan.labels import LabelSources
         from vlbench.plan.names import Suffixes
-        from vlbench.results.schema import HEADLINE
+        from vlbench.results.schema import HEADLINE, numeric_keywords
         from vlbench.run.measure import measure
         from vlbench.run.publish import locked, publish
 
@@ -122,7 +123,8 @@ class Evaluator:
             config = Config(
                 request.config | {"model": config_of("model", model, self._options), "labels": every}
             )
-            request = replace(request, config=config, model=model, suffixes=Suffixes.of_labels(every))
+            suffixes, sources = Suffixes.of_labels(every), LabelSources(keywords=numeric_keywords(labels))
+            request = replace(request, config=config, model=model, suffixes=suffixes, sources=sources)
             cell = self._planner.build(self._planner.plan(request))
             evaluation = measure(cell, self._session)
             is_first_rank = not (self._replicas and self._replicas.rank)

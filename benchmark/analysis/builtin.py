@@ -2,7 +2,6 @@
 
 from functools import cache
 from pathlib import Path
-from pkgutil import resolve_name
 
 import yaml
 
@@ -40,18 +39,6 @@ def learners() -> dict[str, str]:
         for name, own in classes.items()
         if isinstance(own, type) and issubclass(own, CaptionLearner)
     }
-
-
-def is_users_dataset(options: Json) -> bool:
-    """Return True for the config of a user's own data, which is in no built-in suite whatever its name."""
-    target = str(options.get("_target_", "vlbench."))
-    readers = {str(defaults_of("task", task).get("custom")) for task in _files("task")}
-    return target in readers or not target.startswith("vlbench.")
-
-
-def _class_of(group: str, name: str) -> object:
-    target = defaults_of(group, name).get("_target_")
-    return resolve_name(target) if target else None
 
 
 @cache

@@ -4,7 +4,8 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from vlbench.analysis.builtin import about_of, is_users_dataset, learners
+from vlbench.analysis.builtin import about_of, learners
+from vlbench.config.catalog import is_users_dataset
 from vlbench.interfaces.about import About
 from vlbench.interfaces.task import Json
 from vlbench.results.folder import StoredResult

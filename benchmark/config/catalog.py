@@ -75,6 +75,18 @@ def read_built_in(name: str) -> Json:
     return config
 
 
+def is_users_dataset(options: Json) -> bool:
+    """Return True for the config of a user's own data, which is in no built-in suite whatever its name."""
+    target = str(options.get("_target_", "vlbench."))
+    return target in _readers() or not target.startswith("vlbench.")
+
+
+@cache
+def _readers() -> set[str]:
+    tasks = (built_in_folder() / "task").glob("*.yaml")
+    return {str(read_built_in(f"task/{path.stem}").get("custom")) for path in tasks}
+
+
 def is_yaml(name: str) -> bool:
     return name.lower().endswith((".yaml", ".yml"))
 

@@ -31,19 +31,22 @@ def capture(pattern: str, path: str) -> Captured | None:
     return Captured(found.string, labels, {name: found.span(name) for name in labels})
 
 
-def matching_paths(pattern: str) -> dict[str, str | None]:
+def matching_paths(pattern: str) -> tuple[dict[str, str | None], list[str]]:
     """Return each file or folder that matches, with the pattern to `capture` its labels by, if that has names.
 
-    A pattern that matches as it stands has no names, since a folder may have braces in its own name.
+    Also return the paths that match only if each name is read as `*`. A pattern that matches as it stands
+    has no names, since a folder may have braces in its own name.
     """
     expanded = str(Path(pattern).expanduser())
     end = "/" if pattern.endswith("/") else ""
     if (plain := _glob(expanded + end)) or not _NAME.search(pattern):
-        return dict.fromkeys(plain)
+        return dict.fromkeys(plain), []
     named = expanded.replace(os.sep, "/")
     PathPattern(named)  # A pattern with a mistake is refused even if no file could match.
     wildcards = re.sub(rf"\**(?:{_NAME.pattern}\**)+", "*", expanded)
-    return {path: named for path in _glob(wildcards + end) if capture(named, path)}
+    candidates = _glob(wildcards + end)
+    found: dict[str, str | None] = {path: named for path in candidates if capture(named, path)}
+    return found, [path for path in candidates if path not in found]
 
 
 def check_distinct_labels(found: dict[str, str | None], argument: str) -> None:

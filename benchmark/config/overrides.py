@@ -21,8 +21,10 @@ from vlbench.config.settings import check_control
 from vlbench.config.values import MISSING, SECRET_VARIABLE, literal, select
 from vlbench.errors import UserError, unknown_name
 from vlbench.interfaces.task import Json
+from vlbench.notes import note
 from vlbench.ordering import natural
 
+_MOST_NAMED = 3
 _STRUCTURED = re.compile(r"""[\[{'"]|(glob|range|choice)\(""")
 _QUOTED = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
 
@@ -155,20 +157,32 @@ class Reader:
         key = override.key_or_group
         names = self._loader.get_group_options(key)
         paths: dict[str, str | None] = {}
+        near: set[str] = set()
         if names and not any(map(is_yaml, include)):
             found = [name for name in names if any(fnmatchcase(name, pattern) for pattern in include)]
             nothing = f"matches no {key}. `vlbench list` shows the names."
         else:
-            paths = {path: own for pattern in include for path, own in matching_paths(pattern).items()}
+            for matched, missed in map(matching_paths, include):
+                paths |= matched
+                near.update(missed)
             found = sorted(paths, key=natural)
             nothing = f"matches no file or folder. The working folder is {Path.cwd()}."
-        kept = [
-            name
-            for name in found
-            if not any(fnmatchcase(form, pattern) for pattern in exclude for form in (name, Path(name).name))
-        ]
+        kept, missed = (
+            [
+                name
+                for name in own
+                if not any(fnmatchcase(form, one) for one in exclude for form in (name, Path(name).name))
+            ]
+            for own in (found, sorted(near - paths.keys(), key=natural))
+        )
         if not kept:
             raise UserError(f"{key}={text} {nothing}")
+        if missed:
+            more = f" and {len(missed) - _MOST_NAMED:,} more" if missed[_MOST_NAMED:] else ""
+            note(
+                f"The pattern of {key} passes over {', '.join(missed[:_MOST_NAMED])}{more}, since a step, an epoch "
+                "or a seed must be digits alone, and a name that occurs twice must match the same text."
+            )
         if patterns := {literal(path): own for path in kept if (own := paths.get(path))}:
             if not key.startswith("model."):
                 raise UserError(

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any, Literal
 
 from vlbench import identity
-from vlbench.analysis.builtin import is_users_dataset
 from vlbench.config.building import READERS
+from vlbench.config.catalog import is_users_dataset
 from vlbench.config.settings import Settings
 from vlbench.config.suites import RollUp, built_in_roll_ups, for_task
 from vlbench.config.values import without

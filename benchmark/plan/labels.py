@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -23,6 +23,7 @@ from vlbench.results.folder import first_results
 from vlbench.results.schema import (
     METHOD,
     PLACE,
+    SEED,
     Label,
     Run,
     StatedLabels,
@@ -46,7 +47,7 @@ class LabelSources:
     """The label of each key that has one value. It counts only for a method for which that key was swept."""
     patterns: dict[str, str] = field(default_factory=dict)
     """The pattern with names that matched each of the model's options."""
-    keywords: tuple[str, ...] = ()
+    keywords: Sequence[str] = ()
     """The further numbers that an Evaluator's call gives beside a step."""
 
 
@@ -58,6 +59,7 @@ class Labeller:
 
     def __init__(self, output_dir: Path) -> None:
         self._output_dir = output_dir
+        self._corrected: set[str] = set()
 
     def label(
         self,
@@ -104,9 +106,34 @@ class Labeller:
         labels = as_recorded({name: value for name, value in labels.items() if value is not None})
         return replace(run, labels=labels, stated=stated)
 
-    def corrects(self, folder: str, run: Run) -> bool:
-        """Return True if a model's stored results have another method, seed or step, or other labels of a pattern."""
-        return folder in self._runs and shared_labels(self._runs[folder]) != shared_labels(run)
+    def take_outdated(self, folder: str, run: Run) -> list[str]:
+        """Return, once each, the stored folders that are to get the method, seed and step of a model's new result.
+
+        They are its own `folder`, and that of the same weights before their run was renamed to another seed.
+        """
+        moved = self.vanished(run, but_for=[SEED]).items()
+        folders = [
+            folder,
+            *(name for name, old in moved if old.fingerprint and old.fingerprint == run.fingerprint),
+        ]
+        outdated = [
+            name
+            for name in folders
+            if name in self._runs
+            and name not in self._corrected
+            and shared_labels(self._runs[name]) != shared_labels(run)
+        ]
+        self._corrected.update(outdated)
+        return outdated
+
+    def vanished(self, run: Run, but_for: Collection[str]) -> dict[str, Run]:
+        """Return the stored models whose checkpoints no longer exist, and whose labels are `run`'s `but_for` some."""
+        labels = without(model_labels(run), but_for)
+        return {
+            folder: old
+            for folder, old in self._vanished.items()
+            if old.labels.get(METHOD) == labels[METHOD] and without(model_labels(old), but_for) == labels
+        }
 
     def remarks(self, planned: Mapping[str, Run]) -> Iterator[str]:
         """Say which of the `planned` models, by their folders, will be grouped otherwise than their user may expect."""
@@ -126,15 +153,26 @@ class Labeller:
                 f"{method} cannot be a row or be compared until you label them apart. To do so, run one's command "
                 "again with +labels.method=NAME, which scores nothing again."
             )
+        for folder, run in planned.items():
+            old = self._runs.get(folder, run)
+            if (
+                run.checkpoint
+                and old.labels.get(METHOD) != run.labels[METHOD]
+                and not _has_same_weights(run, old)
+            ):
+                yield (
+                    f"The folder {folder} has results of {old.labels.get(METHOD)}, and is to get those of "
+                    f"{run.labels[METHOD]}. A folder counts as one model, so keep both with model.name=NAME."
+                )
         yield from paths.explain_unjoined(str(run.labels[METHOD]) for run in planned.values())
         yield from dict.fromkeys(
-            f"Some checkpoints of {run.labels[METHOD]} were given the method {other.labels[METHOD]}, and the rest "
+            f"Some checkpoints of {run.labels[METHOD]} were given the method {other.labels.get(METHOD)}, and the rest "
             f"are not joined to them. If they belong together, name the method for all, by a pattern or by "
             "+labels.method=NAME."
             for run in planned.values()
             if run.checkpoint and not _states_method(run)
             for other in self._by_recipe.get(_recipe(run.checkpoint, run.labels), {}).values()
-            if _states_method(other) and other.labels[METHOD] != run.labels[METHOD]
+            if _states_method(other) and other.labels.get(METHOD) != run.labels[METHOD]
         )
 
     @cached_property
@@ -143,6 +181,12 @@ class Labeller:
         found = {stored.model: stored.result.run for stored in first_results(self._output_dir)}
         controls = {run.control.of: run for run in found.values() if run.control}
         return controls | {folder: run for folder, run in found.items() if not run.control}
+
+    @cached_property
+    def _vanished(self) -> dict[str, Run]:
+        return {
+            name: run for name, run in self._runs.items() if run.checkpoint and not _exists(run.checkpoint)
+        }
 
     @cached_property
     def _by_checkpoint(self) -> dict[str, list[Run]]:
@@ -158,7 +202,9 @@ class Labeller:
         found: dict[str, dict[Label, Run]] = {}
         for run in self._runs.values():
             if run.checkpoint:
-                found.setdefault(_recipe(run.checkpoint, run.labels), {}).setdefault(run.labels[METHOD], run)
+                found.setdefault(_recipe(run.checkpoint, run.labels), {}).setdefault(
+                    run.labels.get(METHOD), run
+                )
         return found
 
     @cached_property

@@ -16,10 +16,10 @@ from hydra.core.override_parser.types import Override
 from vlbench.config.composer import Draft
 from vlbench.config.overrides import Axis, typed, with_value
 from vlbench.config.secrets import swept_without_secrets, without_secrets
-from vlbench.config.settings import CONTROLS, is_users_control
+from vlbench.config.settings import is_users_control
 from vlbench.config.values import select
 from vlbench.interfaces.task import Config, Json
-from vlbench.results.layout import control_name, file_name
+from vlbench.results.layout import file_name, model_folders
 from vlbench.storage import files
 from vlbench.storage.cache import key_of
 
@@ -252,7 +252,7 @@ def _tidy(value: str, whole: bool = False) -> str:
 
 def _stored_config(folder: Path) -> Json | None:
     """Return the config of a result in a model's folder or in one of its controls', or None if there is none."""
-    folders = (folder.with_name(file_name(control_name(folder.name, kind))) for kind in (None, *CONTROLS))
+    folders = model_folders(folder.parent, folder.name)
     for path in (path for own in folders for path in sorted(own.glob("*/*.json"))):
         with suppress(OSError, ValueError, KeyError, TypeError, RecursionError):
             return dict(json.loads(path.read_bytes())["run"]["config"])

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from vlbench.config.settings import CONTROLS
 from vlbench.errors import UserError
 from vlbench.storage.cache import key_of
 
@@ -110,3 +111,8 @@ def result_files(folder: Path, problems: list[str], depth: int = 0) -> Iterator[
     for entry in folders:
         if depth < _DEEPEST and entry.name not in taken and not (files and entry.name == "sample"):
             yield from result_files(entry, problems, depth + 1)
+
+
+def model_folders(output_dir: Path, model: str) -> list[Path]:
+    """Return the folder of a model, and those that its controls would have."""
+    return [output_dir / file_name(control_name(model, kind)) for kind in (None, *CONTROLS)]

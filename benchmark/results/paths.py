@@ -15,7 +15,7 @@ _DAY = r"20\d\d[-_.]?(?:0[1-9]|1[0-2])[-_.]?(?:0[1-9]|[12]\d|3[01])"
 # or a number that describes the recipe, as in `from_step_5000` or `warmup_steps=500`.
 _MENTIONS = {
     label: re.compile(
-        "".join(f"(?<!{word}[-_])" for word in ("from", "init", "warmup", "max"))
+        "".join(f"(?<!{word}[-_])" for word in ("from", "init", "warmup", "max", "accum"))
         + rf"(?<![a-z])(?:global_)?(?:(?:checkpoint|ckpt)[-_])?(?:{words})[-_=]?"
         + ("" if label == "seed" else rf"(?!(?<![ps][-_=])(?<![ps]){_DAY})")
         + r"(\d{1,18})(k?)(?![a-z\d]|\.\d)",
@@ -25,11 +25,15 @@ _MENTIONS = {
 }
 _DATE = re.compile(rf"(?<!\d){_DAY}(?:[-_T/ ]?[0-2]\d[-_:.]?[0-5]\d(?:[-_:.]?[0-5]\d)?)?(?!\d)")
 _SPLIT = "(?:val|valid|validation|eval|test|train)"
-_METRIC_NAME = r"(?:loss|acc|accuracy|top\d|recall|r@?\d+|map|f1|auc|score|error|ppl)(?:[\w@]*=|[-_]?)"
+_METRIC_NAME = r"(?:loss|acc|accuracy|top\d|recall|r@?\d+|map|f1|auc|score|error|ppl)(?:@?\d+|_top\d|_epoch)?"
 _METRIC = re.compile(
-    rf"(?<![a-z])(?:(?P<with_split>{_SPLIT}(?:[-_/][a-z][\w@]*=|[-_/]?{_METRIC_NAME}))|{_METRIC_NAME})-?\d+\.\d+",
+    rf"(?<![a-z])(?:(?P<certain>{_SPLIT}[-_/]?{_METRIC_NAME}[-_=]?)|{_SPLIT}[-_/][a-z][\w@]*="
+    rf"|(?<![a-z]_){_METRIC_NAME}[-_=]?)-?\d+\.\d+",
     re.I,
 )
+_OTHER_SEED = re.compile(r"(?:data|split|eval)[-_]?$", re.I)
+_CHOSEN_OF_RUN = re.compile(r"(?<![a-z])(?:final|last|latest|best)(?![a-z])", re.I)
+_LIGHTNING_REPEAT = re.compile(r"(=[^/]*)-v\d+(?=\.ckpt$)")
 _SHORT_FORMS = {"seed": "s|run", "step": "s|it", "epoch": "e"}
 _SUFFIX = re.compile(r"(\.(pt|pth|bin|ckpt|safetensors|npz|tar))+$", re.I)
 _CHECKPOINT_KEY = re.compile(r"(^|[._])(checkpoint|ckpt|pretrained|weights)(_(path|dir|file))?$")
@@ -88,6 +92,7 @@ def method_in(path: str, known: Mapping[str, Label], keep_dates: bool = False) -
     Those are the step and the seed, a trainer's metrics, and a date in or below the folder of one seed. Short forms
     such as `s1` go only where the `known` labels confirm them.
     """
+    path = _LIGHTNING_REPEAT.sub(r"\1", path)  # It marks a step that was trained again, and no other method.
     mentions = _mentions(path)
     steps = [mention.start() for label, mention in mentions.items() if label != "seed"]
     for mention in mentions.values():
@@ -95,13 +100,11 @@ def method_in(path: str, known: Mapping[str, Label], keep_dates: bool = False) -
     path = _without_metrics(path, min(steps, default=len(path)))
     if "seed" in mentions:
         seed, start = _number(mentions["seed"]), path.rfind("/", 0, mentions["seed"].start()) + 1
-        is_in_name = "/" not in path[start:]
+        # A file's name may repeat its folder's seed. A seed in two folders may be the data's in the first.
+        for found in _training_seeds(path) if "/" not in path[start:] else ():
+            path = _without(path, *found.span()) if _number(found) == seed else path
         if not keep_dates:
             path = path[:start] + _DATE.sub(_CUT, path[start:])
-        if (
-            is_in_name
-        ):  # A file's name may repeat its folder's. Another folder's seed may be that of the data.
-            path = _MENTIONS["seed"].sub(lambda found: _CUT if _number(found) == seed else found[0], path)
     path = _SUFFIX.sub("", path)
     for label, letters in _SHORT_FORMS.items():
         if label not in mentions and isinstance(number := known.get(label), int):
@@ -141,28 +144,45 @@ def explain_unjoined(methods: Iterable[str]) -> list[str]:
         alike.setdefault(re.sub(r"(?<=version_)\d+", "*", _DATE.sub("*", method)), []).append(method)
     return [
         f"The methods {own[0]} and {own[1]}{f' and {len(own) - 2} more' if own[2:] else ''} differ only in a date "
-        "or a version, and are not joined, since they may be different recipes. If they are one, name the method "
-        'in the sweep\'s pattern, as in glob("runs/*_{method}_seed{seed}/epoch_{step}.pt"), or with '
-        "+labels.method=NAME. Nothing is scored again."
-        for own in alike.values()
+        "or a version, and are not joined, since they may be different recipes. "
+        + (
+            "If they are seeds of one, write version_{seed} in the sweep's pattern. If one run was resumed, add "
+            "+labels.method=NAME."
+            if "version_*" in form
+            else "If they are one, name the method and the seed in the sweep's pattern, as in "
+            'glob("runs/*_{method}_seed{seed}/epoch_{step}.pt"), or with +labels.method=NAME +labels.seed=N.'
+        )
+        + " Nothing is scored again."
+        for form, own in alike.items()
         if len(own) > 1
     ]
 
 
 def _mentions(path: str) -> dict[str, re.Match[str]]:
     """Return where the path states each of `PLACE`. Only the last part that states a step or an epoch gives either."""
-    last = {
-        label: found[-1] for label, pattern in _MENTIONS.items() if (found := list(pattern.finditer(path)))
-    }
-    ends = [mention.start() for label, mention in last.items() if label != "seed"]
-    start = path.rfind("/", 0, max(ends, default=0)) + 1
+    found = {label: list(pattern.finditer(path)) for label, pattern in _MENTIONS.items()}
+    seeds = _training_seeds(path) or found.pop("seed")
+    last = {label: own[-1] for label, own in found.items() if own and label != "seed"}
+    start = path.rfind("/", 0, max((mention.start() for mention in last.values()), default=0)) + 1
+    part, _, below = path[start:].partition("/")
     # A folder for each epoch may hold that epoch's steps.
     parent = PurePosixPath(path[:start]).name
-    return {
+    kept = {
         label: mention
         for label, mention in last.items()
-        if label == "seed" or mention.start() >= start or (label == "epoch" and mention[0] == parent)
+        if mention.start() >= start or (label == "epoch" and mention[0] == parent)
     }
+    # The folder of `ft_ep10/final.pt` is a run, so its number is part of the recipe.
+    if _CHOSEN_OF_RUN.search(below) and part not in (mention[0] for mention in kept.values()):
+        kept = {}
+    return kept | {"seed": seeds[-1]} if seeds else kept
+
+
+def _training_seeds(path: str) -> list[re.Match[str]]:
+    """Return the seeds that a path states, less those such as `data_seed1`."""
+    return [
+        found for found in _MENTIONS["seed"].finditer(path) if not _OTHER_SEED.search(path[: found.start()])
+    ]
 
 
 def _number(mention: re.Match[str]) -> int:
@@ -175,14 +195,14 @@ def _without(path: str, start: int, end: int) -> str:
 
 
 def _without_metrics(path: str, step_at: int) -> str:
-    """Blank the metrics in a file's name. One needs a split or a step before it, since `kd_loss0.5` is a recipe."""
+    """Blank the metrics in a file's name. One needs a split or a step before it, since `loss0.5` may be a recipe."""
     start = path.rfind("/") + 1
     parent = path.rfind("/", 0, max(start - 1, 0)) + 1
     # Lightning makes a folder of the first half of a metric such as `val/loss`.
     if _CUT in path[parent:start] and "=" in path[start:]:
         start = parent
     for found in _METRIC.finditer(path, start):
-        if found["with_split"] or start <= step_at < found.start():
+        if found["certain"] or start <= step_at < found.start():
             path = _without(path, *found.span())
     return path
 

@@ -15,7 +15,6 @@ from typing import TYPE_CHECKING, Any
 from vlbench import identity, terminal
 from vlbench.compat.labels import with_labels
 from vlbench.config.secrets import as_recorded, without_copied_secrets
-from vlbench.config.settings import CONTROLS
 from vlbench.config.values import without
 from vlbench.data.documents import read_json
 from vlbench.engine.inputs import reads_images
@@ -27,7 +26,7 @@ from vlbench.plan.cells import Cell
 from vlbench.plan.labels import shared_labels
 from vlbench.plan.stored import has_its_samples, relabelled, samples_wanted
 from vlbench.results.folder import is_record, read_records
-from vlbench.results.layout import SAMPLE_LISTS, OutputPath, control_name, file_name
+from vlbench.results.layout import SAMPLE_LISTS, OutputPath, model_folders
 from vlbench.results.schema import (
     FORMAT_VERSION,
     HEADLINE,
@@ -38,7 +37,7 @@ from vlbench.results.schema import (
     read_result,
 )
 from vlbench.run.measure import Evaluation
-from vlbench.run.replacing import set_aside
+from vlbench.run.replacing import set_aside, set_aside_former_training
 from vlbench.storage import files
 
 if TYPE_CHECKING:
@@ -116,8 +115,10 @@ def publish(evaluation: Evaluation) -> Result:
         if output.result.is_file() and not cell.settings.overwrite:
             set_aside(output, earlier, result)
         _move(stage, output, samples=True)
-    if cell.labeller.corrects(cell.model_folder, result.run):
-        _relabel_other_results(cell, result.run)
+    if earlier:
+        set_aside_former_training(cell, earlier.run, result.run)
+    for folder in cell.labeller.take_outdated(cell.model_folder, result.run):
+        _relabel_results(cell.settings.output_dir, folder, result.run)
     return result
 
 
@@ -137,16 +138,14 @@ def refresh(cell: Cell, stored: Result) -> Result:
         result = _write_result(result, stage)
         _move(stage, output, samples=redraw)
     if shared_labels(result.run) != shared_labels(stored.run):
-        _relabel_other_results(cell, result.run)
+        _relabel_results(cell.settings.output_dir, cell.model_folder, result.run)
     return result
 
 
-def _relabel_other_results(cell: Cell, run: Run) -> None:
-    """Give the labels that a model's results share to its other results, and to those of its controls."""
-    output_dir = cell.settings.output_dir
-    folders = [output_dir / file_name(control_name(cell.model_folder, kind)) for kind in (None, *CONTROLS)]
+def _relabel_results(output_dir: Path, model: str, run: Run) -> None:
+    """Give the labels that a model's results share to those of `run`'s weights in its folder and its controls'."""
     shared, stated = shared_labels(run), run.stated or StatedLabels()
-    for path in [path for folder in folders for path in folder.glob("*/*.json")]:
+    for path in [path for folder in model_folders(output_dir, model) for path in folder.glob("*/*.json")]:
         # This passes over a file that is no result, and one that a run is writing, which settles its own labels.
         with suppress(UserError):
             other = with_labels(read_result(path).run, path.parents[1].name, output_dir)

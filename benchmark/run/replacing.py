@@ -3,12 +3,14 @@
 import logging
 import math
 import shutil
+import uuid
+from contextlib import suppress
+from pathlib import Path
 
-from vlbench.compat.results import (
-    changed_groups,
-)
-from vlbench.results.layout import OutputPath
-from vlbench.results.schema import IDENTITY_RULES, Result
+from vlbench.compat.results import changed_groups
+from vlbench.plan.cells import Cell
+from vlbench.results.layout import OutputPath, model_folders
+from vlbench.results.schema import EPOCH, IDENTITY_RULES, STEP, Result, Run
 from vlbench.storage.cache import key_of
 from vlbench.storage.files import replacing
 
@@ -35,6 +37,33 @@ def set_aside(output: OutputPath, earlier: Result | None, result: Result) -> Non
         " and ".join(differences),
         kept.result,
     )
+
+
+def set_aside_former_training(cell: Cell, earlier: Run, run: Run) -> None:
+    """If a step of a run has got other weights, set aside the steps of that run whose checkpoints no longer exist.
+
+    The run was trained again, so no later sweep would replace those, and one of them might be selected as its best.
+    """
+    before, step = earlier.checkpoint_sha256, run.labels.get(STEP)
+    is_same_step = (
+        step is not None and step == earlier.labels.get(STEP) and run.checkpoint == earlier.checkpoint
+    )
+    if not is_same_step or all(
+        before.get(file, digest) == digest for file, digest in run.checkpoint_sha256.items()
+    ):
+        return
+    output_dir = cell.settings.output_dir
+    kept = output_dir / ".replaced" / f"former-training-{uuid.uuid4().hex[:8]}"
+    for model in cell.labeller.vanished(run, but_for=[STEP, EPOCH]).keys() - {cell.model_folder}:
+        for folder in filter(Path.is_dir, model_folders(output_dir, model)):
+            kept.mkdir(parents=True, exist_ok=True)
+            with suppress(FileNotFoundError):  # Another job may have moved it just now.
+                folder.rename(kept / folder.name)
+                log.warning(
+                    "%s is of a run that was trained again, and its checkpoint no longer exists. It is moved to %s",
+                    folder,
+                    kept,
+                )
 
 
 def _differences(earlier: Result, result: Result) -> list[str]:

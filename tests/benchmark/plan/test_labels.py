@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 import vlbench
+from vlbench.interfaces.model import TextEncoder
 from vlbench.results.folder import find_results
 from vlbench.results.schema import Control, model_labels
 from vlbench.storage.cache import key_of
@@ -346,3 +347,85 @@ def test_labels_that_came_with_a_method_reach_a_dataset_that_is_scored_later(swe
         sweep("model.checkpoint=a.pt", f"model.name={name}", *stated)
         sweep("model.checkpoint=a.pt", f"model.name={name}", "dataset.path=more.csv")
     assert labels("more") == {"x": {"method": "ours", "lr": 3}, "y": {"method": "a"}}
+
+
+def test_an_evaluators_numbers_group_its_calls_only_if_they_do_not_follow_the_step():
+    toys.write_pairs()
+    evaluator = vlbench.Evaluator(["pairs.csv"], output_dir="output", num_samples=0, max_items=4)
+    calls = [(size, seed, step) for size, seed in ((128, 0), (128, 1), (256, 0)) for step in (1, 2)]
+    for size, seed, step in calls:
+        evaluator(toys.Dual(), step, seed=seed, size=size, samples_seen=size * step, loss=1 / (step + seed))
+    found = sorted(labels().values(), key=lambda own: (own["size"], own["seed"], own["step"]))
+    assert found == [
+        {"method": "Dual", "size": size, "seed": seed, "step": step} for size, seed, step in calls
+    ]
+    assert set(vlbench.load_results("output").samples_seen) == {128, 256, 512}
+
+
+def test_an_evaluators_own_labels_always_group():
+    toys.write_pairs()
+    for size, step in ((128, 1), (256, 2)):
+        options = {"output_dir": "output", "num_samples": 0, "max_items": 4, "labels": {"size": size}}
+        vlbench.Evaluator(["pairs.csv"], **options)(toys.Dual(), step)
+    assert [own["size"] for own in labels().values()] == [128, 256]
+
+
+def test_a_run_that_is_trained_again_loses_the_steps_that_only_its_former_training_had(sweep, caplog):
+    grids.write_checkpoints(*(checkpoint("ft", seed, step) for seed in (0, 1) for step in (1, 2)))
+    sweep(PATTERN)
+    for seed in (0, 1):
+        Path(checkpoint("ft", seed, 2)).unlink()
+    sweep(PATTERN, "overwrite=true")
+    assert len(places()) == 4
+    Path(checkpoint("ft", 0, 1)).write_text("trained again")
+    sweep(PATTERN, "overwrite=true")
+    assert places() == [("ft", 0, 1), ("ft", 1, 1), ("ft", 1, 2)]
+    [kept] = Path("output/.replaced").glob("*/*/itc/pairs.json")
+    assert "seed0-epoch_2" in str(kept) and "was trained again" in caplog.text
+
+
+def test_a_run_that_is_renamed_to_another_seed_has_only_the_newer_one(sweep):
+    grids.write_checkpoints(checkpoint("ft", 0, 1), checkpoint("ft", 2, 1))
+    sweep(PLAIN)
+    shutil.move("logs/ft_seed2", "logs/ft_seed3")
+    sweep(PLAIN)
+    assert places() == [("logs/ft", 0, 1), ("logs/ft", 3, 1), ("logs/ft", 3, 1)]
+
+
+def test_a_pattern_names_the_files_that_it_nearly_matches(run):
+    grids.write_checkpoints(*(checkpoint("ft", seed, 1) for seed in (0, "2_rerun", "-3")))
+    text = said(run, PATTERN.replace('")', '",exclude="*-3*")'), "dry_run=true")
+    assert text.count(f"passes over {checkpoint('ft', '2_rerun', 1)}, since") == 1
+
+
+def test_the_plan_says_when_two_methods_would_share_a_folder(run):
+    grids.write_checkpoints("main.pt", "cand.pt")
+    toys.write_pairs("more.csv", images=3)
+    said(run, "model.checkpoint=main.pt", "+labels.method=main")
+    text = said(run, "model.checkpoint=cand.pt", "+labels.method=cand", "dataset.path=more.csv")
+    assert "trained has results of main, and is to get those of cand" in text and "model.name=" in text
+
+
+def test_the_advice_on_lightnings_versions_joins_them(sweep):
+    grids.write_checkpoints(*(f"logs/version_{n}/checkpoints/epoch=1-step=9.ckpt" for n in (0, 1)))
+    sweep('model.checkpoint=glob("logs/version_{seed}/checkpoints/*.ckpt")')
+    assert places() == [("logs/version", 0, 9), ("logs/version", 1, 9)]
+
+
+class OnlyText(toys.Dual):
+    uses_device = False
+
+    def __init__(self):
+        super().__init__()
+
+    def can(self, capability):
+        return capability is TextEncoder
+
+
+def test_a_dry_run_skips_a_text_only_model_rather_than_ask_for_photos(run, monkeypatch):
+    monkeypatch.setattr(grids, "OnlyText", OnlyText, raising=False)
+    Path("my/model/text.yaml").write_text(f"_target_: {grids.__name__}.OnlyText")
+    _, out, _ = run(
+        "model=text,instant", "dataset=SugarCrepe_swap_att", "data_root=no", "dry_run=true", data=()
+    )
+    assert "2 cells: 1 to run once their data is fetched, 1 skipped." in out and "reads only text" in out

@@ -26,7 +26,7 @@ from vlbench.results.schema import model_labels
         ("ft/epoch=1-step=100-val_loss=0.65.ckpt", "ft", None, 100, 1),
         ("ft/epoch=1-val/acc=0.65.ckpt", "ft", None, 1, 1),
         ("ft/epoch=1-lr=0.001.ckpt", "ft/lr=0.001", None, 1, 1),
-        ("epoch3_ours_loss0.81.pth.tar", "ours", None, 3, 3),
+        ("ours_epoch3_loss0.81.pth.tar", "ours", None, 3, 3),
         ("2025-01-01_10-11-12_ft_seed0_lr3/epoch_1.pt", "ft_lr3", 0, 1, 1),
         ("ck/kd_loss0.1_seed0.pt", "ck/kd_loss0.1", 0, None, None),
         ("ck/clip_loss=0.5_epoch2.pt", "ck/clip_loss=0.5", None, 2, 2),
@@ -34,6 +34,18 @@ from vlbench.results.schema import model_labels
         ("ft/val_loss=0.5-epoch=2.ckpt", "ft", None, 2, 2),
         ("data_seed0/ft_seed0/last.pt", "data_seed0/ft/last", 0, None, None),
         ("ft_seed1/model_seed1.pt", "ft/model", 1, None, None),
+        ("w/ours-neg_loss_weight=0.1-seed0.pt", "w/ours-neg_loss_weight=0.1", 0, None, None),
+        ("epoch1-aux_loss=0.1-loss_weight=0.5.pt", "aux_loss=0.1-loss_weight=0.5", None, 1, 1),
+        ("train_frac=0.5-epoch=1-val_map_50=0.3.ckpt", "train_frac=0.5", None, 1, 1),
+        ("runs/ft_ep10_seed1/final.pt", "runs/ft_ep10/final", 1, None, None),
+        ("ft_steps1000/checkpoints/model_best.pt", "ft_steps1000/model_best", None, None, None),
+        ("grad_accum_steps=4/model.pt", "grad_accum_steps=4/model", None, None, None),
+        ("ft/epoch_3/best.pt", "ft/best", None, 3, 3),
+        ("ft_step100/model.safetensors", "ft/model", None, 100, None),
+        ("seed0_data_seed1/step_2.pt", "data_seed1", 0, 2, None),
+        ("ft_seed1_data_seed1.pt", "ft_data_seed1", 1, None, None),
+        ("more_data_seed1.pt", "more_data", 1, None, None),
+        ("version_0/epoch=1-step=100-v1.ckpt", "version_0", None, 100, 1),
         ("2025-01-01/seed0/epoch_1.pt", "2025-01-01", 0, 1, 1),
         ("deep12/ckpt-3b/step_1e5/seed0.5.pt", "deep12/ckpt-3b/step_1e5/seed0.5", None, None, None),
     ],
@@ -95,6 +107,7 @@ def test_methods_that_differ_only_in_a_date_or_a_version_get_advice():
         ["2025-01-01/ft", "2025-01-02/ft", "l/version_0", "l/version_1", "bs1", "bs2"]
     )
     assert "2025-01-01/ft and 2025-01-02/ft" in dated and "{method}" in dated and "l/version_1" in versioned
+    assert "version_{seed}" in versioned
 
 
 def store_as_released(
@@ -145,3 +158,10 @@ def test_a_released_result_by_an_absolute_path_has_the_method_of_a_new_one(tmp_p
     monkeypatch.chdir(tmp_path_factory.mktemp("elsewhere"))
     [stored] = find_results(output, [])
     assert stored.result.run.labels == {"method": "logs/ft", "seed": 0}
+
+
+def test_a_released_evaluators_samples_seen_does_not_split_its_run():
+    for step in (1, 2):
+        keywords = {"step": step, "samples_seen": 256 * step, "lr": 0.1 / step}
+        store_as_released(f"net_step-{step}", keywords, keywords, cache_dir=None)
+    assert list(read().values()) == [{"method": "net", "step": 1}, {"method": "net", "step": 2}]
