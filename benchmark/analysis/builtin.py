@@ -2,6 +2,7 @@
 
 from functools import cache
 from pathlib import Path
+from pkgutil import resolve_name
 
 import yaml
 
@@ -39,6 +40,11 @@ def learners() -> dict[str, str]:
         for name, own in classes.items()
         if isinstance(own, type) and issubclass(own, CaptionLearner)
     }
+
+
+def _class_of(group: str, name: str) -> object:
+    target = defaults_of(group, name).get("_target_")
+    return resolve_name(target) if target else None
 
 
 @cache

@@ -167,13 +167,13 @@ class Reader:
                 near.update(missed)
             found = sorted(paths, key=natural)
             nothing = f"matches no file or folder. The working folder is {Path.cwd()}."
+
+        def is_wanted(name: str) -> bool:
+            return not any(fnmatchcase(form, one) for one in exclude for form in (name, Path(name).name))
+
         kept, missed = (
-            [
-                name
-                for name in own
-                if not any(fnmatchcase(form, one) for one in exclude for form in (name, Path(name).name))
-            ]
-            for own in (found, sorted(near - paths.keys(), key=natural))
+            list(filter(is_wanted, found)),
+            sorted(filter(is_wanted, near - paths.keys()), key=natural),
         )
         if not kept:
             raise UserError(f"{key}={text} {nothing}")

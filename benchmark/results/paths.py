@@ -173,7 +173,9 @@ def _mentions(path: str) -> dict[str, re.Match[str]]:
         if mention.start() >= start or (label == "epoch" and mention[0] == parent)
     }
     # The folder of `ft_ep10/final.pt` is a run, so its number is part of the recipe.
-    if _CHOSEN_OF_RUN.search(below) and part not in (mention[0] for mention in kept.values()):
+    for mention in kept.values():
+        part = part.replace(mention[0], _CUT)
+    if _CHOSEN_OF_RUN.search(below) and _closed_up(part):
         kept = {}
     return kept | {"seed": seeds[-1]} if seeds else kept
 

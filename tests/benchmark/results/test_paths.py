@@ -41,6 +41,7 @@ from vlbench.results.schema import model_labels
         ("ft_steps1000/checkpoints/model_best.pt", "ft_steps1000/model_best", None, None, None),
         ("grad_accum_steps=4/model.pt", "grad_accum_steps=4/model", None, None, None),
         ("ft/epoch_3/best.pt", "ft/best", None, 3, 3),
+        ("ft/epoch3_step900/last.pt", "ft/last", None, 900, 3),
         ("ft_step100/model.safetensors", "ft/model", None, 100, None),
         ("seed0_data_seed1/step_2.pt", "data_seed1", 0, 2, None),
         ("ft_seed1_data_seed1.pt", "ft_data_seed1", 1, None, None),
