@@ -10,7 +10,7 @@ from torch import nn
 
 from vlbench.errors import UserError
 from vlbench.weights import Checkpoint
-from vlbench.weights.adapters import ADAPTER_CONFIG
+from vlbench.weights.contents import ADAPTER_CONFIG
 
 
 def starts_at_zero(adapter: Checkpoint) -> bool:

@@ -12,8 +12,13 @@ from vlbench.interfaces.model import Runtime
 from vlbench.models.clip.architecture import Config, is_json, read_architecture, split_config
 from vlbench.models.common.fitting import CONFIGS, refuse_misfit
 from vlbench.weights import Checkpoint, HashedFiles, find_checkpoint, first_line
-from vlbench.weights.adapters import ADAPTER_CONFIG
-from vlbench.weights.contents import OPEN_CLIP_CONFIG, OPEN_CLIP_WEIGHTS, WEIGHT_SUFFIXES, loose_weights
+from vlbench.weights.contents import (
+    ADAPTER_CONFIG,
+    OPEN_CLIP_CONFIG,
+    OPEN_CLIP_WEIGHTS,
+    WEIGHT_SUFFIXES,
+    loose_weights,
+)
 from vlbench.weights.sharded import is_distributed, refuse_trainers_folder
 
 _PREPROCESSING = ("mean", "std", "interpolation", "resize_mode", "fill_color")

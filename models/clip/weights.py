@@ -15,8 +15,7 @@ from vlbench.models.clip.architecture import Config, activation, is_json, sized
 from vlbench.models.clip.source import Source, download, unusual_tags
 from vlbench.storage.cache import Store, key_of
 from vlbench.weights import Checkpoint
-from vlbench.weights.adapters import ADAPTER_WEIGHTS
-from vlbench.weights.contents import OPEN_CLIP_WEIGHTS
+from vlbench.weights.contents import ADAPTER_WEIGHTS, OPEN_CLIP_WEIGHTS
 from vlbench.weights.hub import cached_commit
 from vlbench.weights.networks import StoredNetwork, contents, find_network
 from vlbench.weights.sharded import open_archive

@@ -15,7 +15,7 @@ from vlbench.models.common.built_in import PROBE_CAPTIONS, loading, probe_image
 from vlbench.models.common.mixable import Mixable
 from vlbench.models.common.options import Option, flag, optional, required, text
 from vlbench.weights import find_checkpoint
-from vlbench.weights.adapters import ADAPTER_CONFIG
+from vlbench.weights.contents import ADAPTER_CONFIG
 from vlbench.weights.mixing import check_mixable
 
 if TYPE_CHECKING:

@@ -76,7 +76,7 @@ def test_parameters_as_zero_stage_3_leaves_them(make, one_rank):
 
 
 TWO_RANKS = """
-import os, numpy, torch, torch.distributed as dist, vlbench
+import hashlib, os, numpy, torch, torch.distributed as dist, vlbench
 from pathlib import Path
 from torch.distributed.fsdp import fully_shard
 
@@ -89,12 +89,13 @@ class Linear(vlbench.DualEncoder):
         return self.network(torch.tensor(numpy.stack([image.resize((2, 2)) for image in images])).flatten(1) / 255)
 
     def encode_texts(self, texts):
-        return self.network(torch.tensor([list(text.encode().ljust(12)[-12:]) for text in texts]) / 50)
+        return self.network(torch.tensor([list(hashlib.md5(text.encode()).digest()[:12]) for text in texts]) / 255)
 
 rank = int(os.fork() == 0)
 dist.init_process_group("gloo", store=dist.FileStore("store", 2), rank=rank, world_size=2)
 in_lockstep, model = vlbench.Evaluator([Path("pairs.csv")], distributed=False), Linear()
 expected = in_lockstep(Linear())
+assert 0 < expected["itc/pairs"] < 1
 fully_shard(model.network[0])
 fully_shard(model.network)
 assert in_lockstep(model) == expected

@@ -187,3 +187,18 @@ def test_a_users_own_alpha_is_not_captured(files):
     theirs.load()
     theirs.alpha = 9
     assert theirs.holds_weights and theirs.labels() == {}
+
+
+@pytest.mark.parametrize("sets_first", [False, True])
+def test_a_users_own_mix_with_is_not_captured(files, sets_first):
+    class Soup(Clip):
+        def __init__(self):
+            if not sets_first:
+                super().__init__("tiny", "tuned.pt")
+            self.mix_with, self.alpha = ["base.pt", "other.pt"], 0.5
+            if sets_first:
+                super().__init__("tiny", "tuned.pt")
+
+    theirs = Soup()
+    assert (theirs.mix_with, theirs.alpha, theirs.labels()) == (["base.pt", "other.pt"], 0.5, {})
+    assert torch.equal(embeddings(theirs), embeddings(Clip("tiny", "tuned.pt")))
