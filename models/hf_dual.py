@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import zlib
 from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -16,7 +15,7 @@ from vlbench.models.common.fitting import IGNORE_PADDING, SIGLIPS
 from vlbench.models.common.mixable import Mixable
 from vlbench.models.common.placement import DeviceMap, is_spread
 from vlbench.models.common.pretrained import Pretrained
-from vlbench.weights.mixing import check_mixable, mix_into
+from vlbench.weights.mixing import check_mixable, mix_into, tokenizer_facts
 
 if TYPE_CHECKING:
     import torch
@@ -117,8 +116,10 @@ class HfDual(Pretrained, Mixable, DualEncoder):
         if self._has("image processor"):
             facts["image processor"] = json.loads(self._image_processor.to_json_string())
         if self._has("tokenizer"):
-            vocabulary = json.dumps(self._tokenizer.get_vocab(), sort_keys=True)
-            facts["the vocabulary's checksum"] = f"{zlib.crc32(vocabulary.encode()):08x}"
+            facts |= {
+                "tokenizer": tokenizer_facts(self._tokenizer),
+                "the most tokens in a caption": self._length,
+            }
         return facts
 
     @cached_property
@@ -146,7 +147,7 @@ class HfDual(Pretrained, Mixable, DualEncoder):
 
     @cached_property
     def _length(self) -> int:
-        positions = self._network.config.get_text_config().max_position_embeddings
+        positions = self._stated_config.get_text_config().max_position_embeddings
         return int(min(positions, self._tokenizer.model_max_length))
 
     @cached_property
@@ -247,5 +248,5 @@ def _token_roles(config: Any) -> dict[str, Any]:
         end = text.vocab_size - 1
     roles = {"the token that eos_token_id pools": end}
     if config.model_type not in ("clip", "metaclip_2"):  # RoBERTa counts its positions from this id.
-        roles["the padding token"] = getattr(text, "pad_token_id", None)
+        roles["pad_token_id"] = getattr(text, "pad_token_id", None)
     return roles

@@ -261,6 +261,12 @@ class HfEmbedder(Pretrained, DualEncoder):
                 "or start from model=hf_embedder, which sets none."
             )
         processor.image_processor = source.image_processor(**self.processor)
+        idle = sorted(self.processor.keys() & {*_PIXEL_LIMITS, "size"})
+        if idle and not processor.image_processor.do_resize:
+            raise UserError(
+                f"model.processor.{idle[0]} would do nothing, since the processor has do_resize=false. "
+                "Set model.resize.min_pixels and model.resize.max_pixels instead."
+            )
         processor.tokenizer = self._source_of("tokenizer").tokenizer(padding_side="right")
         # A LLaVA that was saved before transformers 4.47 has its patch size only in the network's config.
         if getattr(processor, "patch_size", 0) is None:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterable, Mapping
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import cached_property
 from importlib import metadata
@@ -15,9 +15,9 @@ from vlbench.models.common.built_in import BuiltIn, loading
 from vlbench.models.common.fitting import CONFIGS, fitting_wrapper
 from vlbench.models.common.options import Option, flag, one_of, optional, required, text
 from vlbench.models.common.sentence_layout import SentenceLayout
-from vlbench.weights import Checkpoint, check_keys, find_checkpoint
+from vlbench.weights import Checkpoint, find_checkpoint
 from vlbench.weights.adapters import check_repeatable
-from vlbench.weights.checkpoint import unmap
+from vlbench.weights.checkpoint import loading_reports, unmap
 from vlbench.weights.contents import ADAPTER_WEIGHTS, MODULES, TRANSFORMERS_WEIGHTS
 from vlbench.wrapping.sentence_scoring import SentenceScoring
 
@@ -73,7 +73,7 @@ class SentenceTransformers(BuiltIn, SentenceScoring):
         return {name: prompt for name, prompt in prompts.items() if prompt}
 
     def notes(self) -> list[str]:
-        notes, config = super().notes(), self._layout.config
+        notes, config = [*super().notes(), *SentenceScoring.notes(self)], self._layout.config
         named = [name for name, prompt in config.get("prompts", {}).items() if prompt]
         if named and self._prompts == (None, None):
             notes.append(
@@ -116,6 +116,10 @@ class SentenceTransformers(BuiltIn, SentenceScoring):
     @property
     def _activation(self) -> str:
         return self._layout.activation
+
+    @property
+    def _routers(self) -> list[tuple[Iterable[str], Mapping[Any, str]]]:
+        return self._layout.routers
 
     @property
     def _prompts(self) -> tuple[str | None, str | None]:
@@ -234,13 +238,13 @@ class SentenceTransformers(BuiltIn, SentenceScoring):
         from sentence_transformers.sentence_transformer.modules import Pooling
 
         try:
-            with _loading_reports() as (missing, unexpected):
+            with loading_reports() as reports:
                 network = getattr(library, self._layout.model_type)(
                     self._source.location,
                     revision=self._source.revision or "main",
                     trust_remote_code=self.trust_remote_code,
                     device="cpu",
-                    model_kwargs={"dtype": self.runtime.dtype},
+                    model_kwargs={"dtype": self.runtime.dtype, "ignore_mismatched_sizes": True},
                 )
         except ValueError as error:
             if "trust_remote_code" in str(error):
@@ -248,33 +252,7 @@ class SentenceTransformers(BuiltIn, SentenceScoring):
             raise
         # Where the embedding is pooled from the tokens, BERT's own pooler is never read.
         pools = self.pooling or any(module.kind == "Pooling" for module in self._layout.modules)
-        check_keys(self.checkpoint, missing, (), ["pooler.*"] if pools else [])
-        check_keys(self.checkpoint, (), unexpected, _UNUSED)
+        self._source.check_reports(reports, ["pooler.*"] if pools else [], _UNUSED)
         if self.pooling:
             network[-1] = Pooling(network[0].get_embedding_dimension(), self.pooling)
         return network
-
-
-@contextmanager
-def _loading_reports() -> Iterator[tuple[list[str], list[str]]]:
-    """Collect the missing and the unexpected tensors of each network that transformers loads within this block.
-
-    sentence-transformers has no way to ask for them, so `from_pretrained` is wrapped for that time.
-    """
-    from transformers import PreTrainedModel
-
-    original = vars(PreTrainedModel)["from_pretrained"]
-    missing: list[str] = []
-    unexpected: list[str] = []
-
-    def reporting(cls: type, /, *arguments: Any, output_loading_info: bool = False, **options: Any) -> Any:
-        network, report = original.__func__(cls, *arguments, output_loading_info=True, **options)
-        missing.extend(report["missing_keys"])
-        unexpected.extend(report["unexpected_keys"])
-        return (network, report) if output_loading_info else network
-
-    PreTrainedModel.from_pretrained = classmethod(reporting)
-    try:
-        yield missing, unexpected
-    finally:
-        PreTrainedModel.from_pretrained = original

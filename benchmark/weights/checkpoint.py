@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
@@ -13,6 +13,7 @@ from typing import Any
 from vlbench.errors import UserError
 from vlbench.interfaces.model import Runtime
 from vlbench.storage.cache import key_of
+from vlbench.weights.contents import ADAPTER_CONFIG
 from vlbench.weights.hub import AbsentFileError, file_hashes, find_snapshot, hub_file, is_cached, may_be_read
 from vlbench.weights.local import HashedFiles
 from vlbench.weights.refusals import check_keys, first_line
@@ -131,7 +132,7 @@ class Checkpoint:
 
         See `check_keys` for `harmless`.
         """
-        with self.loading():
+        with self.loading(), loading_reports() if self.has(ADAPTER_CONFIG) else nullcontext([]) as reports:
             network, info = loader.from_pretrained(
                 self.location,
                 revision=self.revision or "main",
@@ -140,13 +141,21 @@ class Checkpoint:
                 ignore_mismatched_sizes=True,
                 **options,
             )
-            misshapen = [name for name, *_ in info["mismatched_keys"]]
-            check_keys(self.source, [*info["missing_keys"], *misshapen], info["unexpected_keys"], harmless)
+            self.check_reports([*reports, info], harmless)
             if "device_map" not in options:
                 network = network.to(runtime.device)
             if self.hashed:
                 unmap(chain(network.parameters(), network.buffers()))
         return network.eval()
+
+    def check_reports(
+        self, reports: Iterable[dict[str, Any]], harmless: Sequence[str], unused: Sequence[str] = ()
+    ) -> None:
+        """Apply `check_keys` to transformers' reports. Tensors that match `unused` may be left over, but not absent."""
+        for report in reports:
+            misshapen = [name for name, *_ in report["mismatched_keys"]]
+            check_keys(self.source, [*report["missing_keys"], *misshapen], (), harmless)
+            check_keys(self.source, (), report["unexpected_keys"], [*harmless, *unused])
 
     @contextmanager
     def loading(self) -> Iterator[None]:
@@ -158,6 +167,33 @@ class Checkpoint:
                 yield
             except (OSError, ValueError, SafetensorError) as error:
                 raise UserError(f"Cannot load {self.source}: {first_line(error)}") from error
+
+
+@contextmanager
+def loading_reports() -> Iterator[list[dict[str, Any]]]:
+    """Collect transformers' report on each network and each adapter that it loads within this block.
+
+    `from_pretrained` returns an adapter's report in place of its base's, and sentence-transformers returns none.
+    The two methods that make the reports are therefore wrapped for that time.
+    """
+    from transformers import PreTrainedModel
+    from transformers.integrations import PeftAdapterMixin
+
+    reports: list[dict[str, Any]] = []
+
+    def recorded(method: Any) -> Any:
+        def call(*arguments: Any, **options: Any) -> Any:
+            report = method(*arguments, **options)
+            reports.append(report.to_dict())
+            return report
+
+        return staticmethod(call) if isinstance(method, staticmethod) else call
+
+    with ExitStack() as undo:
+        for owner, name in ((PreTrainedModel, "_finalize_model_loading"), (PeftAdapterMixin, "load_adapter")):
+            undo.callback(setattr, owner, name, vars(owner)[name])
+            setattr(owner, name, recorded(vars(owner)[name]))
+        yield reports
 
 
 def unmap(tensors: Iterable[Any]) -> None:

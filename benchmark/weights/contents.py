@@ -48,6 +48,9 @@ _TOKENIZERS = (
 _IN_SUBFOLDERS = ("additional_chat_templates/*.jinja", "*_tokenizer/*")
 _TRAINER_STATE = ("optimizer*", "scheduler*", "scaler*", "rng_state*", "random_states*", "training_args.bin")
 
+_Settings = Callable[[str], dict[str, Any]]
+"""Reads a JSON file by its path in a checkpoint, and returns nothing for an absent one."""
+
 
 @dataclass(frozen=True)
 class SentenceModule:
@@ -59,20 +62,21 @@ class SentenceModule:
     def kind(self) -> str:
         return self.reference.rpartition(".")[2]
 
+    def routing(self, settings: _Settings) -> dict[str, Any]:
+        """Return a Router's config, and nothing for any other module."""
+        if self.kind not in ("Router", "Asym"):
+            return {}
+        folder = PurePosixPath(self.folder)
+        return settings(str(folder / "router_config.json")) or settings(str(folder / "config.json"))
 
-def sentence_modules(listing: Path, settings: Callable[[str], dict[str, Any]]) -> list[SentenceModule]:
-    """Return the modules that a modules.json lists. Each Router is followed by those of its routes.
 
-    `settings` reads a JSON file by its path in the checkpoint, and returns nothing for an absent one.
-    """
+def sentence_modules(listing: Path, settings: _Settings) -> list[SentenceModule]:
+    """Return the modules that a modules.json lists. Each Router is followed by those of its routes."""
 
     def with_routes(module: SentenceModule) -> Iterator[SentenceModule]:
         yield module
-        if module.kind in ("Router", "Asym"):
-            folder = PurePosixPath(module.folder)
-            config = settings(str(folder / "router_config.json")) or settings(str(folder / "config.json"))
-            for name, reference in dict(config.get("types", {})).items():
-                yield from with_routes(SentenceModule(str(reference), str(folder / name)))
+        for name, reference in dict(module.routing(settings).get("types", {})).items():
+            yield from with_routes(SentenceModule(str(reference), str(PurePosixPath(module.folder, name))))
 
     listed = [SentenceModule(str(one["type"]), str(one["path"])) for one in json.loads(listing.read_bytes())]
     return [found for module in listed for found in with_routes(module)]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from vlbench.errors import UserError
@@ -33,10 +34,15 @@ class WrappedSentenceModel(Wrapped, SentenceScoring):
     def _activation(self) -> str:
         return type(getattr(self.network, "activation_fn", None)).__name__
 
+    @property
+    def _routers(self) -> list[tuple[Iterable[str], Mapping[Any, str]]]:
+        routers = [module for module in self.network.modules() if hasattr(module, "route_mappings")]
+        return [(router.sub_modules, router.route_mappings) for router in routers]
+
     def score(self, images: list[Image], texts: list[list[str]]) -> list[list[float]]:
         with uncompiled():
             return super().score(images, texts)
 
-    def _encode(self, inputs: list[Any], prompt: str | None) -> Tensor:
+    def _encode(self, inputs: list[Any], prompt: str | None, task: str) -> Tensor:
         with uncompiled():
-            return super()._encode(inputs, prompt)
+            return super()._encode(inputs, prompt, task)

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from abc import abstractmethod
+from ast import literal_eval
+from collections.abc import Iterable, Mapping
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
@@ -41,6 +43,33 @@ class SentenceScoring(DualEncoder, PairScorer):
         """The name of the class that a reranker applies to its logit."""
 
     @property
+    @abstractmethod
+    def _routers(self) -> list[tuple[Iterable[str], Mapping[Any, str]]]:
+        """The names of each Router's routes, and its mapping from (task, modality) to a route."""
+
+    @property
+    def _route_tasks(self) -> set[str]:
+        """The values of the library's `task` that choose a route, where the input's modality does not."""
+        tasks: set[str] = set()
+        for routes, mappings in self._routers:
+            tasks |= set(routes) - {"text", "image", *mappings.values()}
+            tasks |= {literal_eval(str(key))[0] for key in mappings} - {None}  # A file has each key as text.
+        return tasks
+
+    def _routed(self, task: str) -> dict[str, str]:
+        """Return the library's option for this route, if there is one. Captions are queries, as for a reranker."""
+        return {"task": task} if task in self._route_tasks else {}
+
+    def notes(self) -> list[str]:
+        if not (tasks := self._route_tasks):
+            return []
+        captions, images = (task if task in tasks else "default" for task in ("query", "document"))
+        return [
+            f"The model has the routes {', '.join(sorted(tasks))}. "
+            f"Captions took the {captions} route, and any images the {images} route."
+        ]
+
+    @property
     def _prompts(self) -> tuple[str | None, str | None]:
         """The prompts for captions and for images. None stands for the model's default."""
         return None, None
@@ -66,7 +95,7 @@ class SentenceScoring(DualEncoder, PairScorer):
         return capability is not PairScorer and (self._reads_images or capability is not DualEncoder)
 
     def encode_images(self, images: list[Image]) -> Tensor:
-        return self._encode(images, self._prompts[1])
+        return self._encode(images, self._prompts[1], "document")
 
     def encode_texts(self, texts: list[str]) -> Tensor:
         for module in self.network.modules():
@@ -77,7 +106,7 @@ class SentenceScoring(DualEncoder, PairScorer):
                     'processing_kwargs to {"text": {"padding": "max_length"}}, in sentence_bert_config.json if it '
                     "is saved."
                 )
-        return self._encode([_as_text(text) for text in texts], self._prompts[0])
+        return self._encode([_as_text(text) for text in texts], self._prompts[0], "query")
 
     def tokenize_texts(self, texts: list[str]) -> list[Tokens] | None:
         network, prompt = self.network, self._prompts[0]
@@ -89,7 +118,9 @@ class SentenceScoring(DualEncoder, PairScorer):
 
         def ids_of(text: str, **options: Any) -> tuple[int, ...]:
             options = {"text": {"padding": False, **options}}
-            inputs = network.preprocess([_as_text(text)], prompt, processing_kwargs=options)
+            inputs = network.preprocess(
+                [_as_text(text)], prompt, processing_kwargs=options, **self._routed("query")
+            )
             return tuple(inputs["input_ids"][0].tolist())
 
         read = [ids_of(text) for text in texts]
@@ -112,12 +143,13 @@ class SentenceScoring(DualEncoder, PairScorer):
         scores = iter(found.tolist())
         return [list(islice(scores, len(row))) for row in texts]
 
-    def _encode(self, inputs: list[Any], prompt: str | None) -> Tensor:
+    def _encode(self, inputs: list[Any], prompt: str | None, task: str) -> Tensor:
         network = self.network
         options: dict[str, Any] = {
             "batch_size": len(inputs),
             "convert_to_tensor": True,
             "show_progress_bar": False,
+            **self._routed(task),
         }
         # Padding on the left would shift absolute positions with the batch. The library's pooling takes either side.
         if len(network) > 1 and _is_plain(network[0]) and type(network[1]).__name__ == "Pooling":

@@ -77,9 +77,10 @@ def refuse_misfit(checkpoint: Checkpoint, wrapper: str, states_prompts: bool = F
 
 def _left_out(checkpoint: Checkpoint, wrapper: str, fitting: str | None, states_prompts: bool) -> list[str]:
     """Return what sentence-transformers would do with the checkpoint, and `wrapper` would not."""
-    if not checkpoint.has(MODULES):
+    layout = SentenceLayout(checkpoint)
+    if not layout.modules:
         return []
-    additions = SentenceLayout(checkpoint).additions()
+    additions = layout.additions()
     config = checkpoint.settings("config.json")
     if wrapper == "hf_embedder" and ("vision_config" in config or checkpoint.has(ADAPTER_CONFIG)):
         done = {OWN_NETWORK, LAST_TOKEN, *([DEFAULT_PROMPT] if states_prompts else [])}

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
 from pathlib import PurePosixPath
@@ -22,20 +24,31 @@ OWN_NETWORK, LAST_TOKEN, DEFAULT_PROMPT = (
     "last-token pooling",
     "a default prompt",
 )
+_MODULE_FOLDER = re.compile(r"\d+_(Pooling|Dense|LayerNorm|Router|Asym)")
 
 
 class SentenceLayout:
     def __init__(self, checkpoint: Checkpoint) -> None:
         self._checkpoint = checkpoint
-        self.config = checkpoint.settings("config_sentence_transformers.json")
+
+    @cached_property
+    def config(self) -> dict[str, Any]:
+        return self._checkpoint.settings("config_sentence_transformers.json")
 
     @cached_property
     def modules(self) -> list[SentenceModule]:
         if not self._checkpoint.has(MODULES):
+            if stray := sorted(
+                name for name in self._checkpoint.names or () if _MODULE_FOLDER.fullmatch(name)
+            ):
+                raise UserError(
+                    f"{self._checkpoint.source} has {', '.join(stray)}, but no {MODULES}, without which they would "
+                    "be left out. Copy that file too."
+                )
             return []
         with self._checkpoint.unchanged():
             try:
-                return sentence_modules(self._checkpoint.file(MODULES), lambda path: self.settings("", path))
+                return sentence_modules(self._checkpoint.file(MODULES), self._settings_at)
             except (ValueError, TypeError, KeyError) as error:
                 raise UserError(
                     f"{MODULES} of {self._checkpoint.source} is not a list of modules, each with a type and a "
@@ -64,6 +77,16 @@ class SentenceLayout:
     def adapters(self) -> list[dict[str, Any]]:
         """The configs of its PEFT adapters."""
         return [found for folder in self._input_folders if (found := self.settings(folder, ADAPTER_CONFIG))]
+
+    @property
+    def routers(self) -> list[tuple[Iterable[str], Mapping[Any, str]]]:
+        """The names of each Router's routes, and its `route_mappings`."""
+        configs = [one.routing(self._settings_at) for one in self.modules]
+        return [
+            (config["structure"], config.get("parameters", {}).get("route_mappings") or {})
+            for config in configs
+            if "structure" in config
+        ]
 
     @property
     def own_networks(self) -> list[str]:
@@ -109,6 +132,9 @@ class SentenceLayout:
         # A checkpoint lists only the files of its top folder.
         source = replace(self._checkpoint, names=None) if path.parent.name else self._checkpoint
         return source.settings(str(path))
+
+    def _settings_at(self, path: str) -> dict[str, Any]:
+        return self.settings("", path)
 
     @property
     def _input_folders(self) -> list[str]:

@@ -224,6 +224,7 @@ def edit_json(file, edit):
         ("config.json", lambda c: c["vision_config"].update(num_attention_heads=4), "num_attention_heads"),
         ("config.json", lambda c: c["vision_config"].update(hidden_size=32), "hidden_size"),
         ("preprocessor_config.json", lambda c: c.update(image_mean=[0, 0, 0]), "image_mean"),
+        ("tokenizer_config.json", lambda c: c.update(model_max_length=4), "most tokens"),
         ("tokenizer.json", lambda c: c["model"]["vocab"].update(a=6, b=5), "vocabulary"),
     ],
 )

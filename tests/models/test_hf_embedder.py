@@ -249,6 +249,11 @@ def test_every_part_of_the_recipe_is_in_the_fingerprint(change, saved):
         ("gme", {"max_length": 5}, "fills all 5 tokens"),
         ("gme", {"resize": {"max_pixels": 5000}}, "both min_pixels and max_pixels"),
         ("gme", {"processor": {"max_pixel": 5000}}, "has no option max_pixel"),
+        (
+            "qwen3_vl_embedding",
+            {"processor": {"do_resize": False, "max_pixels": 5000}},
+            "model.resize.max_pixels",
+        ),
         ("e5_v", {"instruction": "Be brief."}, "takes no instruction"),
         ("e5_v", {"text_template": None}, "has no chat template"),
         ("e5_v", {"resize": {"min_pixels": 1, "max_pixels": 5000}}, "model.resize=null"),

@@ -9,7 +9,7 @@ import torch
 import transformers as hf
 from PIL import Image
 from sentence_transformers import CrossEncoder, SentenceTransformer
-from sentence_transformers.sentence_transformer.modules import Pooling, Router, Transformer
+from sentence_transformers.sentence_transformer.modules import Dense, Pooling, Router, Transformer
 
 import vlbench
 from vlbench.errors import MismatchError, UserError
@@ -163,6 +163,18 @@ def test_an_adapter_is_applied_to_the_base_that_its_fingerprint_names(bert):
         planned.load()
 
 
+def test_an_adapter_and_its_base_must_each_fit_whole(bert):
+    save_adapter(bert, "tuned")
+    config = Path("tuned/adapter_config.json")
+    edit_json(config, layers_to_transform=[0])
+    with pytest.raises(UserError, match=r"no place.*layer\.1.*lora_A"):
+        SentenceTransformers("tuned").load()
+    edit_json(config, layers_to_transform=None)
+    rename_tensors(bert / "model.safetensors", lambda name: None if "intermediate" in name else name)
+    with pytest.raises(UserError, match=r"lacks.*intermediate"):
+        SentenceTransformers("tuned").load()
+
+
 def test_a_base_on_the_hub_is_never_loaded_at_another_commit(bert, monkeypatch, tmp_path):
     def push():
         return hub.push("lab/bert", {file.name: file.read_bytes() for file in bert.iterdir()})
@@ -199,11 +211,27 @@ def test_the_routes_of_a_router_are_found(bert, tmp_path):
     library = SentenceTransformer(modules=[Router(routes)])
     library.save(str(tmp_path / "routed"), create_model_card=False)
     model = SentenceTransformers(tmp_path / "routed")
-    assert model.can(DualEncoder)
+    assert model.can(DualEncoder) and not model.notes()
     assert_close(model.encode_images(PHOTOS), library.encode(PHOTOS))
     before = model.fingerprint
     reseeded(tmp_path / "routed/image_0_Transformer")
     assert SentenceTransformers(tmp_path / "routed").fingerprint != before
+
+
+@pytest.mark.parametrize("mapped", [False, True])
+def test_captions_take_the_query_route_and_images_the_document_route(mapped, embedder):
+    names = ("first", "second") if mapped else ("query", "document")
+    mappings = {("query", None): "first", ("document", None): "second"} if mapped else None
+    router = Router({name: [Dense(8, 4)] for name in names}, default_route=names[1], route_mappings=mappings)
+    library = SentenceTransformer(modules=[*SentenceTransformer(str(embedder)), router])
+    library.save("routed", create_model_card=False)
+    queries = library.encode_query(CAPTIONS)
+    assert not np.allclose(queries, library.encode(CAPTIONS), atol=1e-2)
+    for model in (SentenceTransformers("routed"), vlbench.wrap(library)):
+        assert_close(model.encode_texts(CAPTIONS), queries)
+        assert_close(model.encode_images(PHOTOS), library.encode_document(PHOTOS))
+        [note] = model.notes()
+        assert "Captions took the query route, and any images the document route" in note
 
 
 def test_without_a_list_of_modules_the_user_states_the_pooling(bert):

@@ -52,6 +52,14 @@ def test_every_wrapper_sends_such_a_folder_to_sentence_transformers():
             assert_sent_to("sentence_transformers", name, folder)
 
 
+def test_modules_that_have_lost_their_list_are_not_left_out():
+    save_dual("dual", "CLIP")
+    Path("dual/1_Dense").mkdir()
+    for name, options in (("hf_dual", {}), ("sentence_transformers", {"pooling": "mean"})):
+        with pytest.raises(UserError, match=r"has 1_Dense, but no modules\.json"):
+            _ = vlbench.load_model(name, checkpoint="dual", **options).fingerprint
+
+
 def add_pooling(folder, **config):
     Path(folder, "1_Pooling").mkdir(exist_ok=True)
     Path(folder, "1_Pooling/config.json").write_text(json.dumps(config))

@@ -21,6 +21,7 @@ from vlbench.models.hf_dual import HfDual
 from doubles.tiny_chat_models import save_tiny_model
 from doubles.tiny_clips import save_clip
 from doubles.tiny_duals import save_dual, with_lora
+from doubles.tiny_embedders import rename_tensors
 from doubles.tiny_matchers import MAX_TOKENS, bert_tokenizer
 
 CAPTIONS = ["a cat", "a red bus"]
@@ -204,6 +205,15 @@ def test_an_adapter_whose_base_cannot_be_made_again_is_refused_before_the_cache_
     file.write_text(json.dumps(json.loads(file.read_text()) | {"init_lora_weights": start}))
     with pytest.raises(UserError, match=f"init_lora_weights={start}.*merge_and_unload"):
         _ = HfDual("adapter").fingerprint
+
+
+def test_an_adapter_does_not_hide_a_tensor_that_the_weights_beside_it_lack():
+    tuned = save_trained_adapter("gaussian")
+    shutil.copytree("adapter", "base", dirs_exist_ok=True)
+    assert_same(HfDual("base"), tuned)
+    rename_tensors(Path("base/model.safetensors"), lambda name: None if "fc2" in name else name)
+    with pytest.raises(UserError, match=r"lacks.*fc2"):
+        HfDual("base").load()
 
 
 def test_weights_beside_an_adapter_that_changed_them_are_refused():
