@@ -96,7 +96,8 @@ def load(model: Model, may_return: bool) -> list[str]:
             edited = last.edited | _differing(loads.attributes_of(model), last.attributes)
             changed = moved | (edited - last.sources.keys())
         else:  # A built-in wrapper drops its weights when an option is set, so only its files can have changed.
-            changed, moved, edited = moved & set(model.checkpoint_options), set(), last.edited
+            changed = {name.lstrip("_") for name in moved} & set(model.checkpoint_options)
+            moved, edited = set(), last.edited
         reloads = _has_same_weights(model, last) if moved else elsewhere and _is_as_loaded(model, last)
         if not reloads:
             if elsewhere:

@@ -8,8 +8,7 @@ from typing import Any
 
 from vlbench.errors import UserError, missing_extra
 from vlbench.weights import Checkpoint, check_keys, first_line
-from vlbench.weights.contents import ADAPTER_CONFIG as ADAPTER_CONFIG
-from vlbench.weights.contents import ADAPTER_WEIGHTS as ADAPTER_WEIGHTS
+from vlbench.weights.contents import ADAPTER_CONFIG, ADAPTER_WEIGHTS
 
 # A LoRA's initialisation may take its starting values out of the base's weights, and does not save what is left.
 # These leave the base alone.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
@@ -132,16 +132,18 @@ class Checkpoint:
 
         See `check_keys` for `harmless`.
         """
-        with self.loading(), loading_reports() if self.has(ADAPTER_CONFIG) else nullcontext([]) as reports:
-            network, info = loader.from_pretrained(
-                self.location,
-                revision=self.revision or "main",
-                dtype=runtime.dtype,
-                output_loading_info=True,
-                ignore_mismatched_sizes=True,
-                **options,
-            )
-            self.check_reports([*reports, info], harmless)
+        options |= {
+            "revision": self.revision or "main",
+            "dtype": runtime.dtype,
+            "ignore_mismatched_sizes": True,
+        }
+        with self.loading():
+            if self.has(ADAPTER_CONFIG):
+                with loading_reports() as reports:
+                    network = loader.from_pretrained(self.location, **options)
+            else:
+                network, *reports = loader.from_pretrained(self.location, output_loading_info=True, **options)
+            self.check_reports(reports, harmless)
             if "device_map" not in options:
                 network = network.to(runtime.device)
             if self.hashed:
@@ -171,29 +173,28 @@ class Checkpoint:
 
 @contextmanager
 def loading_reports() -> Iterator[list[dict[str, Any]]]:
-    """Collect transformers' report on each network and each adapter that it loads within this block.
+    """Yield a list that, after the block, has transformers' report on each network and adapter loaded within it.
 
     `from_pretrained` returns an adapter's report in place of its base's, and sentence-transformers returns none.
-    The two methods that make the reports are therefore wrapped for that time.
+    The method that makes the reports is therefore wrapped for that time.
     """
     from transformers import PreTrainedModel
-    from transformers.integrations import PeftAdapterMixin
 
+    original = vars(PreTrainedModel)["_load_pretrained_model"]
+    results: list[Any] = []
     reports: list[dict[str, Any]] = []
 
-    def recorded(method: Any) -> Any:
-        def call(*arguments: Any, **options: Any) -> Any:
-            report = method(*arguments, **options)
-            reports.append(report.to_dict())
-            return report
+    def recorded(*arguments: Any, **options: Any) -> Any:
+        results.append(original(*arguments, **options))
+        return results[-1]
 
-        return staticmethod(call) if isinstance(method, staticmethod) else call
-
-    with ExitStack() as undo:
-        for owner, name in ((PreTrainedModel, "_finalize_model_loading"), (PeftAdapterMixin, "load_adapter")):
-            undo.callback(setattr, owner, name, vars(owner)[name])
-            setattr(owner, name, recorded(vars(owner)[name]))
+    PreTrainedModel._load_pretrained_model = staticmethod(recorded)
+    try:
         yield reports
+    finally:
+        PreTrainedModel._load_pretrained_model = original
+    # Only by now has transformers struck tied and ignorable tensors from them.
+    reports.extend(report.to_dict() for report, _ in results)
 
 
 def unmap(tensors: Iterable[Any]) -> None:

@@ -57,7 +57,8 @@ def train(model):
 def test_every_constructor_argument_is_an_option():
     for cls in classes_of(Configurable, "vlbench.models"):
         assert cls.__setattr__ is object.__setattr__
-        for name in inspect.signature(cls).parameters:
+        # These three have no public attribute, since a user's subclass may have its own.
+        for name in inspect.signature(cls).parameters.keys() - {"device_map", "mix_with", "alpha"}:
             assert isinstance(getattr(cls, name), Option | property), (cls, name)
 
 
