@@ -1,5 +1,6 @@
 """Score vision-language models on benchmarks and see where they fail. docs/python.md is the reference."""
 
+from vlbench.analysis.frames import compare, load_records, load_results
 from vlbench.api import evaluate, load_model
 from vlbench.compat import moved as _moved
 from vlbench.errors import UserError
@@ -9,7 +10,6 @@ from vlbench.interfaces.detector import Detector, Edit
 from vlbench.interfaces.heatmap import Heatmap
 from vlbench.interfaces.judge import Judge
 from vlbench.interfaces.model import DualEncoder, PairScorer
-from vlbench.results.frames import compare, load_records, load_results
 from vlbench.wrapping import wrap
 
 __all__ = [

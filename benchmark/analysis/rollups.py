@@ -18,7 +18,7 @@ _MOST_WITHOUT_MEAN = 8
 def suites_of(entries: Sequence[Entry]) -> list[RollUp]:
     """Return the suites that the results carry, and the built-in ones that name their datasets.
 
-    A suite that was edited is carried in several forms, and the one that a run asked for last counts. Results of
+    A suite that was edited is carried in several forms, and the one that was edited last counts. Results of
     earlier releases do not say when that was, so among those the latest file decides.
     """
     forms = [

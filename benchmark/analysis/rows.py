@@ -7,9 +7,10 @@ from fnmatch import fnmatchcase
 from vlbench.analysis.columns import Column
 from vlbench.analysis.comparison import Line, comparable_groups
 from vlbench.analysis.scores import Score
-from vlbench.analysis.series import SEED, Labelled, Method, at_step, mean_of_seeds
+from vlbench.analysis.series import Labelled, Method, at_step, mean_of_seeds
 from vlbench.compat.rows import former_name
 from vlbench.errors import UserError
+from vlbench.results.schema import SEED
 
 _TIE = 1e-12
 
@@ -81,10 +82,7 @@ def step_rows(labelled: Labelled, method: Method) -> Iterator[Row]:
 def sole_row(labelled: Labelled, method: Method, select: Column | None) -> Row:
     """Return the one row that stands for a method, or raise if it does not say which checkpoints those are."""
     if twins := labelled.twins(method):
-        raise UserError(
-            f"{twins[0]} and {', '.join(twins[1:4])} are all labelled {method.key}, and no seed or step tells each "
-            "from the rest. Name a model's folder instead, or label them apart, as with +labels.method=NAME."
-        )
+        raise UserError(explain_twins(method, twins))
     if not method.has_steps:
         return method_row(labelled, method, method.models)
     if select is None:
@@ -94,6 +92,14 @@ def sole_row(labelled: Labelled, method: Method, select: Column | None) -> Row:
             f"--select COLUMN, or name one, as in {at_step(method.key, last)}."
         )
     return _best_row(labelled, method, select)
+
+
+def explain_twins(method: Method, twins: Sequence[str]) -> str:
+    return (
+        f"{twins[0]} and {', '.join(twins[1:4])} are all labelled {method.key}, but are different models. Name a "
+        "model's folder instead, or label them apart: run one's command again with +labels.method=NAME, which "
+        "scores nothing again."
+    )
 
 
 def ranked(line: Line, rows: Sequence[Row], base: Row | None = None) -> Line:

@@ -3,16 +3,15 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import combinations
+from itertools import combinations, product
 
 from vlbench.analysis.comparison import Line, comparable_groups
 from vlbench.analysis.scores import Score, controls_of_mean
 from vlbench.analysis.seeds import mean_over_seeds
 from vlbench.ordering import natural
 from vlbench.results.folder import StoredResult
-from vlbench.results.schema import EVALUATION_SEED, Label, model_labels
+from vlbench.results.schema import EPOCH, EVALUATION_SEED, METHOD, PLACE, SEED, STEP, Label, model_labels
 
-METHOD, SEED, STEP, EPOCH = "method", "seed", "step", "epoch"
 _MOST_AXES = 2
 
 
@@ -94,25 +93,22 @@ class Labelled:
         return EPOCH if stepped and all(self._number(m, EPOCH) == self.step(m) for m in stepped) else STEP
 
     def twins(self, method: Method) -> list[str]:
-        """Return those of a method's models that score differently, though no label tells them apart."""
+        """Return those of a method's models that differ, though no label tells them apart."""
         places = {model: (seed, self.step(model)) for seed, run in method.runs.items() for model in run}
         uses = Counter(places.values())
         return [model for model, place in places.items() if uses[place] > 1]
 
     def path(self, method: Method) -> Series:
-        """Return a method's models by step. Those without a step, and twins, have no place on it."""
-        twins, steps = set(self.twins(method)), {model: self.step(model) for model in method.models}
-        return _series(
-            method.key, {m: step for m, step in steps.items() if step is not None and m not in twins}
-        )
+        """Return a method's models by step. A method with twins has none, since its runs are not known."""
+        steps = {} if self.twins(method) else {model: self.step(model) for model in method.models}
+        return _series(method.key, {model: step for model, step in steps.items() if step is not None})
 
     def curves(self) -> dict[str, list[Series]]:
         """Return the series along the step, and along any other numeric label that a method has several values of."""
         paths = [path for path in map(self.path, self.methods) if path.steps]
         curves = {self.step_word(self.labels): paths}
         for axis in sorted(
-            {name for own in self.labels.values() for name in own}
-            - {METHOD, SEED, STEP, EPOCH, EVALUATION_SEED}
+            {name for own in self.labels.values() for name in own} - {METHOD, *PLACE, EVALUATION_SEED}
         ):
             curves[axis] = self._along(axis)
         drawn = [axis for axis, series in curves.items() if any(len(one.steps) > 1 for one in series)]
@@ -125,15 +121,14 @@ class Labelled:
         return [
             f"{name}={value}"
             for name, value in own.items()
-            if name not in (SEED, STEP, EPOCH, *ignored) and any(other.get(name) != value for other in rivals)
+            if name not in (*PLACE, *ignored) and any(other.get(name) != value for other in rivals)
         ]
 
     def _along(self, axis: str) -> list[Series]:
         places: dict[tuple[str, float | None], dict[str, float]] = {}
         for method in self.methods:
-            twins = self.twins(method)
-            for model in method.models:
-                if (value := self._number(model, axis)) is not None and model not in twins:
+            for model in [] if self.twins(method) else method.models:
+                if (value := self._number(model, axis)) is not None:
                     step = self.step(model) if method.has_steps else None
                     places.setdefault((self._name(model, [axis]), step), {})[model] = value
         return [
@@ -144,9 +139,7 @@ class Labelled:
     def _name(self, model: str, ignored: Collection[str] = ()) -> str:
         labels = self.labels[model]
         others = [
-            f"{name}={value}"
-            for name, value in labels.items()
-            if name not in (METHOD, SEED, STEP, EPOCH, *ignored)
+            f"{name}={value}" for name, value in labels.items() if name not in (METHOD, *PLACE, *ignored)
         ]
         return " ".join([str(labels[METHOD]), *others])
 
@@ -186,24 +179,34 @@ def _series(name: str, places: Mapping[str, float]) -> Series:
 def _copies(
     labels: Mapping[str, Mapping[str, Label]], results: Mapping[str, Sequence[StoredResult]]
 ) -> dict[str, list[str]]:
-    """Folders with equal labels hold one checkpoint, unless they score the same rows differently."""
+    """Folders with equal labels hold one checkpoint, unless their results show that they are different models."""
     alike: dict[frozenset[tuple[str, Label]], list[str]] = {}
     for model in sorted(labels, key=lambda model: -len(results[model])):
         alike.setdefault(frozenset(labels[model].items()), []).append(model)
     copies = {}
     for first, *others in alike.values():
-        own = [stored for model in (first, *others) for stored in results[model]]
-        if others and not any(_contradict(*pair) for pair in combinations(own, 2)):
+        folders = combinations([results[model] for model in (first, *others)], 2)
+        if others and not any(_contradict(*pair) for two in folders for pair in product(*two)):
             copies[first] = others
     return copies
 
 
 def _contradict(one: StoredResult, other: StoredResult) -> bool:
-    first, second = (stored.result for stored in (one, other))
-    if first.run.fingerprint and first.run.fingerprint == second.run.fingerprint:
-        return False
+    """Return True if two results cannot be of one model."""
+    first, second = one.result.run, other.result.run
+    classes = [str(run.model.get("class") or "").rpartition(".")[2] for run in (first, second)]
+    if any(a and b and a != b for a, b in ((first.fingerprint, second.fingerprint), classes)):
+        return True
+    # Two heads may read one file.
+    if (
+        first.identity
+        and second.identity
+        and (first.identity.rules, first.checkpoint) == (second.identity.rules, second.checkpoint)
+        and first.identity.model_settings != second.identity.model_settings
+    ):
+        return True
     cells = [(s.result.task, s.dataset, s.result.run.items_hash, s.result.run.protocol) for s in (one, other)]
-    return cells[0] == cells[1] and first.total_acc != second.total_acc
+    return cells[0] == cells[1] and one.result.total_acc != other.result.total_acc
 
 
 def _agreed(results: Sequence[StoredResult]) -> dict[str, Label]:

@@ -145,6 +145,12 @@ class Analysis:
         labelled = self.labelled
         if name in self.models:
             return [model_row(labelled, name)]
+        # No step of a method with twins can be named, and `sole_row` says why.
+        stem = name.rpartition("@")[0]
+        if unclear := [
+            one for one in labelled.methods if stem in (one.key, one.label) and labelled.twins(one)
+        ]:
+            return list(unclear)
         wholes = [(method, method_row(labelled, method, method.models)) for method in labelled.methods]
         steps = [row for method in labelled.methods for row in step_rows(labelled, method)]
         labelled_so = [

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from vlbench.analysis.comparison import Line
 from vlbench.analysis.entries import Entry
-from vlbench.analysis.rows import Row, model_row, ranked
+from vlbench.analysis.rows import Row, explain_twins, model_row, ranked
 from vlbench.analysis.tables import Analysis
 from vlbench.interfaces.task import Json
 from vlbench.ordering import natural
@@ -90,10 +90,7 @@ def advice_on_labels(analysis: Analysis) -> list[str]:
     numbered: dict[str, list[str]] = {}
     for method in labelled.methods:
         if twins := labelled.twins(method):
-            sentences.append(
-                f"{', '.join(twins[:4])} are all labelled {method.key}, and no seed or step tells each from the "
-                f"rest. Say where those stand in the paths, as in {_PATTERN}, or give +labels.method=NAME."
-            )
+            sentences.append(explain_twins(method, twins))
         elif method.models[0] in files and not method.has_steps and labelled.step(method.models[0]) is None:
             numbered.setdefault(re.sub(r"\d+", "*", method.key), []).append(method.key)
     return sentences + [

@@ -5,12 +5,13 @@ from fnmatch import fnmatchcase
 
 from vlbench.analysis.columns import Column, named
 from vlbench.analysis.rows import Row, method_row, model_row
-from vlbench.analysis.series import SEED, Labelled, Method, Series, at_step
+from vlbench.analysis.series import Labelled, Method, Series, at_step
 from vlbench.analysis.tables import Analysis
 from vlbench.errors import UserError, unknown_name
 from vlbench.report.options import TableOptions
 from vlbench.report.published import Published
 from vlbench.report.wording import Names
+from vlbench.results.schema import SEED
 
 PUBLISHED = " (published)"
 """Ends the key of a published row, which may have the name of one of ours."""

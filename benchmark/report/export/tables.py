@@ -10,6 +10,7 @@ from vlbench.analysis.comparison import Line
 from vlbench.analysis.entries import Entry
 from vlbench.analysis.scores import MARKS, Score
 from vlbench.analysis.series import Series
+from vlbench.config.values import leaves
 from vlbench.interfaces.task import Json
 from vlbench.report.boards import Board
 from vlbench.report.export.appendix import appendix
@@ -133,7 +134,8 @@ def write_metrics(path: Path, entries: Iterable[Entry]) -> None:
         {"task": entry.result.task, "dataset": entry.stored.dataset, "model": entry.stored.model}
         | {"metric": name, "value": value, **label_columns([entry])}
         for entry in entries
-        for name, value in _flattened({**entry.result.metrics, "counts": entry.result.counts})
+        for name, value in leaves({**entry.result.metrics, "counts": entry.result.counts}, into=dict)
+        if not isinstance(value, list)
     )
     write_csv(path, ["task", "dataset", "model", "metric", "value"], rows)
 
@@ -267,15 +269,6 @@ def _place(board: Board, line: Line) -> Json:
         "model" if board.entries[0].swapped else "dataset": line.subject,
         "figure": figure,
     }
-
-
-def _flattened(values: Json, prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """The single values of nested metrics, under dotted names."""
-    for name, value in values.items():
-        if isinstance(value, dict):
-            yield from _flattened(value, f"{prefix}{name}.")
-        elif not isinstance(value, list):
-            yield prefix + name, value
 
 
 def _inert(cell: Any) -> Any:

@@ -145,12 +145,28 @@ def test_a_colleagues_folder_adds_its_seeds(cli):
     assert len(line_of(["ours"], "demo").main.seeds) == 3
 
 
-def test_different_models_with_equal_labels_are_not_averaged():
-    checkpoint("ft", 0, folder="one", val=60)
-    checkpoint("ft", 0, folder="two", val=70)
-    assert keys() == ["one", "two"]
-    with pytest.raises(UserError, match="one and two are all labelled ft"):
-        keys(["ft"])
+def identity(settings):
+    return {"model": None, "model_settings": settings, "task": "t", "data": "d", "code": None}
+
+
+@pytest.mark.parametrize(
+    ("one", "two"),
+    [
+        ({"val": 60}, {"val": 70}),
+        ({"val": 60, "run": {"fingerprint": "a"}}, {"val": 70, "run": {"fingerprint": "a"}}),
+        ({"val": 60, "run": {"fingerprint": "a"}}, {"test": 60, "run": {"fingerprint": "b"}}),
+        ({"val": 60, "run": {"model": {"class": "x.A"}}}, {"val": 60, "run": {"model": {"class": "x.B"}}}),
+        ({"val": 60, "run": {"identity": identity("a")}}, {"val": 60, "run": {"identity": identity("b")}}),
+    ],
+)
+def test_different_models_with_equal_labels_make_their_method_unnameable(one, two):
+    checkpoint("ft", 0, 1, folder="one", **one)
+    checkpoint("ft", 0, 1, folder="two", **two)
+    others = [checkpoint("ft", seed, 2, val=50) for seed in (0, 1)]
+    assert keys() == [*others, "one", "two"] and not analysed().labelled.curves()
+    for name in ("ft", "ft@1", "ft@2"):
+        with pytest.raises(UserError, match=r"one and two are all labelled ft.*label them apart"):
+            keys([name], "val")
 
 
 def test_a_method_leads_by_a_test_that_counts_its_seeds():

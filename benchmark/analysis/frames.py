@@ -235,7 +235,11 @@ def _names(stored: StoredResult) -> Json:
 
 def _labels(stored: StoredResult, taken: Sequence[str]) -> Json:
     """Return a result's label columns. A control gets a method of its own, so that no mean by method takes it in."""
+    from vlbench.results.schema import EVALUATION_SEED, SEED
+
     labels, own = stored.result.run.labels, {}
+    if EVALUATION_SEED in labels:
+        labels = {SEED: labels[EVALUATION_SEED]} | labels  # Earlier releases called it so.
     if control := stored.result.run.control:
         labels = labels | {"method": f"{labels.get('method', control.of)} ({control.kind})"}
         own = {"control": control.kind, "control_of": control.of}

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 import vlbench
-from vlbench.results.frames import load_records, load_results
+from vlbench.analysis.frames import load_records, load_results
 
 from doubles import grids, runs
 from doubles.result_files import rows, write
