@@ -65,6 +65,8 @@ def run(options: argparse.Namespace, folder: Path, cleanup: ExitStack) -> int:
     print(f"{card}, {devices.cores()} cores, torch {torch.__version__}")
 
     makers = seeded.wrappers(folder, cleanup)
+    if device == "pretend":  # transformers spreads a network only over the kinds of device that it knows.
+        makers = {name: make for name, make in makers.items() if "device_map" not in name}
     names = (
         list(makers) if options.check is None else [n for n in makers if {n, n.split()[0]} & {*options.check}]
     )

@@ -64,7 +64,7 @@ def wrappers(folder: Path, cleanup: ExitStack) -> dict[str, Maker]:
     return {
         **{name: partial(built, name) for name in names},
         **{f"{name} device_map=auto": partial(spread, name, None) for name in OFFLOADED},
-        **{f"{name} offloaded": partial(spread, name, parts) for name, parts in OFFLOADED.items()},
+        **{f"{name} device_map=offloaded": partial(spread, name, parts) for name, parts in OFFLOADED.items()},
         "wrap open_clip": wrapped_open_clip,
         "wrap transformers": wrapped_transformers,
     }
