@@ -14,6 +14,7 @@ import time
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
+from unittest.mock import patch
 
 ROOT = Path(__file__).resolve().parents[2]
 sys.path += [str(ROOT / "tests"), str(ROOT / "tools/speed")]
@@ -65,8 +66,9 @@ def run(options: argparse.Namespace, folder: Path, cleanup: ExitStack) -> int:
     print(f"{card}, {devices.cores()} cores, torch {torch.__version__}")
 
     makers = seeded.wrappers(folder, cleanup)
-    if device == "pretend":  # transformers spreads a network only over the kinds of device that it knows.
-        makers = {name: make for name, make in makers.items() if "device_map" not in name}
+    if device == "pretend":  # accelerate, safetensors and the hub's kernels know only real kinds of device.
+        makers = {name: make for name, make in makers.items() if not name.endswith(("=auto", "=disk"))}
+        cleanup.enter_context(patch.object(transformers.PreTrainedModel, "set_use_kernels"))
     names = (
         list(makers) if options.check is None else [n for n in makers if {n, n.split()[0]} & {*options.check}]
     )

@@ -23,9 +23,10 @@ from doubles.tiny_matchers import PIECES, bert_tokenizer
 Maker = Callable[[str], Model]
 """Makes a new wrapper, for a device."""
 
-OFFLOADED: dict[str, dict[str, str | None]] = {
-    "hf_dual Siglip": {"logit_scale": None, "logit_bias": None, "text_model": "cpu", "vision_model": "disk"},
-    "hf_generative qwen2_5_vl": {"model.visual": None, "model.language_model": "disk", "lm_head": "disk"},
+# The parts of each network that lie on the device, and those that are offloaded.
+PARTS = {
+    "hf_dual Siglip": (["logit_scale", "logit_bias"], ["text_model", "vision_model"]),
+    "hf_generative qwen2_5_vl": (["model.visual"], ["model.language_model", "lm_head"]),
 }
 
 
@@ -40,9 +41,10 @@ def wrappers(folder: Path, cleanup: ExitStack) -> dict[str, Maker]:
     def built(name: str, _: str) -> Model:
         return vlbench.load_model(name.split()[0], **options(name))
 
-    def spread(name: str, parts: dict[str, str | None] | None, device: str) -> Model:
-        """A part with no place lies on `device`, and no parts mean auto. The reference on the CPU is in one piece."""
-        places = {part: place or device for part, place in parts.items()} if parts else "auto"
+    def spread(name: str, place: str, device: str) -> Model:
+        """The reference on the CPU is in one piece."""
+        kept, offloaded = PARTS[name]
+        places = place if place == "auto" else dict.fromkeys(kept, device) | dict.fromkeys(offloaded, place)
         return vlbench.load_model(
             name.split()[0], **options(name), device_map=None if device == "cpu" else places
         )
@@ -63,8 +65,11 @@ def wrappers(folder: Path, cleanup: ExitStack) -> dict[str, Maker]:
             names += families.tiny_names_of(config) or ([] if families.parent_of(config) else [config])
     return {
         **{name: partial(built, name) for name in names},
-        **{f"{name} device_map=auto": partial(spread, name, None) for name in OFFLOADED},
-        **{f"{name} device_map=offloaded": partial(spread, name, parts) for name, parts in OFFLOADED.items()},
+        **{
+            f"{name} device_map={place}": partial(spread, name, place)
+            for name in PARTS
+            for place in ("auto", "cpu", "disk")
+        },
         "wrap open_clip": wrapped_open_clip,
         "wrap transformers": wrapped_transformers,
     }
