@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -82,7 +82,7 @@ class Labeller:
             checkpoint=path,
         )
         stated = self._stated(config, sources, key, run, [stored, self._runs.get(folder)])
-        in_path = paths.step_and_seed_in(self._shortened(path or ""))
+        in_path = paths.step_and_seed_in(self._shortened(path)) if path else {}
         if in_path.get("step") == in_path.get("epoch"):
             in_path.pop("step", None)
         content = stated_by(engine.model, "labels", dict) if engine else {}
@@ -91,7 +91,7 @@ class Labeller:
         names = [name for name in sources.options if name not in ignored]
         if (method := stated.typed.get(METHOD)) is not None:
             # Under a method that the user has named, an option counts only if it is or was swept for that method.
-            known = self._label_names.get(str(method), ())
+            known = self._label_names(str(method))
             names = [name for name in names if f"model.{name}" in sources.swept or name in known]
         labels = with_step(with_options(labels, self._as_labels(options, names, labels)))
         if labels.get(METHOD) is None:
@@ -100,9 +100,8 @@ class Labeller:
                 options, key if key in sources.options else None, path, name, labels
             )
         labels[METHOD] = method = str(labels[METHOD])
-        for name in self._label_names.get(method, ()):
-            if name in sources.fixed and name not in PLACE:
-                labels.setdefault(name, sources.fixed[name])
+        known = self._label_names(method).difference(PLACE, labels)
+        labels |= {name: value for name, value in sources.fixed.items() if name in known}
         labels = as_recorded({name: value for name, value in labels.items() if value is not None})
         return replace(run, labels=labels, stated=stated)
 
@@ -129,11 +128,8 @@ class Labeller:
     def vanished(self, run: Run, but_for: Collection[str]) -> dict[str, Run]:
         """Return the stored models whose checkpoints no longer exist, and whose labels are `run`'s `but_for` some."""
         labels = without(model_labels(run), but_for)
-        return {
-            folder: old
-            for folder, old in self._vanished.items()
-            if old.labels.get(METHOD) == labels[METHOD] and without(model_labels(old), but_for) == labels
-        }
+        gone = self._vanished_by_method.get(labels[METHOD], {})
+        return {folder: old for folder, old in gone.items() if without(model_labels(old), but_for) == labels}
 
     def remarks(self, planned: Mapping[str, Run]) -> Iterator[str]:
         """Say which of the `planned` models, by their folders, will be grouped otherwise than their user may expect."""
@@ -165,15 +161,20 @@ class Labeller:
                     f"{run.labels[METHOD]}. A folder counts as one model, so keep both with model.name=NAME."
                 )
         yield from paths.explain_unjoined(str(run.labels[METHOD]) for run in planned.values())
-        yield from dict.fromkeys(
-            f"Some checkpoints of {run.labels[METHOD]} were given the method {other.labels.get(METHOD)}, and the rest "
-            f"are not joined to them. If they belong together, name the method for all, by a pattern or by "
-            "+labels.method=NAME."
+        inferred = {
+            _recipe(run.checkpoint, run.labels): run.labels[METHOD]
             for run in planned.values()
             if run.checkpoint and not _states_method(run)
-            for other in self._by_recipe.get(_recipe(run.checkpoint, run.labels), {}).values()
-            if _states_method(other) and other.labels.get(METHOD) != run.labels[METHOD]
-        )
+        }
+        for recipe, method in inferred.items():
+            named = (
+                run.labels[METHOD] for run in self._by_recipe.get(recipe, {}).values() if _states_method(run)
+            )
+            if other := next((name for name in named if name != method), None):
+                yield (
+                    f"Some checkpoints of {method} were given the method {other}, and the rest are not joined to "
+                    "them. If they belong together, name the method for all, by a pattern or by +labels.method=NAME."
+                )
 
     @cached_property
     def _runs(self) -> dict[str, Run]:
@@ -183,40 +184,37 @@ class Labeller:
         return controls | {folder: run for folder, run in found.items() if not run.control}
 
     @cached_property
-    def _vanished(self) -> dict[str, Run]:
-        return {
-            name: run for name, run in self._runs.items() if run.checkpoint and not _exists(run.checkpoint)
-        }
+    def _by_method(self) -> dict[Label, dict[str, Run]]:
+        return self._grouped(lambda run: run.labels.get(METHOD))
 
     @cached_property
-    def _by_checkpoint(self) -> dict[str, list[Run]]:
-        found: dict[str, list[Run]] = {}
-        for run in self._runs.values():
-            if run.checkpoint:
-                found.setdefault(_real(run.checkpoint), []).append(run)
-        return found
+    def _vanished_by_method(self) -> dict[Label, dict[str, Run]]:
+        return self._grouped(
+            lambda run: run.checkpoint and not _exists(run.checkpoint) and run.labels.get(METHOD)
+        )
 
     @cached_property
-    def _by_recipe(self) -> dict[str, dict[Label, Run]]:
-        """For the checkpoints whose whole paths state one method, a run of each method that they were given."""
-        found: dict[str, dict[Label, Run]] = {}
-        for run in self._runs.values():
-            if run.checkpoint:
-                found.setdefault(_recipe(run.checkpoint, run.labels), {}).setdefault(
-                    run.labels.get(METHOD), run
-                )
-        return found
+    def _by_checkpoint(self) -> dict[Label, dict[str, Run]]:
+        return self._grouped(lambda run: run.checkpoint and _real(run.checkpoint))
 
     @cached_property
-    def _label_names(self) -> dict[str, list[str]]:
-        names: dict[str, set[str]] = {}
-        for run in self._runs.values():
-            names.setdefault(str(run.labels.get(METHOD)), set()).update(model_labels(run))
-        return {method: sorted(own) for method, own in names.items()}
+    def _by_recipe(self) -> dict[Label, dict[str, Run]]:
+        return self._grouped(lambda run: run.checkpoint and _recipe(run.checkpoint, run.labels))
 
     @cached_property
     def _globs(self) -> list[str]:
         return sorted({run.stated.glob for run in self._runs.values() if run.stated and run.stated.glob})
+
+    def _grouped(self, key: Callable[[Run], Label]) -> dict[Label, dict[str, Run]]:
+        groups: dict[Label, dict[str, Run]] = {}
+        for folder, run in self._runs.items():
+            groups.setdefault(key(run), {})[folder] = run
+        return groups
+
+    def _label_names(self, method: str) -> set[str]:
+        """Return the names of the labels that the stored models of a method have."""
+        names = set[str]().union(*(run.labels for run in self._by_method.get(method, {}).values()))
+        return {name for name in names if not name.startswith(("model.", "dataset."))}
 
     def _shortened(self, path: str) -> str:
         return paths.shortened(os.path.expanduser(path), self._output_dir)  # noqa: PTH111 (it never raises)
@@ -234,7 +232,9 @@ class Labeller:
             found = self._pattern_labels(pattern, str(select(config["model"], option)))
             from_pattern |= found if option == key else without(found, _METHOD_AND_PLACE)
         glob, typed = sources.patterns.get(key or ""), Settings.from_config(config).labels
-        same_file = self._by_checkpoint.get(_real(run.checkpoint), []) if run.checkpoint else []
+        same_file = (
+            list(self._by_checkpoint.get(_real(run.checkpoint), {}).values()) if run.checkpoint else []
+        )
         same_weights = [other for other in (*own, *same_file) if other and _has_same_weights(run, other)]
         if not typed and (first := next((other for other in same_weights if other.stated), None)):
             earlier = (first.stated or StatedLabels()).typed
@@ -353,7 +353,7 @@ def _model_key(folder: str, run: Run) -> str:
 def _has_same_weights(run: Run, other: Run) -> bool:
     if run.fingerprint and other.fingerprint:
         return run.fingerprint == other.fingerprint
-    return _real(run.checkpoint or "") == _real(other.checkpoint or "")
+    return run.checkpoint == other.checkpoint or _real(run.checkpoint or "") == _real(other.checkpoint or "")
 
 
 def _exists(path: str) -> bool:

@@ -140,11 +140,14 @@ class Planner:
                     settings = Settings.from_config(config)
                     folder = file_name(cell.names.model.removesuffix(control_name("", settings.control)))
                     cell = self.find_state(cell) if find_states else cell
-                    labelled = cell.labelled or self._labeller(settings.output_dir).label(
-                        config, sources, folder
+                    labeller, known = (
+                        self._labeller(settings.output_dir),
+                        models.setdefault(settings.output_dir, {}),
                     )
-                    cell = replace(cell, labelled=labelled)
-                    models.setdefault(settings.output_dir, {})[folder] = labelled
+                    known[folder] = (
+                        cell.labelled or known.get(folder) or labeller.label(config, sources, folder)
+                    )
+                    cell = replace(cell, labelled=known[folder])
                 except Exception as error:
                     status = CellStatus.of_error(cell.names, error, cell.request.config)
                     state: State = "skipped" if status.state == "skipped" else "failed"

@@ -155,6 +155,8 @@ def test_a_retrained_method_cannot_be_named_until_it_is_labelled_apart(run, swee
     warning = said(run, new, *route)
     assert "ours cannot be a row or be compared" in warning and "+labels.method=NAME" in warning
     assert [method for method, *_ in places()] == ["ft"] * 2 + ["ours"] * 5
+    with pytest.raises(vlbench.UserError, match="label them apart"):
+        vlbench.compare("ft", "ours")
     assert sweep(new, "+labels.method=ours_v2") == 0
     assert [method for method, *_ in places()] == ["ft"] * 2 + ["ours"] * 2 + ["ours_v2"] * 3
     assert "same labels" not in said(run, old, "dry_run=true")
@@ -220,6 +222,12 @@ def test_the_evaluations_seed_is_no_training_seed(sweep):
     grids.write_checkpoints("ft_seed7.pt")
     sweep("model.checkpoint=ft_seed7.pt", "seed=range(2)")
     assert list(labels().values()) == [{"method": "ft", "seed": 7, "eval_seed": seed} for seed in (0, 1)]
+    assert set(vlbench.load_results("output").seed) == {7}
+
+
+def test_a_swept_seed_is_still_the_column_seed(run):
+    assert run("model=pair", "seed=0,1", "max_items=4")[0] == 0
+    assert set(vlbench.load_results("output").seed) == {0, 1}
 
 
 @pytest.mark.parametrize(("stated", "method"), [([], "tuned"), (["+labels.method=wise"], "wise")])
@@ -316,6 +324,8 @@ def test_a_colleagues_other_weights_are_not_taken_for_ones_own(sweep):
         Path(checkpoint("ft", 0, 1)).write_text(content)
         sweep(PATTERN, f"output_dir={folder}")
     assert list(labels().values()) == [{"method": "ft", "seed": 0, "step": 1, "epoch": 1}] * 2
+    with pytest.raises(vlbench.UserError, match="label them apart"):
+        vlbench.compare("trained_checkpoint-epoch_1.pt", "ft")
 
 
 def test_a_users_file_with_a_built_in_datasets_name_is_in_no_built_in_suite(run):
