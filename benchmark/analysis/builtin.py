@@ -7,6 +7,7 @@ from pkgutil import resolve_name
 import yaml
 
 from vlbench.config import catalog
+from vlbench.data.masks import SavedMasks
 from vlbench.interfaces.about import About
 from vlbench.interfaces.model import CaptionLearner
 from vlbench.interfaces.task import Json
@@ -40,6 +41,13 @@ def learners() -> dict[str, str]:
         for name, own in classes.items()
         if isinstance(own, type) and issubclass(own, CaptionLearner)
     }
+
+
+@cache
+def replays_answers(target: str) -> bool:
+    """Return True for the class of a built-in model that reads saved answers, which come in a file for each dataset."""
+    names = (name for name in _files("model") if defaults_of("model", name).get("_target_") == target)
+    return isinstance(own := _class_of("model", next(names, "")), type) and issubclass(own, SavedMasks)
 
 
 def _class_of(group: str, name: str) -> object:

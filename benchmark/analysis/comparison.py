@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import combinations
+from itertools import combinations, groupby
 
-from vlbench.analysis.scores import APART, MARKS, Basis, Mark, Reference, Score
-from vlbench.analysis.seeds import difference_of
+from vlbench.analysis.scores import APART, MARKS, MIXED, Basis, Mark, Reference, Score
+from vlbench.analysis.seeds import difference_of, is_large, p_by_images
 from vlbench.analysis.statistics import Difference, holm, interval_of
 from vlbench.ordering import natural
 
@@ -56,7 +56,10 @@ class Line:
 
     @cached_property
     def groups(self) -> list[list[str]]:
-        return comparable_groups(self.scores, self.higher_is_better)
+        """The models that may be ranked with each other. One whose results are mixed stands alone, at the end."""
+        sound = {model: score for model, score in self.scores.items() if not score.mixed}
+        mixed = sorted(self.scores.keys() - sound.keys(), key=natural)
+        return [*comparable_groups(sound, self.higher_is_better), *([model] for model in mixed)]
 
     @property
     def scale(self) -> int:
@@ -84,17 +87,32 @@ class Line:
 
     @cached_property
     def leaders(self) -> frozenset[str]:
-        """The best of the main group, and those that a test cannot tell from it. Empty if it has one model."""
-        best, *rest = self.groups[0]
-        if not (self.has_leaders and rest):
+        """The best of the main group, and the next best down to the first that the test tells from it.
+
+        Where the test lacks the seeds for that, only the best leads. A group of one model has no leader.
+        """
+        if not self.has_leaders or len(group := self.groups[0]) < 2:
             return frozenset()
-        tests = self.tests if self.base is None else {}
-        return frozenset(
-            model
-            for model in self.groups[0]
-            if self.scores[model].value == self.main.value
-            or ((best, model) in tests and not tests[best, model].is_real)
-        )
+        best = [model for model in group if self.scores[model].value == self.main.value]
+        return frozenset(best if self.lacks_seeds else [*best, *self._not_told_apart])
+
+    @cached_property
+    def lacks_seeds(self) -> bool:
+        """True if the test fails to tell some model from the best only because it has too few seeds."""
+        return any(_lacks_seeds(self.main, self.scores[one], self.percent) for one in self._not_told_apart)
+
+    @cached_property
+    def _not_told_apart(self) -> list[str]:
+        """The next best, down to the first that is untested or told from the best, and without that one's equals."""
+        best, *rest = self.groups[0]
+        tests = self.tests if self.has_leaders and self.base is None else {}
+        close = []
+        for value, models in groupby(rest, key=lambda model: self.scores[model].value):
+            equals = list(models) if value != self.main.value else []
+            if any((best, model) not in tests or tests[best, model].is_real for model in equals):
+                break
+            close += equals
+        return close
 
     def against_base(self, model: str) -> int:
         """1 if it is surely better than the base, -1 if surely worse, and otherwise 0."""
@@ -122,6 +140,7 @@ class Line:
 
     def marks_of(self, score: Score) -> list[Mark]:
         own = score.marks | ({APART} if score.basis != self.main.basis else set())
+        own |= {MIXED} if score.mixed else set()
         return [mark for mark in MARKS if mark in own]
 
     def signs(self, model: str) -> str:
@@ -160,6 +179,19 @@ class Line:
                 if _far_from_chance(score, self.chance):
                     return model, score
         return None
+
+
+def _lacks_seeds(best: Score, other: Score, percent: bool) -> bool:
+    """Return True if it means nothing that the test cannot tell these two apart.
+
+    That is so with two seeds, and where the images show a gap that is large or that parts all the seeds.
+    """
+    ours, theirs = ([seed.value for seed in score.seeds or [score]] for score in (best, other))
+    if len(ours) == len(theirs) == 1:
+        return False
+    is_parted = min(ours) > max(theirs) or max(ours) < min(theirs)
+    is_plain = is_parted or is_large(abs(best.value - other.value), best, percent)
+    return 2 in (len(ours), len(theirs)) or (is_plain and p_by_images(best, other) < LEVEL)
 
 
 def _far_from_chance(score: Score, chance: float) -> bool:

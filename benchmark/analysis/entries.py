@@ -4,13 +4,16 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from vlbench.analysis.builtin import about_of, learners
+from vlbench.analysis.builtin import about_of, learners, replays_answers
 from vlbench.config.catalog import is_users_dataset
 from vlbench.interfaces.about import About
 from vlbench.interfaces.task import Json
 from vlbench.results.folder import StoredResult
 from vlbench.results.layout import SAMPLE_LISTS
 from vlbench.results.schema import Result, Run, StoredFigure
+
+TASK_OPTIONS = "sets of task options"
+"""These may rightly differ between a model's datasets, but not within one mean."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,23 +104,39 @@ def entries_by_task(found: Sequence[StoredResult], controls: bool = False) -> di
     return entries
 
 
-def mixed_weights(found: Sequence[StoredResult]) -> list[str]:
-    """Return a warning for each model whose results in one task come from different weights or options."""
-    values: dict[tuple[str, str], dict[tuple[str, int], set[Hashable]]] = {}
+def mixed_weights(found: Sequence[StoredResult]) -> dict[tuple[str, str], str]:
+    """Return a warning for each model's folder and task whose results cannot all be of one model.
+
+    A task's options may enter a fingerprint, so across tasks only the content of a checkpoint's file is compared.
+    """
+    values: dict[tuple[str, str, Hashable], dict[Hashable, set[str]]] = {}
     for stored in found:
-        known = values.setdefault((stored.model, stored.result.task), {})
-        for key, value in makings(stored.result.run).items():
+        run, task = stored.result.run, stored.result.task
+        if replays_answers(str(run.model.get("class"))):
+            continue
+        facts: list[tuple[str, Hashable, Hashable]] = [
+            *(("weights", path, digest) for path, digest in run.checkpoint_sha256.items()),
+            *(
+                (what, (task, rules), one)
+                for (what, rules), one in makings(run).items()
+                if what != TASK_OPTIONS
+            ),
+        ]
+        for what, scope, value in facts:
             if value is not None:
-                known.setdefault(key, set()).add(value)
-    warnings = []
-    for (model, task), known in values.items():
-        if mixed := {what: len(own) for (what, _), own in known.items() if len(own) > 1}:
-            what, count = next(iter(mixed.items()))
-            warnings.append(
-                f"The {task} results of {model} come from {count} different {what}, which its means mix. "
-                "Run them again, or give each its own model.name."
-            )
+                values.setdefault((stored.model, what, scope), {}).setdefault(value, set()).add(task)
+    warnings: dict[tuple[str, str], str] = {}
+    for (model, what, _), tasks in values.items():
+        for task in sorted(set().union(*tasks.values())) if len(tasks) > 1 else ():
+            warnings.setdefault((model, task), explain_mixed(model, len(tasks), what))
     return warnings
+
+
+def explain_mixed(model: str, count: int, what: str) -> str:
+    return (
+        f"The results of {model} come from {count} different {what}. Run them all again with overwrite=true, "
+        "or give each its own model.name."
+    )
 
 
 def makings(run: Run) -> dict[tuple[str, int], Hashable]:
@@ -129,6 +148,6 @@ def makings(run: Run) -> dict[tuple[str, int], Hashable]:
     return {
         ("weights or settings", 0): run.fingerprint,
         ("sets of model options", rules): model,
-        ("sets of task options", rules): task,
+        (TASK_OPTIONS, rules): task,
         ("precisions", 0): str(run.config["precision"]) if "precision" in run.config else None,
     }

@@ -157,17 +157,17 @@ def _derived_rows(
     found: Sequence[StoredResult], columns: Sequence[str], suites: bool, categories: bool
 ) -> Iterator[Json]:
     """Yield the rows of suites' means and of categories, as the report measures them from the records."""
-    from vlbench.analysis.entries import mixed_weights
     from vlbench.analysis.tables import Analysis
     from vlbench.results.schema import HEADLINE
 
-    problems = mixed_weights(found) if suites else []
+    problems: list[str] = []
     analysis = Analysis(found, problems)
     for column in analysis.columns_by_model(categories):
         line = column.line
         if not (suites if column.mean else categories and line.breakdown):
             continue
         ((model, score),) = line.scores.items()
+        problems += sorted(score.mixed)
         first, *others = (_labels(entry.stored, columns) for entry in column.entries)
         names = _names(column.entries[0].stored) | (
             {"model": model, "dataset": line.subject} if column.mean else {}
@@ -186,7 +186,7 @@ def _derived_rows(
             "kind": "suite" if column.mean else "category",
             "complete": column.mean is None or len(score.basis.datasets) == len(column.mean.datasets),
         }
-    for problem in problems:
+    for problem in dict.fromkeys(problems):
         log.warning("%s", problem)
 
 

@@ -11,10 +11,9 @@ import numpy as np
 
 from vlbench.analysis.columns import Column
 from vlbench.analysis.comparison import LEVEL
-from vlbench.analysis.entries import mixed_weights
 from vlbench.analysis.rows import Row, score_of
 from vlbench.analysis.scores import INCOMPLETE, PARTIAL, Score
-from vlbench.analysis.seeds import difference_of
+from vlbench.analysis.seeds import difference_of, is_large, p_by_images
 from vlbench.analysis.statistics import Difference, holm
 from vlbench.analysis.tables import Analysis
 from vlbench.errors import UserError
@@ -22,7 +21,6 @@ from vlbench.interfaces.task import Json
 from vlbench.results.folder import find_results
 
 FIELDS = ("column", "base", "new", "difference", "low", "high", "p", "verdict")
-_THREE_SIGMA = 0.0027
 
 
 @dataclass(frozen=True)
@@ -49,6 +47,11 @@ class Change:
         return self.drop > self.margin + 1e-9
 
     @property
+    def is_large_drop(self) -> bool:
+        line = self.column.line
+        return self.exceeds_margin and is_large(self.drop / line.scale, self.base, line.percent)
+
+    @property
     def verdict(self) -> Literal["worse", "within margin", "better", "no real difference"]:
         if self.p >= LEVEL:
             return "no real difference"
@@ -61,7 +64,7 @@ class Change:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Outcome:
     base: Row
     new: Row
     changes: list[Change]
@@ -74,7 +77,7 @@ class Comparison:
 
 def compare_rows(
     base: str, new: str, output_dir: Path, columns: Sequence[str], select: str | None, margin: float
-) -> Comparison:
+) -> Outcome:
     """Test `new` against `base` in each column, or raise a `UserError` that says why that cannot be done."""
     if isinstance(margin, bool) or not isinstance(margin, int | float) or not 0 <= margin < math.inf:
         raise UserError(f"The margin is {margin!r}. Give a number of points, 0 or more.")
@@ -89,27 +92,37 @@ def compare_rows(
     chosen = analysis.columns(rows, columns)
     obstacles = [
         *_own_files(unread, analysis, rows, output_dir),
-        *(
-            f"{row.key}: no best step can be chosen while {model} has no comparable result on {row.selected_on}."
-            for row in rows
-            for model in row.passed_over
-        ),
+        *_row_obstacles(*rows),
+        *_row_obstacles(*rows[::-1]),
+        *_incomplete_suites(chosen if columns else analysis.all_columns(rows), columns),
         *(f"{column.key}: {obstacle}" for column in chosen for obstacle in _obstacles(column, *rows)),
     ]
     if obstacles or not chosen:
         causes = (
-            "".join(f"\n  {text}" for text in (*obstacles, *problems)) or " They have no figure in common."
+            "".join(f"\n  {text}" for text in dict.fromkeys((*obstacles, *problems)))
+            or " They have no figure in common."
         )
         raise UserError(
             f"{new} cannot be compared with {base}.{causes}\n"
             "Score both in the same way, or name the columns to compare with --column."
         )
     changes = _changes(chosen, *rows, margin)
-    comparison = Comparison(*rows, changes, list(dict.fromkeys([*_notes(changes, *rows), *problems])))
-    if not comparison.worse:
+    notes = [*_notes(changes, *rows, analysis.used_to_select(chosen, rows)), *problems]
+    outcome = Outcome(*rows, changes, list(dict.fromkeys(notes)))
+    if not outcome.worse:
         for change in changes:
             _check_power(change, len(changes))
-    return comparison
+    return outcome
+
+
+def lacks_seeds(change: Change, columns: int) -> bool:
+    """Return True for a large drop that the images show, and that only the spread of a few seeds leaves unproven.
+
+    No rule on standard errors would do, since a seed that diverges widens the error as much as the drop.
+    """
+    has_seeds = max(len(change.base.seeds), len(change.new.seeds)) > 1
+    is_unproven = has_seeds and change.is_large_drop and change.p >= LEVEL
+    return is_unproven and columns * p_by_images(change.new, change.base) < LEVEL
 
 
 def _changes(columns: Sequence[Column], base: Row, new: Row, margin: float) -> list[Change]:
@@ -135,11 +148,36 @@ def _own_files(unread: Sequence[str], analysis: Analysis, rows: Sequence[Row], o
     return [message for message in unread if lies_in(message, own)]
 
 
+def _row_obstacles(row: Row, other: Row) -> Iterator[str]:
+    for model in row.passed_over:
+        yield f"{row.key}: no best step can be chosen while {model} has no comparable result on {row.selected_on}."
+    if row.lacks_seeds:
+        yield f"{row.key} {row.notes[0]} Score the others at that step."
+    for model in (model for model in row.strays if model not in other.folders):
+        yield (
+            f"{model} may be a seed of {row.key}, but its labels keep it out. Give it a seed and the labels of the "
+            "others, or another +labels.method."
+        )
+
+
+def _incomplete_suites(columns: Sequence[Column], names: Sequence[str]) -> Iterator[str]:
+    """Name the means that lack datasets, of the suites that the user named here or asked a run for."""
+    for column in columns:
+        if not column.mean or INCOMPLETE not in column.line.main.marks or not (names or column.is_whole):
+            continue
+        was_run = any(column.line.subject in entry.result.suites_asked for entry in column.entries)
+        if was_run or column.key in names or column.name in names:
+            missing = [name for name in column.mean.datasets if name not in column.line.main.basis.datasets]
+            yield f"{column.key}: its mean lacks {', '.join(missing[:4])}{' and more' if missing[4:] else ''}."
+
+
 def _obstacles(column: Column, base: Row, new: Row) -> Iterator[str]:
     scores = []
     for row in (base, new):
         if (score := score_of(column.line, row)) is None:
             yield f"{row.key} has no result."
+        elif score.mixed:
+            yield from sorted(score.mixed)
         elif score.left_out:
             yield f"{', '.join(score.left_out)} of {row.key} has no result like those of the other seeds."
         elif score.measurement is None:
@@ -150,37 +188,38 @@ def _obstacles(column: Column, base: Row, new: Row) -> Iterator[str]:
         (before, images_before), (after, images_after) = scores
         if before != after or not np.array_equal(images_before, images_after):
             yield f"{new.key} and {base.key} were not scored alike: {after.against(before) or 'other images'}."
-    yield from mixed_weights([entry.stored for entry in column.entries])
 
 
 def _check_power(change: Change, columns: int) -> None:
     """Refuse to pass a column in which the test could not have found the drop."""
-    key, error = change.column.key, change.difference.error
+    key = change.column.key
     images = len(change.new.measurement.images) if change.new.measurement else 0
     if columns * 2.0 ** (1 - images) >= LEVEL:
         raise UserError(
             f"{key} has too few images to test ({images}), so no drop could be called real. Score more rows, or "
             "name other columns with --column."
         )
-    # Student's t at one or two degrees of freedom is so wide that a plain drop could pass.
-    if max(len(change.base.seeds), len(change.new.seeds)) > 1 and change.exceeds_margin and error:
-        errors = abs(change.difference.value) / error
-        if columns * math.erfc(errors / math.sqrt(2)) < _THREE_SIGMA:
-            raise UserError(
-                f"{key} has too few seeds to test. It drops by {change.drop:.3g}, which is {errors:.1f} standard "
-                f"errors, yet with so few seeds p is {change.p:.2g}. Train another seed, or compare two folders."
-            )
+    if lacks_seeds(change, columns):
+        raise UserError(
+            f"{key} has too few seeds to test. It drops by {change.drop:.3g}, which is too much to pass, yet the "
+            f"seeds are so few or so unsteady that p is {change.p:.2g}. Train another seed, or compare two folders."
+        )
 
 
-def _notes(changes: Sequence[Change], base: Row, new: Row) -> Iterator[str]:
-    yield from (*base.notes, *new.notes)
-    if len(base.models) == len(new.models) == 1 and any(
-        row.is_method and row.has_seeds for row in (base, new)
-    ):
+def _notes(changes: Sequence[Change], base: Row, new: Row, used_to_select: Sequence[Column]) -> Iterator[str]:
+    yield from (f"{row.key} {note}" for row in (base, new) for note in row.notes)
+    seeded = [row for row in (base, new) if row.is_method and row.has_seeds]
+    if seeded and len(base.models) == len(new.models) == 1:
         yield "Each side has one seed, so the test counts the images alone, and speaks only of these two checkpoints."
+    elif len(seeded) == 2 and len(base.models) != len(new.models):
+        yield (
+            f"The sides have unequal numbers of seeds: {len(base.models)} of {base.key} and {len(new.models)} of "
+            f"{new.key}. Check that no run failed."
+        )
     for change in changes:
         key = change.column.key
-        if key in (base.selected_on, new.selected_on):
-            yield f"{key} chose the steps, so its figures are too good."
+        if change.column in used_to_select:
+            yield f"Data of {key} was used to choose the steps, so its figures are optimistic."
+        if change.is_large_drop and change.p >= LEVEL:
+            yield f"{key} drops by {change.drop:.3g}, which the test cannot prove on so few images or seeds."
         yield from (f"{key}: {mark.meaning}." for mark in (INCOMPLETE, PARTIAL) if mark in change.new.marks)
-    yield from mixed_weights([entry.stored for change in changes for entry in change.column.entries])

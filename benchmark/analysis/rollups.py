@@ -1,11 +1,12 @@
 """A suite's means, with their intervals."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from operator import itemgetter
 
 from vlbench.analysis.comparison import Line, comparable_groups
-from vlbench.analysis.entries import Entry
+from vlbench.analysis.entries import TASK_OPTIONS, Entry, explain_mixed
 from vlbench.analysis.scores import INCOMPLETE, Basis, Score, controls_of_mean
 from vlbench.analysis.statistics import Measurement, interval_of, mean_of
 from vlbench.config.suites import RollUp, built_in_roll_ups, for_task
@@ -60,12 +61,12 @@ def roll_up(suite: RollUp, mean: RollUp, headlines: Mapping[str, Line]) -> Line 
     for name, line in lines.items():
         for model, score in line.scores.items():
             by_model.setdefault(model, {})[name] = score
-    scores = {model: _score(mean, own) for model, own in by_model.items()}
+    scores = {model: _model_score(mean, model, own) for model, own in by_model.items()}
     shared = scores[comparable_groups(scores)[0][0]].basis.datasets
     for model, own in by_model.items():
         # A blind model also runs on the subsets whose photos the others lacked.
         if scores[model].blind and own.keys() > shared:
-            scores[model] = _score(mean, {name: own[name] for name in shared})
+            scores[model] = _model_score(mean, model, {name: own[name] for name in shared})
     chances = {line.chance for line in lines.values()}
     return replace(
         next(iter(lines.values())),
@@ -195,6 +196,17 @@ def _line_of(names: CellNames, headline: Headline) -> Line:
     )
 
 
+def _model_score(mean: RollUp, model: str, own: Mapping[str, Score]) -> Score:
+    """Return the mean of a model's scores, which is mixed if they had different task options."""
+    score, options = _score(mean, own), {one.task_options for one in own.values() if one.task_options}
+    count = max(Counter(rules for rules, _ in options).values(), default=1)
+    return (
+        replace(score, mixed=score.mixed | {explain_mixed(model, count, TASK_OPTIONS)})
+        if count > 1
+        else score
+    )
+
+
 def _score(mean: RollUp, own: Mapping[str, Score]) -> Score:
     weights = mean.weights({name: score.basis.rows for name, score in own.items()})
     parts = [own[name] for name in weights]
@@ -228,6 +240,7 @@ def _score(mean: RollUp, own: Mapping[str, Score]) -> Score:
             "datasets",
         ),
         marks=frozenset(mark for part in parts for mark in part.marks),
+        mixed=frozenset(warning for part in parts for warning in part.mixed),
         coverage=(sum(part.coverage[0] for part in parts), sum(part.coverage[1] for part in parts)),
         guessing=combined([part.guessing or part.measurement for part in parts]) if ties else None,
         ties=ties,

@@ -32,7 +32,13 @@ class Row:
     passed_over: tuple[str, ...] = ()
     """The checkpoints that could not take part in that choice."""
     notes: tuple[str, ...] = ()
-    """What a reader of its figures must know."""
+    """What a reader of its figures must know. Each is a sentence that follows the row's name."""
+    strays: tuple[str, ...] = ()
+    """Models that may be further seeds of its method, but that their labels keep out of it."""
+    lacks_seeds: bool = False
+    """True for a step that some of the method's seeds have not reached."""
+    mixed: frozenset[str] = frozenset()
+    """Warnings that the results which chose its steps are not all of one model."""
     copies: Mapping[str, Sequence[str]] = field(default_factory=dict, compare=False)
     """Further folders that hold results of one of its models."""
 
@@ -54,7 +60,7 @@ def model_row(labelled: Labelled, model: str) -> Row:
 def method_row(labelled: Labelled, method: Method, models: Sequence[str]) -> Row:
     """Return the method's row, with one of its `models` for each seed."""
     former = [former_name(method.models)] if len(method.models) > 1 else []
-    row = _seeds_row(labelled, method.key, models, [method.label, f"method={method.label}", *former])
+    row = _seeds_row(labelled, method, method.key, models, [method.label, f"method={method.label}", *former])
     places = ["none" if step is None else f"{step:.15g}" for step in row.steps]
     if len(set(places)) > 1:
         seeds = [labelled.labels[model].get(SEED) for model in models]
@@ -63,19 +69,18 @@ def method_row(labelled: Labelled, method: Method, models: Sequence[str]) -> Row
         where = places[0]
     else:
         return row
-    return replace(row, notes=(f"{method.key} is at {labelled.step_word(models)} {where}.", *row.notes))
+    return replace(row, notes=(f"is at {labelled.step_word(models)} {where}.", *row.notes))
 
 
 def step_rows(labelled: Labelled, method: Method) -> Iterator[Row]:
     """Yield a row for each step of a method, over the seeds that have reached it."""
     for step, models in labelled.path(method).steps.items():
         former = [former_name(models)] if len(models) > 1 else []
-        row = _seeds_row(labelled, at_step(method.key, step), models, [at_step(method.label, step), *former])
+        aliases = [at_step(method.label, step), *former]
+        row = _seeds_row(labelled, method, at_step(method.key, step), models, aliases)
         if len(models) < len(method.runs):
-            row = replace(
-                row,
-                notes=(f"{row.key} has {len(models)} of the method's {len(method.runs)} seeds.", *row.notes),
-            )
+            note = f"has {len(models)} of the method's {len(method.runs)} seeds."
+            row = replace(row, notes=(note, *row.notes), lacks_seeds=True)
         yield row
 
 
@@ -118,14 +123,21 @@ def score_of(line: Line, row: Row) -> Score | None:
     """Return a row's score, which for a method is the mean over its seeds."""
     if not (own := _scores(line, row.models, row.copies)):
         return None
-    if not row.has_seeds and len(row.models) == 1:
-        return own[row.models[0]]
-    return mean_of_seeds(row.models, own)
+    is_single = not row.has_seeds and len(row.models) == 1
+    score = own[row.models[0]] if is_single else mean_of_seeds(row.models, own)
+    return replace(score, mixed=score.mixed | row.mixed) if row.mixed else score
 
 
-def _seeds_row(labelled: Labelled, key: str, models: Sequence[str], aliases: Sequence[str]) -> Row:
+def _seeds_row(
+    labelled: Labelled, method: Method, key: str, models: Sequence[str], aliases: Sequence[str]
+) -> Row:
     weights = [labelled.fingerprints[model] or model for model in models]
-    repeats = len(set(weights)) < len(weights)
+    strays, notes = labelled.strays(method), []
+    if len(set(weights)) < len(weights):
+        notes.append("has seeds with the same weights, so its deviation is too small.")
+    if strays:
+        names = ", ".join(strays[:3]) + (f" and {len(strays) - 3} more" if strays[3:] else "")
+        notes.append(f"leaves out {names}, for a missing seed or step, or for a further label.")
     return Row(
         key,
         tuple(models),
@@ -133,9 +145,13 @@ def _seeds_row(labelled: Labelled, key: str, models: Sequence[str], aliases: Seq
         has_seeds=SEED in labelled.labels[models[0]],
         is_method=True,
         aliases=tuple(aliases),
-        notes=(f"Some seeds of {key} have the same weights, so its deviation is too small.",)
-        if repeats
-        else (),
+        notes=tuple(notes),
+        # A model at step 0 is the one that the seeds began from.
+        strays=tuple(
+            one
+            for one in strays
+            if labelled.labels[one].get(SEED) not in method.runs and labelled.step(one) != 0
+        ),
         copies=labelled.copies,
     )
 
@@ -155,13 +171,17 @@ def _best_row(labelled: Labelled, method: Method, select: Column) -> Row:
     chosen: list[str] = []
     passed_over: list[str] = []
     notes = []
+    mixed: set[str] = set()
+    if len({len(run) for run in method.runs.values()}) > 1:
+        lengths = ", ".join(f"{len(run)} (seed {seed})" for seed, run in method.runs.items())
+        notes.append(f"has runs with unequal numbers of {word}s to choose from: {lengths}.")
     for seed, run in method.runs.items():
-        name = method.key if seed is None else f"{method.key} (seed {seed})"
-        scores = _scores(line, run, labelled.copies)
-        if not scores:
+        which = "" if seed is None else f"(seed {seed}) "
+        if not (scores := _scores(line, run, labelled.copies)):
             raise UserError(
-                f"No {word} of {name} has a result on {select.key}, so its best cannot be chosen."
+                f"No {word} of {method.key} {which}has a result on {select.key}, so its best cannot be chosen."
             )
+        mixed.update(*(score.mixed for score in scores.values()))
         # A mean over all of a suite goes before means over a part of it, however many steps have those.
         rivals = max(comparable_groups(scores), key=lambda group: len(scores[group[0]].basis.datasets))
         top = max(sign * scores[model].value for model in rivals)
@@ -169,13 +189,19 @@ def _best_row(labelled: Labelled, method: Method, select: Column) -> Row:
         chosen.append(best[0])
         if len(best) > 1:
             notes.append(
-                f"{name} has {len(best)} {word}s that tie on {select.name}, and the earliest is taken."
+                f"{which}has {len(best)} {word}s that tie on {select.name}, and the earliest is taken."
             )
         if others := [model for model in run if model not in rivals]:
             passed_over += others
             steps = ", ".join(f"{labelled.step(model):.15g}" for model in others)
             notes.append(
-                f"{name}: {word} {steps} had no comparable result on {select.name}, and was passed over."
+                f"{which}has no comparable result on {select.name} at {word} {steps}, which was passed over."
             )
     row = method_row(labelled, method, chosen)
-    return replace(row, selected_on=select.key, passed_over=tuple(passed_over), notes=(*row.notes, *notes))
+    return replace(
+        row,
+        selected_on=select.key,
+        passed_over=tuple(passed_over),
+        notes=(*row.notes, *notes),
+        mixed=frozenset(mixed),
+    )

@@ -67,7 +67,8 @@ ALIKE = Mark(
 UNCHECKED = Mark(
     "?", "unchecked", "the model has no fingerprint to show that its control had the same weights"
 )
-MARKS = (APART, INCOMPLETE, PARTIAL, CALIBRATED, NO_RECORDS, EDITED, TIES, ALIKE, UNCHECKED)
+MIXED = Mark("!", "mixed", "its model's results come from different weights or options, so it is not ranked")
+MARKS = (MIXED, APART, INCOMPLETE, PARTIAL, CALIBRATED, NO_RECORDS, EDITED, TIES, ALIKE, UNCHECKED)
 
 
 @dataclass(frozen=True)
@@ -94,6 +95,10 @@ class Score:
     """What the test needs of the `seeds`, if all have records."""
     left_out: tuple[str, ...] = ()
     """The seeds' models that are not in the mean, since they lack the figure or were scored on another basis."""
+    mixed: frozenset[str] = frozenset()
+    """Warnings that the results behind it are not all of one model. Such a score is never ranked or tested."""
+    task_options: tuple[int, Hashable] | None = None
+    """The hash of the task's options, after the version of the rules that made it."""
     controls: Mapping[str, "Score | str"] = field(default_factory=dict, compare=False)
     """By kind: the score of the same model and rows without their photos, or why its control cannot be shown."""
 

@@ -5,7 +5,10 @@ from dataclasses import replace
 from statistics import fmean
 
 from vlbench.analysis.scores import Score
-from vlbench.analysis.statistics import Difference, Seeds, over_seeds, seed_test
+from vlbench.analysis.statistics import Difference, Seeds, over_seeds, paired_test, seed_test
+
+LARGE_GAP = 0.1
+"""Ten points of a fraction, or a tenth of any other figure, which is more than seeds usually account for."""
 
 
 def mean_over_seeds(seeds: Sequence[Score], left_out: Sequence[str] = ()) -> Score:
@@ -22,10 +25,22 @@ def mean_over_seeds(seeds: Sequence[Score], left_out: Sequence[str] = ()) -> Sco
         measurement=summary.mean if summary else None,
         over_seeds=summary,
         marks=frozenset(mark for seed in seeds for mark in seed.marks),
+        mixed=frozenset(warning for seed in seeds for warning in seed.mixed),
         whole=None,
         guessing=None,
         ties=0,
     )
+
+
+def is_large(gap: float, reference: Score, percent: bool) -> bool:
+    """Return True if `gap` is more than `LARGE_GAP` of a fraction's range, or else of the `reference`."""
+    return gap > LARGE_GAP * (1 if percent else abs(reference.value)) + 1e-9
+
+
+def p_by_images(first: Score, second: Score) -> float:
+    """Return the paired test's p between the two means, which leaves out the variation between seeds."""
+    assert first.measurement and second.measurement
+    return paired_test(first.measurement, second.measurement).p
 
 
 def difference_of(first: Score, second: Score) -> Difference | None:

@@ -98,6 +98,21 @@ class Labelled:
         uses = Counter(places.values())
         return [model for model, place in places.items() if uses[place] > 1]
 
+    def strays(self, method: Method) -> list[str]:
+        """Return the models that have all of a method's labels, and may be meant as its runs, but are not in it.
+
+        They lack the seed or the step that its models have, or have a further label and a seed that it lacks.
+        """
+        shared = {name: one for name, one in self.labels[method.models[0]].items() if name not in PLACE}
+        inside = {*method.models, *(copy for own in self.copies.values() for copy in own)}
+        return [
+            model
+            for model, labels in self.labels.items()
+            if model not in inside and shared.items() <= labels.items()
+            if labels.keys() <= {*shared, *PLACE}
+            or (None not in method.runs and labels.get(SEED) not in (None, *method.runs))
+        ]
+
     def path(self, method: Method) -> Series:
         """Return a method's models by step. A method with twins has none, since its runs are not known."""
         steps = {} if self.twins(method) else {model: self.step(model) for model in method.models}

@@ -1,13 +1,15 @@
 """An output folder as rows and columns. The report, `load_results` and `compare` all start here."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from typing import TypeVar
 
 from vlbench.analysis.columns import Column, columns_of, main_columns, may_name, named
 from vlbench.analysis.comparison import Line
 from vlbench.analysis.controls import Controls
-from vlbench.analysis.entries import Entry, entries_by_task
+from vlbench.analysis.entries import TASK_OPTIONS, Entry, entries_by_task, makings, mixed_weights
 from vlbench.analysis.measuring import Scored
 from vlbench.analysis.records import ImageNumbers
 from vlbench.analysis.rollups import suites_of
@@ -36,18 +38,22 @@ class Analysis:
         self.labelled = Labelled(entry.stored for entry in entries if not entry.swapped)
         self._blind = {entry.model for entry in entries if entry.blind}
         self.models = sorted({entry.model for entry in entries}, key=natural)
+        self.mixed = mixed_weights(found)
         self._problems = problems
         self._numbers = {task: ImageNumbers() for task in (*self.tasks, *self.controls.tasks)}
         self._lines: dict[tuple[frozenset[Entry], int | None], list[Line]] = {}
 
-    def rows(self, names: Sequence[str] = (), select: str | None = None) -> list[Row]:
+    def rows(
+        self, names: Sequence[str] = (), select: str | None = None, every_step: bool = False
+    ) -> list[Row]:
         """Return the rows that `names` mean, in their order. By default, return each method and each other model.
 
         With `select`, a method stands for each of its runs' best step on that column. A model stands for itself.
+        With `every_step`, a named method needs no `select`, and then its row holds all its checkpoints.
         """
         found: list[Row | Method] = []
         for name in names:
-            if not (own := self._named(name, select is not None)):
+            if not (own := self._named(name, every_step or select is not None)):
                 raise unknown_name(
                     "model or method", name, [*self.models, *(m.key for m in self.labelled.methods)]
                 )
@@ -56,7 +62,13 @@ class Analysis:
         column = None if select is None else self._selecting(select, methods)
         if not names:
             return self._usual_rows(column)
-        rows = (one if isinstance(one, Row) else sole_row(self.labelled, one, column) for one in found)
+
+        def row_of(method: Method) -> Row:
+            if every_step and not (column or self.labelled.twins(method)):
+                return method_row(self.labelled, method, method.models)
+            return sole_row(self.labelled, method, column)
+
+        rows = (one if isinstance(one, Row) else row_of(one) for one in found)
         return list({row.key: row for row in rows}.values())
 
     def row(self, name: str, select: str | None = None) -> Row:
@@ -90,6 +102,18 @@ class Analysis:
     def all_columns(self, rows: Iterable[Row], categories: bool = False) -> list[Column]:
         """Return every suite's means and every dataset's figures that any of `rows` has."""
         return list(self._columns(_models_of(rows), "*", categories))
+
+    def selecting_column(self, rows: Sequence[Row]) -> Column | None:
+        """Return the column that chose the rows' steps, over the chosen checkpoints."""
+        selected = [row for row in rows if row.selected_on]
+        return self.columns(selected, [str(selected[0].selected_on)])[0] if selected else None
+
+    def used_to_select(self, columns: Sequence[Column], rows: Sequence[Row]) -> list[Column]:
+        """Return the columns that share a dataset or a photo with the one that chose the rows' steps."""
+        if (selecting := self.selecting_column(rows)) is None:
+            return []
+        used = _data_of(selecting)
+        return [column for column in columns if not used.isdisjoint(_data_of(column))]
 
     def columns_by_model(self, categories: bool) -> Iterator[Column]:
         """Yield the columns of each model and each control, from its own results alone.
@@ -134,11 +158,24 @@ class Analysis:
         """Read the records of results on one dataset, and return their scores and their lines, which are kept."""
         entries = sorted(entries, key=lambda entry: (entry.blind, natural(entry.model)))
         numbers, problems = self._numbers[entries[0].result.task], list[str]()
-        scored = score_all(entries, numbers, problems)
+        scored = [self._with_makings(one) for one in score_all(entries, numbers, problems)]
         lines = self.controls.beside(entries, lines_of(scored, numbers, most=most), numbers, most, problems)
         self._problems += [problem for problem in problems if problem not in self._problems]
         self._lines[frozenset(entries), most] = lines
         return scored, lines
+
+    def _with_makings(self, scored: Scored) -> Scored:
+        """Tell a result's scores whether its folder is mixed, and under which task options they were made."""
+        stored = scored.entry.stored
+        warning = self.mixed.get((stored.model, stored.result.task))
+        options = next(
+            (rules, one) for (what, rules), one in makings(stored.result.run).items() if what == TASK_OPTIONS
+        )
+        mixed = frozenset([warning] if warning else [])
+        scores = {
+            name: replace(one, mixed=mixed, task_options=options) for name, one in scored.scores.items()
+        }
+        return replace(scored, scores=scores)
 
     def _named(self, name: str, selecting: bool) -> list[Row | Method]:
         """Return what a name means: a model's folder first, then a method, and last whatever it matches as a glob."""
@@ -246,6 +283,16 @@ def _only(name: str, found: Sequence[_Named]) -> _Named:
     if len(found) > 1:
         raise UserError(f"{name} could be {' or '.join(one.key for one in found[:6])}. Name one.")
     return found[0]
+
+
+def _data_of(column: Column) -> set[tuple[str, str] | str]:
+    """Return a column's datasets and the paths of its photos. Two tasks can score the same rows of one dataset."""
+    data: set[tuple[str, str] | str] = set()
+    for entry in {entry.dataset: entry for entry in column.entries}.values():
+        data |= {(entry.dataset, scope) for scope in (column.task, entry.result.run.items_hash) if scope}
+        with suppress(UserError):  # Scoring has named the records that cannot be read.
+            data |= {record["img_path"] for record in entry.stored.records()}
+    return data
 
 
 def _models_of(rows: Iterable[Row]) -> set[str]:

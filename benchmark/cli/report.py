@@ -44,7 +44,11 @@ def _parser() -> argparse.ArgumentParser:
         "--column", dest="columns", action="append", metavar="[TASK/]NAME[/PART]", help="a suite or a dataset"
     )
     add("--base", metavar="ROW", help="test each row against this one, and show its change from it")
-    add("--select", metavar="COLUMN", help="take each run's best step on this column, and not its last")
+    add(
+        "--select",
+        metavar="COLUMN",
+        help="take each run's best step on this column",
+    )
     add(
         "--name", dest="names", action="append", metavar="KEY=NAME", help="a row's or a column's display name"
     )

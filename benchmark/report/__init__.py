@@ -28,7 +28,7 @@ def build_report(
         names: Display names, by row or column.
         published: Tables of further published figures.
         photos: The most pictures to store. By default the folder stays under 50 MB where its records allow.
-        select: A column. Each run is shown at its best step on it, and otherwise at its last.
+        select: A column. Each run is shown at its best step on it. A named method with several steps needs one.
 
     Example:
         build_report("output", base="ft", rows=["ft", "negclip"], select="val", names={"negclip": "Ours"})

@@ -8,7 +8,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from vlbench.analysis.entries import mixed_weights
 from vlbench.analysis.tables import Analysis
 from vlbench.errors import UserError
 from vlbench.report.charts import Chart, draw_scatter
@@ -56,13 +55,13 @@ def build(
 def _write(
     output_dir: Path, options: Options, draft: Draft, problems: list[str], allow_pending: bool
 ) -> None:
-    own = [row for path in options.published for row in read_published(path.expanduser())]
+    files = {path: read_published(path.expanduser()) for path in options.published}
+    own = [row for rows in files.values() for row in rows]
     published = [*own, *built_in()]
     if not (found := find_results(output_dir, problems)):
         raise _no_results(output_dir)
-    problems += mixed_weights(found)
     analysis = Analysis(found, problems)
-    problems += analysis.controls.problems
+    problems += [*analysis.mixed.values(), *analysis.controls.problems]
     if not analysis.tasks:
         raise OnlyControlsError(
             f"{output_dir} holds only controls, and the report shows a control beside its model's real result. "
@@ -84,7 +83,9 @@ def _write(
         examine(entries, analysis, beside, draft, problems)
         for entries, beside in zip(analysis.tasks.values(), references, strict=True)
     ]
-    problems += _unused(own, references)
+    scores = (score for task in findings for _, line in task.lines for score in line.scores.values())
+    problems += sorted({warning for score in scores for warning in score.mixed})
+    problems += [*_unused(own, references), *_fractions(files)]
     overview: Overview | None = None
     with pending("The tasks' tables have no base and no chosen steps"):
         overview = overview_of(options.top, analysis)
@@ -94,6 +95,7 @@ def _write(
         with pending(f"The table {name} is not written"):
             tables.append(_table(name, wanted, analysis, published, allow_pending))
     problems += [f"The table {one.name} is incomplete. {note}" for one in tables for note in one.lacking]
+    problems += [f"The table {one.name}: {note}" for one in tables for note in one.notes]
     plots = {}
     for name, plot in options.plots.items():
         with pending(f"The plot {name} is not drawn"):
@@ -127,11 +129,8 @@ def _table(
 def _draw_plot(
     plot: PlotOptions, top: TableOptions, analysis: Analysis, overview: Overview, stem: Path
 ) -> Chart:
-    rows, labelled = overview.rows, analysis.labelled
-    if plot.rows:
-        # A plot shows all of a method's steps and needs no selection. Naming a method does, so one is made and dropped.
-        rows = analysis.rows(plot.rows, top.select or plot.y)
-        rows = rows if top.select else [replace(row, selected_on=None) for row in rows]
+    labelled = analysis.labelled
+    rows = analysis.rows(plot.rows, top.select, every_step=True) if plot.rows else overview.rows
     names = {
         **overview.names.plain,
         **resolve_names(top, labelled, rows, []).plain,
@@ -149,6 +148,12 @@ def _unused(own: Sequence[Published], references: Sequence[References]) -> Itera
             yield f"Left out: the figures of {row.model} on {row.dataset} in {row.place}, since {reason}."
         else:
             yield f"Left out: no result has the {row.figure or 'headline'} of {row.dataset}, which {row.place} gives."
+
+
+def _fractions(files: Mapping[Path, Sequence[Published]]) -> Iterator[str]:
+    for path, rows in files.items():
+        if rows and all(0 <= row.value <= 1 for row in rows):
+            yield f"All values in {path} are at most 1. If they are fractions, write 81.5 for 0.815."
 
 
 def _no_results(output_dir: Path) -> UserError:

@@ -11,7 +11,7 @@ from vlbench.report import controls, wording
 from vlbench.report.boards import Board
 from vlbench.report.wording import Names, grouped
 
-BOLD = "Bold: the best, and those that {test} cannot tell from it."
+BOLD = "Bold: the best, and the next best for as long as {test} cannot tell them from it."
 INTERVALS = "Small figures are 95% intervals, resampled by image."
 LOWER = "↓ Lower is better."
 PERCENT = "Fractions are times 100."
@@ -27,9 +27,7 @@ LEARNED = (
 _SINGLE_MODELS = (
     "This table ranks single checkpoints, and its test does not count the variation between seeds."
 )
-_WITHOUT_BASE = (
-    "Where the base has no score, those that a paired test cannot tell from the best are bold too."
-)
+_WITHOUT_BASE = "Where the base has no score, so are the next best, for as long as a paired test cannot tell them from it."
 _LONGEST_RULE = 100
 _MOST_NAMED = 4
 
@@ -61,6 +59,19 @@ def legend_of(board: Board) -> list[str]:
         *withheld(titled),
     ]
     return [part for part in parts if part]
+
+
+def bold_of(titled: Sequence[tuple[str, Line]], test: str) -> str:
+    """Say what bold means in a table that has no base."""
+    weak = [title for title, line in titled if line.lacks_seeds]
+    reason = "since the seeds are too few to test which others are as good"
+    if weak and all(
+        line.lacks_seeds or len({line.scores[key].value for key in line.leaders}) < 2 for _, line in titled
+    ):
+        return f"Bold: only the best, {reason}."
+    return BOLD.format(test=test) + (
+        f" In {', '.join(weak)}, only the best is bold, {reason}." if weak else ""
+    )
 
 
 def apart(lines: Sequence[Line], names: Names | None = None) -> list[str]:

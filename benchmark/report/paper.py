@@ -3,6 +3,7 @@
 Only the results of its own rows decide a table. The one exception is the warning that a blind model solves a column.
 """
 
+import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -42,12 +43,16 @@ class PaperTable:
     """Sentences of the legend that depend on results outside the table."""
     controls: Sequence[Entry]
     """The controls of the columns' results."""
+    selecting: Column | None
+    """The column that chose the steps."""
+    notes: Sequence[str]
+    """What the author should know, and the paper need not print."""
     lacking: Sequence[str] = ()
     """What was asked for and has no results yet."""
 
     @property
     def results(self) -> list[StoredResult]:
-        entries = (entry for column in self.columns for entry in column.entries)
+        entries = (entry for column in (*self.columns, self.selecting) if column for entry in column.entries)
         return [entry.stored for entry in dict.fromkeys((*entries, *self.controls))]
 
     @property
@@ -90,16 +95,35 @@ def make_table(
     ]
     by_labels = () if options.rows else swept_checkpoints(analysis)
     names = resolve_names(options, analysis.labelled, every, columns, theirs, by_labels)
-    used = _used_to_select(columns, every, analysis)
+    used, selecting = analysis.used_to_select(columns, every), analysis.selecting_column(every)
     solved = {column: finding for column in columns if (finding := _solved_blind(column, every, analysis))}
     learners = [entry for column in solved for entry in _blind_entries(column, analysis) if entry.learned]
     remarks = legends.explain_learner(lines, names) or [
         legends.LEARNED.format(model=entry.model) for entry in learners[:1]
     ]
     remarks += _controls_elsewhere(every, analysis, names)
+    notes = []
+    if available and not theirs:
+        notes.append(
+            f"The published figures of {', '.join(available)} fit its columns, but are not among the chosen rows. "
+            f"Add one by its name, or all with --row '*{PUBLISHED}'."
+        )
     fitting = [one for column in columns for entry in column.entries for one in analysis.controls.of(entry)]
     return PaperTable(
-        name, options, rows, theirs, base, columns, lines, names, used, solved, remarks, fitting
+        name,
+        options,
+        rows,
+        theirs,
+        base,
+        columns,
+        lines,
+        names,
+        used,
+        solved,
+        remarks,
+        fitting,
+        selecting,
+        notes,
     )
 
 
@@ -162,7 +186,20 @@ def sheet_of_table(table: PaperTable) -> Sheet:
         blocks=[block for block in (ours, theirs) if block],
         legend=list(dict.fromkeys(_legend(table, [cell for row in ours for cell in row]))),
         warnings=list(_warnings(table)),
+        notes=table.notes,
     )
+
+
+def command_of(table: PaperTable) -> str:
+    """Return the command that gives a table's figures. Its names and its caption are left out."""
+    select = table.selecting and table.selecting.key
+    flags = [
+        *(f"--row={row.key}" for row in table.rows),
+        *(f"--column={column.key}" for column in table.columns),
+        *([f"--base={table.base.key}"] if table.base else []),
+        *([f"--select={select}"] if select else []),
+    ]
+    return shlex.join(["vlbench", "report", f"--table={table.name}", *flags])
 
 
 def _published_rows(
@@ -218,7 +255,7 @@ def _legend(table: PaperTable, cells: Sequence[Cell]) -> Iterator[str]:
     if table.base:
         yield legends.BASE.format(base=names.of(table.base.key), test=test)
     elif any(cell.bold for cell in cells):
-        yield legends.BOLD.format(test=test)
+        yield legends.bold_of(titled, test)
     single = [names.of(row.key) for row in table.every_row if len(row.models) == 1]
     if counts_seeds and len(single) > 1:
         yield f"Between single models ({', '.join(single)}), the test counts only the images."
@@ -246,11 +283,13 @@ def _steps(table: PaperTable) -> Iterator[str]:
         title = table.names.plain.get(key, key.partition("/")[2])
         yield f"Each run is shown at the checkpoint that scored best on {title}."
     for row in table.every_row:
-        yield from (note.replace(row.key, table.names.of(row.key), 1) for note in row.notes)
+        yield from (f"{table.names.of(row.key)} {note}" for note in row.notes)
 
 
 def _warnings(table: PaperTable) -> Iterator[str]:
     yield from table.lacking
+    mixed = {warning for line in table.lines for score in line.scores.values() for warning in score.mixed}
+    yield from (f"Warning: {warning}" for warning in sorted(mixed))
     wholes = {column.key for column in table.used_to_select if column.is_whole}
     used = (
         one
@@ -260,24 +299,6 @@ def _warnings(table: PaperTable) -> Iterator[str]:
     if titles := ", ".join(dict.fromkeys(map(table.title_of, used))):
         yield f"Warning: data of {titles} was used to choose the checkpoints, so those figures are optimistic."
     yield from (f"{table.title_of(column)} {finding}" for column, finding in table.solved_blind.items())
-
-
-def _used_to_select(columns: Sequence[Column], rows: Sequence[Row], analysis: Analysis) -> list[Column]:
-    """Return the columns that share data with the one that chose the rows' steps."""
-    if not (selected := [row for row in rows if row.selected_on]):
-        return []
-
-    def data_of(column: Column) -> set[tuple[str, str]]:
-        # Two tasks can score the same rows of one dataset.
-        return {
-            (entry.dataset, scope)
-            for entry in column.entries
-            for scope in (column.task, entry.result.run.items_hash)
-            if scope
-        }
-
-    used = data_of(analysis.columns(selected, [str(selected[0].selected_on)])[0])
-    return [column for column in columns if data_of(column) & used]
 
 
 def _controls_elsewhere(rows: Sequence[Row], analysis: Analysis, names: Names) -> Iterator[str]:

@@ -187,13 +187,13 @@ class References:
                 if not by_user:
                     return f"they are of the built-in {entry.dataset}, and this is another"
                 defaults = {}
+            if reason := _other_size(entry, sizes.get(entry.dataset), defaults):
+                return reason
             if not (_is_whole(entry, settings) and _has_settings(entry, settings, defaults)):
                 wanted = " ".join(f"{key}={value}" for key, value in settings.items())
                 return f"they are of runs with {wanted}" if wanted else _DEFAULT_RUN
             if defaults and False in map(entry.result.run.dataset.get, ("pinned", "own_prompts")):
                 return "they are of the authors' annotations and prompts"
-            if reason := _other_size(entry, sizes.get(entry.dataset), defaults):
-                return reason
         return ""
 
     def _is_preset(self, model: str, line: Line, preset: str) -> bool:

@@ -1,8 +1,10 @@
 """Figures and findings in words, the same on the page, in the charts and in the exported tables."""
 
+import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 
 from vlbench.analysis.comparison import Line
 from vlbench.analysis.scores import Score
@@ -46,6 +48,14 @@ def points(line: Line, value: float | None) -> str:
     if value is None:
         return "–"
     return f"{value * 100:.1f}" if line.percent else f"{value:.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+
+
+def seeds_format(line: Line) -> Callable[[float], str]:
+    """Return the format of a line's figures. Where some have a deviation, all get the decimals of the best."""
+    if line.percent or not line.main.value or all(len(score.seeds) < 2 for score in line.scores.values()):
+        return partial(points, line)
+    decimals = max(0, 3 - math.floor(math.log10(abs(line.main.value))))
+    return lambda value: f"{value:.{decimals}f}"
 
 
 def span(line: Line, interval: tuple[float, float] | None, between: str = "–") -> str:

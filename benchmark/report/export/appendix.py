@@ -1,29 +1,57 @@
 """A paragraph for a paper's appendix, which says how some stored results were made."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from operator import attrgetter
 
 from vlbench.analysis.entries import Entry
 from vlbench.config.building import READERS
 from vlbench.interfaces.about import About
+from vlbench.report.export.latex import prose, typewriter
+from vlbench.report.export.sheets import escape
+from vlbench.report.wording import one_line
 from vlbench.results.folder import StoredResult
 
 _MOST_LISTED = 5
 _LIBRARIES = {"python": "Python", "torch": "PyTorch", "open-clip-torch": "open_clip", "hydra-core": "Hydra"}
 
 
-def appendix(results: Sequence[StoredResult]) -> str:
+@dataclass(frozen=True)
+class Appendix:
+    sentences: str
+    commands: Sequence[str]
+
+    def markdown(self) -> str:
+        block = "".join(f"    {one_line(command)}\n" for command in self.commands)
+        return f"{escape(self.sentences)}\n\n{block}"
+
+    def latex(self) -> str:
+        paragraphs = [prose(self.sentences), *map(typewriter, self.commands)]
+        return "".join(f"{{\\raggedright {paragraph}\\par}}\\smallskip\n" for paragraph in paragraphs)
+
+
+def appendix(results: Sequence[StoredResult], selected_on: str = "", command: str = "") -> Appendix:
     """Return plain sentences on the versions, the protocols, the checkpoints and the commands of `results`.
 
     What holds for only some of the models is said with their names, and so is what a result does not record.
+    `selected_on` is the column that chose the steps, and `command` writes the table.
     """
     ours = [stored for stored in results if stored.result.format_version is not None]
-    sentences = [*_versions(ours), *_protocols(ours), *_checkpoints(ours), *_commands(ours)]
+    sentences = [*_versions(ours), *_protocols(ours), *_checkpoints(ours)]
+    if selected_on:
+        sentences.append(f"Each run was taken at the checkpoint that scored best on {selected_on}.")
+    commands = _grouped(ours, lambda stored: stored.result.run.command or "")
+    if without := commands.pop("", None):
+        sentences.append(
+            f"Some or all results of {_models(without)} have no command on record; their files hold their configs."
+        )
     if others := [stored for stored in results if stored.result.format_version is None]:
         sentences.append(
             f"The results of {_models(others)} come from another program, which recorded no such facts."
         )
-    return " ".join(sentences)
+    if listed := [*commands, *filter(None, [command])]:
+        sentences.append("The commands were:" if listed[1:] else "The command was:")
+    return Appendix(" ".join(sentences), listed)
 
 
 def _versions(results: Sequence[StoredResult]) -> Iterator[str]:
@@ -90,7 +118,9 @@ def _settings(results: Sequence[StoredResult]) -> Iterator[str]:
 
 def _settings_of(stored: StoredResult) -> list[str]:
     run = stored.result.run
-    stated = Entry(stored, About()).options("task") | run.protocol | {"seed": run.config.get("seed")}
+    stated = (
+        Entry(stored, About()).options("task") | run.protocol | {"evaluation seed": run.config.get("seed")}
+    )
     return [
         f"{key}=({len(value)} entries)"
         if isinstance(value, list) and len(value) > _MOST_LISTED
@@ -119,14 +149,6 @@ def _checkpoints(results: Sequence[StoredResult]) -> Iterator[str]:
     ]
     if unhashed:
         yield f"No hash of the weights was recorded for {_models(unhashed)}."
-
-
-def _commands(results: Sequence[StoredResult]) -> Iterator[str]:
-    groups = _grouped(results, lambda stored: stored.result.run.command or "")
-    if without := groups.pop("", None):
-        yield f"Some or all results of {_models(without)} have no command on record; their files hold their configs."
-    if groups:
-        yield f"The command{' was' if len(groups) == 1 else 's were'}: {' ; '.join(groups)}"
 
 
 def _for(some: Sequence[StoredResult], every: Sequence[StoredResult]) -> str:

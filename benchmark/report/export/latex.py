@@ -119,6 +119,17 @@ def prose(text: str) -> str:
     )
 
 
+def typewriter(command: str) -> str:
+    """Set a command so that it can be copied. Its quotes stay straight, and lines break only at its punctuation."""
+    # The typewriter font has these signs at their ASCII places, whereas their text commands borrow other fonts.
+    signs = {sign: rf"\symbol{{{ord(sign)}}}" for sign in '\\{}_~^<>|"'} | {"'": r"\textquotesingle{}"}
+    pieces = re.findall(r"[^/,=_]*[/,=_]|[^/,=_]+", unicodedata.normalize("NFC", one_line(command)))
+    escaped = (
+        "".join(signs.get(sign) or _escape(sign) for sign in piece).replace("--", "-{}-") for piece in pieces
+    )
+    return r"\texttt{" + r"\allowbreak{}".join(escaped) + "}"
+
+
 def _escape(text: str) -> str:
     # macOS stores an accent in a folder's name as a letter of its own, which pdflatex does not know.
     letters = unicodedata.normalize("NFC", one_line(text)).replace("--", "-\0-")

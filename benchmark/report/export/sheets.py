@@ -121,8 +121,8 @@ def markdown(sheet: Sheet) -> str:
         text = f"**{escape(cell.text)}**" if cell.bold else escape(cell.text)
         text = f"↳ {text}" if cell.is_control else text
         text += cell.deviation and f" ± {cell.deviation}"
-        asides = [f"({escape(aside)})" for aside in (cell.remark, cell.interval) if aside]
-        return " ".join(filter(None, (text + escape(cell.signs), *asides, cell.change)))
+        aside = escape("; ".join(filter(None, (cell.remark, cell.interval))))
+        return " ".join(filter(None, (text + escape(cell.signs), aside and f"({aside})", cell.change)))
 
     header, *rows = ([*map(written, row)] for block in ([sheet.header], *sheet.blocks) for row in block)
     ruler = [":--", *["--:"] * (len(header) - 1)]
@@ -137,10 +137,11 @@ def score_cell(line: Line, model: str) -> Cell:
     if model not in line.scores:
         return Cell("–")
     score = line.scores[model]
+    number = wording.seeds_format(line)
     return Cell(
-        wording.points(line, score.value),
+        number(score.value),
         interval=wording.span(line, score.interval),
-        deviation="" if score.deviation is None else wording.points(line, score.deviation),
+        deviation="" if score.deviation is None else number(score.deviation),
         signs=line.signs(model),
         change=wording.change(line, model),
         bold=model in line.leaders,

@@ -13,11 +13,11 @@ from vlbench.analysis.series import Series
 from vlbench.config.values import leaves
 from vlbench.interfaces.task import Json
 from vlbench.report.boards import Board
-from vlbench.report.export.appendix import appendix
-from vlbench.report.export.latex import latex, prose
-from vlbench.report.export.sheets import Sheet, condensed, escape, markdown
+from vlbench.report.export.appendix import Appendix, appendix
+from vlbench.report.export.latex import latex
+from vlbench.report.export.sheets import Sheet, condensed, markdown
 from vlbench.report.naming import PUBLISHED
-from vlbench.report.paper import PaperTable, sheet_of_table
+from vlbench.report.paper import PaperTable, command_of, sheet_of_table
 from vlbench.report.wording import one_line, warnings_on
 
 _SCORE_COLUMNS = (
@@ -25,7 +25,7 @@ _SCORE_COLUMNS = (
     "scored listed higher_is_better baselines change warnings source"
 )
 _PRIVATE_USE = 0xF0000
-_ROW_COLUMNS = "row_value row_sd row_seeds row_change row_adjusted_p"
+_ROW_COLUMNS = "row_value row_sd row_seeds row_change row_adjusted_p row_warnings"
 _TEST_COLUMNS = "task dataset figure better worse difference low high p adjusted_p real"
 _CURVE_COLUMNS = "task dataset figure series label at value low high sd seeds marks"
 
@@ -37,7 +37,7 @@ class WrittenTable:
     name: str
     sheet: Sheet
     latex: str
-    appendix: str
+    appendix: Appendix
 
 
 def write_sheet(sheet: Sheet, stem: Path, width: int) -> None:
@@ -50,11 +50,13 @@ def write_paper_table(table: PaperTable, folder: Path) -> WrittenTable:
     """Write a paper's table in all its formats, and its paragraph for the appendix."""
     stem, sheet = folder / table.name, sheet_of_table(table)
     source = _latex_of(table, sheet)
-    paragraph = appendix(table.results)
+    paragraph = appendix(
+        table.results, table.title_of(table.selecting) if table.selecting else "", command_of(table)
+    )
     _write_text(stem, ".md", markdown(sheet))
     _write_text(stem, ".tex", source)
-    _write_text(stem, ".appendix.md", escape(paragraph) + "\n")
-    _write_text(stem, ".appendix.tex", f"{{\\raggedright {prose(paragraph)}\\par}}\n")
+    _write_text(stem, ".appendix.md", paragraph.markdown())
+    _write_text(stem, ".appendix.tex", paragraph.latex())
     write_csv(
         stem.with_suffix(".csv"), f"row column {_SCORE_COLUMNS} {_ROW_COLUMNS}".split(), _paper_rows(table)
     )
@@ -196,6 +198,7 @@ def _cell_figures(line: Line, key: str) -> Json:
         "row_value": score.value,
         "row_sd": score.deviation,
         "row_seeds": len(score.seeds) or None,
+        "row_warnings": " ".join(sorted(score.mixed)),
     }
     own = _against_base(line, key) | _control_figures(line, key)
     return figures | {f"row_{name}": value for name, value in own.items()}

@@ -1,13 +1,20 @@
-"""The test between methods, on simulated answers. Run this file to print the table of docs/compare.md."""
+"""The test between methods, on simulated answers. Run this file to print the tables of docs/compare.md."""
 
 import numpy as np
 import pytest
 from scipy.special import ndtri
 from scipy.stats import ttest_1samp, ttest_ind
 
+from vlbench.analysis.columns import Column
+from vlbench.analysis.comparison import Line
+from vlbench.analysis.gate import Change, lacks_seeds
+from vlbench.analysis.scores import Basis, Score
+from vlbench.analysis.seeds import difference_of, mean_over_seeds
 from vlbench.analysis.statistics import _ratio, over_seeds, paired_test, seed_test
 
 IMAGES = 1000
+FIXED = 0
+"""In place of a number of seeds: a pretrained model."""
 # The deviation of a seed's ability, and the shares of an answer's variance that are the method's and the seed's own.
 REGIMES = {
     "seeds dominate": (0.2, 0.0, 0.01),
@@ -22,31 +29,47 @@ def measured(values):
     return _ratio(np.arange(len(values), dtype=float), np.asarray(values, dtype=float), np.ones(len(values)))
 
 
-def method(rng, shared, seeds, regime, ability=0.0, images=IMAGES):
+def answers(rng, shared, seeds, regime, ability=0.0, images=IMAGES):
     """Seeds that are right on 70% of all images on average, and that find the same images hard."""
     spread, of_method, of_seed = regime
     ease = (1 - of_method - of_seed) ** 0.5 * shared + of_method**0.5 * rng.normal(size=images)
     own = of_seed**0.5 * rng.normal(size=(seeds, images)) + spread * rng.normal(size=(seeds, 1))
-    return over_seeds([measured(row) for row in ease + own + ndtri(0.7) + ability > 0])
+    return [measured(row) for row in ease + own + ndtri(0.7) * (1 + spread**2) ** 0.5 + ability > 0]
 
 
-def share_called_real(seeds, regime, trials, deviations=0, images=IMAGES):
-    rng, real = np.random.default_rng(0), 0
+def method(*arguments):
+    return over_seeds(answers(*arguments))
+
+
+def score(rng, shared, seeds, regime, ability, images):
+    own = answers(rng, shared, seeds or 1, regime if seeds else (0, *regime[1:]), ability, images)
+    scores = [Score(one.value, None, Basis(None, images), one) for one in own]
+    return mean_over_seeds(scores) if seeds else scores[0]
+
+
+def shares(seeds, regime, trials, deviations=0, images=IMAGES):
+    """How often the test calls the difference real, and how often the gate gives 1, and 2. `seeds` has NEW's first."""
+    rng, outcomes = np.random.default_rng(0), []
+    column = Column("t", "", Line(subject="d", name="n", label="l", scores={}), [])
     for _ in range(trials):
         shared = rng.normal(size=images)
-        first = method(rng, shared, seeds[0], regime, deviations * regime[0], images)
-        real += seed_test(first, method(rng, shared, seeds[1], regime, images=images)).p < 0.05
-    return real / trials
+        new = score(rng, shared, seeds[0], regime, deviations * regime[0], images)
+        base = score(rng, shared, seeds[1], regime, 0, images)
+        difference = difference_of(new, base)
+        change = Change(column, base, new, difference, difference.p, 0)
+        outcomes.append((change.p < 0.05, change.verdict == "worse", lacks_seeds(change, 1)))
+    return np.mean(outcomes, 0)
 
 
 def power(trials):
-    return share_called_real((3, 3), (0.1, 0.02, 0.05), trials, deviations=4, images=5000)
+    return shares((3, 3), (0.1, 0.02, 0.05), trials, deviations=4, images=5000)[0]
 
 
 @pytest.mark.parametrize("regime", ["seeds dominate", "both alike"])
-@pytest.mark.parametrize("seeds", [(2, 2), (3, 3), (5, 5), (2, 1)])
-def test_equal_methods_are_seldom_told_apart(seeds, regime):
-    assert share_called_real(seeds, REGIMES[regime], trials=600, images=500) <= 0.065
+@pytest.mark.parametrize("seeds", [(2, 2), (3, 3), (5, 5), (2, 1), (3, FIXED)])
+def test_equal_methods_are_seldom_told_apart_or_stopped(seeds, regime):
+    real, _, stopped = shares(seeds, REGIMES[regime], trials=600, images=500)
+    assert real <= 0.065 and (stopped <= 0.005 or regime == "seeds dominate")
 
 
 def test_three_seeds_find_a_difference_of_four_deviations():
@@ -93,10 +116,10 @@ def test_it_is_symmetric_and_its_interval_agrees_with_its_verdict():
 
 
 if __name__ == "__main__":
-    pairs = [(2, 2), (3, 3), (5, 5), (2, 1), (3, 1), (2, 5)]
-    print("| |", " | ".join(f"{one} and {other}" for one, other in pairs), "|")
+    pairs = [(2, 2), (3, 3), (5, 5), (2, 1), (3, 1), (2, 5), (3, FIXED)]
+    print("| |", " | ".join(f"{one} and {other or 'fixed'}" for one, other in pairs), "|")
     for name, regime in REGIMES.items():
-        print(
-            "|", name, "|", " | ".join(f"{share_called_real(pair, regime, 2000):.1%}" for pair in pairs), "|"
-        )
+        found = [shares(pair, regime, 2000) for pair in pairs]
+        print(f"| {name} |", " | ".join(f"{real:.1%}" for real, *_ in found), "|")
+        print("| gate: 1, 2 |", " | ".join(f"{one:.1%}, {two:.1%}" for _, one, two in found), "|", flush=True)
     print(f"Four deviations are found {power(2000):.1%} of the time.")

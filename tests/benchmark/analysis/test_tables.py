@@ -8,9 +8,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from vlbench import UserError
-from vlbench.analysis.entries import mixed_weights
+from vlbench.analysis.rollups import roll_up
 from vlbench.analysis.rows import ranked
-from vlbench.results.folder import find_results
+from vlbench.config.suites import RollUp
 
 from doubles import toys
 from doubles.result_files import rows, write
@@ -103,7 +103,7 @@ def test_seeds_that_were_saved_at_different_steps_are_one_row():
     checkpoint("ft", 0, 100, val=60)
     checkpoint("ft", 1, 300, val=70)
     (row,) = analysed().rows()
-    assert (row.key, row.notes) == ("ft", ("ft is at step 100 (seed 0), 300 (seed 1).",))
+    assert (row.key, row.notes) == ("ft", ("is at step 100 (seed 0), 300 (seed 1).",))
 
 
 def test_the_model_that_the_seeds_began_from_is_not_one_of_them():
@@ -181,6 +181,60 @@ def test_a_method_leads_by_a_test_that_counts_its_seeds():
     assert line_of(["lucky", "steady"], "val").leaders == {"lucky", "steady"}
     assert line_of(["lucky_seed0", "steady_seed0"], "val").leaders == {"lucky_seed0"}
     assert line_of(["poor", "steady"], "val", base="steady").against_base("poor") == -1
+
+
+@pytest.mark.parametrize(
+    ("methods", "leaders", "lacks_seeds"),
+    [
+        # The test cannot tell the unsteady one from the best either, but bold has stopped by then.
+        ({"a": (900, 905, 910), "b": (850, 855, 860), "c": (950, 800, 700)}, "a", False),
+        ({"a": (900, 905, 910), "b": (895, 900, 908), "c": (500, 505, 510)}, "ab", False),
+        ({"a": (900, 910), "b": (895, 905)}, "a", True),
+        ({"a": (850, 852, 854), "b": (860, 800, 20)}, "a", True),
+        ({"a": (850, 852, 854), "b": (845, 840, 740)}, "a", True),
+        ({"a": (900, 910), "b": (910, 900)}, "ab", False),
+    ],
+)
+def test_leaders_run_from_the_best_down_and_need_a_test_with_power(methods, leaders, lacks_seeds):
+    for method, counts in methods.items():
+        for seed, count in enumerate(counts):
+            checkpoint(method, seed, val=right(count, 1000))
+    line = line_of([], "val")
+    assert (line.leaders, line.lacks_seeds) == (set(leaders), lacks_seeds)
+
+
+def test_runs_of_unequal_length_are_told():
+    for seed, step in ((0, 1), (0, 2), (1, 1)):
+        checkpoint("a", seed, step, val=step)
+    assert (
+        "unequal numbers of steps to choose from: 2 (seed 0), 1 (seed 1)"
+        in analysed().row("a", "val").notes[1]
+    )
+
+
+@settings(max_examples=20, deadline=None, suppress_health_check=list(HealthCheck))
+@given(
+    st.sampled_from(["0first", "zlast", "kim/a_seed0"]),
+    st.sampled_from([None, 0, 5]),
+    st.sampled_from([None, 1, 9]),
+    st.sampled_from([{}, {"gpu": "a100"}]),
+)
+def test_a_namesake_joins_a_method_or_is_refused_or_noted(folder, seed, step, labels):
+    shutil.rmtree("output", ignore_errors=True)
+    for own in (0, 1):
+        checkpoint("a", own, 1, val=80)
+    checkpoint("a", seed, step, folder, labels, val=20)
+    try:
+        row = analysed().row("a", "val")
+    except UserError as error:
+        assert folder in str(error) and (seed, step, labels) == (0, 1, {})
+        return
+    if seed == 5 and not labels:
+        assert folder in row.models
+    else:
+        assert row.models == ("a_seed0_step1", "a_seed1_step1")
+        is_other_setting = labels and seed != 5
+        assert is_other_setting or (seed, step) == (0, 9) or f"leaves out {folder}" in row.notes[0]
 
 
 def test_a_control_is_no_row_and_is_found_by_its_model():
@@ -294,7 +348,7 @@ def test_the_form_of_a_suite_that_was_asked_for_last_counts_whatever_the_files_t
 
 
 @pytest.mark.parametrize("option", ["task.clean_text=true", "precision=bf16", None])
-def test_one_folder_with_results_under_different_options_is_named(cli, option):
+def test_one_folder_with_results_under_different_options_is_mixed(cli, option):
     for name, options in {"one": ["batch_size=2"], "two": [option or "batch_size=3"]}.items():
         toys.write_pairs(f"{name}.csv")
         assert (
@@ -303,7 +357,11 @@ def test_one_folder_with_results_under_different_options_is_named(cli, option):
             )[0]
             == 0
         )
-    assert len(mixed_weights(find_results(Path("output"), []))) == (1 if option else 0)
+    assert bool(line_of([], "one").main.mixed) == (option == "precision=bf16")
+    analysis = analysed()
+    lines = {name: analysis.column(analysis.rows(), name).line for name in ("one", "two")}
+    both = RollUp("both", ("one", "two"))
+    assert bool(roll_up(both, both, lines).main.mixed) == bool(option)
 
 
 def test_one_fingerprint_under_different_model_options_is_named():
@@ -316,5 +374,5 @@ def test_one_fingerprint_under_different_model_options_is_named():
             "code": None,
         }
         write("m", dataset, right(5), run={"fingerprint": "same", "identity": identity})
-    (warning,) = mixed_weights(find_results(Path("output"), []))
+    (warning,) = analysed().mixed.values()
     assert "2 different sets of model options" in warning

@@ -6,9 +6,12 @@ import pytest
 from scipy.stats import binomtest
 
 import vlbench
+from vlbench.analysis.builtin import defaults_of
 
 from doubles.result_files import rows, write, write_upstream
 from doubles.trained_runs import checkpoint, right
+
+PREDICTIONS = defaults_of("model", "predictions")["_target_"]
 
 
 def test_two_models_get_mcnemars_test_adjusted_over_the_columns(cli):
@@ -60,7 +63,7 @@ def test_methods_are_compared_at_their_best_steps(cli):
     code, _, err = cli("compare", "ft", "ours")
     assert (code, "--select" in err) == (2, True)
     code, out, err = cli("compare", "ft", "ours", "--select", "val")
-    assert code == 1 and "81.0 +/- 1.0" in out and "itc/val chose the steps" in err
+    assert code == 1 and "81.0 +/- 1.0" in out and "Data of itc/val was used to choose the steps" in err
     assert list(vlbench.compare("ft@1", "ours@1", columns="test").verdict) == ["better"]
     checkpoint("ours", 0, 3, test=10)
     code, _, err = cli("compare", "ft", "ours", "--select", "val")
@@ -137,6 +140,87 @@ def test_a_plain_drop_that_two_seeds_cannot_prove_does_not_pass(cli):
     assert cli("compare", "new", "old")[0] == 0
     checkpoint("new", 2, a=right(550, 1000))
     assert cli("compare", "old", "new")[0] == 1
+
+
+@pytest.mark.parametrize("counts", [(45, 65), (83, 80, 2), (90, 90, 2)])
+def test_a_large_drop_does_not_pass_because_the_seeds_are_unsteady(cli, counts):
+    for method, own in {"old": (84, 85, 86), "new": counts}.items():
+        for seed, count in enumerate(own):
+            checkpoint(method, seed, a=count)
+    code, _, err = cli("compare", "old", "new")
+    assert (code, "too few seeds" in err) == (2, True)
+    passing = (["new", "old"], ["new", "new"], ["old", "new", "--margin", "35"])
+    assert [cli("compare", *case)[0] for case in passing] == [0, 0, 0]
+
+
+@pytest.mark.parametrize(
+    ("seed", "labels", "step", "code"),
+    [(None, {}, None, 2), (2, {"gpu": "a100"}, None, 2), (1, {"alpha": 0.5}, None, 0), (None, {}, 0, 0)],
+)
+def test_a_model_that_may_be_a_seed_is_never_left_out(cli, seed, labels, step, code):
+    for own in (0, 1):
+        checkpoint("old", own, a=80)
+        checkpoint("new", own, a=80)
+    checkpoint("new", seed, step, "stray", labels, a=20)
+    found, _, err = cli("compare", "old", "new")
+    assert (found, "stray may be a seed of new" in err) == (code, code == 2)
+    assert cli("compare", "stray", "new")[0] == 0
+
+
+def test_a_step_that_only_some_seeds_have_reached_does_not_pass(cli):
+    for method, seed, step in (
+        ("old", 0, 1),
+        ("old", 1, 1),
+        ("old", 2, 1),
+        ("new", 0, 1),
+        ("new", 1, 1),
+        ("new", 0, 2),
+    ):
+        checkpoint(method, seed, step, a=80)
+    code, _, err = cli("compare", "old", "new@2")
+    assert (code, "new@2 has 1 of the method's 2 seeds" in err) == (2, True)
+    code, _, err = cli("compare", "old", "new@1")
+    assert (code, "3 of old and 2 of new@1" in err) == (0, True)
+
+
+def test_half_a_suite_does_not_pass(cli):
+    for model in ("old", "new"):
+        write(
+            model, "val", right(80), suites=[{"name": "s", "parts": ["val", "test"]}], suites_asked={"s": 1}
+        )
+        checkpoint(model, SugarCrepe_add_att=50, SugarCrepe_add_obj=50)
+    for flags, cause in (
+        ([], "s: its mean lacks test"),
+        (["s"], "lacks test"),
+        (["SugarCrepe"], "lacks Sugar"),
+    ):
+        code, _, err = cli("compare", "old", "new", *(f"--column={name}" for name in flags))
+        assert (code, cause in err) == (2, True)
+    assert cli("compare", "old", "new", "--column=val", "--column=SugarCrepe/add")[0] == 0
+
+
+@pytest.mark.parametrize(
+    ("task", "first", "second", "code"),
+    [
+        ("itc", {"fingerprint": "a"}, {"fingerprint": "b"}, 2),
+        ("itm", {"fingerprint": "a"}, {"fingerprint": "b"}, 0),
+        ("itm", {"checkpoint_sha256": {"new.pt": "a"}}, {"checkpoint_sha256": {"new.pt": "b"}}, 2),
+        ("itc", *({"fingerprint": one, "model": {"class": PREDICTIONS}} for one in "ab"), 0),
+    ],
+)
+def test_a_stale_result_does_not_pass(cli, task, first, second, code):
+    checkpoint("old", test=80)
+    write("new", "test", right(90), run=first)
+    write("new", "val", right(40), task=task, run=second)
+    found, _, err = cli("compare", "old", "new", "--column", "test")
+    assert (found, "new come from 2 different weights" in err) == (code, code == 2)
+
+
+def test_a_column_that_shares_photos_with_the_selecting_one_is_optimistic(cli):
+    for step in (1, 2):
+        checkpoint("a", step=step, dev=right(step, 50), test=60, other=right(60, start=50))
+    err = cli("compare", "a@1", "a", "--select=dev", "--column=test", "--column=other")[2]
+    assert "Data of itc/test was used" in err and "itc/other" not in err
 
 
 def test_another_models_damaged_file_does_not_matter(cli):

@@ -1,4 +1,5 @@
 import re
+import shlex
 import shutil
 from pathlib import Path
 
@@ -294,16 +295,68 @@ def test_the_appendix_is_of_the_tables_own_results(build):
     for model in ("shown", "other"):
         write(model, "val", rows("10"), run={"command": f"vlbench model={model} x=100%"})
     build(rows=["shown"])
-    text = exported("paper.appendix.tex")
-    assert r"vlbench model=shown x=100\%" in text and "model=other" not in text
+    text = exported("paper.appendix.tex").replace(r"\allowbreak{}", "")
+    assert r"\texttt{vlbench model=shown x=100\%}" in text and "model=other" not in text
     assert "model=shown" in exported("paper.appendix.md") and "vlbench model=shown x=100%" in page()
+
+
+def test_the_appendix_has_the_selection_and_a_command_that_gives_the_table(build, cli):
+    write_runs(RUNS)
+    build(rows=["ft", "neg"], columns=["test"], base="ft", select="val")
+    before, text = exported(), exported("paper.appendix.md")
+    assert "run on test (40 rows) and val (40 rows)" in text and "scored best on val" in text
+    assert cli(*shlex.split(text.splitlines()[-1])[1:])[0] == 0 and exported() == before
+
+
+def test_mixed_weights_are_marked_and_not_ranked_in_every_format(build):
+    write_runs(RUNS)
+    for dataset, weights in {"val": "new", "test": "old"}.items():
+        checkpoint("neg", 0, 3, "neg_s0_e3", run={"fingerprint": weights}, **{dataset: rows("0" * 40)})
+    write("start", "test", rows("0" * 40, start=1000))
+    build(rows=["start", "ft", "neg"], columns=["test"], select="val")
+    assert [("**" in row[1], "!" in row[1]) for row in grid()[1:]] == [
+        (False, False),
+        (True, False),
+        (False, True),
+    ]
+    for text in (exported(), exported("paper.tex"), table("paper", row="neg")[0]["row_warnings"], page()):
+        assert "come from 2 different weights" in text
+    assert (score("neg_s0_e3", dataset="val")["rank"], score("neg_s0_e3", dataset="val")["marks"]) == (
+        "",
+        "mixed",
+    )
+
+
+def test_with_two_seeds_only_the_best_is_bold(build):
+    write_runs({(m, seed, 1): (n + 9 * seed,) * 2 for m, n in {"s": 20, "b": 5}.items() for seed in (0, 1)})
+    checkpoint("s", 1, 2, val=rows("1" * 40), test=rows("1" * 29 + "0" * 11, start=1000))
+    build(columns=["test"], select="val", names={"s": "Small"})
+    assert [row[0] for row in grid() if "**" in row[1]] == ["Small (2 seeds)"]
+    assert (
+        "Bold: only the best, since the seeds are too few" in exported()
+        and "Small has runs with" in exported()
+    )
+
+
+def test_published_rows_that_were_not_chosen_are_named(build, caplog):
+    write("a", "val", rows("10"))
+    Path("theirs.csv").write_text("model,dataset,value,source\nTheirs,val,0.815,Doe\n")
+    build(rows=["a"], published=["theirs.csv"])
+    for text in (caplog.text, exported(), exported("paper.tex"), page()):
+        assert "The published figures of Theirs fit its columns" in text
+    assert "theirs.csv are at most 1" in caplog.text
+    build(rows=["a", "* (published)"], published=["theirs.csv"])
+    assert grid()[2][0] == "Theirs (published)" and "fit its columns" not in exported()
 
 
 def test_a_plot_of_methods_needs_no_selection(build, monkeypatch):
     drawn = []
     monkeypatch.setattr(Figure, "savefig", lambda figure, *_, **__: drawn.append(figure))
-    write_runs(RUNS)
-    Path("output/report.yaml").write_text("plots: {both: {x: val, y: test, rows: [neg]}}")
+    write_runs(RUNS | {("ft", 2, 1): (1, 1)})
+    Path("output/ft_s2_e1/itc/test.json").unlink()
+    Path("output/report.yaml").write_text(
+        "plots: {both: {x: val, y: test, rows: [neg]}, more: {x: val, y: test, rows: [ft]}}"
+    )
     build()
     (joined,) = [line for line in drawn[0].axes[0].lines if len(line.get_xdata()) == 3]
     assert joined.get_xydata() == pytest.approx(np.array([[62.5, 68.75], [62.5, 73.75], [50, 78.75]]))
