@@ -5,7 +5,10 @@ It is a logistic regression on the difference between a true caption's word coun
 A row is scored by a fit that saw neither its photo nor its twin. A twin changes the same words the other way,
 as "blue" to "red" does for "red" to "blue". A fit that saw the twin would get the row wrong, and a set that is
 perfectly balanced would score far below chance. So the photos are dealt into folds, and so are the changes of
-words, and a row's fit leaves out both of its folds.
+what the classifier counts, and a row's fit leaves out both of its folds.
+
+Leaving out only the twin is not enough. Which rows are twins depends on their labels, so rows whose labels are
+random would then score above chance.
 """
 
 import random
@@ -31,19 +34,26 @@ _UNSPACED = re.compile("[\u0e00-\u0eff\u3000-\u30ff\u3400-\u9fff]")
 
 _Change = tuple[tuple[Hashable, ...], tuple[Hashable, ...]]
 """What only the true captions of a row have, and what only the false ones have."""
+_Side = list[list[str]]
+"""The words of the true caption of each contest of a row, or those of the false one."""
 
 
-def blind_accuracy(
+def blind_credits(
     rows: Iterable[tuple[str, str, str]], word_pairs: bool = False, seed: int = 0
 ) -> list[float]:
     """Return for each (photo, true caption, false caption) 1 if the classifier gets it right, 0 if not, 0.5 for a tie.
 
     Example:
-        statistics.fmean(blind_accuracy([("1.jpg", "a red bus", "a blue bus"), ...]))
+        statistics.fmean(blind_credits([("1.jpg", "a red bus", "a blue bus"), ...]))
     """
     labelled = [LabelledCaptions((photo,), (true, false), ((0, 0),)) for photo, true, false in rows]
     scores = cross_validated_scores(labelled, word_pairs, seed)
-    return [0.5 if true == false else float(true > false) for true, false in scores]
+    return [credit(true, false) for true, false in scores]
+
+
+def credit(true: float, false: float) -> float:
+    """Return 1 if the true caption has the higher score, 0 if it has the lower, and 0.5 for a tie."""
+    return 0.5 if true == false else float(true > false)
 
 
 def cross_validated_scores(
@@ -56,8 +66,12 @@ def cross_validated_scores(
     words = {text: _words(text) for text in {text for row in rows for text in row.captions}}
     counts = _count_matrix((words[text] for row in rows for text in row.captions), word_pairs)
     contests = [_contests(row) for row in rows]
-    changes = [_change(row, own, words) for row, own in zip(rows, contests, strict=True)]
-    folds = _assign_folds(rows, changes, seed)
+    sides = [_sides(row, own, words) for row, own in zip(rows, contests, strict=True)]
+    changes = [[_word_change(*each) for each in sides]]
+    if word_pairs:
+        # A row may then learn from the same words' change in other surroundings, which is where pairs find a leak.
+        changes.insert(0, [_pair_change(*each) for each in sides])
+    folds = _assign_folds(rows, changes[0], seed)
     with_twins = folds | folds[_twins(changes)]
 
     places = [
@@ -102,7 +116,10 @@ def _count_matrix(captions: Iterable[list[str]], word_pairs: bool) -> Any:
 
 
 def _contests(row: LabelledCaptions) -> list[tuple[int, int]]:
-    """Return the indices of each true caption with each false one of the same photo."""
+    """Return the indices of each true caption with each false one of the same photo.
+
+    These are the contests of itc's text score, which a model cannot import from the task.
+    """
     captions = range(len(row.captions))
     return [
         (true, false)
@@ -112,14 +129,24 @@ def _contests(row: LabelledCaptions) -> list[tuple[int, int]]:
     ]
 
 
-def _change(row: LabelledCaptions, contests: list[tuple[int, int]], words: dict[str, list[str]]) -> _Change:
-    """Return the words that a row changes, or the pairs of words if it only changes their order."""
-    true, false = (
+def _sides(
+    row: LabelledCaptions, contests: list[tuple[int, int]], words: dict[str, list[str]]
+) -> list[_Side]:
+    """Return the true side and the false side of a row. `an` is `a`, since it only follows the changed word."""
+    return [
         [["a" if word == "an" else word for word in words[row.captions[each[side]]]] for each in contests]
         for side in (0, 1)
-    )
+    ]
+
+
+def _word_change(true: _Side, false: _Side) -> _Change:
+    """Return the words that a row changes, or the pairs of words if it only changes their order."""
     change = _surpluses(true, false)
-    return change if any(change) else _surpluses(map(_pairs, true), map(_pairs, false))
+    return change if any(change) else _pair_change(true, false)
+
+
+def _pair_change(true: _Side, false: _Side) -> _Change:
+    return _surpluses(map(_pairs, true), map(_pairs, false))
 
 
 def _surpluses(true: Iterable[Iterable[Any]], false: Iterable[Iterable[Any]]) -> _Change:
@@ -142,8 +169,8 @@ def _assign_folds(rows: Sequence[LabelledCaptions], changes: list[_Change], seed
         return (forth - back) ** 2 <= _LOPSIDED**2 * (forth + back)
 
     rng = random.Random(seed)
-    photo_bits = _deal((photo for row in rows for photo in row.photos), rng)
-    change_bits = _deal(map(frozenset, filter(may_have_twins, changes)), rng)
+    photo_bits = _fold_bits((photo for row in rows for photo in row.photos), rng)
+    change_bits = _fold_bits(map(frozenset, filter(may_have_twins, changes)), rng)
     return np.array(
         [
             sum({photo_bits[photo] for photo in row.photos}) | change_bits.get(frozenset(change), 0) << FOLDS
@@ -152,20 +179,26 @@ def _assign_folds(rows: Sequence[LabelledCaptions], changes: list[_Change], seed
     )
 
 
-def _twins(changes: list[_Change]) -> list[int]:
-    """Return the index of each row's twin, or its own. A fit takes both or neither, and so keeps their balance."""
-    twins = list(range(len(changes)))
-    waiting: dict[_Change, list[int]] = {}
-    for index, change in enumerate(changes):
-        if opposite := waiting.get((change[1], change[0])):
-            other = opposite.pop()
-            twins[index], twins[other] = other, index
-        else:
-            waiting.setdefault(change, []).append(index)
+def _twins(changes: Sequence[list[_Change]]) -> list[int]:
+    """Return the index of each row's twin, or its own. A fit takes both or neither, and so keeps their balance.
+
+    `changes` describes the rows in one way or several. The closest comes first, and pairs off all that it can.
+    """
+    twins = list(range(len(changes[0])))
+    for described in changes:
+        waiting: dict[_Change, list[int]] = {}
+        for index, change in enumerate(described):
+            if twins[index] != index:
+                continue
+            if opposite := waiting.get((change[1], change[0])):
+                other = opposite.pop()
+                twins[index], twins[other] = other, index
+            else:
+                waiting.setdefault(change, []).append(index)
     return twins
 
 
-def _deal(keys: Iterable[Hashable], rng: random.Random) -> dict[Hashable, int]:
+def _fold_bits(keys: Iterable[Hashable], rng: random.Random) -> dict[Hashable, int]:
     """Give each key the bit of a fold. Only the keys' order counts, so moving the photos changes nothing."""
     distinct = list(dict.fromkeys(keys))
     rng.shuffle(distinct)

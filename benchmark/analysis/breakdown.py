@@ -25,3 +25,13 @@ def by_category(records: Iterable[RecordT], field: str = "category") -> dict[str
         groups.setdefault(NO_CATEGORY if name in (None, "") else str(name), []).append(record)
     names = sorted(groups, key=lambda name: name.zfill(20) if name.isdecimal() else name)
     return {} if names == [NO_CATEGORY] else {name: groups[name] for name in names}
+
+
+def by_aspect(records: Iterable[RecordT]) -> dict[str, list[RecordT]]:
+    """Return the records under each aspect. There are none unless some category has several parts."""
+    categories = by_category(records)
+    aspects: dict[str, list[RecordT]] = {}
+    if any("/" in category for category in categories):
+        for category, own in categories.items():
+            aspects.setdefault(aspect_of(category), []).extend(own)
+    return aspects

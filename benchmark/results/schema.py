@@ -160,6 +160,11 @@ class Run:
     def blind(self) -> bool:
         return self.model.get("needs_images") is False
 
+    @property
+    def learned(self) -> bool:
+        """Whether the model is a blind baseline that learned from the labels of the scored rows."""
+        return self.model.get("learns") is True
+
 
 @dataclass(frozen=True, kw_only=True)
 class Result:

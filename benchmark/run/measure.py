@@ -125,7 +125,10 @@ def measure(cell: Cell, session: Session, journal: Journal | None = None) -> Eva
 def _notes_on_users_control(cell: Cell) -> list[str]:
     """A mistyped control in a config file cannot be told from a user's own key, so the result says which it was."""
     if isinstance(value := cell.config.get("control"), str) and is_users_control(value):
-        return [f"The config's control is not {' or '.join(CONTROLS)}, so vlbench replaced no photo."]
+        return [
+            f"control={value:.60} is not one of vlbench's controls ({', '.join(CONTROLS)}), so vlbench replaced "
+            "no photo, and this is the model's real result."
+        ]
     return []
 
 

@@ -21,6 +21,7 @@ from vlbench.engine.inputs import reads_images
 from vlbench.errors import UserError
 from vlbench.interfaces.about import About
 from vlbench.interfaces.declarations import stated_by
+from vlbench.interfaces.model import CaptionLearner
 from vlbench.interfaces.task import Context, Record, Task
 from vlbench.plan.cells import Cell
 from vlbench.plan.labels import shared_labels
@@ -175,6 +176,8 @@ def _result_of(
     engine, model, left_out = cell.engine, cell.engine.model, set(unscored)
     items = [item for item in evaluation.items if item.id not in left_out]
     facts = {"class": identity.class_name(identity.wrapper_of(model)), "needs_images": reads_images(model)}
+    if isinstance(model, CaptionLearner):
+        facts["learns"] = True
     labelled = cell.labelled(earlier.run if earlier else None)
     run = Run(
         config=as_recorded(cell.config | {"precision": engine.runtime.precision}),

@@ -11,7 +11,10 @@ from vlbench.tasks.captions.contests import Rule
 from vlbench.tasks.captions.rows import CaptionDataset, CaptionRow, Grouping
 
 RULES: tuple[Rule, ...] = ("text", "image", "group")
-PAIRWISE = Figure("pairwise accuracy", value="pairs_won", per="pairs", chance=0.5)
+
+
+def pairwise(cluster: str) -> Figure:
+    return Figure("pairwise accuracy", value="pairs_won", per="pairs", cluster=cluster, chance=0.5)
 
 
 def chance_of(rows: Iterable[CaptionRow], rule: Rule) -> float | None:
@@ -19,11 +22,13 @@ def chance_of(rows: Iterable[CaptionRow], rule: Rule) -> float | None:
 
 
 def headline(
-    rows: Sequence[CaptionRow], dataset: CaptionDataset | None, rule: Rule
+    rows: Sequence[CaptionRow], dataset: CaptionDataset | None, rule: Rule, cluster: str
 ) -> tuple[dict[str, Figure], list[str]]:
     """The official figure, with the plain mean beside it where the two differ, and a note on that."""
     several_images = all(len(row.images) > 1 and row.shape.contests["text"] for row in rows)
-    plain = Figure(f"{rule} score" if several_images else "accuracy", chance=chance_of(rows, rule))
+    plain = Figure(
+        f"{rule} score" if several_images else "accuracy", cluster=cluster, chance=chance_of(rows, rule)
+    )
     sizes = Counter(row.category for row in rows if row.category is not None)
     counted = None if dataset is None else dataset.headline_categories(sizes)
     if counted is None:
@@ -49,14 +54,16 @@ def headline(
     ]
 
 
-def rule_figures(rows: Sequence[CaptionRow], records: Sequence[Record]) -> dict[str, Figure]:
+def rule_figures(rows: Sequence[CaptionRow], records: Sequence[Record], cluster: str) -> dict[str, Figure]:
     """The text, image and group scores, each over the rows whose records have it."""
     figures = {}
     for rule in RULES:
         tested = [row for row, record in zip(rows, records, strict=True) if f"{rule}_correct" in record]
         if tested:
             chance = _mean(Counter(row.shape.chances[rule] for row in tested))
-            figures[f"{rule}_score"] = Figure(f"{rule} score", value=f"{rule}_correct", chance=chance)
+            figures[f"{rule}_score"] = Figure(
+                f"{rule} score", value=f"{rule}_correct", cluster=cluster, chance=chance
+            )
     return figures
 
 

@@ -1,7 +1,6 @@
 """itc: a row is right when each of its true pairs scores strictly above the false ones that it faces."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from PIL.Image import Image
 
@@ -42,10 +41,11 @@ class Itc(MatchingTask):
         for row, outcome in zip(map(self._as_scored, items), outcomes, strict=True):
             tally.add(row, outcome, row.shape.deciding(rule))
             records.append(_record(row, outcome, rule, pairwise))
-        main, notes = figures.headline(items, dataset, rule)
-        further = figures.rule_figures(items, records)
+        cluster = photo_cluster(items)
+        main, notes = figures.headline(items, dataset, rule, cluster)
+        further = figures.rule_figures(items, records, cluster)
         if pairwise:
-            further["pairwise_accuracy"] = figures.PAIRWISE
+            further["pairwise_accuracy"] = figures.pairwise(cluster)
             notes.append(_ALL_COMPARISONS)
         elif all(len(row.captions) == 3 for row in items):
             notes.append(_TWO_TRUE_CAPTIONS)
@@ -58,16 +58,13 @@ class Itc(MatchingTask):
             values.setdefault("group_score", values["accuracy"])
         if rule != "group":
             further.pop(f"{rule}_score", None)  # It is the headline.
-        cluster, row_of = photo_cluster(items), {row.id: row for row in items}
-        values |= metrics.add_breakdowns(
+        row_of = {row.id: row for row in items}
+        values |= metrics.breakdowns(
             records, cluster, lambda own: figures.chance_of((row_of[record["id"]] for record in own), rule)
         )
         return Summary(
             records=records,
-            figures={
-                name: replace(figure, cluster=cluster) if figure.cluster == "img_path" else figure
-                for name, figure in (main | further).items()
-            },
+            figures=main | further,
             metrics=values,
             formula=score_formula(context.engine.model),
             counts=tally.counts(),

@@ -14,7 +14,7 @@ from vlbench.engine.core import Engine
 from vlbench.engine.matching import reads_images, score_formula, score_kind
 from vlbench.errors import ImageError, MismatchError, UserError, unknown_name
 from vlbench.interfaces.dataset import own_image
-from vlbench.interfaces.model import DualEncoder
+from vlbench.interfaces.model import CaptionLearner, DualEncoder
 from vlbench.interfaces.task import Context, Figure, Json, Outcome, Record, Summary
 from vlbench.storage.cache import key_of
 from vlbench.tasks.captions import about, cards, metrics
@@ -24,6 +24,10 @@ from vlbench.tasks.captions.scoring import MatchingTask, Tally, photo_cluster, p
 
 PROBABILITIES = ("auto", "calibrated", "sigmoid")
 THRESHOLD = 0.5
+_LEARNER = (
+    "This baseline learns which caption of a row is the true one, while itm judges each caption alone. So its "
+    "figure here is only a lower bound on what can be solved without the photo. See its figure on task=itc."
+)
 _SIGMOID_KEY = key_of("own sigmoid")
 
 
@@ -88,12 +92,14 @@ class Itm(MatchingTask):
             values["uncalibrated_roc_auc"] = auc(scores, labels)
         # The images of a row are resampled together.
         cluster = photo if all(len(row.images) == 1 for row in items) else "id"
-        values |= metrics.add_breakdowns(records, cluster, _chance)
+        values |= metrics.breakdowns(records, cluster, _chance)
         chance = _chance(records)
         mostly_false = (
             f"Most captions are false, so rejecting all scores {chance:.1%}. See recall and roc_auc."
         )
         notes = found.notes + ([mostly_false] if 2 * labels.sum() < len(labels) else [])
+        if isinstance(context.engine.model, CaptionLearner):
+            notes.append(_LEARNER)
         return Summary(
             records=records,
             figures={"total_acc": Figure(chance=chance, cluster=cluster)},

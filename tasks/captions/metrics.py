@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from vlbench.analysis.breakdown import aspect_of, by_category
+from vlbench.analysis.breakdown import by_aspect, by_category
 from vlbench.analysis.statistics import estimate
 from vlbench.interfaces.task import Figure, Json, Record, Table
 
@@ -16,22 +16,18 @@ def accuracy(records: Sequence[Record]) -> float | None:
     return _ratio(sum(record["result"] == "correct" for record in records), len(records))
 
 
-def add_breakdowns(
+def breakdowns(
     records: Sequence[Record], cluster: str, chance: Callable[[Sequence[Record]], float | None]
 ) -> Json:
-    """Give each record its aspect, and return the metrics by category and by aspect. Without categories, none.
+    """Return the metrics by category and by aspect. There are none if no record has a category.
 
     Args:
         records: They have aspects only if a category has several parts, as `Attribute/color` does.
         cluster: The field by which records are resampled together.
         chance: Gives the chance of some of the records.
     """
-    categorised = [record for record in records if record.get("category")]
-    if not categorised:
+    if not (categories := by_category(records)):
         return {}
-    if any("/" in str(record["category"]) for record in categorised):
-        for record in categorised:
-            record["aspect"] = aspect_of(str(record["category"]))
 
     def figures(own: Sequence[Record]) -> Json:
         interval = estimate(own, {"accuracy": Figure(cluster=cluster)})["accuracy"].interval
@@ -42,16 +38,15 @@ def add_breakdowns(
             "count": len(own),
         }
 
-    breakdowns = {
+    found = {
         field: {name: figures(own) for name, own in groups.items()}
-        for field in ("aspect", "category")
-        if (groups := by_category(records, field))
+        for field, groups in (("aspect", by_aspect(records)), ("category", categories))
+        if groups
     }
-    categories = {
-        name: {key: each[key] for key in ("accuracy", "count")}
-        for name, each in breakdowns.get("category", {}).items()
+    brief = {
+        name: {key: each[key] for key in ("accuracy", "count")} for name, each in found["category"].items()
     }
-    return {"categories": categories, "breakdowns": breakdowns}
+    return {"categories": brief, "breakdowns": found}
 
 
 def breakdown_tables(values: Json, unit: str) -> list[Table]:

@@ -91,7 +91,7 @@ def photo_fields(image: ImageRef) -> Json:
 
 def photo_cluster(rows: Sequence[CaptionRow]) -> str:
     """Return the field with the path of a record's own photo, by which records are resampled together."""
-    return "own_img_path" if any(map(is_controlled, rows[:1])) else "img_path"
+    return "own_img_path" if is_controlled(rows[0]) else "img_path"
 
 
 def clean(caption: str) -> str:

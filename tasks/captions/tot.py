@@ -1,7 +1,6 @@
 """tot: SugarCrepe++'s text-only task. Two true captions must be closer to each other than to the false one."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
 
 import numpy as np
 from PIL.Image import Image
@@ -65,13 +64,13 @@ class TextOnly(CaptionTask):
             }
             records.append(record if row.category is None else record | {"category": row.category})
         values: Json = {"accuracy": metrics.accuracy(records)}
-        values |= metrics.add_breakdowns(records, "img_path", lambda _: _CHANCE)
+        values |= metrics.breakdowns(records, "img_path", lambda _: _CHANCE)
         return Summary(
             records=records,
             figures={"total_acc": Figure(chance=_CHANCE)},
             metrics=values,
             formula="cosine of two text embeddings",
-            counts=asdict(tally),
+            counts=tally.counts(),
             protocol=self._protocol(),
             tables=metrics.breakdown_tables(values, "rows"),
             notes=self._protocol_notes() + tally.notes(),

@@ -11,7 +11,7 @@ from statistics import fmean
 from typing import cast
 
 from vlbench import terminal
-from vlbench.analysis.blind import blind_accuracy
+from vlbench.analysis.blind import blind_credits, credit
 from vlbench.config.building import build_dataset, compose
 from vlbench.errors import UserError
 from vlbench.interfaces.task import Table
@@ -94,7 +94,7 @@ def _print_tally(tally: Tally, rows: Sequence[Row], lexicon: Lexicon) -> None:
     passed = {category: Counter[Reason]() for category in lexicon.own_categories} | tally.passed_over()
     if not passed:
         return
-    blind = _blind_credits(rows)
+    blind = _credits_by_method(rows)
 
     def line(name: str, chosen: Sequence[int], reasons: Counter[Reason]) -> list[str]:
         scores = [f"{100 * fmean(each[index] for index in chosen):.1f}" if chosen else "-" for each in blind]
@@ -124,14 +124,13 @@ def _heading(reason: Reason) -> str:
     return reason.name.lower().replace("_", " ")
 
 
-def _blind_credits(rows: Sequence[Row]) -> list[list[float]]:
+def _credits_by_method(rows: Sequence[Row]) -> list[list[float]]:
     """Return each row's credit by length, by word counts and by word pairs. A tie counts as half."""
-    lengths = [(len(row.positive), len(row.negative)) for row in rows]
     triples = [(str(row.photo), row.positive, row.negative) for row in rows]
     return [
-        [0.5 if true == false else float(true < false) for true, false in lengths],
-        blind_accuracy(triples),
-        blind_accuracy(triples, word_pairs=True),
+        [credit(-len(row.positive), -len(row.negative)) for row in rows],
+        blind_credits(triples),
+        blind_credits(triples, word_pairs=True),
     ]
 
 

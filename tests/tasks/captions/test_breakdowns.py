@@ -10,25 +10,21 @@ RIGHT, WRONG = (0.9, 0.1), (0.1, 0.9)
 
 def test_categories_roll_up_by_their_first_part():
     categories = ["Attribute/color"] * 3 + ["Attribute / size/big", "Count", None]
-    result, records = run(
-        Scripted(), "itc", rows_of(*[RIGHT] * 3, WRONG, RIGHT, WRONG, categories=categories)
-    )
+    result, _ = run(Scripted(), "itc", rows_of(*[RIGHT] * 3, WRONG, RIGHT, WRONG, categories=categories))
     aspects = result["metrics"]["breakdowns"]["aspect"]
     assert {name: (each["accuracy"], each["count"]) for name, each in aspects.items()} == {
         "Attribute": (0.75, 4),
         "Count": (1, 1),
         "(none)": (0, 1),
     }
-    assert [record.get("aspect") for record in records] == ["Attribute"] * 4 + ["Count", None]
     wilson = binomtest(3, 4).proportion_ci(method="wilson")
     assert aspects["Attribute"]["interval"] == pytest.approx(list(wilson))
     assert [table["title"] for table in result["tables"]] == ["By aspect", "By category"]
 
 
 def test_categories_of_one_part_have_no_aspects():
-    result, records = run(Scripted(), "itc", rows_of(RIGHT, WRONG, categories=["a", "b"]))
+    result, _ = run(Scripted(), "itc", rows_of(RIGHT, WRONG, categories=["a", "b"]))
     assert list(result["metrics"]["breakdowns"]) == ["category"]
-    assert "aspect" not in records[0]
 
 
 @pytest.mark.parametrize(

@@ -151,7 +151,7 @@ def test_a_users_own_key_named_control_replaces_no_photo(cli):
     assert cli(*toys.write_configs(), "model=pair", "+control=canny", *runs.PAIRS)[0] == 0
     result, records = only_result("pair")
     assert "own_img_path" not in records[0]
-    assert "vlbench replaced no photo" in result["notes"][0]
+    assert "control=canny is not one of vlbench's controls (shuffled, blank)" in result["notes"][0]
 
 
 def test_two_ranks_give_the_records_of_one(cli):
@@ -201,6 +201,15 @@ def test_the_learner_goes_by_each_tables_own_answers(task):
     for true in (0, 2):
         rows = without_photos(40, lambda n: (f"red {n}", f"blue {n}", f"pink {n}"), matches=((0, true),))
         assert run("blind_words", task, rows)[0]["total_acc"] == 1
+
+
+@pytest.mark.parametrize("task", ["itc", "itm"])
+def test_a_learners_result_says_that_it_learns_and_that_itm_gives_a_lower_bound(task):
+    rows = without_photos(10, lambda n: (f"red {n}", f"blue {n}"))
+    learned, other = (run(model, task, rows)[0] for model in ("blind_words", "blind_length"))
+    assert (learned["run"]["model"]["learns"], "learns" in other["run"]["model"]) == (True, False)
+    assert ("lower bound" in str(learned["notes"])) == (task == "itm")
+    assert "lower bound" not in str(other.get("notes"))
 
 
 def test_the_learner_tosses_a_coin_except_between_identical_captions():
