@@ -33,17 +33,6 @@ def takes_learners(task: str) -> bool:
 
 
 @cache
-def learners() -> dict[str, str]:
-    """Return the built-in blind baselines that learn from a benchmark's labels: each one's config, by its class."""
-    classes = {name: _class_of("model", name) for name in sorted(_files("model"))}
-    return {
-        defaults_of("model", name)["_target_"]: name
-        for name, own in classes.items()
-        if isinstance(own, type) and issubclass(own, CaptionLearner)
-    }
-
-
-@cache
 def replays_answers(target: str) -> bool:
     """Return True for the class of a built-in model that reads saved answers, which come in a file for each dataset."""
     names = (name for name in _files("model") if defaults_of("model", name).get("_target_") == target)

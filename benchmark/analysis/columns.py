@@ -11,7 +11,7 @@ from functools import partial
 
 from vlbench.analysis.comparison import Line
 from vlbench.analysis.entries import Entry
-from vlbench.analysis.rollups import averages, lines_of, roll_up
+from vlbench.analysis.rollups import averages, member_lines, roll_up
 from vlbench.config.suites import RollUp
 from vlbench.results.schema import HEADLINE
 
@@ -54,7 +54,7 @@ def columns_of(
     """Return one task's columns, the suites' first. `lines` has each dataset's, the headline first."""
     task = entries[0].result.task
     headlines = {dataset: own[0] for dataset, own in lines.items()}
-    covered = {dataset for suite in suites for dataset in lines_of(suite, entries, headlines)}
+    covered = {dataset for suite in suites for dataset in member_lines(suite, entries, headlines)}
     plain = [
         own[0]
         for dataset, own in lines.items()
@@ -62,7 +62,7 @@ def columns_of(
     ]
     columns = []
     for suite in [*suites, *averages(plain)]:
-        members = lines_of(suite, entries, headlines)
+        members = member_lines(suite, entries, headlines)
         inside = [e for e in entries if e.dataset in members and e.model in members[e.dataset].scores]
         for _, mean in sorted(suite.walk(), key=lambda pair: len(pair[0])):
             if line := roll_up(suite, mean, members):

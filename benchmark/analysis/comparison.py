@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import combinations, groupby
 
-from vlbench.analysis.scores import APART, MARKS, MIXED, Basis, Mark, Reference, Score
+from vlbench.analysis.scores import APART, MARKS, MIXED, Mark, Reference, Score, comparable_groups
 from vlbench.analysis.seeds import difference_of, is_large, p_by_images
 from vlbench.analysis.statistics import Difference, holm, interval_of
 from vlbench.ordering import natural
@@ -43,6 +43,8 @@ class Line:
     """Of one category's line: what its table is by."""
     is_aspect: bool = False
     """True for a roll-up of categories by their first part."""
+    solved_aspects: tuple[tuple[str, str], ...] = ()
+    """Of a dataset's headline: each aspect that is solved blind, with the model that solves it."""
     has_leaders: bool = True
     """False in a table of categories, which are often so small that every model would lead."""
     baselines: Mapping[str, float] = field(default_factory=dict)
@@ -204,17 +206,3 @@ def _far_from_chance(score: Score, chance: float) -> bool:
     # Only between two answers does the opposite of a wrong rule solve the rows. A learner has no fixed rule.
     lead = abs(value - chance) if abs(chance - 0.5) < 1e-9 and not score.learned else value - chance
     return lead >= (1 - chance) * max(0.4, (1 - score.ties) / 2)
-
-
-def comparable_groups(scores: Mapping[str, Score], higher_is_better: bool = True) -> list[list[str]]:
-    """The models by basis, each group best first. The first group, the main one, has the most that see."""
-    way = -1 if higher_is_better else 1
-    groups: dict[Basis, list[str]] = {}
-    for model in sorted(scores, key=lambda model: (way * scores[model].value, natural(model))):
-        groups.setdefault(scores[model].basis, []).append(model)
-
-    def weight(basis: Basis) -> tuple[int, int, bool, int, str]:
-        sighted = sum(not scores[model].blind for model in groups[basis])
-        return -sighted, -len(basis.datasets), not basis.known, -basis.rows, min(groups[basis])
-
-    return [groups[basis] for basis in sorted(groups, key=weight)]

@@ -10,6 +10,7 @@ from vlbench.analysis.measuring import Scored, as_stated
 from vlbench.analysis.records import ImageNumbers, has_several_photos
 from vlbench.analysis.scores import ALIKE, UNCHECKED, Basis, Score
 from vlbench.analysis.scoring import lines_of, score_all
+from vlbench.interfaces.about import About
 from vlbench.results.folder import StoredResult
 from vlbench.results.schema import HEADLINE
 
@@ -20,20 +21,20 @@ class Controls:
     def __init__(self, found: Sequence[StoredResult]) -> None:
         self.tasks = entries_by_task(found, controls=True)
         self.problems: list[str] = []
-        """A sentence for each control that can stand beside no result."""
+        """A sentence for each control that is not shown."""
         self._of: dict[tuple[str, str, str], dict[str, Entry | str]] = {}
-        real = {_place(one.stored): one for own in entries_by_task(found).values() for one in own}
+        real = {_place(stored): stored for stored in found if stored.result.run.control is None}
         for entry in (entry for own in self.tasks.values() for entry in own):
             assert entry.result.run.control
             kind, model = entry.result.run.control.kind, controlled_model(entry.stored)
             place = (model, entry.result.task, entry.stored.dataset)
-            why = misfit(entry, real.get(place))
+            why = why_not_comparable(entry.stored, real.get(place))
             if kind in (own := self._of.setdefault(place, {})):
                 why = f"another folder holds that control too, and {entry.stored.model} is the second"
             own.setdefault(kind, why or entry)
             if why:
                 self.problems.append(
-                    f"The {kind} control of {model} on {place[1]}/{place[2]} can stand beside no score, since {why}."
+                    f"The {kind} control of {model} on {place[1]}/{place[2]} is not shown, because {why}."
                 )
 
     @property
@@ -82,22 +83,23 @@ def controlled_model(control: StoredResult) -> str:
     return posixpath.join(posixpath.dirname(control.model), control.result.run.control.of)
 
 
-def misfit(control: Entry, real: Entry | None) -> str:
+def why_not_comparable(control: StoredResult, real: StoredResult | None) -> str:
     """Return why a control says nothing of the `real` result, or an empty text if it fits."""
     if real is None:
         return "that model has no result there with the rows' own photos"
     ours, theirs = makings(control.result.run), makings(real.result.run)
-    for key, value in ours.items():
-        if None not in (value, theirs.get(key)) and value != theirs[key]:
-            return f"it is stale: it and the real result come from different {key[0]}"
+    for (what, rules), value in ours.items():
+        if value is not None and theirs.get((what, rules)) not in (None, value):
+            return f"it is stale: it and the real result come from different {what}"
     if (control.result.run.fingerprint is None) != (real.result.run.fingerprint is None):
         return "it may be stale: only one of it and the real result says which weights it had"
     why = _basis(control).against(_basis(real))
     return why and f"it was scored with {why}"
 
 
-def _basis(entry: Entry) -> Basis:
-    return replace(as_stated(entry).scores[HEADLINE].basis, photos=entry.result.run.photos_hash)
+def _basis(stored: StoredResult) -> Basis:
+    scores = as_stated(Entry(stored, stored.result.about or About())).scores
+    return replace(scores[HEADLINE].basis, photos=stored.result.run.photos_hash)
 
 
 def _place(stored: StoredResult) -> tuple[str, str, str]:

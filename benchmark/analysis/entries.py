@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from vlbench.analysis.builtin import about_of, learners, replays_answers
+from vlbench.analysis.builtin import about_of, replays_answers
 from vlbench.config.catalog import is_users_dataset
 from vlbench.interfaces.about import About
 from vlbench.interfaces.task import Json
@@ -49,7 +49,7 @@ class Entry:
 
     @property
     def learned(self) -> bool:
-        return self.blind and str(self.result.run.model.get("class")) in learners()
+        return self.result.run.learned
 
     @property
     def is_ours(self) -> bool:

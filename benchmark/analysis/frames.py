@@ -157,7 +157,7 @@ def _derived_rows(
     found: Sequence[StoredResult], columns: Sequence[str], suites: bool, categories: bool
 ) -> Iterator[Json]:
     """Yield the rows of suites' means and of categories, as the report measures them from the records."""
-    from vlbench.analysis.tables import Analysis
+    from vlbench.analysis.folder import Analysis
     from vlbench.results.schema import HEADLINE
 
     problems: list[str] = []

@@ -11,11 +11,11 @@ import numpy as np
 
 from vlbench.analysis.columns import Column
 from vlbench.analysis.comparison import LEVEL
+from vlbench.analysis.folder import Analysis
 from vlbench.analysis.rows import Row, score_of
 from vlbench.analysis.scores import INCOMPLETE, PARTIAL, Score
 from vlbench.analysis.seeds import difference_of, is_large, p_by_images
 from vlbench.analysis.statistics import Difference, holm
-from vlbench.analysis.tables import Analysis
 from vlbench.errors import UserError
 from vlbench.interfaces.task import Json
 from vlbench.results.folder import find_results

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from operator import itemgetter
 
-from vlbench.analysis.comparison import Line, comparable_groups
+from vlbench.analysis.comparison import Line
 from vlbench.analysis.entries import TASK_OPTIONS, Entry, explain_mixed
-from vlbench.analysis.scores import INCOMPLETE, Basis, Score, controls_of_mean
+from vlbench.analysis.scores import INCOMPLETE, Basis, Score, comparable_groups, controls_of_mean
 from vlbench.analysis.statistics import Measurement, interval_of, mean_of
 from vlbench.config.suites import RollUp, built_in_roll_ups, for_task
 from vlbench.results.schema import HEADLINE
@@ -39,7 +39,7 @@ def suites_of(entries: Sequence[Entry]) -> list[RollUp]:
     return sorted(found, key=lambda suite: (-len(present[suite]), suite.name))
 
 
-def lines_of(suite: RollUp, entries: Sequence[Entry], headlines: Mapping[str, Line]) -> dict[str, Line]:
+def member_lines(suite: RollUp, entries: Sequence[Entry], headlines: Mapping[str, Line]) -> dict[str, Line]:
     """Return the suite's `headlines`, without the scores on users' files that only share a name with one of its."""
     members = {(entry.dataset, entry.model) for entry in _members(suite, entries)}
     kept = {
@@ -77,6 +77,7 @@ def roll_up(suite: RollUp, mean: RollUp, headlines: Mapping[str, Line]) -> Line 
         chance=chances.pop() if len(chances) == 1 else None,
         base=next((line.base for line in lines.values() if line.base), None),
         baselines={},
+        solved_aspects=(),
         withheld="",
         references=(),
         remarks=(),

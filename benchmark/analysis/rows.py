@@ -1,15 +1,17 @@
 """A table's rows, which are models or methods: their names, the choice of a step, and their ranking."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 
 from vlbench.analysis.columns import Column
-from vlbench.analysis.comparison import Line, comparable_groups
-from vlbench.analysis.scores import Score
-from vlbench.analysis.series import Labelled, Method, at_step, mean_of_seeds
+from vlbench.analysis.comparison import Line
+from vlbench.analysis.scores import Score, comparable_groups
+from vlbench.analysis.seeds import mean_of_seeds
+from vlbench.analysis.series import Method, RunIndex, at_step
 from vlbench.compat.rows import former_name
 from vlbench.errors import UserError
+from vlbench.ordering import natural
 from vlbench.results.schema import SEED
 
 _TIE = 1e-12
@@ -53,50 +55,109 @@ class Row:
         return any(fnmatchcase(name, pattern) for name in (self.key, *self.aliases))
 
 
-def model_row(labelled: Labelled, model: str) -> Row:
-    return Row(model, (model,), (labelled.step(model),), SEED in labelled.labels.get(model, {}))
+class RowFinder:
+    """Finds the rows that a name means, and the rows of a table that names none."""
+
+    def __init__(self, run_index: RunIndex, models: Sequence[str], blind: Collection[str]) -> None:
+        self.run_index, self._models, self._blind = run_index, models, blind
+        self._wholes = [
+            (method, method_row(run_index, method, method.models)) for method in run_index.methods
+        ]
+        self._steps = [row for method in run_index.methods for row in step_rows(run_index, method)]
+
+    def named(self, name: str, selecting: bool) -> list[Row | Method]:
+        """Return what a name means: a model's folder, a method or its step, a former name, or else a glob."""
+        run_index = self.run_index
+        if name in self._models:
+            return [model_row(run_index, name)]
+        stem = name.rpartition("@")[0]
+        exact: list[Sequence[Row | Method]] = [
+            [method for method in run_index.methods if method.key == name],
+            # No step of a method with twins can be named, and `sole_row` says why.
+            [one for one in run_index.methods if stem in (one.key, one.label) and run_index.twins(one)],
+            [row for row in self._steps if row.key == name],
+            [method for method in run_index.methods if name in (method.label, f"method={method.label}")],
+            # The former name of a curve has stars, and as a row it always was a glob of the curve's folders.
+            [method for method, row in self._wholes if row.answers_to(name) and not method.has_steps],
+            [row for row in self._steps if row.answers_to(name)],
+        ]
+        return list(next((found for found in exact if found), ()) or self._matching(name, selecting))
+
+    def usual(self, select: Column | None, problems: list[str]) -> list[Row]:
+        """Return a row for each method, and for each model that is in none."""
+        rows: list[Row] = []
+        taken: set[str] = set()
+        for method in self.run_index.methods:
+            try:
+                own = [sole_row(self.run_index, method, select)]
+            except UserError as error:
+                # Nobody asked for this method, so it must not stop the table. Each of its steps gets a row.
+                own = list(step_rows(self.run_index, method))
+                if select and str(error) not in problems:
+                    problems.append(str(error))
+            for row in own:
+                if len(row.models) > 1 or row.selected_on:
+                    rows.append(row)
+                    taken.update(self.run_index.folders(method) if row.selected_on else row.folders)
+        rows += [model_row(self.run_index, model) for model in self._models if model not in taken]
+        return sorted(rows, key=lambda row: (row.models[0] in self._blind, natural(row.key)))
+
+    def _matching(self, pattern: str, selecting: bool) -> Sequence[Row | Method]:
+        models = [model_row(self.run_index, model) for model in self._models if fnmatchcase(model, pattern)]
+        if selecting:
+            methods = [one for one, row in self._wholes if row.matches(pattern) and one.models != [one.key]]
+            inside = {folder for method in methods for folder in self.run_index.folders(method)}
+            matched: list[Row | Method] = [*methods, *(row for row in models if row.key not in inside)]
+        else:
+            means = [row for row in self.usual(None, []) if row.is_method and row.matches(pattern)]
+            matched = sorted([*means, *models], key=lambda row: natural(row.key))
+        return matched or [row for row in self._steps if row.matches(pattern)]
 
 
-def method_row(labelled: Labelled, method: Method, models: Sequence[str]) -> Row:
+def model_row(run_index: RunIndex, model: str) -> Row:
+    return Row(model, (model,), (run_index.step(model),), SEED in run_index.labels.get(model, {}))
+
+
+def method_row(run_index: RunIndex, method: Method, models: Sequence[str]) -> Row:
     """Return the method's row, with one of its `models` for each seed."""
     former = [former_name(method.models)] if len(method.models) > 1 else []
-    row = _seeds_row(labelled, method, method.key, models, [method.label, f"method={method.label}", *former])
+    row = _seeds_row(run_index, method, method.key, models, [method.label, f"method={method.label}", *former])
     places = ["none" if step is None else f"{step:.15g}" for step in row.steps]
     if len(set(places)) > 1:
-        seeds = [labelled.labels[model].get(SEED) for model in models]
+        seeds = [run_index.labels[model].get(SEED) for model in models]
         where = ", ".join(f"{place} (seed {seed})" for place, seed in zip(places, seeds, strict=True))
     elif method.has_steps:
         where = places[0]
     else:
         return row
-    return replace(row, notes=(f"is at {labelled.step_word(models)} {where}.", *row.notes))
+    return replace(row, notes=(f"is at {run_index.step_word(models)} {where}.", *row.notes))
 
 
-def step_rows(labelled: Labelled, method: Method) -> Iterator[Row]:
+def step_rows(run_index: RunIndex, method: Method) -> Iterator[Row]:
     """Yield a row for each step of a method, over the seeds that have reached it."""
-    for step, models in labelled.path(method).steps.items():
+    for step, models in run_index.curve_of(method).steps.items():
         former = [former_name(models)] if len(models) > 1 else []
         aliases = [at_step(method.label, step), *former]
-        row = _seeds_row(labelled, method, at_step(method.key, step), models, aliases)
+        row = _seeds_row(run_index, method, at_step(method.key, step), models, aliases)
         if len(models) < len(method.runs):
             note = f"has {len(models)} of the method's {len(method.runs)} seeds."
             row = replace(row, notes=(note, *row.notes), lacks_seeds=True)
         yield row
 
 
-def sole_row(labelled: Labelled, method: Method, select: Column | None) -> Row:
+def sole_row(run_index: RunIndex, method: Method, select: Column | None) -> Row:
     """Return the one row that stands for a method, or raise if it does not say which checkpoints those are."""
-    if twins := labelled.twins(method):
+    if twins := run_index.twins(method):
         raise UserError(explain_twins(method, twins))
     if not method.has_steps:
-        return method_row(labelled, method, method.models)
+        return method_row(run_index, method, method.models)
     if select is None:
-        *_, last = labelled.path(method).steps
+        *_, last = run_index.curve_of(method).steps
         raise UserError(
-            f"{method.key} has several {labelled.step_word(method.models)}s. Choose each run's best with "
+            f"{method.key} has several {run_index.step_word(method.models)}s. Choose each run's best with "
             f"--select COLUMN, or name one, as in {at_step(method.key, last)}."
         )
-    return _best_row(labelled, method, select)
+    return _best_row(run_index, method, select)
 
 
 def explain_twins(method: Method, twins: Sequence[str]) -> str:
@@ -129,10 +190,10 @@ def score_of(line: Line, row: Row) -> Score | None:
 
 
 def _seeds_row(
-    labelled: Labelled, method: Method, key: str, models: Sequence[str], aliases: Sequence[str]
+    run_index: RunIndex, method: Method, key: str, models: Sequence[str], aliases: Sequence[str]
 ) -> Row:
-    weights = [labelled.fingerprints[model] or model for model in models]
-    strays, notes = labelled.strays(method), []
+    weights = [run_index.fingerprints[model] or model for model in models]
+    strays, notes = run_index.strays(method), []
     if len(set(weights)) < len(weights):
         notes.append("has seeds with the same weights, so its deviation is too small.")
     if strays:
@@ -141,8 +202,8 @@ def _seeds_row(
     return Row(
         key,
         tuple(models),
-        tuple(map(labelled.step, models)),
-        has_seeds=SEED in labelled.labels[models[0]],
+        tuple(map(run_index.step, models)),
+        has_seeds=SEED in run_index.labels[models[0]],
         is_method=True,
         aliases=tuple(aliases),
         notes=tuple(notes),
@@ -150,9 +211,9 @@ def _seeds_row(
         strays=tuple(
             one
             for one in strays
-            if labelled.labels[one].get(SEED) not in method.runs and labelled.step(one) != 0
+            if run_index.labels[one].get(SEED) not in method.runs and run_index.step(one) != 0
         ),
-        copies=labelled.copies,
+        copies=run_index.copies,
     )
 
 
@@ -165,8 +226,8 @@ def _scores(line: Line, models: Sequence[str], copies: Mapping[str, Sequence[str
     return scores
 
 
-def _best_row(labelled: Labelled, method: Method, select: Column) -> Row:
-    line, word = select.line, labelled.step_word(method.models)
+def _best_row(run_index: RunIndex, method: Method, select: Column) -> Row:
+    line, word = select.line, run_index.step_word(method.models)
     sign = 1 if line.higher_is_better else -1
     chosen: list[str] = []
     passed_over: list[str] = []
@@ -177,7 +238,7 @@ def _best_row(labelled: Labelled, method: Method, select: Column) -> Row:
         notes.append(f"has runs with unequal numbers of {word}s to choose from: {lengths}.")
     for seed, run in method.runs.items():
         which = "" if seed is None else f"(seed {seed}) "
-        if not (scores := _scores(line, run, labelled.copies)):
+        if not (scores := _scores(line, run, run_index.copies)):
             raise UserError(
                 f"No {word} of {method.key} {which}has a result on {select.key}, so its best cannot be chosen."
             )
@@ -193,11 +254,11 @@ def _best_row(labelled: Labelled, method: Method, select: Column) -> Row:
             )
         if others := [model for model in run if model not in rivals]:
             passed_over += others
-            steps = ", ".join(f"{labelled.step(model):.15g}" for model in others)
+            steps = ", ".join(f"{run_index.step(model):.15g}" for model in others)
             notes.append(
                 f"{which}has no comparable result on {select.name} at {word} {steps}, which was passed over."
             )
-    row = method_row(labelled, method, chosen)
+    row = method_row(run_index, method, chosen)
     return replace(
         row,
         selected_on=select.key,

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from statistics import stdev
 
 from vlbench.analysis.statistics import Measurement, Seeds
+from vlbench.ordering import natural
 
 
 @dataclass(frozen=True)
@@ -106,6 +107,20 @@ class Score:
     def deviation(self) -> float | None:
         """The sample standard deviation over seeds, if there are several."""
         return stdev(seed.value for seed in self.seeds) if len(self.seeds) > 1 else None
+
+
+def comparable_groups(scores: Mapping[str, Score], higher_is_better: bool = True) -> list[list[str]]:
+    """The models by basis, each group best first. The first group, the main one, has the most that see."""
+    sign = -1 if higher_is_better else 1
+    groups: dict[Basis, list[str]] = {}
+    for model in sorted(scores, key=lambda model: (sign * scores[model].value, natural(model))):
+        groups.setdefault(scores[model].basis, []).append(model)
+
+    def weight(basis: Basis) -> tuple[int, int, bool, int, str]:
+        sighted = sum(not scores[model].blind for model in groups[basis])
+        return -sighted, -len(basis.datasets), not basis.known, -basis.rows, min(groups[basis])
+
+    return [groups[basis] for basis in sorted(groups, key=weight)]
 
 
 def controls_of_mean(

@@ -6,18 +6,18 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from vlbench.analysis.breakdown import NO_CATEGORY, aspect_of, by_category
-from vlbench.analysis.comparison import Line, comparable_groups
+from vlbench.analysis.breakdown import NO_CATEGORY, by_aspect, by_category
+from vlbench.analysis.comparison import Line
 from vlbench.analysis.entries import Entry
 from vlbench.analysis.measuring import Scored, as_stated, from_records, on_rows_of, remeasured
 from vlbench.analysis.records import ImageNumbers
-from vlbench.analysis.scores import Score
+from vlbench.analysis.scores import Score, comparable_groups
 from vlbench.errors import UserError
 from vlbench.identity import data_keys
 from vlbench.interfaces.task import Record
 from vlbench.results.schema import HEADLINE, StoredFigure
 
-MOST_CATEGORIES = 15
+MOST_CATEGORIES = 20
 _CATEGORY, _ASPECT = "category", "aspect"
 
 
@@ -75,11 +75,9 @@ def lines_of(
     distinct = [
         line for line in others if (line.label, line.main.value) != (headline.label, headline.main.value)
     ]
-    return [
-        headline,
-        *distinct,
-        *_breakdowns({line.name: line for line in lines}, pattern.entry, scored, numbers, most),
-    ]
+    parts = list(_breakdowns({line.name: line for line in lines}, pattern.entry, scored, numbers, most))
+    solved = {line.label: line.solved_by[0] for line in parts if line.is_aspect and line.solved_by}
+    return [replace(headline, solved_aspects=tuple(solved.items())), *distinct, *parts]
 
 
 def _breakdowns(
@@ -152,14 +150,7 @@ def _in_categories(
 
 
 def _groups(records: list[Record], field: str) -> dict[str, list[Record]]:
-    groups = by_category(records, field)
-    if groups or field != _ASPECT:
-        return groups
-    categories = by_category(records, _CATEGORY)
-    if any("/" in category for category in categories):
-        for category, own in categories.items():
-            groups.setdefault(aspect_of(category), []).extend(own)
-    return groups
+    return by_category(records, field) or (by_aspect(records) if field == _ASPECT else {})
 
 
 def _chance(entry: Entry, field: str, category: str, figure: str) -> float | None:

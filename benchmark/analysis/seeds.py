@@ -1,23 +1,34 @@
 """A method's score as the mean over its seeds, and the test between two scores of either kind."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from statistics import fmean
 
-from vlbench.analysis.scores import Score
-from vlbench.analysis.statistics import Difference, Seeds, over_seeds, paired_test, seed_test
+from vlbench.analysis.scores import Score, comparable_groups, controls_of_mean
+from vlbench.analysis.statistics import Difference, Seeds, paired_test, seed_test, summarise_seeds
 
 LARGE_GAP = 0.1
 """Ten points of a fraction, or a tenth of any other figure, which is more than seeds usually account for."""
 
 
-def mean_over_seeds(seeds: Sequence[Score], left_out: Sequence[str] = ()) -> Score:
+def mean_of_seeds(models: Sequence[str], scores: Mapping[str, Score]) -> Score:
+    """Return the mean of the seeds' `scores`. One on another basis than most of the others is left out."""
+    kept = comparable_groups(scores)[0]
+    seeds = {model: scores[model] for model in models if model in kept}
+    return replace(
+        _mean(list(seeds.values())),
+        left_out=tuple(model for model in models if model not in kept),
+        controls=controls_of_mean(seeds, _mean, "seeds"),
+    )
+
+
+def _mean(seeds: Sequence[Score]) -> Score:
     """Return the mean of scores that have one basis. A mean of several has a deviation in place of an interval."""
-    mean = replace(seeds[0], seeds=tuple(seeds), left_out=tuple(left_out))
+    mean = replace(seeds[0], seeds=tuple(seeds))
     if len(seeds) == 1:
         return mean
     measurements = [seed.measurement for seed in seeds if seed.measurement is not None]
-    summary = over_seeds(measurements) if len(measurements) == len(seeds) else None
+    summary = summarise_seeds(measurements) if len(measurements) == len(seeds) else None
     return replace(
         mean,
         value=fmean(seed.value for seed in seeds),

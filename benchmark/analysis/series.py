@@ -2,12 +2,12 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import combinations, product
 
-from vlbench.analysis.comparison import Line, comparable_groups
-from vlbench.analysis.scores import Score, controls_of_mean
-from vlbench.analysis.seeds import mean_over_seeds
+from vlbench.analysis.comparison import Line
+from vlbench.analysis.scores import Score
+from vlbench.analysis.seeds import mean_of_seeds
 from vlbench.ordering import natural
 from vlbench.results.folder import StoredResult
 from vlbench.results.schema import EPOCH, EVALUATION_SEED, METHOD, PLACE, SEED, STEP, Label, model_labels
@@ -57,15 +57,7 @@ class Series:
         }
 
 
-def mean_of_seeds(models: Sequence[str], scores: Mapping[str, Score]) -> Score:
-    """Return the mean of the seeds' `scores`. One on another basis than most of the others is left out."""
-    kept = comparable_groups(scores)[0]
-    seeds = {model: scores[model] for model in models if model in kept}
-    mean = mean_over_seeds(list(seeds.values()), [model for model in models if model not in kept])
-    return replace(mean, controls=controls_of_mean(seeds, mean_over_seeds, "seeds"))
-
-
-class Labelled:
+class RunIndex:
     """The labels of an output folder's models, and the methods and curves that follow from them."""
 
     def __init__(self, found: Iterable[StoredResult]) -> None:
@@ -92,6 +84,9 @@ class Labelled:
         stepped = [model for model in models if self.step(model) is not None]
         return EPOCH if stepped and all(self._number(m, EPOCH) == self.step(m) for m in stepped) else STEP
 
+    def folders(self, method: Method) -> list[str]:
+        return [folder for model in method.models for folder in (model, *self.copies.get(model, ()))]
+
     def twins(self, method: Method) -> list[str]:
         """Return those of a method's models that differ, though no label tells them apart."""
         places = {model: (seed, self.step(model)) for seed, run in method.runs.items() for model in run}
@@ -113,14 +108,14 @@ class Labelled:
             or (None not in method.runs and labels.get(SEED) not in (None, *method.runs))
         ]
 
-    def path(self, method: Method) -> Series:
+    def curve_of(self, method: Method) -> Series:
         """Return a method's models by step. A method with twins has none, since its runs are not known."""
         steps = {} if self.twins(method) else {model: self.step(model) for model in method.models}
         return _series(method.key, {model: step for model, step in steps.items() if step is not None})
 
     def curves(self) -> dict[str, list[Series]]:
         """Return the series along the step, and along any other numeric label that a method has several values of."""
-        paths = [path for path in map(self.path, self.methods) if path.steps]
+        paths = [path for path in map(self.curve_of, self.methods) if path.steps]
         curves = {self.step_word(self.labels): paths}
         for axis in sorted(
             {name for own in self.labels.values() for name in own} - {METHOD, *PLACE, EVALUATION_SEED}

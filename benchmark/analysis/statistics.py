@@ -116,7 +116,7 @@ def mean_of(parts: Sequence[Measurement], weights: Sequence[float] | None = None
     return _combine(parts, (scales / scales.sum()).tolist())
 
 
-def over_seeds(seeds: Sequence[Measurement]) -> Seeds:
+def summarise_seeds(seeds: Sequence[Measurement]) -> Seeds:
     if len(seeds) == 1:
         return Seeds(seeds[0])
     mean = mean_of(seeds)

@@ -10,7 +10,6 @@ from vlbench.analysis.rollups import SuiteMean, suite_means
 from vlbench.cli.cell_tables import Row, print_cells, print_wrapped
 from vlbench.config.settings import CONTROLS
 from vlbench.errors import UserError
-from vlbench.interfaces.about import About
 from vlbench.interfaces.task import Table
 from vlbench.results.folder import StoredResult
 from vlbench.results.layout import OutputPath, control_name
@@ -103,8 +102,7 @@ def _stored(path: Path) -> StoredResult | None:
 
 def _print_controls(controls: Sequence[tuple[CellStatus, StoredResult]]) -> None:
     """Print each control beside its model's real result, which may be of an earlier run."""
-    from vlbench.analysis.controls import controlled_model, misfit
-    from vlbench.analysis.entries import Entry
+    from vlbench.analysis.controls import controlled_model, why_not_comparable
 
     rows: list[Row] = []
     reasons: dict[str, list[str]] = {}
@@ -112,7 +110,7 @@ def _print_controls(controls: Sequence[tuple[CellStatus, StoredResult]]) -> None
         assert status.headline and stored.result.run.control
         headline, model, kind = status.headline, controlled_model(stored), stored.result.run.control.kind
         real = _stored(status.path.parents[2] / model / status.path.parent.name / status.path.name)
-        if why := misfit(Entry(stored, About()), Entry(real, About()) if real else None):
+        if why := why_not_comparable(stored, real):
             reasons.setdefault(why, []).append(f"{status.names._replace(model=model)} ({kind})")
         with_photos = _number(real.result.total_acc, headline.percent) if real and not why else "see below"
         figure, scored = _figure(headline.value, headline, "accuracy"), f"{headline.scored}/{headline.listed}"
@@ -122,7 +120,7 @@ def _print_controls(controls: Sequence[tuple[CellStatus, StoredResult]]) -> None
     )
     for why, (first, *more) in reasons.items():
         others = f" and {len(more)} more" if more else ""
-        print_wrapped(f"{first}{others}: the control can stand beside no score, since {why}.")
+        print_wrapped(f"{first}{others}: the control is not shown, because {why}.")
 
 
 def _print_single(status: CellStatus) -> None:

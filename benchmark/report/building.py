@@ -1,4 +1,4 @@
-"""The steps of a build: read the results, examine each task, write the page."""
+"""The steps of a build: read the results, examine each task, write the tables and charts, and then the page."""
 
 import logging
 import re
@@ -8,20 +8,27 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from vlbench.analysis.tables import Analysis
+from vlbench.analysis.folder import Analysis
+from vlbench.analysis.series import Series
 from vlbench.errors import UserError
-from vlbench.report.charts import Chart, draw_scatter
-from vlbench.report.findings import Overview, examine, overview_of
+from vlbench.report.charts import Chart, draw_charts, draw_scatter
+from vlbench.report.charts.style import Look, looks_of
+from vlbench.report.export import files
 from vlbench.report.folder import INDEX, Draft, drafting
-from vlbench.report.naming import check_names, curve_names, resolve_names
 from vlbench.report.options import FILE, Options, PlotOptions, TableOptions, read_options
-from vlbench.report.page.writing import write_page
-from vlbench.report.paper import PaperTable, make_table, without_pending
-from vlbench.report.published import Published, References, built_in, read_published
+from vlbench.report.page import payloads
+from vlbench.report.page.findings import Findings, Overview, advice_on_labels, examine, overview_of
+from vlbench.report.page.writing import Files, WrittenBoard, write_page
+from vlbench.report.tables.boards import Board
+from vlbench.report.tables.naming import check_names, curve_names, resolve_names
+from vlbench.report.tables.paper import PaperTable, make_table, without_pending
+from vlbench.report.tables.published import Published, References, built_in, read_published
+from vlbench.report.tables.sheets import sheet_of
 from vlbench.results.folder import find_results
 from vlbench.results.layout import result_files
 
 log = logging.getLogger(__name__)
+_SWAPS_EXPORTED = 100
 
 
 class OnlyControlsError(UserError):
@@ -55,8 +62,8 @@ def build(
 def _write(
     output_dir: Path, options: Options, draft: Draft, problems: list[str], allow_pending: bool
 ) -> None:
-    files = {path: read_published(path.expanduser()) for path in options.published}
-    own = [row for rows in files.values() for row in rows]
+    given = {path: read_published(path.expanduser()) for path in options.published}
+    own = [row for rows in given.values() for row in rows]
     published = [*own, *built_in()]
     if not (found := find_results(output_dir, problems)):
         raise _no_results(output_dir)
@@ -85,7 +92,7 @@ def _write(
     ]
     scores = (score for task in findings for _, line in task.lines for score in line.scores.values())
     problems += sorted({warning for score in scores for warning in score.mixed})
-    problems += [*_unused(own, references), *_fractions(files)]
+    problems += [*_unused(own, references), *_fractions(given)]
     overview: Overview | None = None
     with pending("The tasks' tables have no base and no chosen steps"):
         overview = overview_of(options.top, analysis)
@@ -102,18 +109,68 @@ def _write(
             plots[name] = _draw_plot(plot, options.top, analysis, overview, draft.root / "charts" / name)
     # The folder may be sent on, and need not say where it lay.
     inside = re.compile(rf"(?<!\S){re.escape(str(output_dir))}[/\\]")
+    findings, tables = [task.under(overview) for task in findings], [one for one in tables if one.columns]
+    boards, looks = _write_boards(findings, overview, analysis, options, draft)
+    written = [files.write_paper_table(table, draft.root / "tables") for table in tables]
+    arranging = payloads.draft_figures(analysis, overview, tables, published)
     write_page(
-        [task.under(overview) for task in findings],
+        findings,
         overview,
-        [table for table in tables if table.columns],
-        plots,
-        analysis=analysis,
-        published=published,
-        options=options,
-        problems=[inside.sub("", problem) for problem in dict.fromkeys(problems)],
-        output_dir=output_dir,
-        draft=draft,
+        Files(boards, written, plots, looks),
+        arranging | payloads.commands(tables, options, output_dir),
+        [inside.sub("", problem) for problem in dict.fromkeys(problems)],
+        advice_on_labels(analysis),
+        options,
+        draft,
     )
+
+
+def _write_boards(
+    findings: Sequence[Findings], overview: Overview, analysis: Analysis, options: Options, draft: Draft
+) -> tuple[list[list[WrittenBoard]], dict[str, Look]]:
+    """Write each task's own tables and charts. Return them, and the look of each model in the charts."""
+    entries = [entry for task in findings for entry in task.entries]
+    names, curves = overview.names.plain, {}
+    for axis, series in analysis.run_index.curves().items():
+        titles = {
+            **names,
+            **curve_names(options.top.names, analysis.run_index, [(axis, one) for one in series]),
+        }
+        curves[axis] = [replace(one, name=titles.get(one.name, one.name)) for one in series]
+    blind = {entry.model for entry in entries if entry.blind}
+    looks = looks_of(analysis.models, blind, next(iter(curves.values()), []), names)
+    looks |= {row.key: looks[row.models[0]] for row in (*overview.rows, overview.base) if row}
+    looks |= {method.key: looks[method.models[-1]] for method in analysis.run_index.methods}
+    chosen = [model for row in overview.rows if row.selected_on for model in row.models]
+    # The user's names are taken first, so that no task's table gets one of them.
+    for name in options.tables:
+        draft.unique_name(name)
+
+    def write_board(board: Board) -> WrittenBoard:
+        name = draft.unique_name(f"{board.task}-{board.title}")
+        files.write_scores(draft.root / "tables" / f"{name}.csv", [(board, line) for line in board.lines])
+        files.write_sheet(sheet_of(board), draft.root / "tables" / name, options.top.width)
+        return WrittenBoard(
+            board, name, draw_charts(board, looks, curves, draft.root / "charts" / name, chosen)
+        )
+
+    boards = [[write_board(board) for board in task.boards] for task in findings]
+    _export_everything(findings, curves, draft)
+    return boards, looks
+
+
+def _export_everything(
+    findings: Sequence[Findings], curves: Mapping[str, Sequence[Series]], draft: Draft
+) -> None:
+    """The names have a dot, which no board's has."""
+    folder = draft.root / "tables"
+    lines = [pair for task in findings for pair in task.lines]
+    entries = [entry for task in findings for entry in task.entries]
+    files.write_scores(folder / "all.scores.csv", lines)
+    files.write_tests(folder / "all.paired_tests.csv", lines)
+    files.write_curves(folder / "all.curves.csv", lines, curves)
+    files.write_metrics(folder / "all.metrics.csv", entries)
+    files.write_swaps(folder / "all.word_swaps.csv", payloads.swaps(findings, _SWAPS_EXPORTED), entries)
 
 
 def _table(
@@ -129,12 +186,12 @@ def _table(
 def _draw_plot(
     plot: PlotOptions, top: TableOptions, analysis: Analysis, overview: Overview, stem: Path
 ) -> Chart:
-    labelled = analysis.labelled
+    run_index = analysis.run_index
     rows = analysis.rows(plot.rows, top.select, every_step=True) if plot.rows else overview.rows
     names = {
         **overview.names.plain,
-        **resolve_names(top, labelled, rows, []).plain,
-        **curve_names(top.names, labelled, analysis.paths(rows)),
+        **resolve_names(top, run_index, rows, []).plain,
+        **curve_names(top.names, run_index, analysis.curves_of(rows)),
     }
     return draw_scatter(analysis, rows, plot.x, plot.y, names, stem)
 
@@ -150,8 +207,8 @@ def _unused(own: Sequence[Published], references: Sequence[References]) -> Itera
             yield f"Left out: no result has the {row.figure or 'headline'} of {row.dataset}, which {row.place} gives."
 
 
-def _fractions(files: Mapping[Path, Sequence[Published]]) -> Iterator[str]:
-    for path, rows in files.items():
+def _fractions(given: Mapping[Path, Sequence[Published]]) -> Iterator[str]:
+    for path, rows in given.items():
         if rows and all(0 <= row.value <= 1 for row in rows):
             yield f"All values in {path} are at most 1. If they are fractions, write 81.5 for 0.815."
 

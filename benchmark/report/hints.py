@@ -10,9 +10,9 @@ from vlbench.analysis.measuring import Scored, as_stated
 from vlbench.analysis.records import ImageNumbers
 from vlbench.analysis.scoring import lines_of
 from vlbench.errors import UserError
-from vlbench.report.boards import boards_of
 from vlbench.report.folder import INDEX, OUTDATED, is_report, write_script
-from vlbench.report.published import References, built_in, is_preset
+from vlbench.report.tables.boards import boards_of
+from vlbench.report.tables.published import References, built_in, is_preset
 from vlbench.results.folder import StoredResult
 from vlbench.results.layout import OutputPath
 from vlbench.results.schema import read_result

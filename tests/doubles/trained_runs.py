@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from vlbench.analysis.tables import Analysis
+from vlbench.analysis.folder import Analysis
 from vlbench.results.folder import find_results
 
 from doubles.result_files import rows, write

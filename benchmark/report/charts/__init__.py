@@ -9,17 +9,16 @@ from pathlib import Path
 import matplotlib.style
 from matplotlib.figure import Figure
 
+from vlbench.analysis.folder import Analysis
 from vlbench.analysis.rows import Row
+from vlbench.analysis.scoring import MOST_CATEGORIES
 from vlbench.analysis.series import Series
-from vlbench.analysis.tables import Analysis
-from vlbench.report.boards import Board
 from vlbench.report.charts.bars import bars
 from vlbench.report.charts.curves import curves, has_curve
 from vlbench.report.charts.radar import radar
 from vlbench.report.charts.scatter import scatter
 from vlbench.report.charts.style import STYLE, Look, subject_of
-
-_MOST_PANELS = 16
+from vlbench.report.tables.boards import Board
 
 
 @dataclass(frozen=True)
@@ -51,11 +50,11 @@ def draw_charts(
     is_by_aspect = board.kind == "aspects" or board.has_aspects
     if is_by_aspect and len(board.lines) >= 3 and all(line.percent for line in board.lines):
         drawers["radar"] = partial(radar, board, looks)
-    if len(board.lines) <= _MOST_PANELS:
+    if len(board.lines) <= MOST_CATEGORIES:
         drawers["bars"] = partial(bars, board, looks)
         for number, (axis, own) in enumerate(series.items(), 1):
             if board.kind != "categories" and has_curve(board, own):
-                drawers["curve" + f"-{number}" * (number > 1)] = partial(
+                drawers["curve" if number == 1 else f"curve-{number}"] = partial(
                     curves, board, looks, axis, own, chosen
                 )
     return _saved(drawers, stem)
@@ -69,7 +68,7 @@ def draw_scatter(
     columns = [analysis.column(every, name) for name in (x, y)]
     chosen = [model for row in rows if row.selected_on for model in row.models]
     return _saved(
-        {"scatter": partial(scatter, columns[0], columns[1], analysis.paths(rows), names, chosen)}, stem
+        {"scatter": partial(scatter, columns[0], columns[1], analysis.curves_of(rows), names, chosen)}, stem
     )[0]
 
 

@@ -10,10 +10,10 @@ from matplotlib.textpath import text_to_path
 
 from vlbench.analysis.comparison import Line
 from vlbench.ordering import natural
-from vlbench.report import legends
-from vlbench.report.boards import Board
 from vlbench.report.charts.style import DASHED, FAINT, GREYS, INK, Look, footnote, label, subject_of, titled
-from vlbench.report.wording import points
+from vlbench.report.tables import legends
+from vlbench.report.tables.boards import Board
+from vlbench.report.tables.wording import points
 
 _CONTROLS = {"shuffled": ("o", "circles"), "blank": ("s", "squares")}
 """The marker of each kind of control, and its name."""

@@ -12,7 +12,6 @@ from matplotlib.ticker import MaxNLocator
 
 from vlbench.analysis.comparison import Line
 from vlbench.analysis.series import Series
-from vlbench.report.boards import Board
 from vlbench.report.charts.style import (
     CHOSEN,
     DASHED,
@@ -33,6 +32,7 @@ from vlbench.report.charts.style import (
     whisker_notes,
     within_scale,
 )
+from vlbench.report.tables.boards import Board
 
 
 def has_curve(board: Board, series: Sequence[Series]) -> bool:

@@ -8,13 +8,18 @@ from matplotlib.projections.polar import PolarAxes
 
 from vlbench.analysis.comparison import Line
 from vlbench.analysis.scores import APART, INCOMPLETE
-from vlbench.report.boards import Board
 from vlbench.report.charts.style import DASHED, FAINT, GREYS, HOLLOW, INK, Look, footnote, label, titled
+from vlbench.report.tables.boards import Board
 
 
 def radar(board: Board, looks: Mapping[str, Look]) -> Figure:
     width, side = 7.4, 4.7
-    note = footnote(board, f"In percent. {HOLLOW}" if APART in board.marks else "In percent.", "ring", width)
+    words = [
+        "In percent.",
+        board.note if board.kind == "categories" else "",
+        HOLLOW if APART in board.marks else "",
+    ]
+    note = footnote(board, " ".join(filter(None, words)), "ring", width)
     below = 0.95 + 0.2 * math.ceil(len(board.models) / 3) + 0.14 * len(note)
     height = below + side + 1
     figure = titled(board.heading, width, height, note)

@@ -16,8 +16,8 @@ from vlbench.analysis.comparison import Line
 from vlbench.analysis.entries import Entry
 from vlbench.analysis.scores import INCOMPLETE, Score
 from vlbench.analysis.series import Series
-from vlbench.report import legends, wording
-from vlbench.report.boards import Board
+from vlbench.report.tables import legends, wording
+from vlbench.report.tables.boards import Board
 
 # Okabe and Ito's palette without its yellow, which is faint on white, and four of Paul Tol's colours.
 _COLOURS = (
@@ -101,12 +101,13 @@ def titled(heading: str, width: float, height: float, note: Sequence[str]) -> Fi
 def footnote(board: Board, first: str, chance_shape: str, width: float) -> list[str]:
     """Lines that say what the page says of these figures."""
     lines = board.lines
-    short = [f"{board.name_of(line)} {wording.shortfall(line)}" for line in lines if wording.shortfall(line)]
+    remarks = ((board.name_of(line), wording.rows_remark(line)) for line in lines)
+    rows = "; ".join(f"{name} {remark}" for name, remark in remarks if remark)
     parts = [
         first,
-        f"Dashed {chance_shape}: {', '.join(board.baselines)}." * bool(board.baselines),
-        f"Scored: {'; '.join(short)}." * bool(short),
-        legends.LOWER * any(not line.higher_is_better for line in lines),
+        f"Dashed {chance_shape}: {', '.join(board.baselines)}." if board.baselines else "",
+        f"Scored: {rows}." if rows else "",
+        "" if all(line.higher_is_better for line in lines) else legends.LOWER,
         *(f"{mark.sign}\u00a0{mark.name}." for mark in board.marks),
         *legends.apart(lines),
         *legends.warnings_of(board),

@@ -8,8 +8,8 @@ from vlbench.analysis.entries import Entry
 from vlbench.config.building import READERS
 from vlbench.interfaces.about import About
 from vlbench.report.export.latex import prose, typewriter
-from vlbench.report.export.sheets import escape
-from vlbench.report.wording import one_line
+from vlbench.report.export.markdown import escape
+from vlbench.report.tables.wording import SEEN, one_line
 from vlbench.results.folder import StoredResult
 
 _MOST_LISTED = 5
@@ -82,7 +82,7 @@ def _protocols(results: Sequence[StoredResult]) -> Iterator[str]:
         yield from _settings(of_task)
     for kind, own in _grouped(results, _control).items():
         if kind:
-            yield f"As a control, {_models(own)} saw {kind} images."
+            yield f"As a control, {_models(own)} saw {SEEN[kind]}."
 
 
 def _control(stored: StoredResult) -> str:

@@ -7,8 +7,8 @@ import unicodedata
 from collections.abc import Sequence
 from itertools import pairwise
 
-from vlbench.report.export.sheets import Cell, Sheet
-from vlbench.report.wording import one_line
+from vlbench.report.tables.sheets import Cell, Sheet
+from vlbench.report.tables.wording import one_line
 
 _COLUMN_WIDTH = 225
 """A wider table spans both columns of a paper that has two."""

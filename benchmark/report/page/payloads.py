@@ -5,15 +5,15 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from vlbench.analysis.comparison import Line
+from vlbench.analysis.folder import Analysis
 from vlbench.analysis.rows import Row, model_row, ranked, step_rows
-from vlbench.analysis.tables import Analysis
 from vlbench.interfaces.task import Json
-from vlbench.report import wording
-from vlbench.report.findings import Findings, Overview, words_of
-from vlbench.report.naming import PUBLISHED
 from vlbench.report.options import Options, TableOptions
-from vlbench.report.paper import PaperTable, with_published
-from vlbench.report.published import Published
+from vlbench.report.page.findings import Findings, Overview, words_of
+from vlbench.report.tables import wording
+from vlbench.report.tables.naming import PUBLISHED
+from vlbench.report.tables.paper import PaperTable, with_published
+from vlbench.report.tables.published import Published
 
 
 def draft_figures(
@@ -23,11 +23,13 @@ def draft_figures(
 
     Mappings go as pairs, since a script's objects reorder keys that are numbers and reserve others.
     """
-    labelled = analysis.labelled
-    methods = [method for method in labelled.methods if len(method.models) > 1 and not labelled.twins(method)]
+    run_index = analysis.run_index
+    methods = [
+        method for method in run_index.methods if len(method.models) > 1 and not run_index.twins(method)
+    ]
     stepped = {method.key for method in methods if method.has_steps}
-    models = [model_row(labelled, model) for model in analysis.models]
-    steps = [row for method in methods if method.has_steps for row in step_rows(labelled, method)]
+    models = [model_row(run_index, model) for model in analysis.models]
+    steps = [row for method in methods if method.has_steps for row in step_rows(run_index, method)]
     rows: dict[str, Row] = {}
     for row in (*overview.rows, *steps, *models, *(row for table in tables for row in table.every_row)):
         # Another table may have chosen a method's steps on another column.

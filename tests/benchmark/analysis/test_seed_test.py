@@ -9,8 +9,8 @@ from vlbench.analysis.columns import Column
 from vlbench.analysis.comparison import Line
 from vlbench.analysis.gate import Change, lacks_seeds
 from vlbench.analysis.scores import Basis, Score
-from vlbench.analysis.seeds import difference_of, mean_over_seeds
-from vlbench.analysis.statistics import _ratio, over_seeds, paired_test, seed_test
+from vlbench.analysis.seeds import difference_of, mean_of_seeds
+from vlbench.analysis.statistics import _ratio, paired_test, seed_test, summarise_seeds
 
 IMAGES = 1000
 FIXED = 0
@@ -38,13 +38,13 @@ def answers(rng, shared, seeds, regime, ability=0.0, images=IMAGES):
 
 
 def method(*arguments):
-    return over_seeds(answers(*arguments))
+    return summarise_seeds(answers(*arguments))
 
 
 def score(rng, shared, seeds, regime, ability, images):
     own = answers(rng, shared, seeds or 1, regime if seeds else (0, *regime[1:]), ability, images)
-    scores = [Score(one.value, None, Basis(None, images), one) for one in own]
-    return mean_over_seeds(scores) if seeds else scores[0]
+    scores = {str(seed): Score(one.value, None, Basis(None, images), one) for seed, one in enumerate(own)}
+    return mean_of_seeds(list(scores), scores) if seeds else scores["0"]
 
 
 def shares(seeds, regime, trials, deviations=0, images=IMAGES):
@@ -78,7 +78,7 @@ def test_three_seeds_find_a_difference_of_four_deviations():
 
 def level(values):
     """Seeds whose score is the same on every image, so that only the seeds vary."""
-    return over_seeds([measured([value] * 200) for value in values])
+    return summarise_seeds([measured([value] * 200) for value in values])
 
 
 def test_without_variance_between_images_it_is_welchs_test():
@@ -96,7 +96,7 @@ def test_one_seed_borrows_the_others_variance_and_a_fixed_model_has_none():
 
 def test_seeds_that_agree_leave_the_paired_test():
     first, second = measured([1] * 30 + [0] * 10), measured([1] * 22 + [0] * 18)
-    assert seed_test(over_seeds([first] * 3), over_seeds([second] * 2)).p == pytest.approx(
+    assert seed_test(summarise_seeds([first] * 3), summarise_seeds([second] * 2)).p == pytest.approx(
         paired_test(first, second).p
     )
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from vlbench.analysis.series import Labelled
+from vlbench.analysis.series import RunIndex
 from vlbench.report import build_report
 from vlbench.results.folder import StoredResult
 from vlbench.results.layout import OutputPath
@@ -21,7 +21,7 @@ def labelled(models):
         name: Result(total_acc=1, number_of_data=1, task="t", run=Run(labels=labels))
         for name, labels in models.items()
     }
-    return Labelled([StoredResult(OutputPath(Path(), "d"), name, result) for name, result in results.items()])
+    return RunIndex([StoredResult(OutputPath(Path(), "d"), name, result) for name, result in results.items()])
 
 
 @settings(max_examples=50)

@@ -30,11 +30,7 @@ def test_it_states_versions_rows_hashes_and_a_command_that_can_be_run_again(cli)
 
 def test_what_differs_between_models_is_said_with_their_names(cli):
     command = [*grids.write_configs(), *runs.PAIRS]
-    assert (
-        cli(*command, "model=pair", "max_items=4", "evaluation seed=3")[0]
-        == cli(*command, "model=dual")[0]
-        == 0
-    )
+    assert cli(*command, "model=pair", "max_items=4", "seed=3")[0] == cli(*command, "model=dual")[0] == 0
     text = appendix(find_results(Path("output"), [])).sentences
     assert "pairs (36 rows for dual; 4 of its 36 rows for pair)" in text
     assert (

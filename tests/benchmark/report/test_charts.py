@@ -4,9 +4,9 @@ import pytest
 
 from vlbench.analysis.series import Series
 from vlbench.report import charts
-from vlbench.report.boards import Board
 from vlbench.report.charts.curves import curves
 from vlbench.report.charts.style import looks_of
+from vlbench.report.tables.boards import Board
 
 from doubles.trained_runs import analysed, checkpoint
 
@@ -41,7 +41,7 @@ def paths(axes):
 def curve_of(column, chosen=()):
     analysis = analysed()
     found = analysis.column(analysis.rows(), column)
-    ((axis, series),) = analysis.labelled.curves().items()
+    ((axis, series),) = analysis.run_index.curves().items()
     figure = curves(Board(found.entries, "title", "ranking", [found.line]), {}, axis, series, chosen)
     return figure.axes[0], " ".join(text.get_text().replace("\n", " ") for text in figure.texts)
 

@@ -2,7 +2,6 @@
 
 import html
 import re
-import shlex
 import shutil
 from pathlib import Path
 
@@ -19,7 +18,7 @@ from doubles.result_files import page, rows, score, table, write
 from doubles.scripted_captions import photo
 from doubles.trained_runs import checkpoint, right
 
-LEARNER = {"model": {"class": "vlbench.models.blind_words.BlindWords", "needs_images": False}}
+LEARNER = {"model": {"class": "mine.Learner", "needs_images": False, "learns": True}}
 
 
 def model(method, seed=None, step=None, **datasets):
@@ -65,13 +64,15 @@ def test_a_control_stands_beside_its_score_with_the_gain_and_is_never_ranked(bui
     assert len(table("all.paired_tests")) == 1
     for name in ("paper.md", "itc-val.md"):
         assert re.search(
-            r"\| tuned \| \*\*80.0\*\* .*\+20.0△ \|\n\| ↳ shuffled photos \| 59.0 .*\+9.0△", text(name)
+            r"\| tuned \| \*\*80.0\*\* .*\+20.0△ \|\n\| ↳ shuffled control \| 59.0 .*\+9.0△", text(name)
         )
         assert "the gain without the photos" in text(name)
         assert "No blank control is shown for base, since none was run" in text(name)
-    assert r"\quad\emph{blank photos} & 99.0 \\" in text("paper.tex")
-    assert "With shuffled photos, that lead is +9.0." in page() and "shuffled 59.0<" in page()
-    assert "tuned_control-shuffled saw shuffled images" in text("paper.appendix.md").replace("\\", "")
+    assert r"\quad\emph{blank control} & 99.0 \\" in text("paper.tex")
+    assert (
+        "With other rows' photos, that lead is +9.0." in html.unescape(page()) and "shuffled 59.0<" in page()
+    )
+    assert "tuned_control-shuffled saw other rows' photos" in text("paper.appendix.md").replace("\\", "")
 
 
 def test_a_method_shows_the_controls_of_its_selected_steps(build):
@@ -103,8 +104,7 @@ def test_a_suites_control_needs_all_the_datasets_of_its_mean(build):
         table("paper", row="part")[0]["row_shuffled_not_shown"] == "it was run for only 1 of the 2 datasets"
     )
     assert (
-        "control of whole on itc/SugarCrepe_swap_obj can stand beside no score, since that model has no result"
-        in page()
+        "control of whole on itc/SugarCrepe_swap_obj is not shown, because that model has no result" in page()
     )
 
 
@@ -187,25 +187,33 @@ def test_the_learned_baseline_says_what_it_shows(build, count, solved):
     write("words", "val", right(count), run=LEARNER)
     build(rows=["ft"])
     assert score("ft")["solved_blind"] == str(solved)
-    assert "not that any model does" in text("itc-val.md") and "To score it on" not in page()
+    assert "not that any model does" in text("itc-val.md") and "counting words solves" not in page()
     for words in ("having learned from the labels", "not that any model does", "on few rows shows nothing"):
         assert (words in text("paper.tex")) == solved
 
 
-@pytest.mark.parametrize("from_python", [False, True])
-def test_the_page_gives_a_command_that_scores_the_learned_baseline(build, cli, from_python):
+def test_the_page_names_the_datasets_that_lack_the_learned_baseline(build, cli):
     pairs()
-    if from_python:
-        vlbench.Evaluator(["pairs.csv"], output_dir="output", max_items=10, num_samples=0)(PatchScorer())
-    else:
-        options = ["model=scorer", "model.leak=0.2", "+labels.seed=1", "max_items=10", "control=none,blank"]
-        assert cli("-m", *write_configs(), *options, *runs.PAIRS)[0] == 0
+    assert cli(*write_configs(), "model=scorer", *runs.PAIRS)[0] == 0
     build()
-    (command,) = re.findall(r">(vlbench -m model=blind_words.*)</textarea>", page())
-    assert cli(*shlex.split(html.unescape(command))[1:])[0] == 0
-    assert "To score it on" not in page()
-    learner = score("blind_words", figure="accuracy")
-    assert (learner["rows"], learner["not_comparable"]) == ("10", "")
+    assert "counting words solves: pairs." in page()
+    assert cli("model=blind_words", *runs.PAIRS)[0] == 0
+    build()
+    assert "counting words solves" not in page() and "not that any model does" in text("itc-pairs.md")
+
+
+def test_a_dataset_names_its_aspects_that_are_solved_blind_and_each_aspect_has_its_size(build):
+    names = ["Count/one"] * 40 + ["Color/red"] * 99 + ["Rare/x"]
+    for name, answers in {"ft": "1" * 140, "words": "1" * 40 + "10" * 50}.items():
+        records = [one | {"category": own} for one, own in zip(rows(answers), names, strict=True)]
+        write(name, "tests", records, run=LEARNER if name == "words" else {})
+    model("ft", other=50), model("base", other=40, tests=[one | {"result": "incorrect"} for one in records])
+    build(rows=["ft"], columns=["tests", "tests/Rare"])
+    card = re.search(r'<a class="card glance" href="#board-itc-tests".*?</a>', page(), re.S)[0]
+    for said in (text("paper.md"), text("itc-tests.md"), card):
+        assert "solved blind, without seeing an image: Count by words." in said
+    assert "tests Rare (itc, 1 row)" in text("paper.md") and "1 row" in text("paper.tex")
+    assert "Color/red (99 rows)" in text("itc-tests-by-category.md")
 
 
 def test_categories_roll_up_into_columns_and_a_radar():

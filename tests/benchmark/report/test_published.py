@@ -8,7 +8,7 @@ from vlbench.config import catalog
 from vlbench.config.suites import suite_names
 from vlbench.errors import UserError
 from vlbench.report.hints import far_from_published
-from vlbench.report.published import built_in
+from vlbench.report.tables.published import built_in
 
 from doubles.result_files import page, preset, rows, score, table, write
 

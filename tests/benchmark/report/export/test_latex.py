@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from vlbench.config.suites import find_suite
 from vlbench.report.export.latex import latex
-from vlbench.report.export.sheets import Cell, Sheet
+from vlbench.report.tables.sheets import Cell, Sheet
 
 from doubles.result_files import rows, write
 

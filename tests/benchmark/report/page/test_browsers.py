@@ -12,9 +12,8 @@ from PIL import Image
 import vlbench
 from vlbench.cli.main import main
 from vlbench.interfaces.judge import Answer
-from vlbench.report import build_report
+from vlbench.report import build_report, building
 from vlbench.report.hints import mark_outdated
-from vlbench.report.page import writing as page
 
 from doubles.browsers import Chromium, chromium, firefox
 from doubles.diagram_files import write_manifest
@@ -87,9 +86,11 @@ def output(tmp_path_factory, shared):
                 **manifest,
                 **{"dataset.name": system},
             )
-        draw = page.draw_charts
+        draw = building.draw_charts
         patch.setattr(
-            page, "draw_charts", lambda board, *more: draw(board, *more) if board.title == "animals" else []
+            building,
+            "draw_charts",
+            lambda board, *more: draw(board, *more) if board.title == "animals" else [],
         )
         build_report("output")
     return folder / "output"
@@ -123,7 +124,7 @@ def test_a_table_is_arranged_and_its_command_writes_that_table(tab, output, monk
     folder = Path(shutil.copytree(output, "it's here/results"))
     Path("theirs.csv").write_text("model,dataset,value,source\nTheirs,animals,70,Doe")
     (folder / "report.yaml").write_text("base: ep_2\nnames: {start: Other}\ntables: {main: {caption: Mine}}")
-    monkeypatch.setattr(page, "draw_charts", lambda *_: [])
+    monkeypatch.setattr(building, "draw_charts", lambda *_: [])
     index = build_report(folder, published=["theirs.csv"], names={}, photos=0)
     tab.open(index, "#arrange?paper_row=start&paper_row=ep_2&paper_column=itc/animals")
     tab.click("#arranger summary")
@@ -158,7 +159,7 @@ def test_the_command_of_a_table_of_methods_writes_it_again(tab, monkeypatch):
     Path("output/report.yaml").write_text(
         "tables: {main: {select: val, base: ft, names: {lr=3: Ours}, latex_names: {ft: $f$}, label: t, width: 400}}"
     )
-    monkeypatch.setattr(page, "draw_charts", lambda *_: [])
+    monkeypatch.setattr(building, "draw_charts", lambda *_: [])
     tab.open(build_report("output"))
     source = Path("output/report/tables/main.tex").read_text()
     shutil.rmtree("output/report/tables")

@@ -7,14 +7,14 @@ from typing import Literal
 
 from vlbench.analysis.comparison import Line
 from vlbench.analysis.entries import Entry
-from vlbench.analysis.rollups import averages, explained, lines_of, roll_up, suites_of
+from vlbench.analysis.rollups import averages, explained, member_lines, roll_up, suites_of
 from vlbench.analysis.scores import MARKS, Mark
 from vlbench.analysis.scoring import MOST_CATEGORIES
 from vlbench.config.suites import RollUp
 from vlbench.ordering import natural
-from vlbench.report import controls
-from vlbench.report.published import References
-from vlbench.report.wording import Names, with_direction
+from vlbench.report.tables import controls
+from vlbench.report.tables.published import References
+from vlbench.report.tables.wording import Names, with_direction
 
 Kind = Literal["ranking", "aspects", "categories", "datasets"]
 
@@ -123,7 +123,7 @@ def boards_of(
         return [entry for entry in entries if entry.dataset in names]
 
     def rolled(suite: RollUp, means: Sequence[RollUp]) -> list[Line]:
-        own = lines_of(suite, entries, headlines)
+        own = member_lines(suite, entries, headlines)
         return [references.beside(line, mean) for mean in means if (line := roll_up(suite, mean, own))]
 
     boards, covered = [], set()

@@ -12,13 +12,14 @@ from vlbench.analysis.scores import MARKS, Score
 from vlbench.analysis.series import Series
 from vlbench.config.values import leaves
 from vlbench.interfaces.task import Json
-from vlbench.report.boards import Board
 from vlbench.report.export.appendix import Appendix, appendix
 from vlbench.report.export.latex import latex
-from vlbench.report.export.sheets import Sheet, condensed, markdown
-from vlbench.report.naming import PUBLISHED
-from vlbench.report.paper import PaperTable, command_of, sheet_of_table
-from vlbench.report.wording import one_line, warnings_on
+from vlbench.report.export.markdown import markdown
+from vlbench.report.tables.boards import Board
+from vlbench.report.tables.naming import PUBLISHED
+from vlbench.report.tables.paper import PaperTable, command_of, sheet_of_table
+from vlbench.report.tables.sheets import Sheet, condensed
+from vlbench.report.tables.wording import one_line, warnings_on
 
 _SCORE_COLUMNS = (
     "task dataset figure model rank value low high rows chance blind marks not_comparable solved_blind "

@@ -4,13 +4,13 @@ from collections.abc import Collection, Mapping, Sequence
 from fnmatch import fnmatchcase
 
 from vlbench.analysis.columns import Column, named
+from vlbench.analysis.folder import Analysis
 from vlbench.analysis.rows import Row, method_row, model_row
-from vlbench.analysis.series import Labelled, Method, Series, at_step
-from vlbench.analysis.tables import Analysis
+from vlbench.analysis.series import Method, RunIndex, Series, at_step
 from vlbench.errors import UserError, unknown_name
 from vlbench.report.options import TableOptions
-from vlbench.report.published import Published
-from vlbench.report.wording import Names
+from vlbench.report.tables.published import Published
+from vlbench.report.tables.wording import Names
 from vlbench.results.schema import SEED
 
 PUBLISHED = " (published)"
@@ -31,22 +31,22 @@ def has_column(analysis: Analysis, rows: Sequence[Row], key: str) -> bool:
 
 def check_names(options: TableOptions, analysis: Analysis, published: Sequence[Published]) -> None:
     """Raise if a display name is given for something that the folder does not have."""
-    labelled = analysis.labelled
-    curves = [one.name for series in labelled.curves().values() for one in series]
-    models = [model_row(labelled, model) for model in analysis.models]
+    run_index = analysis.run_index
+    curves = [one.name for series in run_index.curves().values() for one in series]
+    models = [model_row(run_index, model) for model in analysis.models]
     for key in (*options.names, *options.latex_names):
         is_row = (
             key in curves or analysis.knows(key) or any(means_published(key, row.model) for row in published)
         )
         if not (is_row or has_column(analysis, models, key)):
             columns = [column.name for column in analysis.all_columns(models)]
-            methods = [method.key for method in labelled.methods]
+            methods = [method.key for method in run_index.methods]
             raise unknown_name("row or column", key, [*analysis.models, *methods, *columns])
 
 
 def resolve_names(
     options: TableOptions,
-    labelled: Labelled,
+    run_index: RunIndex,
     rows: Sequence[Row],
     columns: Sequence[Column],
     published: Sequence[str] = (),
@@ -57,7 +57,7 @@ def resolve_names(
     A method's name has only the labels that tell it from the other rows. A model's folder keeps its name, unless
     its method was given one or it is among `by_labels`.
     """
-    methods = {model: method for method in labelled.methods for model in method.models}
+    methods = {model: method for method in run_index.methods for model in method.models}
     shown = {methods[row.models[0]].models[0] for row in rows if row.models[0] in methods}
 
     def resolve(given: Mapping[str, str], with_defaults: bool) -> dict[str, str]:
@@ -72,9 +72,9 @@ def resolve_names(
             keys = [] if method and row.key == method.key else [row.key, *row.aliases]
             name, default = next((given[key] for key in keys if key in given), ""), ""
             if method:
-                telling = labelled.telling_labels(method.models[0], shown)
-                place = _place_in_method(labelled, method, row)
-                if whole := _given_name(given, labelled, method, telling):
+                telling = run_index.telling_labels(method.models[0], shown)
+                place = _place_in_method(run_index, method, row)
+                if whole := _given_name(given, run_index, method, telling):
                     name = name or whole + place
                 # A method whose label is some folder's name must not be taken for that model.
                 short = (
@@ -96,20 +96,20 @@ def resolve_names(
 
 
 def curve_names(
-    given: Mapping[str, str], labelled: Labelled, curves: Sequence[tuple[str, Series]]
+    given: Mapping[str, str], run_index: RunIndex, curves: Sequence[tuple[str, Series]]
 ) -> dict[str, str]:
     """Return the display names of curves that are drawn together. Each comes with the label that it runs along."""
-    methods = {model: method for method in labelled.methods for model in method.models}
+    methods = {model: method for method in run_index.methods for model in method.models}
     curves = [(axis, curve) for axis, curve in curves if axis]
     names = {}
     for axis, curve in curves:
         method = methods[curve.models[0]]
-        telling = labelled.telling_labels(curve.models[0], [one.models[0] for _, one in curves], [axis])
-        if curve.name == method.key and (name := _given_name(given, labelled, method, telling)):
+        telling = run_index.telling_labels(curve.models[0], [one.models[0] for _, one in curves], [axis])
+        if curve.name == method.key and (name := _given_name(given, run_index, method, telling)):
             names[curve.name] = name
         elif curve.name.startswith(method.label):
             # Along another label than the step, a method has a curve for each step.
-            step = labelled.step(curve.models[0]) if curve.name != method.key and method.has_steps else None
+            step = run_index.step(curve.models[0]) if curve.name != method.key and method.has_steps else None
             name = " ".join([given.get(method.label, method.label), *telling])
             names[curve.name] = given.get(curve.name) or (name if step is None else at_step(name, step))
     return names
@@ -119,28 +119,28 @@ def swept_checkpoints(analysis: Analysis) -> set[str]:
     """Return the models whose folders a sweep has named after their options, and which read better by their labels."""
     results = (entry.stored for entries in analysis.tasks.values() for entry in entries)
     swept = {one.model for one in results if any(key.startswith("model.") for key in one.result.run.labels)}
-    labelled = analysis.labelled
-    return swept & {model for method in labelled.methods for model in labelled.path(method).models}
+    run_index = analysis.run_index
+    return swept & {model for method in run_index.methods for model in run_index.curve_of(method).models}
 
 
-def _given_name(given: Mapping[str, str], labelled: Labelled, method: Method, telling: Sequence[str]) -> str:
+def _given_name(given: Mapping[str, str], run_index: RunIndex, method: Method, telling: Sequence[str]) -> str:
     """A name for the label `method` keeps the `telling` labels, so `wise alpha=0.5` may become `Ours alpha=0.5`."""
     if method.key in given:
         return given[method.key]
-    aliases = method_row(labelled, method, method.models).aliases
-    name = next((given[key] for key in aliases if key in given and key not in labelled.labels), "")
+    aliases = method_row(run_index, method, method.models).aliases
+    name = next((given[key] for key in aliases if key in given and key not in run_index.labels), "")
     return name and " ".join([name, *telling])
 
 
-def _place_in_method(labelled: Labelled, method: Method, row: Row) -> str:
+def _place_in_method(run_index: RunIndex, method: Method, row: Row) -> str:
     """Return what tells a row from the rest of its method, as in " (seed 0, step 300)"."""
     if row.key == method.key or len(method.models) == 1:
         return ""
     parts = []
-    if not row.is_method and (seed := labelled.labels[row.models[0]].get(SEED)) is not None:
+    if not row.is_method and (seed := run_index.labels[row.models[0]].get(SEED)) is not None:
         parts.append(f"seed {seed}")
     if (step := row.steps[0]) is not None:
-        parts.append(f"{labelled.step_word(method.models)} {step:.15g}")
+        parts.append(f"{run_index.step_word(method.models)} {step:.15g}")
     return f" ({', '.join(parts) or row.key})"
 
 

@@ -10,6 +10,8 @@ from vlbench.analysis.comparison import Line
 from vlbench.analysis.scores import Score
 
 AGAINST_BASE = {1: "△", -1: "▽", 0: ""}
+SEEN = {"shuffled": "other rows' photos", "blank": "a grey image"}
+"""What a model sees under each kind of control."""
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
 
 
@@ -93,10 +95,12 @@ def extent(score: Score) -> str:
     return f"{text} in {len(score.basis.datasets)} datasets" if len(score.basis.datasets) > 1 else text
 
 
-def shortfall(line: Line) -> str:
-    """The extent of a line that is not over all its rows."""
+def rows_remark(line: Line) -> str:
+    """Return the extent of a category, or of a line that is not over all its rows."""
     scored, listed = line.main.coverage
-    return f"{scored:,} of {listed:,} rows" if scored < listed else ""
+    return (
+        f"{scored:,} of {listed:,} rows" if scored < listed else extent(line.main) if line.breakdown else ""
+    )
 
 
 def verdict(line: Line, names: Names) -> str:
@@ -123,9 +127,10 @@ def _lead_without_photos(line: Line) -> str:
         return ""
     theirs, sign = line.scores[_rival(line)].controls, 1 if line.higher_is_better else -1
     return "".join(
-        f" With {kind} photos, that lead is {signed(sign * (ours.value - other.value), line.scale)}."
-        for kind, ours in sorted(line.main.controls.items(), reverse=True)
-        if isinstance(ours, Score) and isinstance(other := theirs.get(kind), Score)
+        f" With {seen}, that lead is {signed(sign * (ours.value - other.value), line.scale)}."
+        for kind, seen in SEEN.items()
+        if isinstance(ours := line.main.controls.get(kind), Score)
+        and isinstance(other := theirs.get(kind), Score)
     )
 
 
@@ -175,8 +180,17 @@ def blind_warning(line: Line) -> str:
     return f"{text}."
 
 
+def blind_parts(line: Line) -> str:
+    """Name the aspects of a dataset that blind models solve."""
+    said = "; ".join(f"{aspects} by {model}" for model, aspects in grouped(line.solved_aspects).items())
+    return f"includes aspects that are solved blind, without seeing an image: {said}." if said else ""
+
+
 def warnings_on(line: Line) -> list[str]:
-    return [warning for warning in (blind_warning(line), *line.remarks) if warning]
+    parts = blind_parts(line)
+    return [
+        warning for warning in (blind_warning(line) or (parts and f"It {parts}"), *line.remarks) if warning
+    ]
 
 
 def details(line: Line, model: str) -> str:

@@ -1,23 +1,26 @@
 """The controls of a table's lines, and what is said of them. They stand under their models, and are never ranked."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from vlbench.analysis.comparison import Line
 from vlbench.analysis.scores import Mark, Score
-from vlbench.report.wording import Names, grouped
+from vlbench.report.tables.wording import SEEN, Names, grouped
 
-_SEEN = {"shuffled": "other rows' photos", "blank": "a grey image"}
 _MOST_NAMED = 4
 
 
 def kinds_of(lines: Sequence[Line], key: str) -> list[str]:
     """Return the kinds of control that a row has on any of the lines, whether or not they fit."""
     own = {kind for line in lines if key in line.scores for kind in line.scores[key].controls}
-    return [kind for kind in _SEEN if kind in own]
+    return [kind for kind in SEEN if kind in own]
 
 
 def title_of(kind: str) -> str:
-    return f"{kind} photos"
+    return f"{kind} control"
+
+
+def described(kinds: Iterable[str]) -> str:
+    return " or ".join(f"{SEEN[kind]} ({kind})" for kind in kinds)
 
 
 def marks_of(lines: Sequence[Line]) -> set[Mark]:
@@ -31,11 +34,10 @@ def legend(titled: Sequence[tuple[str, Line]], names: Names) -> Iterator[str]:
     """Say what the controls are, and why each that is not shown is not."""
     lines = [line for _, line in titled]
     keys = dict.fromkeys(key for line in lines for key in line.scores)
-    kinds = [kind for kind in _SEEN if any(kind in kinds_of(lines, key) for key in keys)]
+    kinds = [kind for kind in SEEN if any(kind in kinds_of(lines, key) for key in keys)]
     if not kinds:
         return
-    seen = " or ".join(f"{_SEEN[kind]} ({kind})" for kind in kinds)
-    yield f"A control scores the same model and rows with {seen}, and is not ranked."
+    yield f"A control scores the same model and rows with {described(kinds)}, and is not ranked."
     if any(line.under(kind).base and len(line.under(kind).scores) > 1 for line in lines for kind in kinds):
         yield "A control's change is from the base under the same control: the gain without the photos."
     missing: dict[tuple[str, str], list[tuple[str, str]]] = {}

@@ -4,22 +4,24 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
+from vlbench.analysis.builtin import takes_learners
 from vlbench.analysis.comparison import Line
 from vlbench.analysis.entries import Entry
+from vlbench.analysis.folder import Analysis
+from vlbench.analysis.measuring import Scored
+from vlbench.analysis.records import has_several_photos
 from vlbench.analysis.rows import Row, explain_twins, model_row, ranked
-from vlbench.analysis.tables import Analysis
 from vlbench.interfaces.task import Json
 from vlbench.ordering import natural
-from vlbench.report import baselines
-from vlbench.report.boards import Board, boards_of
 from vlbench.report.folder import Draft
-from vlbench.report.naming import resolve_names
 from vlbench.report.options import TableOptions
 from vlbench.report.page.cases import Cases, categories_in
 from vlbench.report.page.swaps import SwapCounts, count_swaps
-from vlbench.report.paper import find_base
-from vlbench.report.published import References
-from vlbench.report.wording import Names
+from vlbench.report.tables.boards import Board, boards_of
+from vlbench.report.tables.naming import resolve_names
+from vlbench.report.tables.paper import find_base
+from vlbench.report.tables.published import References
+from vlbench.report.tables.wording import Names
 from vlbench.results.paths import explain_unjoined
 
 _PATTERN = 'glob("runs/{method}_seed{seed}/epoch_{step}.pt")'
@@ -46,8 +48,8 @@ class Findings:
     """What the page's filters need of each, and the address of the script that holds its records."""
     swaps: dict[tuple[str, str], SwapCounts] = field(default_factory=dict)
     """By model and dataset. The dataset "" stands for all together."""
-    unlearned: list[Entry] = field(default_factory=list)
-    """The results on those datasets that the learned blind baseline could score, and has not."""
+    without_blind_words: list[str] = field(default_factory=list)
+    """The datasets that the learned blind baseline could score, and has not."""
 
     @property
     def lines(self) -> list[tuple[Board, Line]]:
@@ -75,23 +77,23 @@ class Findings:
 
 def overview_of(options: TableOptions, analysis: Analysis) -> Overview:
     rows, base = analysis.rows(select=options.select), find_base(options, analysis)
-    models = [model_row(analysis.labelled, model) for model in analysis.models]
+    models = [model_row(analysis.run_index, model) for model in analysis.models]
     every = [*rows, *models, *([base] if base else [])]
     return Overview(
-        rows, base, resolve_names(options, analysis.labelled, every, analysis.all_columns(models))
+        rows, base, resolve_names(options, analysis.run_index, every, analysis.all_columns(models))
     )
 
 
 def advice_on_labels(analysis: Analysis) -> list[str]:
     """Say why models that look like one run or one method get no curve or no mean, and what would join them."""
-    labelled = analysis.labelled
+    run_index = analysis.run_index
     files = {entry.model for own in analysis.tasks.values() for entry in own if entry.result.run.checkpoint}
-    sentences = explain_unjoined(method.label for method in labelled.methods)
+    sentences = explain_unjoined(method.label for method in run_index.methods)
     numbered: dict[str, list[str]] = {}
-    for method in labelled.methods:
-        if twins := labelled.twins(method):
+    for method in run_index.methods:
+        if twins := run_index.twins(method):
             sentences.append(explain_twins(method, twins))
-        elif method.models[0] in files and not method.has_steps and labelled.step(method.models[0]) is None:
+        elif method.models[0] in files and not method.has_steps and run_index.step(method.models[0]) is None:
             numbered.setdefault(re.sub(r"\d+", "*", method.key), []).append(method.key)
     return sentences + [
         f"The checkpoints {', '.join(keys[:3])} differ only in a number, and nothing says that it is a step or a "
@@ -114,8 +116,8 @@ def examine(
     lines = {}
     for dataset, own in by_dataset.items():
         scored, lines[dataset] = analysis.score(own)
-        if baselines.lacks_learner(scored):
-            findings.unlearned += [entry for entry in own if entry.is_ours]
+        if _lacks_learner(scored):
+            findings.without_blind_words.append(dataset)
         cases = Cases(scored, draft.pictures, problems)
         findings.samples += cases.samples()
         table = cases.records()
@@ -135,6 +137,13 @@ def examine(
             findings.swaps[model, dataset] = counts
     findings.boards = boards_of(entries, lines, references)
     return findings
+
+
+def _lacks_learner(results: Sequence[Scored]) -> bool:
+    """Return True if the learned baseline has no result on a dataset, and could get some of its rows right."""
+    if not takes_learners(results[0].entry.result.task) or any(one.entry.learned for one in results):
+        return False
+    return any(not has_several_photos(one.entry, record) for one in results for record in one.records or ())
 
 
 def words_of(entry: Entry) -> Json:

@@ -16,7 +16,7 @@ from vlbench.config.suites import RollUp
 from vlbench.data.tables import read_table
 from vlbench.errors import UserError
 from vlbench.interfaces.task import Json
-from vlbench.report.wording import points
+from vlbench.report.tables.wording import points
 from vlbench.results.schema import HEADLINE, Result
 
 _COLUMNS = ("model", "dataset", "value", "source", "task", "figure", "settings", "preset", "rows")

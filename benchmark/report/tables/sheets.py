@@ -1,14 +1,11 @@
 """A table as it is exported: its cells as text, with all that the page says around it."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from vlbench.analysis.comparison import Line
-from vlbench.report import controls, legends, wording
-from vlbench.report.boards import Board
-
-_MARKDOWN = re.compile(r"[\\`*\[\]<>|&~$#!]|:(?=\S)|@(?!\d)|(?<![^\W_])_|_(?![^\W_])")
+from vlbench.report.tables import controls, legends, wording
+from vlbench.report.tables.boards import Board
 
 
 @dataclass(frozen=True)
@@ -48,7 +45,7 @@ class Sheet:
 def sheet_of(board: Board) -> Sheet:
     lines = board.lines
     names = [
-        Cell(board.name_of(line) + (" (solved blind)" if line.solved_by else ""), wording.shortfall(line))
+        Cell(board.name_of(line) + (" (solved blind)" if line.solved_by else ""), wording.rows_remark(line))
         for line in lines
     ]
 
@@ -108,28 +105,6 @@ def condensed(sheet: Sheet, keep_intervals: bool) -> Sheet:
         header=[printed(cell) for cell in sheet.header],
         blocks=[[[printed(cell) for cell in row] for row in block] for block in sheet.blocks],
         legend=[*legend, *(f"{names}: {remark}." for remark, names in remarks.items())],
-    )
-
-
-def escape(text: str) -> str:
-    """Escape `text` for Markdown."""
-    return _MARKDOWN.sub(r"\\\g<0>", wording.one_line(text))
-
-
-def markdown(sheet: Sheet) -> str:
-    def written(cell: Cell) -> str:
-        text = f"**{escape(cell.text)}**" if cell.bold else escape(cell.text)
-        text = f"↳ {text}" if cell.is_control else text
-        text += cell.deviation and f" ± {cell.deviation}"
-        aside = escape("; ".join(filter(None, (cell.remark, cell.interval))))
-        return " ".join(filter(None, (text + escape(cell.signs), aside and f"({aside})", cell.change)))
-
-    header, *rows = ([*map(written, row)] for block in ([sheet.header], *sheet.blocks) for row in block)
-    ruler = [":--", *["--:"] * (len(header) - 1)]
-    table = "\n".join(f"| {' | '.join(row)} |" for row in (header, ruler, *rows))
-    notes = "\n".join(f"- {escape(note)}" for note in sheet.notes)
-    return (
-        "\n\n".join(filter(None, (f"### {escape(sheet.heading)}", table, escape(sheet.footer), notes))) + "\n"
     )
 
 

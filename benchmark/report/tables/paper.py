@@ -11,16 +11,22 @@ from dataclasses import dataclass, replace
 from vlbench.analysis.columns import Column
 from vlbench.analysis.comparison import Line
 from vlbench.analysis.entries import Entry
+from vlbench.analysis.folder import Analysis
 from vlbench.analysis.rows import Row, model_row, ranked
 from vlbench.analysis.scores import MARKS
-from vlbench.analysis.tables import Analysis
 from vlbench.errors import UserError, unknown_name
-from vlbench.report import controls, legends, wording
-from vlbench.report.export.sheets import Cell, Sheet, control_rows, score_cell
-from vlbench.report.naming import PUBLISHED, has_column, means_published, resolve_names, swept_checkpoints
 from vlbench.report.options import TableOptions
-from vlbench.report.published import Published, References
-from vlbench.report.wording import Names
+from vlbench.report.tables import controls, legends, wording
+from vlbench.report.tables.naming import (
+    PUBLISHED,
+    has_column,
+    means_published,
+    resolve_names,
+    swept_checkpoints,
+)
+from vlbench.report.tables.published import Published, References
+from vlbench.report.tables.sheets import Cell, Sheet, control_rows, score_cell
+from vlbench.report.tables.wording import Names
 from vlbench.results.folder import StoredResult
 
 
@@ -94,7 +100,7 @@ def make_table(
         for line in lines
     ]
     by_labels = () if options.rows else swept_checkpoints(analysis)
-    names = resolve_names(options, analysis.labelled, every, columns, theirs, by_labels)
+    names = resolve_names(options, analysis.run_index, every, columns, theirs, by_labels)
     used, selecting = analysis.used_to_select(columns, every), analysis.selecting_column(every)
     solved = {column: finding for column in columns if (finding := _solved_blind(column, every, analysis))}
     learners = [entry for column in solved for entry in _blind_entries(column, analysis) if entry.learned]
@@ -150,7 +156,7 @@ def find_base(options: TableOptions, analysis: Analysis) -> Row | None:
     if options.base is None:
         return None
     if not analysis.knows(options.base):
-        known = [*analysis.models, *(method.key for method in analysis.labelled.methods)]
+        known = [*analysis.models, *(method.key for method in analysis.run_index.methods)]
         raise unknown_name("base model", options.base, known)
     return analysis.row(options.base, options.select)
 
@@ -218,7 +224,7 @@ def _published_rows(
 
 def _heading(table: PaperTable, column: Column, line: Line) -> Cell:
     figure = line.label if column.is_whole and not line.is_mean else ""
-    remark = ", ".join(filter(None, (column.task, figure, wording.shortfall(line))))
+    remark = ", ".join(filter(None, (column.task, figure, wording.rows_remark(line))))
     return Cell(
         wording.with_direction(table.title_of(column), line),
         remark,
@@ -304,7 +310,7 @@ def _warnings(table: PaperTable) -> Iterator[str]:
 def _controls_elsewhere(rows: Sequence[Row], analysis: Analysis, names: Names) -> Iterator[str]:
     """Say which methods have controls, but none at the steps that were selected."""
     controlled = analysis.controls.models
-    methods = {method.key: method for method in analysis.labelled.methods}
+    methods = {method.key: method for method in analysis.run_index.methods}
     for row in {row.key: row for row in rows if row.selected_on}.values():
         if controlled.isdisjoint(row.folders) and controlled.intersection(methods[row.key].models):
             yield f"{names.of(row.key)} has controls only at other steps than those that are shown."
@@ -318,11 +324,14 @@ def _solved_blind(column: Column, rows: Sequence[Row], analysis: Analysis) -> st
     """Say how blind models solve the column or its subsets, whether or not they are rows. The title is left out."""
     if not (entries := _blind_entries(column, analysis)):
         return ""
-    rows = [*rows, *(model_row(analysis.labelled, entry.model) for entry in entries)]
+    rows = [*rows, *(model_row(analysis.run_index, entry.model) for entry in entries)]
     # A mean of datasets that are in no suite is another column once the blind model's datasets join it.
     with suppress(UserError):
-        if warning := wording.blind_warning(analysis.columns(rows, [column.key])[0].line):
+        line = analysis.columns(rows, [column.key])[0].line
+        if warning := wording.blind_warning(line):
             return f"is solved blind: {warning}"
+        if line.solved_aspects:
+            return wording.blind_parts(line)
     keys = sorted({f"{column.task}/{entry.dataset}" for entry in entries})
     parts = analysis.columns(rows, keys) if column.mean else []
     by_model = wording.grouped((part.title, part.line.solved_by[0]) for part in parts if part.line.solved_by)

@@ -3,7 +3,6 @@
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from fnmatch import fnmatchcase
 from typing import TypeVar
 
 from vlbench.analysis.columns import Column, columns_of, main_columns, may_name, named
@@ -13,9 +12,9 @@ from vlbench.analysis.entries import TASK_OPTIONS, Entry, entries_by_task, makin
 from vlbench.analysis.measuring import Scored
 from vlbench.analysis.records import ImageNumbers
 from vlbench.analysis.rollups import suites_of
-from vlbench.analysis.rows import Row, method_row, model_row, sole_row, step_rows
+from vlbench.analysis.rows import Row, RowFinder, method_row, sole_row, step_rows
 from vlbench.analysis.scoring import MOST_CATEGORIES, lines_of, score_all
-from vlbench.analysis.series import Labelled, Method, Series
+from vlbench.analysis.series import Method, RunIndex, Series
 from vlbench.errors import UserError, unknown_name
 from vlbench.ordering import natural
 from vlbench.results.folder import StoredResult
@@ -35,9 +34,9 @@ class Analysis:
         self.tasks = entries_by_task(found)
         self.controls = Controls(found)
         entries = [entry for own in self.tasks.values() for entry in own]
-        self.labelled = Labelled(entry.stored for entry in entries if not entry.swapped)
-        self._blind = {entry.model for entry in entries if entry.blind}
+        self.run_index = RunIndex(entry.stored for entry in entries if not entry.swapped)
         self.models = sorted({entry.model for entry in entries}, key=natural)
+        self._rows = RowFinder(self.run_index, self.models, {entry.model for entry in entries if entry.blind})
         self.mixed = mixed_weights(found)
         self._problems = problems
         self._numbers = {task: ImageNumbers() for task in (*self.tasks, *self.controls.tasks)}
@@ -53,20 +52,20 @@ class Analysis:
         """
         found: list[Row | Method] = []
         for name in names:
-            if not (own := self._named(name, every_step or select is not None)):
+            if not (own := self._rows.named(name, every_step or select is not None)):
                 raise unknown_name(
-                    "model or method", name, [*self.models, *(m.key for m in self.labelled.methods)]
+                    "model or method", name, [*self.models, *(m.key for m in self.run_index.methods)]
                 )
             found += own
-        methods = [one for one in found if isinstance(one, Method)] if names else self.labelled.methods
+        methods = [one for one in found if isinstance(one, Method)] if names else self.run_index.methods
         column = None if select is None else self._selecting(select, methods)
         if not names:
-            return self._usual_rows(column)
+            return self._rows.usual(column, self._problems)
 
         def row_of(method: Method) -> Row:
-            if every_step and not (column or self.labelled.twins(method)):
-                return method_row(self.labelled, method, method.models)
-            return sole_row(self.labelled, method, column)
+            if every_step and not (column or self.run_index.twins(method)):
+                return method_row(self.run_index, method, method.models)
+            return sole_row(self.run_index, method, column)
 
         rows = (one if isinstance(one, Row) else row_of(one) for one in found)
         return list({row.key: row for row in rows}.values())
@@ -77,7 +76,7 @@ class Analysis:
 
     def knows(self, name: str) -> bool:
         """Return True if `name` means some model or method."""
-        return bool(self._named(name, selecting=True))
+        return bool(self._rows.named(name, selecting=True))
 
     def columns(self, rows: Iterable[Row], names: Sequence[str] = ()) -> list[Column]:
         """Return the columns that `names` mean. By default, return each suite and each dataset that is in none."""
@@ -136,14 +135,14 @@ class Analysis:
         """Return the `rows`, and a row for each step of the methods among them."""
         rows = list(rows)
         keys = {row.key for row in rows if row.is_method}
-        methods = [method for method in self.labelled.methods if method.key in keys]
-        return [*rows, *(row for method in methods for row in step_rows(self.labelled, method))]
+        methods = [method for method in self.run_index.methods if method.key in keys]
+        return [*rows, *(row for method in methods for row in step_rows(self.run_index, method))]
 
-    def paths(self, rows: Sequence[Row]) -> list[tuple[str, Series]]:
+    def curves_of(self, rows: Sequence[Row]) -> list[tuple[str, Series]]:
         """Return the rows as series, each with the label that it runs along. A row that is on none is one point."""
         left = _models_of(self.steps_of(rows))
         paths = []
-        for axis, curves in self.labelled.curves().items():
+        for axis, curves in self.run_index.curves().items():
             for curve in curves:
                 if len((own := curve.only(left)).steps) > 1:
                     paths.append((axis, own))
@@ -177,68 +176,9 @@ class Analysis:
         }
         return replace(scored, scores=scores)
 
-    def _named(self, name: str, selecting: bool) -> list[Row | Method]:
-        """Return what a name means: a model's folder first, then a method, and last whatever it matches as a glob."""
-        labelled = self.labelled
-        if name in self.models:
-            return [model_row(labelled, name)]
-        # No step of a method with twins can be named, and `sole_row` says why.
-        stem = name.rpartition("@")[0]
-        if unclear := [
-            one for one in labelled.methods if stem in (one.key, one.label) and labelled.twins(one)
-        ]:
-            return list(unclear)
-        wholes = [(method, method_row(labelled, method, method.models)) for method in labelled.methods]
-        steps = [row for method in labelled.methods for row in step_rows(labelled, method)]
-        labelled_so = [
-            method for method in labelled.methods if name in (method.label, f"method={method.label}")
-        ]
-        exact: list[Sequence[Row | Method]] = [
-            [method for method in labelled.methods if method.key == name],
-            [row for row in steps if row.key == name],
-            labelled_so,
-            # The former name of a curve has stars, and as a row it always was a glob of the curve's folders.
-            [method for method, row in wholes if row.answers_to(name) and not method.has_steps],
-            [row for row in steps if row.answers_to(name)],
-        ]
-        if found := next(filter(None, exact), None):
-            return list(found)
-        models = [model_row(labelled, model) for model in self.models if fnmatchcase(model, name)]
-        if selecting:
-            methods = [
-                method for method, row in wholes if row.matches(name) and method.models != [method.key]
-            ]
-            inside = {folder for method in methods for folder in self._folders(method)}
-            matched: list[Row | Method] = [*methods, *(row for row in models if row.key not in inside)]
-        else:
-            means = [row for row in self._usual_rows(None) if row.is_method and row.matches(name)]
-            matched = sorted([*means, *models], key=lambda row: natural(row.key))
-        return matched or [row for row in steps if row.matches(name)]
-
-    def _usual_rows(self, select: Column | None) -> list[Row]:
-        rows: list[Row] = []
-        taken: set[str] = set()
-        for method in self.labelled.methods:
-            try:
-                own = [sole_row(self.labelled, method, select)]
-            except UserError as error:
-                # Nobody asked for this method, so it must not stop the table. Each of its steps gets a row.
-                own = list(step_rows(self.labelled, method))
-                if select and str(error) not in self._problems:
-                    self._problems.append(str(error))
-            for row in own:
-                if len(row.models) > 1 or row.selected_on:
-                    rows.append(row)
-                    taken |= set(self._folders(method) if row.selected_on else row.folders)
-        rows += [model_row(self.labelled, model) for model in self.models if model not in taken]
-        return sorted(rows, key=lambda row: (row.models[0] in self._blind, natural(row.key)))
-
-    def _folders(self, method: Method) -> list[str]:
-        return method_row(self.labelled, method, method.models).folders
-
     def _selecting(self, name: str, methods: Sequence[Method]) -> Column:
         """Return the column on which to choose steps. The name is checked even where there are none to choose."""
-        models = {model for method in methods if method.has_steps for model in self._folders(method)}
+        models = {model for method in methods if method.has_steps for model in self.run_index.folders(method)}
         found = self._columns_named(name, models or self.models)
         return _only(name, found) if models else found[0]
 

@@ -7,9 +7,9 @@ from vlbench.analysis.comparison import Line
 from vlbench.analysis.entries import Entry
 from vlbench.interfaces.task import Table
 from vlbench.ordering import natural
-from vlbench.report import controls, wording
-from vlbench.report.boards import Board
-from vlbench.report.wording import Names, grouped
+from vlbench.report.tables import controls, wording
+from vlbench.report.tables.boards import Board
+from vlbench.report.tables.wording import Names, grouped
 
 BOLD = "Bold: the best, and the next best for as long as {test} cannot tell them from it."
 INTERVALS = "Small figures are 95% intervals, resampled by image."
@@ -27,7 +27,7 @@ LEARNED = (
 _SINGLE_MODELS = (
     "This table ranks single checkpoints, and its test does not count the variation between seeds."
 )
-_WITHOUT_BASE = "Where the base has no score, so are the next best, for as long as a paired test cannot tell them from it."
+_WITHOUT_BASE = "Where the base has no score, so are the next best, until a paired test tells one from it."
 _LONGEST_RULE = 100
 _MOST_NAMED = 4
 
