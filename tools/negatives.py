@@ -1,11 +1,11 @@
 """Try to solve a table of `vlbench negatives` without its photos, with classifiers that share no code with it.
 
+The rows must be in the order in which the command wrote them.
+
 python tools/negatives.py tests.csv --lm openai-community/gpt2
 """
 
 import argparse
-import re
-from collections import Counter
 from collections.abc import Sequence
 from itertools import groupby
 
@@ -17,19 +17,17 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GroupKFold
 
 _BATCH = 48
+_FOLDS = 5
 
 
 def blind_scores(table: pd.DataFrame, lm: str | None = None, dtype: str = "float32") -> pd.DataFrame:
     """Return each row's credit under each blind method: 1 if it prefers the true caption, and 0.5 for a tie."""
     true, false = table["positive"].tolist(), table["negative"].tolist()
-    # Twins must share a fold. Folds by changed words ensure that for any table, but hide a leak that is
-    # particular to one change. Folds of two neighbouring rows do not, and suit the generator's order.
-    changes = [_changed_words(*pair) for pair in zip(true, false, strict=True)]
-    neighbours = [str(index // 2) for index in range(len(table))]
+    # Twins must share a fold, and the generator writes them next to each other.
+    twins = np.arange(len(table)) // 2
     leads = {"length": (table["negative"].str.len() - table["positive"].str.len()).to_numpy()}
     for name, longest in (("words", 1), ("pairs", 2)):
-        leads[name] = _learned_leads(true, false, longest, changes)
-        leads[f"{name} by twin"] = _learned_leads(true, false, longest, neighbours)
+        leads[name] = _learned_leads(true, false, longest, twins)
     if lm:
         likelihoods, lengths = _log_likelihoods([*true, *false], lm, dtype)
         for name, scores in (("lm", likelihoods), ("lm per token", likelihoods / lengths)):
@@ -39,18 +37,13 @@ def blind_scores(table: pd.DataFrame, lm: str | None = None, dtype: str = "float
     )
 
 
-def _changed_words(true: str, false: str) -> str:
-    one, other = (Counter(re.findall(r"\w+", text.lower())) for text in (true, false))
-    return " ".join(sorted({*(one - other), *(other - one)} - {"a", "an"})) or true
-
-
 def _learned_leads(
-    true: Sequence[str], false: Sequence[str], longest: int, groups: Sequence[str]
+    true: Sequence[str], false: Sequence[str], longest: int, groups: NDArray[np.int64]
 ) -> NDArray[np.float64]:
     counts = CountVectorizer(ngram_range=(1, longest), token_pattern=r"\w+").fit([*true, *false])
     differences = (counts.transform(true) - counts.transform(false)).astype(float)
     leads = np.zeros(len(true))
-    for train, test in GroupKFold(5).split(differences, groups=groups):
+    for train, test in GroupKFold(min(_FOLDS, len(set(groups)))).split(differences, groups=groups):
         both_ways = differences[np.tile(train, 2)].multiply(np.repeat([1, -1], len(train))[:, None])
         model = LogisticRegression(fit_intercept=False, max_iter=1000)
         leads[test] = model.fit(both_ways, np.repeat([1, 0], len(train))).decision_function(differences[test])
@@ -85,6 +78,8 @@ def main() -> None:
     parser.add_argument("--dtype", default="float32", help="the language model's precision")
     arguments = parser.parse_args()
     table = pd.read_csv(arguments.table, keep_default_na=False)
+    if len(table) < 4:
+        parser.error("the table needs at least 4 rows, so that one pair of twins can learn from another")
     credits = 100 * blind_scores(table, arguments.lm, arguments.dtype)
     summary = credits.groupby(table["category"]).mean()
     summary.loc["all"] = credits.mean()

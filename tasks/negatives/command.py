@@ -1,11 +1,14 @@
 """`vlbench negatives`: read true captions, write a table with false ones, and say how well it resists guessing."""
 
 import argparse
+import csv
+import json
 import os
 import re
 import shlex
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import cache
 from pathlib import Path
 from statistics import fmean
 from typing import cast
@@ -15,19 +18,22 @@ from vlbench.analysis.blind import blind_credits, credit
 from vlbench.config.building import build_dataset, compose
 from vlbench.errors import UserError
 from vlbench.interfaces.task import Table
+from vlbench.storage.files import replacing
 from vlbench.tasks.negatives.generator import make_negatives
-from vlbench.tasks.negatives.table import check_can_write, write_table
-from vlbench.tasks.negatives.tally import Reason, Row, Tally
+from vlbench.tasks.negatives.rows import Negatives, Reason, Row
 from vlbench.tasks.negatives.words import Lexicon
 from vlbench.tasks.retrieval.custom import Custom
 
+_HEADER = ("image", "positive", "negative", "category")
+_SPECIAL = ("=", "+", "-", "@", "[", "(", "{", "array(")
+"""A spreadsheet would take a cell that starts so for a formula, or the table's reader for a list."""
 _FEW_ROWS = 100
 _REASONS = {
-    Reason.UNSAFE: "the caption has a negation, names the thing twice, or joins the word to another",
+    Reason.UNSAFE: "another word might leave the caption true or unsound",
     Reason.NO_PARTNER: "no other caption has a rival word between the same neighbours",
     Reason.MAY_BE_TRUE: "a caption of one of the two photos suggests the other's word",
     Reason.GUESSABLE: "the rest of the caption gives the word away",
-    Reason.LEFT_OVER: "its word is commoner than its rivals, and every partner was taken",
+    Reason.LEFT_OVER: "every partner was taken, as happens to common words",
 }
 
 
@@ -36,26 +42,29 @@ def main(argv: list[str]) -> int:
     out = Path(os.path.expanduser(arguments.out))  # noqa: PTH111 (Path's raises for an unknown user)
     lexicon = Lexicon(arguments.words)
     dataset = _open_captions(arguments.captions, arguments.overrides)
-    check_can_write(out, [*dataset.source.files(), *lexicon.files])
-    items = dataset.items()
+    _check_can_write(out, [*dataset.source.files(), *lexicon.files])
+    items = dataset.read_images()
     photos, captions = [item.images[0].path for item in items], [item.captions for item in items]
-    tally = make_negatives(captions, lexicon, arguments.seed, arguments.loose)
-    rows, total = tally.rows(), sum(map(len, captions))
+    negatives = make_negatives(captions, lexicon, arguments.seed, arguments.loose)
+    rows, total = negatives.rows(), sum(map(len, captions))
 
     console = terminal.out()
     for note in dataset.notes():
-        if not note.startswith("Captions that several images share"):  # That matters only to a recall.
-            console.print(note, style="dim")
+        console.print(note, style="dim")
     console.print(f"Captions read: {total:,}. Photos: {len(photos):,}.")
-    _print_tally(tally, rows, lexicon)
+    _print_summary(negatives, rows, lexicon)
     if not rows:
-        raise UserError(f"No row could be made, so {out} was not written. {_advice(tally, total, arguments)}")
-    write_table(out, rows, photos)
+        raise UserError(
+            f"No row could be made, so {out} was not written. {_advice(negatives, total, arguments)}"
+        )
+    _write_table(out, rows, photos)
     console.print(f"\nWrote {len(rows):,} rows to {out}. Score a model on them with:", style="bold")
     quoted = str(out) if re.fullmatch(r"[\w./-]+", str(out), re.ASCII) else f'"{out}"'
     console.print(f"  vlbench task=itc dataset=custom {shlex.quote(f'dataset.path={quoted}')}")
     if len(rows) < _FEW_ROWS:
-        console.print(f"So few rows give wide intervals. {_advice(tally, total, arguments)}", style="yellow")
+        console.print(
+            f"So few rows give wide intervals. {_advice(negatives, total, arguments)}", style="yellow"
+        )
     if absent := [photo for photo in photos if not os.path.exists(photo)]:  # noqa: PTH110
         console.print(
             f"Photos that are not where the table points: {len(absent):,} of {len(photos):,}, such as "
@@ -77,21 +86,76 @@ def _open_captions(path: str, overrides: Sequence[str]) -> Custom:
     return cast(Custom, build_dataset(config))
 
 
-def _print_tally(tally: Tally, rows: Sequence[Row], lexicon: Lexicon) -> None:
+def _check_can_write(out: Path, inputs: Iterable[Path]) -> None:
+    """Refuse an `out` that is one of the inputs, or holds anything but an earlier table of this kind."""
+    if out.suffix.lower() != ".csv":
+        raise UserError(f"The table is written as CSV, so {out} must end in .csv.")
+    if not os.path.exists(out):  # noqa: PTH110 (Path's raises for too long a name)
+        return
+    try:
+        if any(path.exists() and out.samefile(path) for path in inputs):
+            raise UserError(
+                f"{out} is an input of this command, and would be overwritten. Give another --out."
+            )
+        with out.open(encoding="utf-8-sig", errors="replace") as file:
+            header = file.readline().strip()
+    except OSError as error:
+        raise UserError(f"Cannot write {out}: {error.strerror}. Give another --out.") from error
+    if header and header != ",".join(_HEADER):
+        raise UserError(
+            f"{out} exists, and is not a table of this command. Remove it, or give another --out."
+        )
+
+
+def _write_table(out: Path, rows: Iterable[Row], photos: Sequence[str]) -> None:
+    """Write the rows. `photos` has the absolute path of each photo."""
+    folder = out.parent.resolve()
+
+    @cache
+    def way_to(parent: Path) -> Path:
+        """Links are resolved, since `..` leads out of a link's target. Unrelated places will not move together."""
+        target = parent.resolve()
+        return Path(os.path.relpath(target, folder)) if target.parts[:2] == folder.parts[:2] else target
+
+    try:
+        # Without the byte-order mark, Excel misreads UTF-8.
+        with replacing(out) as scratch, scratch.open("w", encoding="utf-8-sig", newline="") as file:
+            writer = csv.writer(file, lineterminator="\n")
+            writer.writerow(_HEADER)
+            for row in rows:
+                photo = Path(photos[row.photo])
+                path = (way_to(photo.parent) / photo.name).as_posix()
+                path = f"./{path}" if path.startswith((*_SPECIAL, "~", " ")) else path
+                writer.writerow([path, _cell(row.positive), _cell(row.negative), row.category])
+    except OSError as error:
+        raise UserError(f"Cannot write {out}: {error.strerror}. Give another --out.") from error
+    except UnicodeEncodeError as error:
+        raise UserError(
+            f"{error.object!r:.200} is not valid Unicode. Correct that name or caption."
+        ) from error
+
+
+def _cell(caption: str) -> str:
+    """A list of one caption is plain text to a spreadsheet, and the caption itself to the reader."""
+    needs_list = caption.startswith(_SPECIAL) or "\r" in caption
+    return json.dumps([caption], ensure_ascii=False) if needs_list else caption
+
+
+def _print_summary(negatives: Negatives, rows: Sequence[Row], lexicon: Lexicon) -> None:
     console = terminal.out()
-    if tally.not_english:
+    if negatives.not_english:
         console.print(
-            f"Captions that are not English, and were passed over: {len(tally.not_english):,}, "
-            f"such as {tally.not_english[0][:60]!r}."
+            f"Captions that are not English, and were passed over: {len(negatives.not_english):,}, "
+            f"such as {negatives.not_english[0][:60]!r}."
         )
     for count, what in (
-        (tally.repeated, "repeat another of their photo"),
-        (tally.unlisted, "have no listed word"),
+        (negatives.repeated, "repeat another of their photo"),
+        (negatives.unlisted, "have no listed word"),
     ):
         if count:
             console.print(f"Captions that {what}: {count:,}.")
     # A user's own category has a line even if no caption has one of its words.
-    passed = {category: Counter[Reason]() for category in lexicon.own_categories} | tally.passed_over()
+    passed = {category: Counter[Reason]() for category in lexicon.own_categories} | negatives.passed_over()
     if not passed:
         return
     blind = _credits_by_method(rows)
@@ -134,12 +198,12 @@ def _credits_by_method(rows: Sequence[Row]) -> list[list[float]]:
     ]
 
 
-def _advice(tally: Tally, total: int, arguments: argparse.Namespace) -> str:
+def _advice(negatives: Negatives, total: int, arguments: argparse.Namespace) -> str:
     """Return the likeliest cause of having few rows, and its remedy."""
-    distinct = total - tally.repeated
-    if 2 * len(tally.not_english) > distinct:
+    distinct = total - negatives.repeated
+    if 2 * len(negatives.not_english) > distinct:
         return "Most of the captions are not English, which is the only language of the word lists and the rules."
-    if 2 * (len(tally.not_english) + tally.unlisted) > distinct:
+    if 2 * (len(negatives.not_english) + negatives.unlisted) > distinct:
         return (
             "Most of the captions have no listed word, so they are not English or are about other things. "
             "For English ones, add your own words with --words FILE."

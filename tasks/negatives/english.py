@@ -22,8 +22,14 @@ def _set(words: str) -> frozenset[str]:
 ARTICLES = (("a",), ("an",))
 DETERMINERS = _set("a an the some his her its their another this")
 COPULAS = _set("is are that who")
+PREPOSITIONS = _set(
+    "above across against along around at atop away behind below beneath beside between beyond by down in inside "
+    "into left near next off on onto opposite out outside over right through to toward towards under underneath up "
+    "within"
+)
+"""The words that start a spatial relation."""
 JOINERS = _set("and or & , /")
-DOUBTS = _set("no not never without nor neither or instead maybe perhaps possibly cannot")
+NEGATIONS_AND_ALTERNATIVES = _set("no not never without nor neither or instead maybe perhaps possibly cannot")
 """After one of these, a caption may stay true whichever word stands in it."""
 FUNCTION_WORDS = (
     DETERMINERS
@@ -73,8 +79,8 @@ def is_content(word: str) -> bool:
     return word[:1].isalnum() and word not in FUNCTION_WORDS
 
 
-def has_doubt(words: Sequence[str]) -> bool:
-    return any(word in DOUBTS or word.endswith(("n't", "n’t")) for word in words)
+def has_negation_or_alternative(words: Sequence[str]) -> bool:
+    return any(word in NEGATIONS_AND_ALTERNATIVES or word.endswith(("n't", "n’t")) for word in words)
 
 
 def article_for(text: str) -> str:

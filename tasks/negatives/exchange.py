@@ -16,19 +16,20 @@ from numpy.typing import NDArray
 from vlbench.tasks.negatives import english
 from vlbench.tasks.negatives.english import Phrase
 from vlbench.tasks.negatives.plausibility import NAT, ContextModel
-from vlbench.tasks.negatives.slots import Caption, Slot
-from vlbench.tasks.negatives.tally import Reason, Tally
-from vlbench.tasks.negatives.words import WordList
+from vlbench.tasks.negatives.rows import Negatives, Reason
+from vlbench.tasks.negatives.slots import Photo, Slot
+from vlbench.tasks.negatives.words import Kind, WordList
 
 _CHUNK = 256
 """Partners are sought among this many slots at a time, which keeps the time linear."""
+_PAIRS_BETWEEN_PRUNING = 256
 
 
 class _Round(NamedTuple):
     context: Callable[[Slot], Hashable]
     """What two partners must share."""
     caution: float
-    """How much the evidence's doubt costs, beside its lead."""
+    """How much the evidence's uncertainty costs, beside its log_odds."""
     limit: float
     """The highest cost that is accepted."""
 
@@ -36,33 +37,37 @@ class _Round(NamedTuple):
 def exchange_between_photos(
     slots: Sequence[Slot],
     model: ContextModel,
-    photos: Sequence[Sequence[Caption]],
+    photos: Sequence[Photo],
     rng: random.Random,
     loose: bool,
-    tally: Tally,
+    negatives: Negatives,
 ) -> None:
-    """Add to `tally` two rows for each pair of one list's safe slots that exchange their terms."""
-    words = slots[0].term.words
+    """Add to `negatives` two rows for each pair of one list's safe slots that exchange their terms."""
+    word_list = slots[0].term.word_list
     reasons = np.full(len(slots), Reason.NO_PARTNER)
     free = dict.fromkeys(range(len(slots)))
-    for round_ in _rounds(words, loose):
+    for round_ in _rounds(word_list, loose):
         for chunk in _chunks(slots, list(free), round_.context, rng):
             members = [slots[index] for index in chunk]
             entries = np.array([slot.term.entry for slot in members])
             rivals = _rivals(members, entries)
             false = rivals & _false_for_both(members, entries, photos)
             evidence = model.evidence(members)
-            costs = abs(evidence.lead) + round_.caution * evidence.doubt
+            costs = abs(evidence.log_odds) + round_.caution * evidence.uncertainty
             fair = false & (costs <= round_.limit)
-            # Each test that a slot passes with some partner takes it to the next reason.
-            reached = Reason.NO_PARTNER + np.sum([each.any(1) for each in (rivals, false, fair)], axis=0)
+            # The last test that a slot passes with some partner gives its reason, should it get no row.
+            reached = np.select(
+                [fair.any(1), false.any(1), rivals.any(1)],
+                [Reason.LEFT_OVER, Reason.GUESSABLE, Reason.MAY_BE_TRUE],
+                Reason.NO_PARTNER,
+            )
             reasons[chunk] = np.maximum(reasons[chunk], reached)
             for one, other in _cheapest_pairs(fair, costs):
                 first, second = members[one], members[other]
-                tally.add(words.category, [[(first, second.term)], [(second, first.term)]])
+                negatives.add(word_list.category, [[(first, second.term)], [(second, first.term)]])
                 del free[chunk[one]], free[chunk[other]]
     for index in free:
-        tally.pass_over(words.category, slots[index].caption, Reason(reasons[index]))
+        negatives.pass_over(word_list.category, slots[index].caption, Reason(reasons[index]))
 
 
 def _chunks(
@@ -91,18 +96,17 @@ def _rivals(slots: Sequence[Slot], entries: NDArray[np.int64]) -> NDArray[np.boo
 
 
 def _false_for_both(
-    slots: Sequence[Slot], entries: NDArray[np.int64], photos: Sequence[Sequence[Caption]]
+    slots: Sequence[Slot], entries: NDArray[np.int64], photos: Sequence[Photo]
 ) -> NDArray[np.bool_]:
     """Return the pairs in which no caption of either photo suggests the other's entry."""
-    signs = slots[0].term.words.signs
+    cues = slots[0].term.word_list.cues
     present, columns = np.unique(entries, return_inverse=True)
     of_photo = {
-        photo: [any(not signs[entry].isdisjoint(each.signs) for each in photos[photo]) for entry in present]
+        photo: [not cues[entry].isdisjoint(photos[photo].cues) for entry in present]
         for photo in {slot.caption.photo for slot in slots}
     }
     suggested = np.array([of_photo[slot.caption.photo] for slot in slots])[:, columns]
-    false: NDArray[np.bool_] = ~(suggested | suggested.T)
-    return false
+    return np.logical_not(suggested | suggested.T)
 
 
 def _cheapest_pairs(allowed: NDArray[np.bool_], costs: NDArray[np.float32]) -> Iterator[tuple[int, int]]:
@@ -111,14 +115,14 @@ def _cheapest_pairs(allowed: NDArray[np.bool_], costs: NDArray[np.float32]) -> I
     order = np.argsort(costs[firsts, seconds], kind="stable")
     pairs, is_free = np.stack([firsts[order], seconds[order]], 1), np.ones(len(allowed), bool)
     while len(pairs):
-        for one, other in pairs[:_CHUNK].tolist():
+        for one, other in pairs[:_PAIRS_BETWEEN_PRUNING].tolist():
             if is_free[one] and is_free[other]:
                 is_free[one] = is_free[other] = False
                 yield one, other
         pairs = pairs[is_free[pairs[:, 0]] & is_free[pairs[:, 1]]]
 
 
-def _through(words: Phrase, skipped: frozenset[str] = frozenset()) -> Phrase:
+def _up_to_first_kept_word(words: Phrase, skipped: frozenset[str] = frozenset()) -> Phrase:
     """Return the words up to the first that is not `skipped`, and that word, with `a` for `an` and no full stop."""
     end = next((index + 1 for index, word in enumerate(words) if word not in skipped), len(words))
     return tuple("a" if word == "an" else word for word in words[:end] if word != ".")
@@ -126,38 +130,41 @@ def _through(words: Phrase, skipped: frozenset[str] = frozenset()) -> Phrase:
 
 def _phrase(slot: Slot) -> Hashable:
     """Of "a brown dog on the bed", with the slot at "dog", this is "brown" and "on the bed"."""
-    return _through(slot.before[::-1], english.FUNCTION_WORDS), _through(slot.after, english.FUNCTION_WORDS)
+    return tuple(
+        _up_to_first_kept_word(side, english.FUNCTION_WORDS) for side in (slot.before[::-1], slot.after)
+    )
 
 
 def _neighbours(slot: Slot) -> Hashable:
-    return _through(slot.before[::-1]), _through(slot.after, english.DETERMINERS)
+    return _up_to_first_kept_word(slot.before[::-1]), _up_to_first_kept_word(slot.after, english.DETERMINERS)
 
 
 def _adjacent(slot: Slot) -> Hashable:
-    return _through(slot.before[::-1]), _through(slot.after)
+    return _up_to_first_kept_word(slot.before[::-1]), _up_to_first_kept_word(slot.after)
 
 
 def _next_word(slot: Slot) -> Hashable:
     """Whether `a` precedes is shared too, or a mass noun could take a count noun's place."""
-    return slot.before[-1:] in english.ARTICLES, _through(slot.after[:1])
+    return slot.before[-1:] in english.ARTICLES, _up_to_first_kept_word(slot.after[:1])
 
 
-def _rounds(words: WordList, loose: bool) -> list[_Round]:
+def _rounds(word_list: WordList, loose: bool) -> list[_Round]:
     """Return the rounds in which a list's slots seek a partner, from the closest context to the widest choice.
 
     A colour or a number depends on little but its noun, while an object depends on the whole caption. The limits
     were chosen so that distilgpt2 is near chance on COCO's captions.
     """
-    if words.modifies:
+    if word_list.kind is Kind.ADJECTIVE:
         rounds = [_Round(context, 0.25, 6 * NAT) for context in (_phrase, _neighbours)]
     else:
         rounds = [_Round(_phrase, 1, 4 * NAT)]
-    if words.aspect == "relation":
+    if word_list.kind in (Kind.VERB, Kind.PREPOSITION):
         rounds.append(_Round(_neighbours, 0.25, 4 * NAT))
-    if words.category.lower() == "relation/spatial":
+    if word_list.kind is Kind.PREPOSITION:
         rounds.append(_Round(_adjacent, 0.25, 2 * NAT))
     if loose:
         # A verb must suit its object, or a man ends up wearing a baby.
-        last = (_adjacent, _next_word) if words.aspect != "relation" and not words.after else ()
+        is_movable = word_list.kind in (Kind.NOUN, Kind.ADJECTIVE) and not word_list.after
+        last = (_adjacent, _next_word) if is_movable else ()
         rounds += [_Round(context, 1, math.inf) for context in (_phrase, _neighbours, *last)]
     return rounds

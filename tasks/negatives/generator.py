@@ -6,46 +6,43 @@ from collections.abc import Sequence
 from vlbench.tasks.negatives import english
 from vlbench.tasks.negatives.exchange import exchange_between_photos
 from vlbench.tasks.negatives.plausibility import ContextModel
-from vlbench.tasks.negatives.slots import Caption, Slot, find_slots, is_safe, read_caption
+from vlbench.tasks.negatives.rows import Negatives, Reason
+from vlbench.tasks.negatives.slots import Photo, Slot, find_slots, is_safe, read_photo
 from vlbench.tasks.negatives.swaps import swap_within_captions
-from vlbench.tasks.negatives.tally import Reason, Tally
 from vlbench.tasks.negatives.words import Lexicon, WordList
 
 
 def make_negatives(
     captions: Sequence[Sequence[str]], lexicon: Lexicon, seed: int = 0, loose: bool = False
-) -> Tally:
+) -> Negatives:
     """Return the rows that can be made of each photo's `captions`, and why the other captions gave none."""
-    tally = Tally()
-    photos = [
-        [read_caption(photo, text, lexicon) for text in _distinct(texts)]
-        for photo, texts in enumerate(captions)
-    ]
-    tally.repeated = sum(map(len, captions)) - sum(map(len, photos))
-    slots_of: dict[WordList, list[Slot]] = {words: [] for words in lexicon.lists}
-    for caption in (caption for photo in photos for caption in photo):
+    negatives = Negatives()
+    photos = [read_photo(photo, _distinct(texts), lexicon) for photo, texts in enumerate(captions)]
+    negatives.repeated = sum(map(len, captions)) - sum(len(photo.captions) for photo in photos)
+    slots_of: dict[WordList, list[Slot]] = {word_list: [] for word_list in lexicon.lists}
+    for caption in (caption for photo in photos for caption in photo.captions):
         if not english.is_english(caption.words):
-            tally.not_english.append(caption.text)
+            negatives.not_english.append(caption.text)
         elif slots := list(find_slots(caption, lexicon)):
             for slot in slots:
-                slots_of[slot.term.words].append(slot)
+                slots_of[slot.term.word_list].append(slot)
         else:
-            tally.unlisted += 1
-    for words, slots in slots_of.items():
+            negatives.unlisted += 1
+    for word_list, slots in slots_of.items():
         # Each list has its own generator, so that adding a list of words leaves the others' choices alone.
-        _use_list(slots, photos, random.Random(f"{seed} {words.category}"), loose, tally)
-    return tally
+        _use_list(slots, photos, random.Random(f"{seed} {word_list.category}"), loose, negatives)
+    return negatives
 
 
 def _use_list(
-    slots: Sequence[Slot], photos: Sequence[Sequence[Caption]], rng: random.Random, loose: bool, tally: Tally
+    slots: Sequence[Slot], photos: Sequence[Photo], rng: random.Random, loose: bool, negatives: Negatives
 ) -> None:
     for slot in slots:
-        tally.pass_over(slot.term.words.category, slot.caption, Reason.UNSAFE)
+        negatives.pass_over(slot.term.word_list.category, slot.caption, Reason.UNSAFE)
     if safe := list(filter(is_safe, slots)):
         model = ContextModel(slots, rng)
-        exchange_between_photos(safe, model, photos, rng, loose, tally)
-        swap_within_captions(safe, model, photos, rng, tally)
+        exchange_between_photos(safe, model, photos, rng, loose, negatives)
+        swap_within_captions(safe, model, photos, rng, negatives)
 
 
 def _distinct(texts: Sequence[str]) -> list[str]:

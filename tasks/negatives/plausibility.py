@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, vstack
 
 from vlbench.tasks.negatives import english
 from vlbench.tasks.negatives.slots import Slot
@@ -18,16 +18,16 @@ _SMOOTHING = 8
 """A feature is taken to have been seen this many more times, with no preference for any entry."""
 _WINDOW = 12
 _NEAR = 3
-_LEAST_DOUBT = 1 / 8
+_LEAST_UNCERTAINTY = 1 / 8
 """In nats, for a word that is often seen. One that is never seen adds a whole nat."""
 
 
 class Evidence(NamedTuple):
     """What the words that two slots do not share say about them. Each field has a value for each pair of slots."""
 
-    lead: NDArray[np.float32]
+    log_odds: NDArray[np.float32]
     """The log-odds that the two entries stand as they do, rather than exchanged."""
-    doubt: NDArray[np.float32]
+    uncertainty: NDArray[np.float32]
     """How much those words may say that the counts do not show. It is larger for rarer words."""
 
 
@@ -41,34 +41,50 @@ class ContextModel:
         fold_of = {slot.caption.photo: rng.randrange(_FOLDS) for slot in slots}
         self._folds = np.array([fold_of[slot.caption.photo] for slot in slots])
 
-        labels = np.eye(len(slots[0].term.words.signs), dtype=np.int64)[self._entries]
-        prior = (labels.sum(0) + 1) / (labels.sum() + labels.shape[1])
-        total = self._features.T @ labels
+        entries = len(slots[0].term.word_list.cues)
+        self._prior = (np.bincount(self._entries, minlength=entries) + 1) / (len(slots) + entries)
+
+        def counts_among(rows: NDArray[np.int64]) -> csr_array:
+            labels = csr_array(
+                (np.ones(len(rows), np.int32), (rows, self._entries[rows])), (len(slots), entries)
+            )
+            return csr_array(self._features.T @ labels)
+
         # A slot is weighed by counts from other photos only, or each caption would favour its own word.
-        self._weights = np.zeros((_FOLDS, *total.shape), np.int16)
-        for fold in range(_FOLDS):
-            counts = total - self._features.T @ (labels * (self._folds == fold)[:, None])
-            shares = (counts + _SMOOTHING * prior) / (counts.sum(1, keepdims=True) + _SMOOTHING)
-            self._weights[fold] = np.rint(NAT * np.log(shares / prior))
-        rarity = _SMOOTHING / (total.sum(1) + _SMOOTHING)
-        self._doubts = np.rint(NAT * is_content * (_LEAST_DOUBT + rarity)).astype(np.float32)
+        others = [counts_among(np.flatnonzero(self._folds != fold)) for fold in range(_FOLDS)]
+        self._counts = csr_array(vstack(others))
+        """For each fold and each feature, how often each entry has it. It is sparse, since a list may be long."""
+        self._totals = self._counts.sum(1)
+        rarity = _SMOOTHING / (np.bincount(self._features.indices, minlength=len(is_content)) + _SMOOTHING)
+        self._uncertainties = np.rint(NAT * is_content * (_LEAST_UNCERTAINTY + rarity)).astype(np.float32)
 
     def evidence(self, slots: Sequence[Slot]) -> Evidence:
         """Compare each of these slots with each other. Sums of whole numbers are exact in any order."""
         rows = [self._rows[slot] for slot in slots]
-        entries, features = self._entries[rows], self._features[rows]
+        present, entries = np.unique(self._entries[rows], return_inverse=True)
+        features = self._features[rows]
         columns = np.unique(features.indices)
         has = features[:, columns].toarray().astype(np.float32)
         lacks, folds = (1 - has).T, self._folds[rows]
         slot_of, column_of = np.nonzero(has)
-        weights = self._weights[folds[slot_of], columns[column_of]]
+        weights = self._weights(folds[slot_of], columns[column_of], present)
         margins = np.take_along_axis(weights, entries[slot_of, None], 1) - weights
-        leads, against = np.zeros((len(rows), len(rows)), np.float32), np.zeros_like(has)
-        for entry in np.unique(entries):
+        log_odds, against = np.zeros((len(rows), len(rows)), np.float32), np.zeros_like(has)
+        for entry in range(len(present)):
             against[slot_of, column_of] = margins[:, entry]
-            leads[:, entries == entry] = against @ lacks[:, entries == entry]
-        doubts = (has * self._doubts[columns]) @ lacks
-        return Evidence(leads + leads.T, doubts + doubts.T)
+            log_odds[:, entries == entry] = against @ lacks[:, entries == entry]
+        uncertainties = (has * self._uncertainties[columns]) @ lacks
+        return Evidence(log_odds + log_odds.T, uncertainties + uncertainties.T)
+
+    def _weights(
+        self, folds: NDArray[np.int64], features: NDArray[np.int64], entries: NDArray[np.int64]
+    ) -> NDArray[np.float64]:
+        """Return how much each feature, as its fold sees it, favours each of the entries."""
+        rows, prior = folds * self._features.shape[1] + features, self._prior[entries]
+        counts = self._counts[rows][:, entries].toarray()
+        shares = (counts + _SMOOTHING * prior) / (self._totals[rows, None] + _SMOOTHING)
+        weights: NDArray[np.float64] = np.rint(NAT * np.log(shares / prior))
+        return weights
 
 
 def _feature_matrix(slots: Sequence[Slot]) -> tuple[csr_array, NDArray[np.bool_]]:

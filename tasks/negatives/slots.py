@@ -7,7 +7,7 @@ from sys import intern
 
 from vlbench.tasks.negatives import english
 from vlbench.tasks.negatives.english import Phrase
-from vlbench.tasks.negatives.words import Lexicon, Term
+from vlbench.tasks.negatives.words import Kind, Lexicon, Term
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -16,8 +16,15 @@ class Caption:
     text: str
     words: Phrase
     """In lower case, with each mark as a word."""
-    signs: Counter[Phrase]
-    """How often it has each of the lexicon's signs."""
+    cues: Counter[Phrase]
+    """How often it has each of the lexicon's cues."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Photo:
+    captions: Sequence[Caption]
+    cues: frozenset[Phrase]
+    """The cues that any of its captions has."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -38,11 +45,16 @@ class Slot:
         return self.caption.words[self.end :]
 
 
-def read_caption(photo: int, text: str, lexicon: Lexicon) -> Caption:
+def read_photo(photo: int, texts: Sequence[str], lexicon: Lexicon) -> Photo:
+    captions = [_read_caption(photo, text, lexicon) for text in texts]
+    return Photo(captions, frozenset(cue for caption in captions for cue in caption.cues))
+
+
+def _read_caption(photo: int, text: str, lexicon: Lexicon) -> Caption:
     stems = english.stems(text)
     phrases = (phrase for start in range(len(stems)) for phrase in set(lexicon.phrases_at(stems, start)))
-    signs = Counter(phrase for phrase in phrases if phrase in lexicon.signs)
-    return Caption(photo, text, tuple(map(intern, english.split_words(text))), signs)
+    cues = Counter(phrase for phrase in phrases if phrase in lexicon.cues)
+    return Caption(photo, text, tuple(map(intern, english.split_words(text))), cues)
 
 
 def find_slots(caption: Caption, lexicon: Lexicon) -> Iterator[Slot]:
@@ -59,28 +71,28 @@ def find_slots(caption: Caption, lexicon: Lexicon) -> Iterator[Slot]:
 
 def is_safe(slot: Slot) -> bool:
     """Return True if another word in this slot would make the caption false, and leave the rest of it sound."""
-    caption, words = slot.caption, slot.term.words
-    if english.has_doubt(caption.words):
+    caption, word_list = slot.caption, slot.term.word_list
+    if english.has_negation_or_alternative(caption.words):
         return False
     # `His` in "a man and his dog" would give the true word away, and so would a second "man".
     own = english.stems(slot.term.text)
-    for sign in words.signs[slot.term.entry].intersection(caption.signs):
-        if caption.signs[sign] > _count_within(own, sign):
+    for cue in word_list.cues[slot.term.entry].intersection(caption.cues):
+        if caption.cues[cue] > _count_within(own, cue):
             return False
-    if words.after:
+    if word_list.after:
         subject = next((word for word in reversed(slot.before) if word not in english.COPULAS), "")
-        if subject not in words.after:
+        if subject not in word_list.after:
             return False
-    if any(english.stems(word) in words.not_before for word in slot.after[:1]):
+    if any(english.stems(word) in word_list.not_before for word in slot.after[:1]):
         return False
-    if words.modifies:
+    if word_list.kind is Kind.ADJECTIVE:
         previous, following = "".join(slot.before[-1:]), "".join(slot.after[:1])
         if previous in english.DETERMINERS and not english.is_content(following):
             return False  # It is a noun here, as in "reading the paper".
         # What is "red and white" may well have some blue, and "a red white bus" lacks only its comma.
         joined = "".join(slot.before[-2:-1]) if previous in english.JOINERS else previous
         if following in english.JOINERS or any(
-            english.stems(neighbour) in signs for neighbour in (joined, following) for signs in words.signs
+            english.stems(neighbour) in word_list.all_cues for neighbour in (joined, following)
         ):
             return False
     return True
@@ -103,7 +115,7 @@ def replaced(changes: Sequence[tuple[Slot, Term]]) -> str:
 def _cased(new: str, old: str, slot: Slot) -> str:
     """Return `new` in the case of `old`. Capitals that belong to the old word, as in `TV` or `Pepsi`, are dropped."""
     if slot.caption.text.isupper() or (
-        old.isupper() and old != slot.term.text and slot.term.words.aspect != "object"
+        old.isupper() and old != slot.term.text and slot.term.word_list.kind is not Kind.NOUN
     ):
         return new.upper()
     is_plain = old.islower() or (slot.start > 0 and (old.isupper() or old == slot.term.text))

@@ -2,15 +2,18 @@
 
 import random
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from functools import lru_cache
+from itertools import combinations, pairwise, product
 from typing import NamedTuple
 
 from vlbench.tasks.negatives import english
 from vlbench.tasks.negatives.english import Phrase
 from vlbench.tasks.negatives.plausibility import NAT, ContextModel
-from vlbench.tasks.negatives.slots import Caption, Slot
-from vlbench.tasks.negatives.tally import Reason, Tally
+from vlbench.tasks.negatives.rows import Negatives, Reason
+from vlbench.tasks.negatives.slots import Caption, Photo, Slot
+from vlbench.tasks.negatives.words import Kind
 
 _TOLERANCE = NAT
 _ONE_WAY = re.compile(
@@ -28,43 +31,43 @@ _REACH = 4
 class _Swap(NamedTuple):
     first: Slot
     second: Slot
-    lead: int
+    log_odds: int
     """By how much the other photos' captions favour the true order."""
 
 
 def swap_within_captions(
     slots: Sequence[Slot],
     model: ContextModel,
-    photos: Sequence[Sequence[Caption]],
+    photos: Sequence[Photo],
     rng: random.Random,
-    tally: Tally,
+    negatives: Negatives,
 ) -> None:
-    """Add to `tally` the swaps among one list's safe slots, which are in the order of the text.
+    """Add to `negatives` the swaps among one list's safe slots, which are in the order of the text.
 
     Most swaps are unlikely, as "blue grass and a green sky" is. So a swap is kept only together with another
     whose false order is favoured as much as its own true order is.
     """
-    words = slots[0].term.words
-    is_object = words.aspect == "object"
-    if not (is_object or words.modifies):
+    kind = slots[0].term.word_list.kind
+    if kind is Kind.NOUN:
+        category, is_sound, may_be_true = "Swap/object", _are_related, _is_reversed_elsewhere
+    elif kind is Kind.ADJECTIVE:
+        category, is_sound, may_be_true = "Swap/attribute", _describe_two_nouns, _is_bound_elsewhere
+    else:
         return
-    category = "Swap/object" if is_object else "Swap/attribute"
     swaps: dict[Caption, _Swap] = {}
     for first, second in pairwise(slots):
         caption, one, other = first.caption, first.term, second.term
         if caption is not second.caption or one.entry == other.entry or one.form != other.form:
             continue
-        if not (_are_related if is_object else _describe_two_nouns)(first, second):
-            tally.pass_over(category, caption, Reason.UNSAFE)
-        elif (_is_reversed_elsewhere if is_object else _is_bound_elsewhere)(
-            first, second, photos[caption.photo]
-        ):
-            tally.pass_over(category, caption, Reason.MAY_BE_TRUE)
+        if not is_sound(first, second):
+            negatives.pass_over(category, caption, Reason.UNSAFE)
+        elif may_be_true(first, second, photos[caption.photo]):
+            negatives.pass_over(category, caption, Reason.MAY_BE_TRUE)
         else:
-            tally.pass_over(category, caption, Reason.GUESSABLE)
-            swaps[caption] = _Swap(first, second, int(model.evidence([first, second]).lead[0, 1]))
+            negatives.pass_over(category, caption, Reason.GUESSABLE)
+            swaps[caption] = _Swap(first, second, int(model.evidence([first, second]).log_odds[0, 1]))
     for pair in _balanced(list(swaps.values()), rng):
-        tally.add(category, [[(first, second.term), (second, first.term)] for first, second, _ in pair])
+        negatives.add(category, [[(first, second.term), (second, first.term)] for first, second, _ in pair])
 
 
 def _describe_two_nouns(first: Slot, second: Slot) -> bool:
@@ -83,17 +86,31 @@ def _noun(slot: Slot) -> Phrase:
     return noun
 
 
-def _is_bound_elsewhere(first: Slot, second: Slot, captions: Sequence[Caption]) -> bool:
+def _is_bound_elsewhere(first: Slot, second: Slot, photo: Photo) -> bool:
     """Return True if another caption has either attribute near the noun that the swap gives it."""
-    for slot, term in ((first, second.term), (second, first.term)):
-        noun, signs = _noun(slot), term.words.signs[term.entry]
-        for caption in captions:
-            stems = () if caption is slot.caption else english.stems(caption.text)
-            for index, stem in enumerate(stems):
-                around = stems[max(0, index - _REACH) : index + _REACH + 1]
-                if stem in noun and any(sign[0] in around for sign in signs):
-                    return True
-    return False
+    captions_with, own = _count_near_stems(photo), _near_stems(first.caption)
+    pairs = (
+        (stem, cue[0])
+        for slot, term in ((first, second.term), (second, first.term))
+        for stem in _noun(slot)
+        for cue in term.word_list.cues[term.entry]
+    )
+    return any(captions_with[pair] > (1 if pair in own else 0) for pair in pairs)
+
+
+# A photo's slots come one after another, so a cache of one photo is enough to read its captions once for each list.
+@lru_cache(maxsize=1)
+def _count_near_stems(photo: Photo) -> Counter[tuple[str, str]]:
+    return Counter(pair for caption in photo.captions for pair in _near_stems(caption))
+
+
+def _near_stems(caption: Caption) -> set[tuple[str, str]]:
+    stems = english.stems(caption.text)
+    return {
+        (stem, other)
+        for index, stem in enumerate(stems)
+        for other in stems[max(0, index - _REACH) : index + _REACH + 1]
+    }
 
 
 def _are_related(first: Slot, second: Slot) -> bool:
@@ -103,26 +120,31 @@ def _are_related(first: Slot, second: Slot) -> bool:
     return bool(_ONE_WAY.fullmatch(between)) and not is_modifier and "and" not in first.before[-2:]
 
 
-def _is_reversed_elsewhere(first: Slot, second: Slot, captions: Sequence[Caption]) -> bool:
-    """Return True if another caption names the second object before the first."""
-    for caption in captions:
-        stems = english.stems(caption.text)
-        one, other = (
-            [index for index, stem in enumerate(stems) if (stem,) in slot.term.words.signs[slot.term.entry]]
-            for slot in (first, second)
+def _is_reversed_elsewhere(first: Slot, second: Slot, photo: Photo) -> bool:
+    """Return True if a caption of the photo names the second object before the first."""
+    ones, others = (slot.term.word_list.cues[slot.term.entry] for slot in (first, second))
+    return not _ordered_cues(photo).isdisjoint(product(others, ones))
+
+
+@lru_cache(maxsize=1)
+def _ordered_cues(photo: Photo) -> set[tuple[Phrase, Phrase]]:
+    """Return each two cues of one word, in the order in which some caption of the photo has them."""
+    return {
+        pair
+        for caption in photo.captions
+        for pair in combinations(
+            [(stem,) for stem in english.stems(caption.text) if (stem,) in caption.cues], 2
         )
-        if one and other and other[0] < one[-1]:
-            return True
-    return False
+    }
 
 
 def _balanced(swaps: list[_Swap], rng: random.Random) -> Iterator[tuple[_Swap, _Swap]]:
-    """Yield pairs of swaps whose leads are opposite, to within the tolerance."""
+    """Yield pairs of swaps whose log_odds are opposite, to within the tolerance."""
     rng.shuffle(swaps)
-    ahead = sorted((swap for swap in swaps if swap.lead > 0), key=lambda swap: swap.lead)
-    behind = sorted((swap for swap in swaps if swap.lead <= 0), key=lambda swap: -swap.lead)
+    ahead = sorted((swap for swap in swaps if swap.log_odds > 0), key=lambda swap: swap.log_odds)
+    behind = sorted((swap for swap in swaps if swap.log_odds <= 0), key=lambda swap: -swap.log_odds)
     while ahead and behind:
-        gap = ahead[-1].lead + behind[-1].lead
+        gap = ahead[-1].log_odds + behind[-1].log_odds
         if abs(gap) <= _TOLERANCE:
             yield ahead.pop(), behind.pop()
         else:

@@ -4,13 +4,16 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from enum import Enum, auto
+from functools import cached_property
 from pathlib import Path
 
 import yaml
 
+from vlbench.analysis.breakdown import aspect_of
 from vlbench.data.documents import read_text
 from vlbench.errors import UserError
-from vlbench.tasks.negatives.english import Phrase, split_words, stems
+from vlbench.tasks.negatives.english import PREPOSITIONS, Phrase, split_words, stems
 
 _BUILT_IN = Path(__file__).with_name("words.yaml")
 _ENTRY = re.compile(r"([^()]+)(?:\(([^()]*)\))?\s*")
@@ -18,26 +21,34 @@ _OPTIONS = ("after", "not_before")
 _EXAMPLE = "Object/product: [kettle/kettles, toaster/toasters]"
 
 
+class Kind(Enum):
+    """What a list's words are in a sentence. It decides how much context two partners must share."""
+
+    NOUN = auto()
+    ADJECTIVE = auto()
+    """It describes the noun after it, as colours and numbers do."""
+    PREDICATE = auto()
+    """It describes the noun before it, as `sitting` does."""
+    VERB = auto()
+    PREPOSITION = auto()
+
+
 @dataclass(frozen=True, eq=False)
 class WordList:
     """Entries that exclude each other. An entry is a set of synonyms, and is known by its index."""
 
     category: str
-    signs: tuple[frozenset[Phrase], ...]
+    kind: Kind
+    cues: tuple[frozenset[Phrase], ...]
     """For each entry, the stems of all the words that suggest that it is true of a photo."""
     after: frozenset[str]
     """If there are any, a word is replaced only where it follows one of these."""
     not_before: frozenset[Phrase]
     """A word is not replaced where one of these stems follows it."""
 
-    @property
-    def aspect(self) -> str:
-        return self.category.partition("/")[0].lower()
-
-    @property
-    def modifies(self) -> bool:
-        """Whether its words describe a noun, as colours and numbers do. The verbs have an `after`."""
-        return self.aspect in ("attribute", "count") and not self.after
+    @cached_property
+    def all_cues(self) -> frozenset[Phrase]:
+        return frozenset().union(*self.cues)
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +56,7 @@ class Term:
     """A word or a phrase that can be replaced, and can replace another of its list and its form."""
 
     text: str
-    words: WordList
+    word_list: WordList
     entry: int
     form: int
 
@@ -60,17 +71,17 @@ class Lexicon:
         self.files = [Path(os.path.expanduser(path)) for path in own]  # noqa: PTH111 (Path's may raise)
         for path in self.files:
             self._read(path)
-        self.own_categories = {words.category for words in self.lists}
+        self.own_categories = {each.category for each in self.lists}
         own_terms, self.terms = self.terms, {}
         self._read(_BUILT_IN)
         self.terms |= own_terms
-        self.signs = frozenset(sign for words in self.lists for signs in words.signs for sign in signs)
+        self.cues = frozenset(cue for each in self.lists for cue in each.all_cues)
         self._lengths: dict[str, set[int]] = {}
-        for phrase in (*self.terms, *self.signs):
+        for phrase in (*self.terms, *self.cues):
             self._lengths.setdefault(phrase[0], set()).add(len(phrase))
 
     def phrases_at(self, words: Phrase, start: int) -> list[Phrase]:
-        """Return the runs of words from `start` that may be a term or a sign, the longest first."""
+        """Return the runs of words from `start` that may be a term or a cue, the longest first."""
         lengths = self._lengths.get(words[start], ())
         return [words[start : start + length] for length in sorted(lengths, reverse=True)]
 
@@ -111,7 +122,7 @@ class Lexicon:
                 f"'{_EXAMPLE}'. Words between commas within one entry are synonyms."
             )
         forms: dict[Phrase, tuple[str, int, int]] = {}
-        signs = []
+        cues = []
         for index, (where, entry) in enumerate(entries):
             synonyms, related = _parse_entry(entry, where)
             for synonym in synonyms:
@@ -120,12 +131,23 @@ class Lexicon:
                         raise UserError(f"{where}: {text!r} is in this list twice. Keep it once.")
                     forms[split_words(text)] = text, index, form
             texts = [*related, *(text for synonym in synonyms for text in synonym)]
-            signs.append(frozenset(map(stems, texts)))
+            cues.append(frozenset(map(stems, texts)))
         after, not_before = (_comma_separated(options.get(key, "").lower()) for key in _OPTIONS)
-        words = WordList(category, tuple(signs), frozenset(after), frozenset(map(stems, not_before)))
-        self.lists.append(words)
+        spatial = {index for phrase, (_, index, _) in forms.items() if phrase[0] in PREPOSITIONS}
+        kind = _kind(category, bool(after), len(spatial) == len(entries))
+        word_list = WordList(category, kind, tuple(cues), frozenset(after), frozenset(map(stems, not_before)))
+        self.lists.append(word_list)
         for phrase, (text, index, form) in forms.items():
-            self.terms.setdefault(phrase, []).append(Term(text, words, index, form))
+            self.terms.setdefault(phrase, []).append(Term(text, word_list, index, form))
+
+
+def _kind(category: str, has_after: bool, is_spatial: bool) -> Kind:
+    aspect = aspect_of(category).lower()
+    if aspect in ("attribute", "count"):
+        return Kind.PREDICATE if has_after else Kind.ADJECTIVE
+    if aspect == "relation":
+        return Kind.PREPOSITION if is_spatial else Kind.VERB
+    return Kind.NOUN
 
 
 def _parse_entry(entry: str, place: str) -> tuple[list[list[str]], list[str]]:

@@ -60,14 +60,15 @@ class Custom(SourceDataset[CaptionedImage], RetrievalDataset):
         self._not_read: list[str] = []
 
     def items(self) -> list[CaptionedImage]:
-        images = self._read()
+        images = self.read_images()
         self.source.notes += _shared_caption_notes(images)
         return images
 
     def counts(self) -> dict[str, int]:
         return {"not_images": len(self._not_read)} if self._not_read else {}
 
-    def _read(self) -> list[CaptionedImage]:
+    def read_images(self) -> list[CaptionedImage]:
+        """Return the images with their captions, without the note of `items` that concerns only the recall."""
         source, upright = self.source, self._upright is not False
         if folder := source.plain_folder():
             source.check_columns("a folder of photos")

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from vlbench.tasks.negatives import english
 from vlbench.tasks.negatives.generator import make_negatives
-from vlbench.tasks.negatives.tally import Reason
+from vlbench.tasks.negatives.rows import Reason
 from vlbench.tasks.negatives.words import Lexicon
 
 LEXICON = Lexicon()
@@ -165,15 +165,15 @@ def test_a_swap_that_nothing_balances_is_not_made():
 def test_each_caption_with_a_word_of_a_category_gives_a_row_or_one_reason():
     photos = [["a red bus"], ["a red bus"], ["a blue bus"], ["a pink hat"], ["no green bus"], ["hello there"]]
     photos += [["a red cup", "A red cup.", "it is blue inside"], ["a blue cup"]]
-    tally = make_negatives(photos, LEXICON)
-    assert len(tally.rows()) == 2
-    assert tally.passed_over()["Attribute/color"] == {
+    made = make_negatives(photos, LEXICON)
+    assert len(made.rows()) == 2
+    assert made.passed_over()["Attribute/color"] == {
         Reason.LEFT_OVER: 1,
         Reason.NO_PARTNER: 2,
         Reason.UNSAFE: 1,
         Reason.MAY_BE_TRUE: 2,
     }
-    assert (tally.repeated, tally.unlisted) == (1, 1)
+    assert (made.repeated, made.unlisted) == (1, 1)
 
 
 @pytest.mark.parametrize(

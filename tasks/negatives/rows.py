@@ -1,4 +1,4 @@
-"""What the generator made, and what it passed over."""
+"""The rows that the generator made, and the captions that it passed over."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -26,7 +26,9 @@ class Row(NamedTuple):
     category: str
 
 
-class Tally:
+class Negatives:
+    """It collects the rows, and the reason for each caption that gave none."""
+
     def __init__(self) -> None:
         self.repeated = 0
         self.unlisted = 0
