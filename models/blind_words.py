@@ -16,7 +16,7 @@ _COIN = 1e-6
 class BlindWords(CaptionLearner):
     """With `word_pairs`, it counts pairs of neighbouring words too, and so sees their order."""
 
-    version = 2
+    version = 3
     uses_device = False
 
     def __init__(self, word_pairs: bool = False) -> None:

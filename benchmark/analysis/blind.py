@@ -11,6 +11,7 @@ Leaving out only the twin is not enough. Which rows are twins depends on their l
 random would then score above chance.
 """
 
+import math
 import random
 import re
 from array import array
@@ -64,7 +65,7 @@ def cross_validated_scores(
         return []
     starts = np.cumsum([0, *(len(row.captions) for row in rows)]).tolist()
     words = {text: _words(text) for text in {text for row in rows for text in row.captions}}
-    counts = _count_matrix((words[text] for row in rows for text in row.captions), word_pairs)
+    counts = _count_matrix(((text, words[text]) for row in rows for text in row.captions), word_pairs)
     contests = [_contests(row) for row in rows]
     sides = [_sides(row, own, words) for row, own in zip(rows, contests, strict=True)]
     changes = [[_word_change(*each) for each in sides]]
@@ -99,14 +100,21 @@ def _pairs(words: Sequence[str]) -> Iterable[tuple[str, str]]:
     return pairwise(("", *words, ""))
 
 
-def _count_matrix(captions: Iterable[list[str]], word_pairs: bool) -> Any:
+def _marks(caption: str) -> list[str]:
+    """Return terms for a first capital and a final stop, which a model may read although they are no words."""
+    text = caption.strip()
+    found = {"first capital": text[:1].isupper(), "final stop": text.endswith((".", "!", "?", "。"))}
+    return [mark for mark, is_there in found.items() if is_there]
+
+
+def _count_matrix(captions: Iterable[tuple[str, list[str]]], word_pairs: bool) -> Any:
     """Return a sparse matrix with a row of counts for each caption. The first column counts all its words."""
     from scipy.sparse import csr_matrix
 
     column_of: dict[Hashable, int] = {}
     columns, ends = array("q"), array("q", [0])
-    for words in captions:
-        terms = (*words, *_pairs(words)) if word_pairs else words
+    for text, words in captions:
+        terms = (*words, *_marks(text), *(_pairs(words) if word_pairs else ()))
         columns.extend([column_of.setdefault(term, len(column_of) + 1) for term in terms])
         columns.extend([0] * len(words))
         ends.append(len(columns))
@@ -158,25 +166,37 @@ def _surpluses(true: Iterable[Iterable[Any]], false: Iterable[Iterable[Any]]) ->
 
 
 def _assign_folds(rows: Sequence[LabelledCaptions], changes: list[_Change], seed: int) -> NDArray[np.int64]:
-    """Return each row's folds as bits. A row is scored by a fit to the rows that share no bit with it.
-
-    A lopsided change gets no fold. If every false caption adds "not", that is the very leak to be found.
-    """
+    """Return each row's folds as bits. A row is scored by a fit to the rows that share no bit with it."""
     uses = Counter(change for change, _ in {(c, row.photos) for c, row in zip(changes, rows, strict=True)})
-
-    def may_have_twins(change: _Change) -> bool:
-        forth, back = uses[change], uses[change[1], change[0]]
-        return (forth - back) ** 2 <= _LOPSIDED**2 * (forth + back)
-
+    two_way = _two_way_changes(uses)
     rng = random.Random(seed)
     photo_bits = _fold_bits((photo for row in rows for photo in row.photos), rng)
-    change_bits = _fold_bits(map(frozenset, filter(may_have_twins, changes)), rng)
+    change_bits = _fold_bits((frozenset(change) for change in changes if change in two_way), rng)
     return np.array(
         [
             sum({photo_bits[photo] for photo in row.photos}) | change_bits.get(frozenset(change), 0) << FOLDS
             for row, change in zip(rows, changes, strict=True)
         ]
     )
+
+
+def _two_way_changes(uses: Counter[_Change]) -> set[_Change]:
+    """Return the changes whose direction may be random, or balanced by twins. Only those get a fold.
+
+    If every false caption adds "not", that is the very leak to be found. So is a list of antonyms that are each
+    used a few times and never reversed, which shows only when the changes are tested together.
+    """
+    two_way: set[_Change] = set()
+    excesses: dict[frozenset[Hashable], float] = {}
+    for change in filter(any, uses):
+        forth, back = uses[change], uses[change[1], change[0]]
+        total, square = forth + back, (forth - back) ** 2
+        if square <= _LOPSIDED**2 * total:
+            two_way.add(change)
+            if total > 1:
+                # If a coin chose each row's direction, this has the mean 0 and the variance 1.
+                excesses[frozenset(change)] = (square - total) / math.sqrt(2 * total * (total - 1))
+    return set() if math.fsum(excesses.values()) > _LOPSIDED * math.sqrt(len(excesses)) else two_way
 
 
 def _twins(changes: Sequence[list[_Change]]) -> list[int]:

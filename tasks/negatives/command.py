@@ -2,13 +2,16 @@
 
 import argparse
 import csv
+import filecmp
 import json
 import os
 import re
 import shlex
+import shutil
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cache
+from itertools import count
 from pathlib import Path
 from statistics import fmean
 from typing import cast
@@ -23,6 +26,7 @@ from vlbench.tasks.negatives.generator import make_negatives
 from vlbench.tasks.negatives.rows import Negatives, Reason, Row
 from vlbench.tasks.negatives.words import Lexicon
 from vlbench.tasks.retrieval.custom import Custom
+from vlbench.tasks.retrieval.dataset import CaptionedImage
 
 _HEADER = ("image", "positive", "negative", "category")
 _SPECIAL = ("=", "+", "-", "@", "[", "(", "{", "array(")
@@ -43,8 +47,7 @@ def main(argv: list[str]) -> int:
     lexicon = Lexicon(arguments.words)
     dataset = _open_captions(arguments.captions, arguments.overrides)
     _check_can_write(out, [*dataset.source.files(), *lexicon.files])
-    items = dataset.read_images()
-    photos, captions = [item.images[0].path for item in items], [item.captions for item in items]
+    photos, captions = _by_photo(dataset.read_images())
     negatives = make_negatives(captions, lexicon, arguments.seed, arguments.loose)
     rows, total = negatives.rows(), sum(map(len, captions))
 
@@ -57,7 +60,8 @@ def main(argv: list[str]) -> int:
         raise UserError(
             f"No row could be made, so {out} was not written. {_advice(negatives, total, arguments)}"
         )
-    _write_table(out, rows, photos)
+    if earlier := _write_table(out, rows, photos):
+        console.print(f"\nThe table that was at {out} is kept as {earlier}.")
     console.print(f"\nWrote {len(rows):,} rows to {out}. Score a model on them with:", style="bold")
     quoted = str(out) if re.fullmatch(r"[\w./-]+", str(out), re.ASCII) else f'"{out}"'
     console.print(f"  vlbench task=itc dataset=custom {shlex.quote(f'dataset.path={quoted}')}")
@@ -86,6 +90,15 @@ def _open_captions(path: str, overrides: Sequence[str]) -> Custom:
     return cast(Custom, build_dataset(config))
 
 
+def _by_photo(items: Iterable[CaptionedImage]) -> tuple[list[str], list[list[str]]]:
+    """Return each photo's path and its captions. Paths that lead to one file, as links do, name one photo."""
+    found: dict[str, tuple[str, list[str]]] = {}
+    for item in items:
+        path = item.images[0].path
+        found.setdefault(os.path.realpath(path), (path, []))[1].extend(item.captions)
+    return [path for path, _ in found.values()], [captions for _, captions in found.values()]
+
+
 def _check_can_write(out: Path, inputs: Iterable[Path]) -> None:
     """Refuse an `out` that is one of the inputs, or holds anything but an earlier table of this kind."""
     if out.suffix.lower() != ".csv":
@@ -107,8 +120,8 @@ def _check_can_write(out: Path, inputs: Iterable[Path]) -> None:
         )
 
 
-def _write_table(out: Path, rows: Iterable[Row], photos: Sequence[str]) -> None:
-    """Write the rows. `photos` has the absolute path of each photo."""
+def _write_table(out: Path, rows: Iterable[Row], photos: Sequence[str]) -> Path | None:
+    """Write the rows, and return where a different earlier table was kept. `photos` has absolute paths."""
     folder = out.parent.resolve()
 
     @cache
@@ -127,12 +140,23 @@ def _write_table(out: Path, rows: Iterable[Row], photos: Sequence[str]) -> None:
                 path = (way_to(photo.parent) / photo.name).as_posix()
                 path = f"./{path}" if path.startswith((*_SPECIAL, "~", " ")) else path
                 writer.writerow([path, _cell(row.positive), _cell(row.negative), row.category])
+            file.flush()
+            earlier = _keep_if_different(out, scratch)
     except OSError as error:
         raise UserError(f"Cannot write {out}: {error.strerror}. Give another --out.") from error
     except UnicodeEncodeError as error:
         raise UserError(
             f"{error.object!r:.200} is not valid Unicode. Correct that name or caption."
         ) from error
+    return earlier
+
+
+def _keep_if_different(out: Path, new: Path) -> Path | None:
+    """Copy `out` to a free name. It may have been written or corrected by hand."""
+    if not out.exists() or filecmp.cmp(out, new, shallow=False):
+        return None
+    names = (out.with_name(f"{out.name}.{number}.bak") for number in count(1))
+    return Path(shutil.copy2(out, next(name for name in names if not os.path.lexists(name))))
 
 
 def _cell(caption: str) -> str:
@@ -148,12 +172,12 @@ def _print_summary(negatives: Negatives, rows: Sequence[Row], lexicon: Lexicon) 
             f"Captions that are not English, and were passed over: {len(negatives.not_english):,}, "
             f"such as {negatives.not_english[0][:60]!r}."
         )
-    for count, what in (
+    for number, what in (
         (negatives.repeated, "repeat another of their photo"),
         (negatives.unlisted, "have no listed word"),
     ):
-        if count:
-            console.print(f"Captions that {what}: {count:,}.")
+        if number:
+            console.print(f"Captions that {what}: {number:,}.")
     # A user's own category has a line even if no caption has one of its words.
     passed = {category: Counter[Reason]() for category in lexicon.own_categories} | negatives.passed_over()
     if not passed:
@@ -178,10 +202,21 @@ def _print_summary(negatives: Negatives, rows: Sequence[Row], lexicon: Lexicon) 
         console.print(f"{_heading(reason)}: {meaning}.", style="dim")
     console.print(
         "length, words, pairs: the percentage of rows that are solved without the photo, by taking the shorter "
-        "caption, by learning word counts, and by learning word pairs too. Chance is 50. No language model was "
-        "tried, and one may do better on relations, places and furniture, or with --loose.",
+        "caption, by learning word counts, and by learning word pairs too. Chance is 50. Exchanging words "
+        "balances these three by design, so they say nothing of other ways to guess. No language model was tried, "
+        "and one may do better on relations, places and furniture.",
         style="dim",
     )
+    if reused := sum(number > 1 for number in Counter((row.photo, row.positive) for row in rows).values()):
+        console.print(
+            f"True captions that have several rows: {reused:,}. If you train on the table, split it by photo."
+        )
+    if negatives.loose:
+        console.print(
+            f"Rows that only --loose allowed: {negatives.loose:,} of {len(rows):,}. The rest of their captions may "
+            "give the word away, and the blind scores need not show it.",
+            style="yellow",
+        )
 
 
 def _heading(reason: Reason) -> str:

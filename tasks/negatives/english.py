@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import pairwise
 
 Phrase = tuple[str, ...]
 
@@ -29,8 +30,19 @@ PREPOSITIONS = _set(
 )
 """The words that start a spatial relation."""
 JOINERS = _set("and or & , /")
-NEGATIONS_AND_ALTERNATIVES = _set("no not never without nor neither or instead maybe perhaps possibly cannot")
+_NEGATIONS_AND_ALTERNATIVES = _set(
+    "no not never without nor neither or instead maybe perhaps possibly cannot none nothing nobody except unlike "
+    "lack lacks lacking missing devoid absent than"
+)
 """After one of these, a caption may stay true whichever word stands in it."""
+_NUMBERS = _set(
+    "one two three four five six seven eight nine ten eleven twelve twenty thirty forty fifty sixty seventy eighty "
+    "ninety hundred thousand million dozen"
+)
+_BOUNDS = _set("least most over under about around almost nearly approximately roughly")
+_LINKS = _set("is are was were be been being look looks appear appears seem seems painted")
+_LINKING_PHRASES = (("made", "of"), ("made", "out", "of"), ("made", "from"), ("dressed", "in"))
+_DEGREES = _set("very all mostly quite still partly partially half completely fully slightly")
 FUNCTION_WORDS = (
     DETERMINERS
     | COPULAS
@@ -80,7 +92,33 @@ def is_content(word: str) -> bool:
 
 
 def has_negation_or_alternative(words: Sequence[str]) -> bool:
-    return any(word in NEGATIONS_AND_ALTERNATIVES or word.endswith(("n't", "n’t")) for word in words)
+    if any(word in _NEGATIONS_AND_ALTERNATIVES or word.endswith(("n't", "n’t")) for word in words):
+        return True
+    return any(
+        word in ("free", "clear", "empty") and following in ("of", "from")
+        for word, following in pairwise(words)
+    )
+
+
+def is_inexact_number(before: Phrase, word: str, after: Phrase) -> bool:
+    """Return True for a bound such as "at least two", a range such as "two to four", and a part of "twenty two"."""
+    if not _is_number(word):
+        return False
+    if "".join(before[-1:]) in _BOUNDS or before[-2:] == ("up", "to"):
+        return True
+    sides = (side[1:] if side[:1] in (("to",), ("-",)) else side for side in (before[::-1], after))
+    return any(side and _is_number(side[0]) for side in sides)
+
+
+def _is_number(word: str) -> bool:
+    return word in _NUMBERS or word.isdecimal()
+
+
+def leads_to_adjective(before: Phrase) -> bool:
+    """Return True if these words end as "is very" or "made of" does, so that an adjective needs no noun after it."""
+    if "".join(before[-1:]) in _DEGREES:
+        before = before[:-1]
+    return "".join(before[-1:]) in _LINKS or any(before[-len(each) :] == each for each in _LINKING_PHRASES)
 
 
 def article_for(text: str) -> str:

@@ -65,6 +65,8 @@ def exchange_between_photos(
             for one, other in _cheapest_pairs(fair, costs):
                 first, second = members[one], members[other]
                 negatives.add(word_list.category, [[(first, second.term)], [(second, first.term)]])
+                if round_.limit == math.inf:
+                    negatives.loose += 2
                 del free[chunk[one]], free[chunk[other]]
     for index in free:
         negatives.pass_over(word_list.category, slots[index].caption, Reason(reasons[index]))

@@ -34,6 +34,8 @@ class Negatives:
         self.unlisted = 0
         """How many English captions have no listed word."""
         self.not_english: list[str] = []
+        self.loose = 0
+        """How many rows were made with no limit on what the rest of their caption gives away."""
         self._twins: list[list[Row]] = []
         self._used: set[tuple[str, Caption]] = set()
         self._reasons: defaultdict[str, dict[Caption, Reason]] = defaultdict(dict)

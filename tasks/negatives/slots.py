@@ -74,6 +74,8 @@ def is_safe(slot: Slot) -> bool:
     caption, word_list = slot.caption, slot.term.word_list
     if english.has_negation_or_alternative(caption.words):
         return False
+    if english.is_inexact_number(slot.before, caption.words[slot.start], slot.after):
+        return False
     # `His` in "a man and his dog" would give the true word away, and so would a second "man".
     own = english.stems(slot.term.text)
     for cue in word_list.cues[slot.term.entry].intersection(caption.cues):
@@ -87,8 +89,8 @@ def is_safe(slot: Slot) -> bool:
         return False
     if word_list.kind is Kind.ADJECTIVE:
         previous, following = "".join(slot.before[-1:]), "".join(slot.after[:1])
-        if previous in english.DETERMINERS and not english.is_content(following):
-            return False  # It is a noun here, as in "reading the paper".
+        if not (english.is_content(following) or english.leads_to_adjective(slot.before)):
+            return False  # It may be a noun here, as in "reading the paper" and "beer in glass".
         # What is "red and white" may well have some blue, and "a red white bus" lacks only its comma.
         joined = "".join(slot.before[-2:-1]) if previous in english.JOINERS else previous
         if following in english.JOINERS or any(

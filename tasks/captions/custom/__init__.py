@@ -8,8 +8,9 @@ from vlbench.data.source import SourceDataset, TableSource
 from vlbench.errors import UserError, unknown_name
 from vlbench.tasks.captions.custom.boxes import FORMATS
 from vlbench.tasks.captions.custom.building import RowBuilder
-from vlbench.tasks.captions.custom.columns import CaptionColumns
+from vlbench.tasks.captions.custom.columns import MAKE_NEGATIVES, CaptionColumns
 from vlbench.tasks.captions.rows import CaptionDataset, CaptionRow
+from vlbench.tasks.retrieval import formats
 
 
 class Custom(SourceDataset[CaptionRow], CaptionDataset):
@@ -50,13 +51,28 @@ class Custom(SourceDataset[CaptionRow], CaptionDataset):
         self._box_format, self._first_index = box_format, None if first_index is None else int(first_index)
 
     def items(self) -> list[CaptionRow]:
-        entries = self.source.rows(_from_vl_checklist)
+        try:
+            entries = self.source.rows(_from_vl_checklist)
+        except UserError as error:
+            if not _has_only_true_captions(self.source):
+                raise
+            raise UserError(f"{self.source} has no false captions. {MAKE_NEGATIVES}") from error
         rows = RowBuilder(self.source, self._box_format, self._first_index).rows(entries)
         if self._box_format and not any(row.images[0].box for row in rows):
             raise UserError(
                 "dataset.box_format is set, but no row has a box. Add dataset.columns.box=HEADING."
             )
         return rows
+
+
+def _has_only_true_captions(source: TableSource) -> bool:
+    """Return True for the forms that retrieval reads and that are no table, such as COCO's JSON."""
+    try:
+        if folder := source.plain_folder():
+            return bool(formats.sidecar_entries(folder, source.encoding)[0])
+        return any(formats.listed_images(file, source.encoding) for file in source.files()[:1])
+    except UserError:
+        return False
 
 
 def _from_vl_checklist(entry: Any) -> Any:

@@ -107,6 +107,20 @@ def test_one_change_that_every_row_makes_is_learned(template):
     assert set(blind_credits(rows)) == {1.0}
 
 
+@pytest.mark.parametrize(("forth", "back", "best"), [(5, 0, 1), (9, 0, 1), (24, 8, 0.75)])
+def test_many_changes_that_each_lean_one_way_are_learned(forth, back, best):
+    rows = []
+    for n in range(60):
+        pairs = [(f"a cup{n}", f"a hat{n}")] * forth + [(f"a hat{n}", f"a cup{n}")] * back
+        rows += [(f"{n} {place}", *pair) for place, pair in enumerate(pairs)]
+    assert fmean(blind_credits(rows)) == pytest.approx(best, abs=0.02)
+
+
+@pytest.mark.parametrize("false", ["a hat{}.", "A hat{}", "a cup{}."])
+def test_a_final_stop_or_a_first_capital_that_only_false_captions_have_is_learned(false):
+    assert set(blind_credits([(str(n), f"a cup{n}", false.format(n)) for n in range(30)])) == {1.0}
+
+
 def test_only_word_pairs_see_the_order():
     rows = [(str(n), f"the man rides beast{n}", f"the beast{n} rides man") for n in range(30)]
     assert set(blind_credits(rows)) == {0.5}

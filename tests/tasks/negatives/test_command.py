@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 from PIL import Image
 
+from vlbench.errors import UserError
 from vlbench.tasks.captions.custom import Custom
 
 DOCS = Path(__file__).parents[3] / "docs/diagnose.md"
@@ -140,6 +141,53 @@ def test_the_closing_table_has_rows_reasons_and_blind_scores(cli):
     assert lines["Attribute/color"] == "2 1 1 0 0 1 50.0 50.0 50.0"
     assert lines["Object/product"] == "0 0 0 0 0 0 - - -"
     assert "So few rows" in out
+
+
+def test_the_closing_table_shows_the_leak_of_loose_rows(cli):
+    Path("product.txt").write_text("kettle\ntoaster")
+    captions = [f"A {each} on shelf{n}" for n in range(40) for each in ("whistling kettle", "crumby toaster")]
+    _, out, _ = cli(
+        "negatives", write_captions(captions), "--out", "t.csv", "--words", "product.txt", "--loose"
+    )
+    assert re.search(r"^all +80 .* 50.0 +50.0 +100.0 *$", out, re.MULTILINE), out
+    assert "Rows that only --loose allowed: 80 of 80." in out
+
+
+def test_captions_with_several_rows_are_counted(cli):
+    path = write_captions(["a red bus and two cats", "a blue bus", "it and three cats"])
+    _, out, _ = cli("negatives", path, "--out", "t.csv")
+    assert "True captions that have several rows: 1." in out
+    assert "--loose allowed" not in out
+
+
+@pytest.mark.parametrize("other", ["data/../data/0.png", "linked/0.png", "link.png"])
+def test_a_photo_under_two_paths_exchanges_no_word_with_itself(cli, other):
+    write_captions()
+    Path("linked").symlink_to("data")
+    Path("link.png").symlink_to("data/0.png")
+    Path("c.csv").write_text(f"image,caption\ndata/0.png,a red bus\n{other},a blue bus\n")
+    code, out, _ = cli("negatives", "c.csv", "--out", "t.csv")
+    assert (code, "Captions read: 2. Photos: 1." in out, Path("t.csv").exists()) == (1, True, False)
+
+
+def test_each_different_earlier_table_is_kept(cli):
+    tables = [f"image,positive,negative,category\n1.png,by hand,false {n},mine\n" for n in range(2)]
+    for number, table in enumerate(tables, 1):
+        Path("t.csv").write_text(table)
+        assert f"is kept as t.csv.{number}.bak" in cli("negatives", write_captions(), "--out", "t.csv")[1]
+    assert "is kept" not in cli("negatives", write_captions(), "--out", "t.csv")[1]
+    assert [path.read_text() for path in sorted(Path().glob("*.bak"))] == tables
+
+
+def test_true_captions_given_to_a_caption_task_name_this_command():
+    path = write_captions(["a red bus"])
+    with pytest.raises(UserError, match="vlbench negatives"):
+        Custom(path).items()
+    with pytest.raises(UserError, match="Give the table as dataset"):
+        Custom("data").items()
+    Path("data/0.txt").write_text("a red bus")
+    with pytest.raises(UserError, match="vlbench negatives"):
+        Custom("data").items()
 
 
 def test_the_seed_alone_decides_the_bytes(cli):

@@ -1,9 +1,11 @@
+import hashlib
 import json
 import random
 import re
 import runpy
+import tracemalloc
 from collections import Counter
-from itertools import pairwise
+from itertools import pairwise, product
 from pathlib import Path
 
 import pandas as pd
@@ -32,6 +34,8 @@ def negatives(*photos, **options):
         ("A {dog} on a bed.", "A {cat} on a bed.", "Object/animal"),
         ("a {red} bus", "a {blue} bus", "Attribute/color"),
         ("a {wooden} bench", "a {metal} bench", "Attribute/material"),
+        ("it is made of {wood}.", "it is made of {metal}.", "Attribute/material"),
+        ("next to {two} cows", "next to {three} cows", "Count/number"),
         ("a {huge} kite", "a {tiny} kite", "Attribute/size"),
         ("the door is {open}", "the door is {closed}", "Attribute/state"),
         ("a man is {sitting} by a tree", "a man is {standing} by a tree", "Attribute/action"),
@@ -101,6 +105,16 @@ def test_the_article_follows_the_sound(word, article):
         pytest.param(("a black man", "a white man"), id="a person's colour"),
         pytest.param(("a red wall", "a blue wall"), id="scenery"),
         pytest.param(("reading the paper", "reading the glass"), id="a material as a noun"),
+        pytest.param(("beer IN glass", "beer IN stone"), id="a noun with no article"),
+        pytest.param(("orange ON table", "blue ON table"), id="a fruit as a colour"),
+        pytest.param(("at least two birds", "at least four birds"), id="a lower bound"),
+        pytest.param(("up to two birds", "up to four birds"), id="an upper bound"),
+        pytest.param(("more than three cars", "more than five cars"), id="a comparison"),
+        pytest.param(("bigger than a cat", "bigger than a horse"), id="a comparison of things"),
+        pytest.param(("twenty two cows", "twenty three cows"), id="the end of a number"),
+        pytest.param(("two dozen eggs", "three dozen eggs"), id="the start of a number"),
+        pytest.param(("2 to five cows", "2 to six cows"), id="a range"),
+        pytest.param(("free of metal cups", "free of plastic cups"), id="an absence"),
     ],
 )
 def test_no_row_is_made_that_may_be_true_or_unsound(photos):
@@ -211,6 +225,59 @@ def test_twins_balance_words_and_pairs_and_add_no_word_of_their_photo(photos, se
         for row in twins:
             added = set(row.negative.split()) - set(row.positive.split()) - {"a", "an"}
             assert added and added.isdisjoint(" ".join(photos[row.photo]).split())
+
+
+def varied_captions():
+    """Return 120 photos, whose captions exchange and swap words of every kind."""
+    colours, animals = ["red", "blue", "green", "white"], ["dog", "cat", "horse"]
+    verbs = ["chasing", "sitting behind", "standing in front of", "pushing", "pulling"]
+    scenes = list(product(colours, animals, verbs, colours, animals))
+    return [
+        [
+            "A {} {} {} a {} {}.".format(*scenes[n * n % 719]),
+            f"a {animals[n % 3]} chasing a {animals[n % 2]}",
+        ][: 1 + n % 2]
+        for n in range(120)
+    ]
+
+
+def test_the_rows_are_the_same_with_any_python_and_numpy():
+    """A change to the lists or the rules may change this hash. Measure the figures of docs/diagnose.md again then."""
+    rows = make_negatives(varied_captions(), LEXICON).rows()
+    assert len({row.category for row in rows}) >= 5
+    assert hashlib.sha256(json.dumps(rows).encode()).hexdigest()[:16] == "27fcfd47bda9d8b8"
+
+
+def test_a_photos_captions_are_not_read_again_for_each_swap(monkeypatch):
+    def calls(size):
+        texts, stems = [], english.stems
+        captions = [f"a red cup{n} and a blue hat{n} by a dog chasing a cat" for n in range(size)]
+        with monkeypatch.context() as patch:
+            patch.setattr(english, "stems", lambda text: texts.append(text) or stems(text))
+            make_negatives([captions], LEXICON)
+        return len(texts)
+
+    assert calls(200) <= 4 * calls(50)
+
+
+def test_a_long_list_needs_no_memory_for_its_square():
+    Path("product.txt").write_text("\n".join(f"gadget{n}" for n in range(5000)))
+    lexicon = Lexicon(["product.txt"])
+    captions = [[f"shop{n} sells a gadget{n} for sale"] for n in range(1000)]
+    tracemalloc.start()
+    try:
+        assert make_negatives(captions, lexicon).rows()
+        assert tracemalloc.get_traced_memory()[1] < 60e6
+    finally:
+        tracemalloc.stop()
+
+
+def test_the_tool_finds_what_word_pairs_give_away_in_a_list_of_two_words():
+    twins = [("a whistling kettle", "a whistling toaster"), ("a crumby toaster", "a crumby kettle")]
+    credits = runpy.run_path(str(TOOL))["blind_scores"](
+        pd.DataFrame(twins * 3, columns=["positive", "negative"])
+    )
+    assert credits.mean().to_dict() == {"length": 0.5, "words": 0.5, "pairs": 1}
 
 
 @pytest.fixture(scope="module")

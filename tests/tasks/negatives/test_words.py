@@ -4,7 +4,7 @@ import pytest
 
 from vlbench.errors import UserError
 from vlbench.tasks.negatives.generator import make_negatives
-from vlbench.tasks.negatives.words import Lexicon
+from vlbench.tasks.negatives.words import Kind, Lexicon
 
 
 def rows(name, text, *photos):
@@ -28,6 +28,21 @@ def test_a_users_list_is_read_in_each_form(name, text):
         ("An air fryer for sale", "Object/product"),
         ("A kettle for sale", "Object/product"),
     ]
+
+
+@pytest.mark.parametrize(
+    ("text", "kind"),
+    [
+        ("Product/kitchen: [kettle, toaster]", Kind.NOUN),
+        ("attribute / finish: [matte, glossy]", Kind.ADJECTIVE),
+        ("Attribute/lock: {after: door, words: [locked, unlocked]}", Kind.PREDICATE),
+        ("Relation/position: [in front of, beyond]", Kind.PREPOSITION),
+        ("Relation/gaze: [looking at, pointing at]", Kind.VERB),
+    ],
+)
+def test_a_lists_kind_follows_its_aspect_and_its_words(text, kind):
+    Path("w.yaml").write_text(text)
+    assert Lexicon(["w.yaml"]).lists[0].kind is kind
 
 
 def test_words_stay_text_and_keep_their_capitals():
