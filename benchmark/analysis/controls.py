@@ -22,6 +22,8 @@ class Controls:
         self.tasks = entries_by_task(found, controls=True)
         self.problems: list[str] = []
         """A sentence for each control that is not shown."""
+        self.reasons: dict[tuple[str, str, str], str] = {}
+        """Why each of those is not, by its own folder, task and dataset."""
         self._of: dict[tuple[str, str, str], dict[str, Entry | str]] = {}
         real = {_place(stored): stored for stored in found if stored.result.run.control is None}
         for entry in (entry for own in self.tasks.values() for entry in own):
@@ -33,6 +35,7 @@ class Controls:
                 why = f"another folder holds that control too, and {entry.stored.model} is the second"
             own.setdefault(kind, why or entry)
             if why:
+                self.reasons[_place(entry.stored)] = why
                 self.problems.append(
                     f"The {kind} control of {model} on {place[1]}/{place[2]} is not shown, because {why}."
                 )
@@ -94,7 +97,9 @@ def why_not_comparable(control: StoredResult, real: StoredResult | None) -> str:
     if (control.result.run.fingerprint is None) != (real.result.run.fingerprint is None):
         return "it may be stale: only one of it and the real result says which weights it had"
     why = _basis(control).against(_basis(real))
-    return why and f"it was scored with {why}"
+    return (
+        why and f"it was scored with {why} (mend any damaged photo, and run both again with the same options)"
+    )
 
 
 def _basis(stored: StoredResult) -> Basis:

@@ -1,6 +1,6 @@
 """A result as it enters the tables: who competes, on what, and in whose words."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -137,6 +137,12 @@ def explain_mixed(model: str, count: int, what: str) -> str:
         f"The results of {model} come from {count} different {what}. Run them all again with overwrite=true, "
         "or give each its own model.name."
     )
+
+
+def summarise_mixed(warnings: Collection[str]) -> str:
+    """Return the first of some warnings on mixed results, and the number of the others."""
+    first, *others = sorted(warnings)
+    return f"{first} Further folders that are mixed: {len(others)}." if others else first
 
 
 def makings(run: Run) -> dict[tuple[str, int], Hashable]:

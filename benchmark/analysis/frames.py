@@ -54,17 +54,14 @@ def load_results(
     columns = (*_COLUMNS, "kind", "complete") if suites or categories else _COLUMNS
     found = _found(output_dir)
     kept = _chosen(found, (model, task, None))
-    if any(stored.result.run.control for stored in kept):
-        from vlbench.analysis.controls import Controls
-
-        for problem in Controls(found).problems:
-            log.warning("%s", problem)
     rows = [row for stored in kept for row in _figure_rows(stored, columns)]
     known = {stored.dataset for stored in found}
     if suites or categories:
         rows = [row | {"kind": "figure", "complete": True} for row in rows]
         rows += _derived_rows(kept, columns, suites, categories)
         known |= {row["dataset"] for row in rows}
+    if any(stored.result.run.control for stored in kept):
+        _mark_unfit_controls(rows, found)
     if dataset is not None:
         wanted = {name for pattern in _listed(dataset) for name in _matching("dataset", pattern, known)}
         rows = [row for row in rows if row["dataset"] in wanted]
@@ -151,6 +148,20 @@ def _figure_rows(stored: StoredResult, columns: Sequence[str]) -> Iterator[Json]
         low, high = figure.interval or (None, None)
         own = {key: getattr(figure, key) for key in ("label", "chance", "higher_is_better", "percent")}
         yield shared | own | {"figure": name, "value": figure.estimate, "low": low, "high": high}
+
+
+def _mark_unfit_controls(rows: Sequence[Json], found: Sequence[StoredResult]) -> None:
+    """Give the rows of each control that the report would not show the reason, in `control_not_shown`."""
+    from vlbench.analysis.controls import Controls
+
+    controls = Controls(found)
+    for problem in controls.problems:
+        log.warning("%s", problem)
+    for (model, task, dataset), why in controls.reasons.items():
+        for row in rows:
+            is_affected = row["dataset"] == dataset or row.get("kind") == "suite"
+            if is_affected and (row["model"], row["task"]) == (model, task):
+                row["control_not_shown"] = why
 
 
 def _derived_rows(

@@ -11,6 +11,7 @@ import numpy as np
 
 from vlbench.analysis.columns import Column
 from vlbench.analysis.comparison import LEVEL
+from vlbench.analysis.entries import summarise_mixed
 from vlbench.analysis.folder import Analysis
 from vlbench.analysis.rows import Row, score_of
 from vlbench.analysis.scores import INCOMPLETE, PARTIAL, Score
@@ -177,7 +178,7 @@ def _obstacles(column: Column, base: Row, new: Row) -> Iterator[str]:
         if (score := score_of(column.line, row)) is None:
             yield f"{row.key} has no result."
         elif score.mixed:
-            yield from sorted(score.mixed)
+            yield summarise_mixed(score.mixed)
         elif score.left_out:
             yield f"{', '.join(score.left_out)} of {row.key} has no result like those of the other seeds."
         elif score.measurement is None:

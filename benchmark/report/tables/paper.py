@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 
 from vlbench.analysis.columns import Column
 from vlbench.analysis.comparison import Line
-from vlbench.analysis.entries import Entry
+from vlbench.analysis.entries import Entry, summarise_mixed
 from vlbench.analysis.folder import Analysis
 from vlbench.analysis.rows import Row, model_row, ranked
 from vlbench.analysis.scores import MARKS
@@ -295,7 +295,8 @@ def _steps(table: PaperTable) -> Iterator[str]:
 def _warnings(table: PaperTable) -> Iterator[str]:
     yield from table.lacking
     mixed = {warning for line in table.lines for score in line.scores.values() for warning in score.mixed}
-    yield from (f"Warning: {warning}" for warning in sorted(mixed))
+    if mixed:
+        yield f"Warning: {summarise_mixed(mixed)}"
     wholes = {column.key for column in table.used_to_select if column.is_whole}
     used = (
         one

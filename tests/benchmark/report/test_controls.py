@@ -133,7 +133,8 @@ def test_a_control_that_does_not_fit_is_said_and_not_shown(build, caplog, change
         assert why in said and "22.0" not in said
     assert "shuffled_value" not in score("ft")
     caplog.clear()
-    assert len(vlbench.load_results("output")) == 2 and why in caplog.text
+    real, unfit = vlbench.load_results("output").sort_values("model").control_not_shown.fillna("")
+    assert not real and why in unfit and why in caplog.text
 
 
 def test_a_control_is_found_in_a_folder_that_was_copied_in(build):
