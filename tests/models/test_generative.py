@@ -202,7 +202,7 @@ def test_the_fingerprint_covers_prompt_processor_and_precision(tiny):
 
 def test_a_model_that_gives_the_answers_next_to_no_probability_is_warned_of(tiny, caplog, monkeypatch):
     for least, warnings in [(1e-30, 0), (0.5, 1)]:
-        monkeypatch.setattr(chat, "_LEAST_PROBABILITY", least)
+        monkeypatch.setattr(chat.yes_no, "LEAST_PROBABILITY", least)
         Generative(tiny("llava")).score([noise(0)], [CAPTIONS])
         assert caplog.text.count("yes/no a probability of only") == warnings
 

@@ -96,6 +96,17 @@ def test_a_loaded_object_says_that_its_file_was_saved_over(two):
     assert notes == [False, True]
 
 
+def test_a_loaded_mixture_says_that_its_base_was_saved_over():
+    for seed, folder in enumerate(("base", "tuned")):
+        save_dual(folder, seed=seed)
+    model = HfDual("tuned", mix_with="./base", alpha=0.5)
+    Engine(model, Runtime()).ready()
+    save_dual("base", seed=2)
+    engine = Engine(model, Runtime())
+    engine.ready()
+    assert "The mix_with of HfDual changed after load()" in str(engine.load_notes)
+
+
 def test_loaded_weights_do_not_follow_their_file(two):
     make, a, b = two
     model = make("A")
