@@ -8,11 +8,10 @@ from pathlib import Path
 from vlbench import terminal
 from vlbench.analysis.rollups import SuiteMean, suite_means
 from vlbench.cli.cell_tables import Row, print_cells, print_wrapped
-from vlbench.config.settings import CONTROLS
 from vlbench.errors import UserError
 from vlbench.interfaces.task import Table
 from vlbench.results.folder import StoredResult
-from vlbench.results.layout import OutputPath, control_name
+from vlbench.results.layout import OutputPath
 from vlbench.results.schema import read_result
 from vlbench.results.status import CellNames, CellStatus, Headline
 
@@ -86,11 +85,8 @@ def _print_cells(statuses: Sequence[CellStatus]) -> None:
 
 
 def _control_of(status: CellStatus) -> StoredResult | None:
-    """Return a cell's result if it is a control. Only the files in folders of a control's name need reading."""
-    if status.headline and status.names.model.endswith(tuple(control_name("", kind) for kind in CONTROLS)):
-        stored = _stored(status.path)
-        return stored if stored and stored.result.run.control else None
-    return None
+    """Return a cell's result if it is a control."""
+    return _stored(status.path) if status.control else None
 
 
 def _stored(path: Path) -> StoredResult | None:

@@ -220,6 +220,7 @@ class Cell:
             self.engine.identity.built_in and not result.run.blind and not self.control,
             self.planned.roll_ups,
             self.on_users_data,
+            self.control,
         )
 
     def _versions_of(self, part: str) -> str | None:

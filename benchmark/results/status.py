@@ -14,7 +14,7 @@ from vlbench.config.secrets import without_secrets_of
 from vlbench.config.suites import RollUp
 from vlbench.errors import MismatchError, UserError
 from vlbench.interfaces.task import Json, Table
-from vlbench.results.schema import StoredFigure
+from vlbench.results.schema import Control, StoredFigure
 
 
 class CellNames(NamedTuple):
@@ -68,6 +68,7 @@ class CellStatus:
     """The roll-ups of the suites that requested this cell."""
     on_users_data: bool = False
     """True for the user's own data, which is in no built-in suite, whatever its name."""
+    control: Control | None = None
 
     @classmethod
     def of_error(cls, names: CellNames, error: Exception, config: Json | None = None) -> CellStatus:
