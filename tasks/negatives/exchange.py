@@ -107,8 +107,9 @@ def _false_for_both(
         photo: [not cues[entry].isdisjoint(photos[photo].cues) for entry in present]
         for photo in {slot.caption.photo for slot in slots}
     }
-    suggested = np.array([of_photo[slot.caption.photo] for slot in slots])[:, columns]
-    return np.logical_not(suggested | suggested.T)
+    suggested = np.array([of_photo[slot.caption.photo] for slot in slots], bool)[:, columns]
+    false: NDArray[np.bool_] = np.logical_not(suggested | suggested.T)
+    return false
 
 
 def _cheapest_pairs(allowed: NDArray[np.bool_], costs: NDArray[np.float32]) -> Iterator[tuple[int, int]]:
