@@ -26,6 +26,7 @@ MOVED: dict[str, str] = {
     "vlbench.config:build_model": "vlbench.config.building:build_model",
     "vlbench.config:build_task": "vlbench.config.building:build_task",
     "vlbench.config:compose": "vlbench.config.building:compose",
+    "vlbench.results.frames": "vlbench.analysis.frames",
     "vlbench.statistics": "vlbench.analysis.statistics",
     "vlbench.store": "vlbench.storage.cache",
     "vlbench.suites": "vlbench.config.suites",
