@@ -391,3 +391,20 @@ def test_a_name_has_only_the_labels_that_tell_it_from_the_other_rows(build):
     assert {row["series"] for row in table("all.curves")} == {"Tuned", "Ours"}
     assert names(rows=["ft", "wise alpha=1 arch=tiny"], names={"wise": "Ours"}) == ["ft", "Ours"]
     assert "arch" not in exported() + exported("paper.tex") and "Bold: the best" in exported()
+
+
+def test_means_that_are_no_fractions_share_their_decimals(build):
+    for method, ranks in {"a": (2.4, 2.5), "b": (1.5, 1.9)}.items():
+        for seed, rank in enumerate(ranks):
+            figures = {"total_acc": {"estimate": rank, "value": "at", "higher_is_better": False}}
+            run = {"labels": {"method": method, "seed": seed}}
+            write(
+                f"{method}{seed}",
+                "val",
+                [row | {"at": rank} for row in rows("11")],
+                total_acc=rank,
+                figures=figures,
+                run=run,
+            )
+    build()
+    assert [row[1] for row in grid()[1:]] == ["2.450 ± 0.071", "**1.700** ± 0.283"]
