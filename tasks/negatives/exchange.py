@@ -29,7 +29,7 @@ class _Round(NamedTuple):
     context: Callable[[Slot], Hashable]
     """What two partners must share."""
     caution: float
-    """How much the evidence's uncertainty costs, beside its log_odds."""
+    """How much the evidence's uncertainty costs, beside its log-odds."""
     limit: float
     """The highest cost that is accepted."""
 

@@ -139,7 +139,7 @@ def _ordered_cues(photo: Photo) -> set[tuple[Phrase, Phrase]]:
 
 
 def _balanced(swaps: list[_Swap], rng: random.Random) -> Iterator[tuple[_Swap, _Swap]]:
-    """Yield pairs of swaps whose log_odds are opposite, to within the tolerance."""
+    """Yield pairs of swaps whose log-odds are opposite, to within the tolerance."""
     rng.shuffle(swaps)
     ahead = sorted((swap for swap in swaps if swap.log_odds > 0), key=lambda swap: swap.log_odds)
     behind = sorted((swap for swap in swaps if swap.log_odds <= 0), key=lambda swap: -swap.log_odds)
