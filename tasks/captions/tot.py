@@ -21,7 +21,7 @@ _PAIRS = ((0, 1), (0, 2), (1, 2))
 
 
 class TextOnly(CaptionTask):
-    version = 3
+    version = 2
     name = "tot"
     needs = (DualEncoder, TextEncoder)
     needs_images = False
