@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from vlbench.analysis.builtin import about_of, replays_answers
+from vlbench.compat.results import is_former_download
 from vlbench.config.catalog import is_users_dataset
 from vlbench.interfaces.about import About
 from vlbench.interfaces.task import Json
@@ -12,6 +13,7 @@ from vlbench.results.folder import StoredResult
 from vlbench.results.layout import SAMPLE_LISTS
 from vlbench.results.schema import Result, Run, StoredFigure
 
+_FINGERPRINTS, _MODEL_OPTIONS = "weights or settings", "sets of model options"
 TASK_OPTIONS = "sets of task options"
 """These may rightly differ between a model's datasets, but not within one mean."""
 
@@ -110,15 +112,17 @@ def mixed_weights(found: Sequence[StoredResult]) -> dict[tuple[str, str], str]:
     A task's options may enter a fingerprint, so across tasks only the content of a checkpoint's file is compared.
     """
     values: dict[tuple[str, str, Hashable], dict[Hashable, set[str]]] = {}
-    for stored in found:
+    firsts: dict[tuple[str, str], Run] = {}
+    for stored in sorted(found, key=lambda stored: -_rules(stored.result.run)):
         run, task = stored.result.run, stored.result.task
+        first = firsts.setdefault((stored.model, task), run)
         if replays_answers(str(run.model.get("class"))):
             continue
         facts: list[tuple[str, Hashable, Hashable]] = [
             *(("weights", path, digest) for path, digest in run.checkpoint_sha256.items()),
             *(
                 (what, (task, rules), one)
-                for (what, rules), one in makings(run).items()
+                for (what, rules), one in makings_beside(run, first).items()
                 if what != TASK_OPTIONS
             ),
         ]
@@ -148,12 +152,34 @@ def summarise_mixed(warnings: Collection[str]) -> str:
 def makings(run: Run) -> dict[tuple[str, int], Hashable]:
     """Return what one model's results should share, each with the version of the rules that hashed it."""
     if identity := run.identity:
-        rules, model, task = identity.rules, identity.model_settings, identity.task
+        model, task = identity.model_settings, identity.task
     else:
-        rules, model, task = 0, repr(run.config.get("model")), repr(run.config.get("task"))
+        model, task = repr(run.config.get("model")), repr(run.config.get("task"))
     return {
-        ("weights or settings", 0): run.fingerprint,
-        ("sets of model options", rules): model,
-        (TASK_OPTIONS, rules): task,
+        (_FINGERPRINTS, 0): run.fingerprint,
+        (_MODEL_OPTIONS, _rules(run)): model,
+        (TASK_OPTIONS, _rules(run)): task,
         ("precisions", 0): str(run.config["precision"]) if "precision" in run.config else None,
     }
+
+
+def makings_beside(run: Run, other: Run) -> dict[tuple[str, int], Hashable]:
+    """Return the makings of `run`, with those of the `other` in the place of hashes that are known to mean the same."""
+    own, theirs = makings(run), makings(other)
+    options = (_MODEL_OPTIONS, _rules(run))
+    if run.checkpoint_sha256 and options in theirs and _by_content(run) == _by_content(other):
+        own[options] = theirs[options]
+    if is_former_download(run, other) or is_former_download(other, run):
+        own[_FINGERPRINTS, 0] = other.fingerprint
+    return own
+
+
+def _rules(run: Run) -> int:
+    return run.identity.rules if run.identity else 0
+
+
+def _by_content(run: Run) -> tuple[list[str], Json]:
+    """Return the hashes of a model's files and its other options, which are equal however its path is spelled."""
+    options = run.config.get("model")
+    items = options.items() if isinstance(options, dict) else ()
+    return sorted(run.checkpoint_sha256.values()), {key: one for key, one in items if one != run.checkpoint}

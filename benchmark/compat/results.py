@@ -27,6 +27,25 @@ def has_former_weights(run: Run, model: Model, options: Mapping[str, Any], same_
     return had_fingerprint(model, run.fingerprint)
 
 
+def is_former_download(old: Run, new: Run) -> bool:
+    """Return True if the first release stored `old` for the download of `new`, which has another fingerprint today.
+
+    This is the rule of `has_former_weights`, for two stored results.
+    """
+    before, now = old.config.get("model"), new.config.get("model")
+    return (
+        old.identity is None
+        and new.identity is not None
+        and isinstance(before, dict)
+        and isinstance(now, dict)
+        and str(now.get("_target_")).startswith("vlbench.models.")
+        and bool(new.checkpoints)
+        and all(new.checkpoints.values())
+        and not any(map(now.get, _LATER_WEIGHTS))
+        and agree_where_both_set(before, now)
+    )
+
+
 def changed_groups(old: Run, new: Run) -> tuple[bool, bool, bool]:
     """Return whether the model's options, the task's options and the data differ, as far as `old` tells."""
     model, task, dataset = (

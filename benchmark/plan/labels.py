@@ -21,9 +21,11 @@ from vlbench.interfaces.task import Config, Json
 from vlbench.results import paths
 from vlbench.results.folder import first_results
 from vlbench.results.schema import (
+    EPOCH,
     METHOD,
     PLACE,
     SEED,
+    STEP,
     Label,
     Run,
     StatedLabels,
@@ -130,6 +132,16 @@ class Labeller:
         labels = without(model_labels(run), but_for)
         gone = self._vanished_by_method.get(labels[METHOD], {})
         return {folder: old for folder, old in gone.items() if without(model_labels(old), but_for) == labels}
+
+    def steps_of(self, run: Run) -> list[tuple[float, str, Run]]:
+        """Return the step, the folder and a stored run of each checkpoint of `run`'s training, by step."""
+        labels = without(model_labels(run), [STEP, EPOCH])
+        return sorted(
+            (step, folder, old)
+            for folder, old in self._by_method.get(labels[METHOD], {}).items()
+            if isinstance(step := old.labels.get(STEP), int | float)
+            and without(model_labels(old), [STEP, EPOCH]) == labels
+        )
 
     def remarks(self, planned: Mapping[str, Run]) -> Iterator[str]:
         """Say which of the `planned` models, by their folders, will be grouped otherwise than their user may expect."""

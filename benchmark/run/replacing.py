@@ -13,6 +13,7 @@ from vlbench.results.layout import OutputPath, model_folders
 from vlbench.results.schema import EPOCH, IDENTITY_RULES, STEP, Result, Run
 from vlbench.storage.cache import key_of
 from vlbench.storage.files import replacing
+from vlbench.storage.hashes import Digests
 
 log = logging.getLogger(__name__)
 
@@ -43,27 +44,62 @@ def set_aside_former_training(cell: Cell, earlier: Run, run: Run) -> None:
     """If a step of a run has got other weights, set aside the steps of that run whose checkpoints no longer exist.
 
     The run was trained again, so no later sweep would replace those, and one of them might be selected as its best.
+    An earlier checkpoint that is unchanged shows that the run was only resumed, so the steps before that one stay.
     """
     before, step = earlier.checkpoint_sha256, run.labels.get(STEP)
-    is_same_step = (
-        step is not None and step == earlier.labels.get(STEP) and run.checkpoint == earlier.checkpoint
-    )
-    if not is_same_step or all(
-        before.get(file, digest) == digest for file, digest in run.checkpoint_sha256.items()
-    ):
+    is_same_step = step == earlier.labels.get(STEP) and run.checkpoint == earlier.checkpoint
+    if not isinstance(step, int | float) or not is_same_step:
         return
+    if all(before.get(file, digest) == digest for file, digest in run.checkpoint_sha256.items()):
+        return
+    steps = cell.labeller.steps_of(run)
+    former = cell.labeller.vanished(run, but_for=[STEP, EPOCH]).keys() - {cell.model_folder}
+    present = [(place, old) for place, model, old in steps if model not in former]
+    if former:
+        unchanged = (place for place, old in reversed(present) if place < step and _is_unchanged(old, cell))
+        resumed_at = next(unchanged, -math.inf)
+        former -= {model for place, model, _ in steps if place < resumed_at}
     output_dir = cell.settings.output_dir
     kept = output_dir / ".replaced" / f"former-training-{uuid.uuid4().hex[:8]}"
-    for model in cell.labeller.vanished(run, but_for=[STEP, EPOCH]).keys() - {cell.model_folder}:
+    for model in sorted(former):
         for folder in filter(Path.is_dir, model_folders(output_dir, model)):
             kept.mkdir(parents=True, exist_ok=True)
             with suppress(FileNotFoundError):  # Another job may have moved it just now.
                 folder.rename(kept / folder.name)
                 log.warning(
-                    "%s is of a run that was trained again, and its checkpoint no longer exists. It is moved to %s",
+                    "%s is of a run that was trained again, and its checkpoint no longer exists. It is moved to %s. "
+                    "If the run was only resumed from a later step, move it back.",
                     folder,
                     kept,
                 )
+    following = next((old for place, old in present if place > step), None)
+    if following and _is_older(following, run) and _is_unchanged(following, cell):
+        log.warning(
+            "%s was trained again, but %s is older and unchanged, and still counts as a later step of that run. If "
+            "it is of the former training, delete it and any later ones, with their folders in %s.",
+            run.checkpoint,
+            following.checkpoint,
+            output_dir,
+        )
+
+
+def _is_unchanged(run: Run, cell: Cell) -> bool:
+    """Return True if a stored run's files of weights still have the content that was scored."""
+    files = [Path(name).expanduser() for name in run.checkpoint_sha256]
+    digests = Digests(cell.settings.cache_dir).of(files)
+    return bool(files) and all(
+        isinstance(now, bytes) and now.hex() == before
+        for now, before in zip(digests, run.checkpoint_sha256.values(), strict=True)
+    )
+
+
+def _is_older(run: Run, other: Run) -> bool:
+    """Return True if a run's checkpoint was written before the `other`'s."""
+    if run.checkpoint and other.checkpoint:
+        with suppress(OSError):  # A trainer may delete one at any time.
+            first, second = (Path(name).expanduser().stat() for name in (run.checkpoint, other.checkpoint))
+            return first.st_mtime_ns < second.st_mtime_ns
+    return False
 
 
 def _differences(earlier: Result, result: Result) -> list[str]:

@@ -376,3 +376,17 @@ def test_one_fingerprint_under_different_model_options_is_named():
         write("m", dataset, right(5), run={"fingerprint": "same", "identity": identity})
     (warning,) = analysed().mixed.values()
     assert "2 different sets of model options" in warning
+
+
+@pytest.mark.parametrize(
+    ("commit", "options", "is_mixed"),
+    [("c1", {}, False), (None, {}, True), ("c1", {"mix_with": "base.pt"}, True), ("c1", {"size": 2}, True)],
+)
+def test_a_download_that_the_first_release_scored_is_the_same_model_today(commit, options, is_mixed):
+    config = {"_target_": "vlbench.models.hf_dual.HfDual", "checkpoint": "org/model", "size": 1}
+    identity = {"model": "m", "model_settings": "s", "task": "t", "data": "d", "code": "c", "rules": 2}
+    old = {"fingerprint": "by commit", "config": {"model": config}}
+    new = {"fingerprint": "by files", "checkpoints": {"org/model": commit}, "identity": identity}
+    write("m", "one", right(5), run=old)
+    write("m", "two", right(5), run=new | {"config": {"model": config | options}})
+    assert bool(analysed().mixed) == is_mixed

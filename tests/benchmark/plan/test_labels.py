@@ -1,10 +1,12 @@
 import json
+import os
 import shutil
 from pathlib import Path
 
 import pytest
 
 import vlbench
+from vlbench.analysis.folder import Analysis
 from vlbench.interfaces.model import TextEncoder
 from vlbench.results.folder import find_results
 from vlbench.results.schema import Control, model_labels
@@ -392,6 +394,44 @@ def test_a_run_that_is_trained_again_loses_the_steps_that_only_its_former_traini
     assert places() == [("ft", 0, 1), ("ft", 1, 1), ("ft", 1, 2)]
     [kept] = Path("output/.replaced").glob("*/*/itc/pairs.json")
     assert "seed0-epoch_2" in str(kept) and "was trained again" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("written_again", "steps"), [([3, 4], [1, 2, 3, 4]), ([2, 3, 4], [2, 3, 4])], ids=["resumed", "retrained"]
+)
+def test_only_a_resumed_run_keeps_the_early_steps_whose_checkpoints_were_deleted(sweep, written_again, steps):
+    grids.write_checkpoints(*(checkpoint("ft", 0, step) for step in range(1, 6)))
+    sweep(PATTERN)
+    for step in (1, 5):
+        Path(checkpoint("ft", 0, step)).unlink()
+    for step in written_again:
+        Path(checkpoint("ft", 0, step)).write_text(f"step {step} again")
+    sweep(PATTERN, "overwrite=true")
+    assert places() == [("ft", 0, step) for step in steps]
+
+
+@pytest.mark.parametrize("last", [1, 2, 3])
+def test_a_later_checkpoint_that_the_former_training_left_is_named(sweep, caplog, last):
+    grids.write_checkpoints(*(checkpoint("ft", 0, step) for step in (1, 2, 3)))
+    for step in (1, 2, 3):
+        os.utime(checkpoint("ft", 0, step), (step, step))
+    sweep(PATTERN)
+    for step in range(last, 0, -1):  # A copy may bring the files in any order.
+        Path(checkpoint("ft", 0, step)).write_text(f"step {step} again")
+    sweep(PATTERN, "overwrite=true")
+    assert caplog.text.count("is older and unchanged") == (last < 3)
+    assert (f"epoch_{last + 1}.pt is older" in caplog.text) == (last < 3)
+
+
+def test_a_checkpoint_is_one_model_however_its_path_is_spelled(sweep):
+    grids.write_checkpoints("a.pt")
+    toys.write_pairs("more.csv")
+    sweep("model.checkpoint=a.pt")
+    sweep(f"model.checkpoint={Path('a.pt').absolute()}", "dataset.path=more.csv")
+    sweep("model.checkpoint=./a.pt", "control=blank")
+    analysis = Analysis(find_results(Path("output"), []), [])
+    assert len(analysis.models) == 1 and not analysis.mixed
+    assert analysis.controls.models and not analysis.controls.problems
 
 
 def test_a_run_that_is_renamed_to_another_seed_has_only_the_newer_one(sweep):
