@@ -95,6 +95,7 @@ def compare_rows(
         *_own_files(unread, analysis, rows, output_dir),
         *_row_obstacles(*rows),
         *_row_obstacles(*rows[::-1]),
+        *_mixed_results(chosen, rows),
         *_incomplete_suites(chosen if columns else analysis.all_columns(rows), columns),
         *(f"{column.key}: {obstacle}" for column in chosen for obstacle in _obstacles(column, *rows)),
     ]
@@ -161,6 +162,12 @@ def _row_obstacles(row: Row, other: Row) -> Iterator[str]:
         )
 
 
+def _mixed_results(columns: Sequence[Column], rows: Sequence[Row]) -> list[str]:
+    scores = (score_of(column.line, row) for column in columns for row in rows)
+    mixed = {warning for score in scores if score for warning in score.mixed}
+    return [summarise_mixed(mixed)] if mixed else []
+
+
 def _incomplete_suites(columns: Sequence[Column], names: Sequence[str]) -> Iterator[str]:
     """Name the means that lack datasets, of the suites that the user named here or asked a run for."""
     for column in columns:
@@ -177,8 +184,6 @@ def _obstacles(column: Column, base: Row, new: Row) -> Iterator[str]:
     for row in (base, new):
         if (score := score_of(column.line, row)) is None:
             yield f"{row.key} has no result."
-        elif score.mixed:
-            yield summarise_mixed(score.mixed)
         elif score.left_out:
             yield f"{', '.join(score.left_out)} of {row.key} has no result like those of the other seeds."
         elif score.measurement is None:

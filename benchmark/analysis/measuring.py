@@ -43,6 +43,7 @@ def as_stated(entry: Entry, photos: int = 0) -> Scored:
             ),
             blind=entry.blind,
             learned=entry.learned,
+            is_lower_bound=entry.learned and any("lower bound" in note for note in result.notes),
             marks=frozenset(mark for mark, applies in marks.items() if applies),
             coverage=entry.coverage,
         )

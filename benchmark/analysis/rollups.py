@@ -235,6 +235,7 @@ def _score(mean: RollUp, own: Mapping[str, Score]) -> Score:
         measurement=found,
         blind=all(part.blind for part in parts),
         learned=all(part.learned for part in parts),
+        is_lower_bound=any(part.is_lower_bound for part in parts),
         controls=controls_of_mean(
             {name: own[name] for name in weights},
             lambda controls: _score(mean, dict(zip(weights, controls, strict=True))),

@@ -164,7 +164,7 @@ def explain_twins(method: Method, twins: Sequence[str]) -> str:
     return (
         f"{twins[0]} and {', '.join(twins[1:4])} are all labelled {method.key}, but are different models. Name a "
         "model's folder instead, or label them apart: run one's command again with +labels.method=NAME, which "
-        "scores nothing again."
+        "scores nothing again. If one is of a former training, delete its folders."
     )
 
 

@@ -81,6 +81,8 @@ class Score:
     blind: bool = False
     learned: bool = False
     """True for the blind baseline that learns from the benchmark's labels."""
+    is_lower_bound: bool = False
+    """True if that baseline's result says that its task shows only a part of what can be solved blind."""
     marks: frozenset[Mark] = frozenset()
     coverage: tuple[int, int] = (0, 0)
     """The rows of the dataset that were scored, and that it lists."""

@@ -6,6 +6,7 @@ from vlbench.report.tables import wording
 from vlbench.report.tables.sheets import Cell, Sheet
 
 _MARKDOWN = re.compile(r"[\\`*\[\]<>|&~$#!]|:(?=\S)|@(?!\d)|(?<![^\W_])_|_(?![^\W_])")
+_BRACKETS = re.compile(r" \([^()]+\)$")
 
 
 def escape(text: str) -> str:
@@ -19,7 +20,11 @@ def markdown(sheet: Sheet) -> str:
         text = f"↳ {text}" if cell.is_control else text
         text += cell.deviation and f" ± {cell.deviation}"
         aside = escape("; ".join(filter(None, (cell.remark, cell.interval))))
-        return " ".join(filter(None, (text + escape(cell.signs), aside and f"({aside})", cell.change)))
+        text += escape(cell.signs)
+        if aside:
+            # A name that ends in brackets, such as "Ours (epoch 1)", takes the remark into them.
+            text = f"{text[:-1]}; {aside})" if _BRACKETS.search(text) else f"{text} ({aside})"
+        return " ".join(filter(None, (text, cell.change)))
 
     header, *rows = ([*map(written, row)] for block in ([sheet.header], *sheet.blocks) for row in block)
     ruler = [":--", *["--:"] * (len(header) - 1)]

@@ -52,7 +52,7 @@ def legend_of(board: Board) -> list[str]:
         "" if all(line.higher_is_better for line in lines) else LOWER,
         *(mark.legend for mark in board.marks),
         *controls.legend(titled, board.names),
-        *explain_learner(lines, board.names),
+        *explain_learner(titled, board.names),
         *explain_ties(titled, board.names),
         *apart(lines, board.names),
         *sources(lines, [title for title, _ in titled]),
@@ -106,9 +106,18 @@ def withheld(titled: Sequence[tuple[str, Line]]) -> list[str]:
     return [f"Published figures are left out of {titles}, since {why}." for why, titles in reasons.items()]
 
 
-def explain_learner(lines: Sequence[Line], names: Names) -> list[str]:
-    learners = [names.of(key) for line in lines for key, score in line.scores.items() if score.learned]
-    return [LEARNED.format(model=learners[0])] if learners else []
+def explain_learner(titled: Sequence[tuple[str, Line]], names: Names) -> list[str]:
+    """Say what the learned baseline shows, and on which lines its figure is only a lower bound."""
+    scores = [(title, names.of(key), score) for title, line in titled for key, score in line.scores.items()]
+    learners = [model for _, model, score in scores if score.learned]
+    bounds = grouped(((title, model) for title, model, score in scores if score.is_lower_bound), _MOST_NAMED)
+    return [
+        *(LEARNED.format(model=model) for model in learners[:1]),
+        *(
+            f"On {titles}, the figure of {model} is only a lower bound on what can be solved without the photo."
+            for model, titles in bounds.items()
+        ),
+    ]
 
 
 def explain_ties(titled: Sequence[tuple[str, Line]], names: Names) -> list[str]:

@@ -69,6 +69,16 @@ class PaperTable:
     def title_of(self, column: Column) -> str:
         return self.names.plain.get(column.key, column.title)
 
+    def mention_of(self, column: Column) -> str:
+        return _mention(column, self.columns, self.names)
+
+
+def _mention(column: Column, columns: Sequence[Column], names: Names) -> str:
+    """Return what a sentence calls a column: its title, with its task if another task's column has that title too."""
+    title = names.plain.get(column.key, column.title)
+    others = (names.plain.get(one.key, one.title) for one in columns if one.task != column.task)
+    return f"{title} ({column.task})" if title in others else title
+
 
 def make_table(
     name: str, options: TableOptions, analysis: Analysis, published: Sequence[Published]
@@ -104,7 +114,8 @@ def make_table(
     used, selecting = analysis.used_to_select(columns, every), analysis.selecting_column(every)
     solved = {column: finding for column in columns if (finding := _solved_blind(column, every, analysis))}
     learners = [entry for column in solved for entry in _blind_entries(column, analysis) if entry.learned]
-    remarks = legends.explain_learner(lines, names) or [
+    titled = [(_mention(column, columns, names), line) for column, line in zip(columns, lines, strict=True)]
+    remarks = legends.explain_learner(titled, names) or [
         legends.LEARNED.format(model=entry.model) for entry in learners[:1]
     ]
     remarks += _controls_elsewhere(every, analysis, names)
@@ -248,7 +259,7 @@ def _cell(table: PaperTable, line: Line, row: Row) -> Cell:
 
 def _legend(table: PaperTable, cells: Sequence[Cell]) -> Iterator[str]:
     lines, names = table.lines, table.names
-    titled = list(zip(map(table.title_of, table.columns), lines, strict=True))
+    titled = list(zip(map(table.mention_of, table.columns), lines, strict=True))
     if any(line.percent for line in lines):
         yield legends.PERCENT
     if any(cell.deviation for cell in cells):
@@ -303,9 +314,9 @@ def _warnings(table: PaperTable) -> Iterator[str]:
         for one in table.used_to_select
         if not (one.line.is_aspect and f"{one.task}/{one.line.subject}" in wholes)
     )
-    if titles := ", ".join(dict.fromkeys(map(table.title_of, used))):
+    if titles := ", ".join(dict.fromkeys(map(table.mention_of, used))):
         yield f"Warning: data of {titles} was used to choose the checkpoints, so those figures are optimistic."
-    yield from (f"{table.title_of(column)} {finding}" for column, finding in table.solved_blind.items())
+    yield from (f"{table.mention_of(column)} {finding}" for column, finding in table.solved_blind.items())
 
 
 def _controls_elsewhere(rows: Sequence[Row], analysis: Analysis, names: Names) -> Iterator[str]:

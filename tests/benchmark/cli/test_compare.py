@@ -216,6 +216,14 @@ def test_a_stale_result_does_not_pass(cli, task, first, second, code):
     assert (found, "new come from 2 different weights" in err) == (code, code == 2)
 
 
+def test_mixed_results_are_named_once_for_all_columns(cli):
+    checkpoint("old", test=80, val=80)
+    write("new", "test", right(90), run={"fingerprint": "a"})
+    write("new", "val", right(40), run={"fingerprint": "b"})
+    code, _, err = cli("compare", "old", "new")
+    assert (code, err.count("2 different weights")) == (2, 1)
+
+
 def test_a_column_that_shares_photos_with_the_selecting_one_is_optimistic(cli):
     for step in (1, 2):
         checkpoint("a", step=step, dev=right(step, 50), test=60, other=right(60, start=50))

@@ -12,7 +12,7 @@ import vlbench
 from vlbench.errors import UserError
 from vlbench.report import build_report
 
-from doubles import runs
+from doubles import runs, toys
 from doubles.patch_readers import PatchScorer, write_configs
 from doubles.result_files import page, rows, score, table, write
 from doubles.scripted_captions import photo
@@ -191,6 +191,16 @@ def test_the_learned_baseline_says_what_it_shows(build, count, solved):
     assert "not that any model does" in text("itc-val.md") and "counting words solves" not in page()
     for words in ("having learned from the labels", "not that any model does", "on few rows shows nothing"):
         assert (words in text("paper.tex")) == solved
+
+
+def test_the_legend_says_where_the_learned_baseline_is_a_lower_bound(build, cli):
+    toys.write_pairs()
+    data = ["dataset=custom", "dataset.path=pairs.csv", "num_samples=0", "report=false"]
+    assert cli("-m", "model=blind_words", "task=itc,itm", *data)[0] == 0
+    build()
+    sentence = "the figure of blind_words is only a lower bound"
+    assert f"On pairs (itm), {sentence}" in text("paper.md")
+    assert sentence in text("itm-pairs.md") and sentence not in text("itc-pairs.md")
 
 
 def test_the_page_names_the_datasets_that_lack_the_learned_baseline(build, cli):

@@ -142,9 +142,9 @@ def test_a_method_is_the_mean_of_its_runs_best_steps(build, cli):
 def test_without_a_selection_each_row_names_its_step(build):
     write_runs(RUNS)
     build(names={"neg": "Ours"}, columns=["test"])
-    assert [row[0].removesuffix(" (2 seeds)") for row in grid()[1:]] == [
-        *(f"ft@{step}" for step in (1, 2, 3)),
-        *(f"Ours (step {step})" for step in (1, 2, 3)),
+    assert [row[0] for row in grid()[1:]] == [
+        *(f"ft@{step} (2 seeds)" for step in (1, 2, 3)),
+        *(f"Ours (step {step}; 2 seeds)" for step in (1, 2, 3)),
     ]
     with pytest.raises(UserError, match="--select"):
         build(rows=["ft"])
