@@ -33,6 +33,13 @@ def takes_learners(task: str) -> bool:
 
 
 @cache
+def learner_name() -> str:
+    """Return the name of the built-in model that is the learned blind baseline."""
+    classes = ((name, _class_of("model", name)) for name in sorted(_files("model")))
+    return next(name for name, own in classes if isinstance(own, type) and issubclass(own, CaptionLearner))
+
+
+@cache
 def replays_answers(target: str) -> bool:
     """Return True for the class of a built-in model that reads saved answers, which come in a file for each dataset."""
     names = (name for name in _files("model") if defaults_of("model", name).get("_target_") == target)

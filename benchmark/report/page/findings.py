@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from vlbench.analysis.builtin import takes_learners
+from vlbench.analysis.builtin import learner_name, takes_learners
 from vlbench.analysis.comparison import Line
 from vlbench.analysis.entries import Entry
 from vlbench.analysis.folder import Analysis
@@ -48,8 +48,12 @@ class Findings:
     """What the page's filters need of each, and the address of the script that holds its records."""
     swaps: dict[tuple[str, str], SwapCounts] = field(default_factory=dict)
     """By model and dataset. The dataset "" stands for all together."""
-    without_blind_words: list[str] = field(default_factory=list)
+    without_learner: list[str] = field(default_factory=list)
     """The datasets that the learned blind baseline could score, and has not."""
+
+    @property
+    def learner(self) -> str:
+        return learner_name()
 
     @property
     def lines(self) -> list[tuple[Board, Line]]:
@@ -117,7 +121,7 @@ def examine(
     for dataset, own in by_dataset.items():
         scored, lines[dataset] = analysis.score(own)
         if _lacks_learner(scored):
-            findings.without_blind_words.append(dataset)
+            findings.without_learner.append(dataset)
         cases = Cases(scored, draft.pictures, problems)
         findings.samples += cases.samples()
         table = cases.records()
