@@ -23,13 +23,17 @@ from vlbench.tasks.negatives.words import Kind, WordList
 _CHUNK = 256
 """Partners are sought among this many slots at a time, which keeps the time linear."""
 _PAIRS_BETWEEN_PRUNING = 256
+_UNSEEN_ODDS = 0.5
+"""What the counts miss favours the true captions on average, by this share of the evidence's uncertainty."""
+_WAITING = 8 * NAT
+"""A slot that could pair with its whole chunk waits as if it cost this much more, so that fewer are left over."""
 
 
 class _Round(NamedTuple):
     context: Callable[[Slot], Hashable]
     """What two partners must share."""
     caution: float
-    """How much the evidence's uncertainty costs, beside its log-odds."""
+    """How much the evidence's uncertainty costs, beside the expected log-odds."""
     limit: float
     """The highest cost that is accepted."""
 
@@ -53,7 +57,8 @@ def exchange_between_photos(
             rivals = _rivals(members, entries)
             false = rivals & _false_for_both(members, entries, photos)
             evidence = model.evidence(members)
-            costs = abs(evidence.log_odds) + round_.caution * evidence.uncertainty
+            expected = evidence.log_odds + _UNSEEN_ODDS * evidence.uncertainty
+            costs = abs(expected) + round_.caution * evidence.uncertainty
             fair = false & (costs <= round_.limit)
             # The last test that a slot passes with some partner gives its reason, should it get no row.
             reached = np.select(
@@ -113,9 +118,10 @@ def _false_for_both(
 
 
 def _cheapest_pairs(allowed: NDArray[np.bool_], costs: NDArray[np.float32]) -> Iterator[tuple[int, int]]:
-    """Yield the cheapest allowed pair again and again, until no two free slots are allowed."""
+    """Yield the cheapest allowed pair again and again. Slots with few partners go ahead of those with many."""
     firsts, seconds = np.nonzero(np.triu(allowed))
-    order = np.argsort(costs[firsts, seconds], kind="stable")
+    waits = _WAITING * allowed.sum(1) // len(allowed)
+    order = np.argsort(costs[firsts, seconds] + waits[firsts] + waits[seconds], kind="stable")
     pairs, is_free = np.stack([firsts[order], seconds[order]], 1), np.ones(len(allowed), bool)
     while len(pairs):
         for one, other in pairs[:_PAIRS_BETWEEN_PRUNING].tolist():
@@ -155,16 +161,16 @@ def _rounds(word_list: WordList, loose: bool) -> list[_Round]:
     """Return the rounds in which a list's slots seek a partner, from the closest context to the widest choice.
 
     A colour or a number depends on little but its noun, while an object depends on the whole caption. The limits
-    were chosen so that distilgpt2 is near chance on COCO's captions.
+    were chosen so that distilgpt2 is near chance on COCO's and SugarCrepe's captions.
     """
     if word_list.kind is Kind.ADJECTIVE:
-        rounds = [_Round(context, 0.25, 6 * NAT) for context in (_phrase, _neighbours)]
+        rounds = [_Round(context, 0, 8 * NAT) for context in (_phrase, _neighbours)]
     else:
-        rounds = [_Round(_phrase, 1, 4 * NAT)]
+        rounds = [_Round(_phrase, 0.5, 4 * NAT)]
     if word_list.kind in (Kind.VERB, Kind.PREPOSITION):
-        rounds.append(_Round(_neighbours, 0.25, 4 * NAT))
+        rounds.append(_Round(_neighbours, 0.25, 3.5 * NAT))
     if word_list.kind is Kind.PREPOSITION:
-        rounds.append(_Round(_adjacent, 0.25, 2 * NAT))
+        rounds.append(_Round(_adjacent, 0.25, 1.75 * NAT))
     if loose:
         # A verb must suit its object, or a man ends up wearing a baby.
         is_movable = word_list.kind in (Kind.NOUN, Kind.ADJECTIVE) and not word_list.after

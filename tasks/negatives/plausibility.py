@@ -20,6 +20,8 @@ _WINDOW = 12
 _NEAR = 3
 _LEAST_UNCERTAINTY = 1 / 8
 """In nats, for a word that is often seen. One that is never seen adds a whole nat."""
+_FEW_SLOTS = 1000
+"""The uncertainty is half as large again for a list with this many slots, and twice as large for one with none."""
 
 
 class Evidence(NamedTuple):
@@ -56,7 +58,8 @@ class ContextModel:
         """For each fold and each feature, how often each entry has it. It is sparse, since a list may be long."""
         self._totals = self._counts.sum(1)
         rarity = _SMOOTHING / (np.bincount(self._features.indices, minlength=len(is_content)) + _SMOOTHING)
-        self._uncertainties = np.rint(NAT * is_content * (_LEAST_UNCERTAINTY + rarity)).astype(np.float32)
+        unit = NAT * (1 + _FEW_SLOTS / (len(slots) + _FEW_SLOTS))
+        self._uncertainties = np.rint(unit * is_content * (_LEAST_UNCERTAINTY + rarity)).astype(np.float32)
 
     def evidence(self, slots: Sequence[Slot]) -> Evidence:
         """Compare each of these slots with each other. Sums of whole numbers are exact in any order."""

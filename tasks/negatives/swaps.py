@@ -2,7 +2,7 @@
 
 import random
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import combinations, pairwise, product
@@ -26,6 +26,9 @@ _ONE_WAY = re.compile(
 """The words between two objects that cannot change places: "behind a", "feeding the", or "cutting a cake near a"."""
 _REACH = 4
 """Another caption gives an attribute to a noun if the two are at most this many words apart."""
+
+_PhotosByPhrase = defaultdict[tuple[int, Phrase], set[int]]
+"""The photos whose captions have an entry before a word."""
 
 
 class _Swap(NamedTuple):
@@ -54,6 +57,9 @@ def swap_within_captions(
         category, is_sound, may_be_true = "Swap/attribute", _describe_two_nouns, _is_bound_elsewhere
     else:
         return
+    photos_with: _PhotosByPhrase = defaultdict(set)
+    for slot in slots:
+        photos_with[slot.term.entry, slot.after[:1]].add(slot.caption.photo)
     swaps: dict[Caption, _Swap] = {}
     for first, second in pairwise(slots):
         caption, one, other = first.caption, first.term, second.term
@@ -65,7 +71,8 @@ def swap_within_captions(
             negatives.pass_over(category, caption, Reason.MAY_BE_TRUE)
         else:
             negatives.pass_over(category, caption, Reason.GUESSABLE)
-            swaps[caption] = _Swap(first, second, int(model.evidence([first, second]).log_odds[0, 1]))
+            if kind is Kind.NOUN or _makes_known_phrase(first, second, photos_with):
+                swaps[caption] = _Swap(first, second, int(model.evidence([first, second]).log_odds[0, 1]))
     for pair in _balanced(list(swaps.values()), rng):
         negatives.add(category, [[(first, second.term), (second, first.term)] for first, second, _ in pair])
 
@@ -84,6 +91,15 @@ def _noun(slot: Slot) -> Phrase:
             break
         noun += english.stems(word)
     return noun
+
+
+def _makes_known_phrase(first: Slot, second: Slot, photos_with: _PhotosByPhrase) -> bool:
+    """Return True if another photo has either attribute before its new noun. None has "blue grass" or "green sky"."""
+    return any(
+        photo != first.caption.photo
+        for slot, term in ((first, second.term), (second, first.term))
+        for photo in photos_with[term.entry, slot.after[:1]]
+    )
 
 
 def _is_bound_elsewhere(first: Slot, second: Slot, photo: Photo) -> bool:

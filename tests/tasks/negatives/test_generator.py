@@ -130,6 +130,19 @@ def test_loose_exchanges_need_only_the_next_word():
     }
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_rare_words_pair_with_the_common_one_so_that_none_is_left_over(seed):
+    photos = [[f"{number} cows"] for number in ("two", "two", "two", "three", "four", "five")]
+    assert len(make_negatives(photos, LEXICON, seed).rows()) == 6
+
+
+def test_unshared_words_count_for_more_in_a_small_set():
+    photos = "a dog on a bed with a chewed bone", "a cat on a bed with yarn"
+    assert negatives(*photos) == {}
+    others = [f"the {animal} eats" for animal in ("horse", "cow")] * 4000
+    assert negatives(*photos, *others).keys() >= set(photos)
+
+
 def swaps(*photos):
     rows = make_negatives(photos, LEXICON).rows()
     return {(row.positive, row.negative, row.category) for row in rows if row.category.startswith("Swap")}
@@ -174,6 +187,12 @@ def test_a_swap_that_another_caption_supports_is_not_made():
 def test_a_swap_that_nothing_balances_is_not_made():
     photos = [["green grass under a blue sky"]] * 30 + [["a red cup"], ["a white cup"]] * 10
     assert swaps(*photos) == set()
+
+
+def test_a_swap_of_attributes_needs_a_phrase_that_another_photo_has():
+    photos = [["a red cup and a blue plate"], ["the red hat on the blue coat"], ["a red cup"], ["a blue hat"]]
+    assert swaps(*photos) == set()
+    assert len(swaps(*photos, ["a blue cup"], ["a red cup"])) == 2
 
 
 def test_each_caption_with_a_word_of_a_category_gives_a_row_or_one_reason():
@@ -245,7 +264,7 @@ def test_the_rows_are_the_same_with_any_python_and_numpy():
     """A change to the lists or the rules may change this hash. Measure the figures of docs/diagnose.md again then."""
     rows = make_negatives(varied_captions(), LEXICON).rows()
     assert len({row.category for row in rows}) >= 5
-    assert hashlib.sha256(json.dumps(rows).encode()).hexdigest()[:16] == "27fcfd47bda9d8b8"
+    assert hashlib.sha256(json.dumps(rows).encode()).hexdigest()[:16] == "31789bbb21539e04"
 
 
 def test_a_photos_captions_are_not_read_again_for_each_swap(monkeypatch):
