@@ -45,7 +45,7 @@ def served_cost(engine: Engine, requests: Sequence[tuple[ImageRef, Sequence[str]
             earlier |= distinct
         pairs += len(distinct)
         if has_replies:
-            cached += len(client.kept(key_of(photo_key, caption) for caption in distinct))
+            cached += len(client.kept(_reply_key(photo_key, caption) for caption in distinct))
     if not cached:
         return Cost(f"The server is asked {pairs:,} questions.", pairs)
     sentence = f"The server is asked {pairs - cached:,} of {pairs:,} questions; the others are in the cache."
@@ -83,7 +83,7 @@ def _replies(
     client = JudgeClient(engine)
     new = []
     for index, (photo, captions) in enumerate(pairs):
-        keys = [key_of(photo.key, caption) for caption in captions]
+        keys = [_reply_key(photo.key, caption) for caption in captions]
         if len(kept := client.kept(keys)) == len(keys):
             yield from (((index, place), kept[key]) for place, key in enumerate(keys))
         else:
@@ -99,13 +99,18 @@ def _replies(
                 continue
             for place, caption in enumerate(pairs[index][1]):
                 question = KeyedQuestion.of(
-                    scorer.question(picture, caption), key_of(photos[number].key, caption)
+                    scorer.question(picture, caption), _reply_key(photos[number].key, caption)
                 )
                 yield ((index, place), None), [question]
 
     with closing(client.ask_all(questions())) as finished:
         for (where, error), replies in finished:
             yield where, error or replies[0]
+
+
+def _reply_key(photo_key: bytes, caption: str) -> bytes:
+    """Return the key of a pair's reply. Replies that were paid for are kept under it, so it must not change."""
+    return key_of(photo_key, caption)
 
 
 def _check_version(engine: Engine, version: str) -> str:
